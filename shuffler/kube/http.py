@@ -1,0 +1,199 @@
+"""The `Transport` that talks to a real API server, over aiohttp."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from importlib import metadata
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from shuffler.kube.credentials import Credentials, Identity
+from shuffler.kube.errors import UnreachableError
+from shuffler.kube.kubeconfig import load_settings
+from shuffler.kube.pool import Pool
+from shuffler.kube.settings import Settings
+from shuffler.kube.transport import Request, Response
+
+LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
+
+OnResponse = Callable[[str, str, str], None]
+
+_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # With TimeoutError.
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: str | None = None, context: str | None = None, *, on_response: OnResponse | None = None
+) -> AsyncIterator["Connection"]:
+    """Raises `InputError` for unusable settings. The server is not contacted until the first request.
+
+    `on_response(code, method, host)` hears of every request sent; the code is "<error>" if nothing answered.
+    """
+    async with aclosing(Connection(load_settings(kubeconfig, context), on_response)) as connection:
+        yield connection
+
+
+class Connection:
+    """Sends a request a second time only after a 401, and only if the credentials have changed."""
+
+    def __init__(self, settings: Settings, on_response: OnResponse | None = None) -> None:
+        self.server = str(settings.server).rstrip("/")
+        self.namespace = settings.namespace
+        self._settings = settings
+        self._host = settings.server.raw_authority
+        self._headers = (("User-Agent", _user_agent()), *settings.impersonation)
+        self._on_response = on_response or (lambda code, method, host: None)
+        self._credentials = Credentials(settings)
+        self._pool = Pool()
+
+    async def send(self, request: Request) -> Response:
+        session = self._pool.borrow()
+        try:
+            async with asyncio.timeout(request.timeout), await self._open(session, request) as answer:
+                return Response(answer.status, await answer.read(), _retry_after(answer))
+        except _NETWORK_ERRORS as error:
+            raise self._lost(error, request) from None
+        except asyncio.CancelledError:
+            self._pool.distrust()  # The caller's own deadline may have come before ours.
+            raise
+        finally:
+            await self._pool.give_back(session)
+
+    @asynccontextmanager
+    async def stream(self, request: Request) -> AsyncIterator[Response]:
+        """Lines come without their line ending, and blank ones are left out."""
+        session = self._pool.borrow()
+        try:
+            try:
+                async with asyncio.timeout(request.timeout):
+                    answer = await self._open(session, request)
+                    body = b"" if answer.status == 200 else await answer.read()
+            except _NETWORK_ERRORS as error:
+                raise self._lost(error, request) from None
+            async with answer, aclosing(self._lines(answer, request)) as lines:
+                yield Response(
+                    answer.status, body, _retry_after(answer), lines if answer.status == 200 else None
+                )
+        finally:
+            await self._pool.give_back(session)
+
+    async def aclose(self) -> None:
+        await self._credentials.close()
+        await self._pool.close()
+
+    async def _open(self, session: aiohttp.ClientSession, request: Request) -> aiohttp.ClientResponse:
+        identity = self._credentials.current() or await self._credentials.renewed(None)
+        answer = await self._ask(session, request, identity)
+        if answer.status != 401:
+            return answer
+        await answer.read()  # Frees the connection, and keeps the body for the caller.
+        renewed = await self._credentials.renewed(identity)
+        return answer if renewed is identity else await self._ask(session, request, renewed)
+
+    async def _ask(
+        self, session: aiohttp.ClientSession, request: Request, identity: Identity
+    ) -> aiohttp.ClientResponse:
+        url = self.server + request.path
+        if request.params:
+            url += "?" + urlencode(request.params)
+        headers = [*self._headers, ("Accept", request.accept)]
+        if identity.authorization:
+            headers.append(("Authorization", identity.authorization))
+        if request.body is not None:
+            headers.append(("Content-Type", request.content_type))
+        code = "<error>"
+        try:
+            answer = await session.request(
+                request.method,
+                URL(url, encoded=True),
+                headers=headers,
+                data=request.body,
+                allow_redirects=False,
+                proxy=self._settings.proxy,
+                ssl=identity.tls,
+                server_hostname=self._settings.tls_server_name,
+            )
+            code = str(answer.status)
+            return answer
+        finally:
+            self._on_response(code, request.method, self._host)
+
+    async def _lines(self, answer: aiohttp.ClientResponse, request: Request) -> AsyncGenerator[bytes, None]:
+        unfinished = bytearray()
+        while True:
+            try:
+                async with asyncio.timeout(request.timeout):
+                    chunk = await answer.content.readany()
+            except _NETWORK_ERRORS as error:
+                raise self._lost(error, request) from None
+            if not chunk:
+                break
+            *ends, rest = chunk.split(b"\n")
+            for end in ends:
+                line = b"".join((unfinished, end)).removesuffix(b"\r")
+                unfinished.clear()
+                if line:
+                    yield line
+            unfinished += rest
+            if len(unfinished) > LONGEST_LINE:
+                raise self._unreachable(f"it sent a line of over {LONGEST_LINE} bytes")
+        if unfinished:
+            raise self._unreachable("the stream ended in the middle of a line")
+
+    def _lost(self, error: Exception, request: Request) -> UnreachableError:
+        self._pool.distrust()
+        if not isinstance(error, TimeoutError):
+            return self._unreachable(_cause(error))
+        plugin = self._settings.plugin
+        waiting = f" from credential plugin {plugin.name!r}" if plugin and self._credentials.renewing else ""
+        return self._unreachable(f"no answer{waiting} in {request.timeout:g}s")
+
+    def _unreachable(self, cause: str) -> UnreachableError:
+        proxy = self._settings.proxy
+        through = f" through proxy {proxy.origin()}" if proxy else ""
+        return UnreachableError(f"cannot reach {self.server}{through}: {cause}")
+
+
+def _user_agent() -> str:
+    try:
+        return f"node-shuffler/{metadata.version('node-shuffler')}"
+    except metadata.PackageNotFoundError:  # Run from a source tree that was never installed.
+        return "node-shuffler/unknown"
+
+
+def _retry_after(answer: aiohttp.ClientResponse) -> float | None:
+    """Whole seconds, the only form that the API server sends and client-go reads."""
+    value = answer.headers.get("Retry-After", "")
+    return float(value) if value.isascii() and value.isdigit() else None
+
+
+def _cause(error: BaseException) -> str:
+    """In our own words, as aiohttp's can quote a request's headers or a proxy's password."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return _cause(error.certificate_error)
+        case aiohttp.ClientConnectorDNSError():
+            return f"cannot resolve {error.host}"
+        case aiohttp.ClientConnectorError():
+            return _cause(error.os_error)
+        case ssl.SSLCertVerificationError():
+            reason = error.verify_message.rstrip(".")
+            return (
+                f"its certificate is not trusted ({reason}); check certificate-authority and tls-server-name"
+            )
+        case ssl.SSLError():
+            return f"TLS failed ({error.reason or 'connection closed'})"
+        case aiohttp.ClientOSError(__cause__=ssl.SSLError() as cause):
+            return _cause(cause)
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered {error.status}"
+        case aiohttp.ClientResponseError():
+            return "the answer is not HTTP"
+        case OSError(errno=int(number)):
+            return os.strerror(number).lower()
+        case _:
+            return "the connection ended before the answer did"

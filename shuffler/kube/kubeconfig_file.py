@@ -1,0 +1,157 @@
+"""The kubeconfig file format, decoded as kubectl decodes it.
+
+The `kubernetes` package reads neither UTF-16 nor tab-indented JSON, and its errors quote the file, secrets
+and all. No message here holds a value from the file other than a name.
+"""
+
+import json
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from shuffler.errors import InputError
+
+
+class Extension(msgspec.Struct, frozen=True):
+    name: str
+    extension: object = None
+
+
+class Cluster(msgspec.Struct, frozen=True, rename="kebab", omit_defaults=True):
+    server: str = ""
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str = ""
+    proxy_url: str = ""
+    extensions: tuple[Extension, ...] = ()
+
+
+class Variable(msgspec.Struct, frozen=True):
+    name: str
+    value: str = ""
+
+
+class Exec(msgspec.Struct, frozen=True, rename="camel"):
+    api_version: str
+    command: str
+    args: tuple[str, ...] = ()
+    env: tuple[Variable, ...] = ()
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+
+
+class AuthProvider(msgspec.Struct, frozen=True):
+    name: str
+    config: dict[str, str] = {}
+
+
+class User(msgspec.Struct, frozen=True, rename="kebab"):
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    token: str = ""
+    token_file: str = msgspec.field(default="", name="tokenFile")
+    username: str = ""
+    password: str = ""
+    exec: Exec | None = None
+    auth_provider: AuthProvider | None = None
+    as_user: str = msgspec.field(default="", name="as")
+    as_uid: str = ""
+    as_groups: tuple[str, ...] = ()
+    as_user_extra: dict[str, tuple[str, ...]] = {}
+
+
+class Context(msgspec.Struct, frozen=True):
+    cluster: str = ""
+    user: str = ""
+    namespace: str = ""
+
+
+class NamedCluster(msgspec.Struct, frozen=True):
+    name: str
+    cluster: Cluster = Cluster()
+
+
+class NamedUser(msgspec.Struct, frozen=True):
+    name: str
+    user: User = msgspec.field(default_factory=User)
+
+
+class NamedContext(msgspec.Struct, frozen=True):
+    name: str
+    context: Context = Context()
+
+
+class Kubeconfig(msgspec.Struct, frozen=True, rename="kebab"):
+    current_context: str = ""
+    clusters: tuple[NamedCluster, ...] = ()
+    users: tuple[NamedUser, ...] = ()
+    contexts: tuple[NamedContext, ...] = ()
+
+
+def read_kubeconfig(path: Path) -> Kubeconfig:
+    """An empty file is an empty kubeconfig, since it may be one of several."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"cannot read kubeconfig {path}: {error.strerror}; check --kubeconfig or KUBECONFIG"
+        ) from None
+    try:
+        config = msgspec.convert(_without_nulls(_parse(content)) or {}, Kubeconfig)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        cause = "not valid YAML" + (f" at line {mark.line + 1}, column {mark.column + 1}" if mark else "")
+    except yaml.YAMLError:
+        cause = "not UTF-8 or UTF-16 text"
+    except msgspec.ValidationError as error:
+        cause = str(error)
+    except (ValueError, LookupError, RecursionError):  # PyYAML's answers to `!!int x` and circular aliases.
+        cause = "not valid YAML"
+    else:
+        repeated = _repeated_name(config)
+        if repeated is None:
+            return config
+        cause = f"two {repeated}"
+    raise InputError(f"kubeconfig {path} is malformed: {cause}; correct it or pass another with --kubeconfig")
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves a date as text, so that it can be a name."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def _parse(content: bytes) -> object:
+    # Given bytes, both parsers tell the encoding from the byte order mark.
+    try:
+        return json.loads(content)
+    except ValueError:
+        return next(yaml.load_all(content, _Loader), None)
+
+
+def _without_nulls(value: object) -> object:
+    """kubectl writes `null` for an empty list, and reads it anywhere as "not set"."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
+
+
+def _repeated_name(config: Kubeconfig) -> str | None:
+    for kind, entries in (
+        ("clusters", config.clusters),
+        ("users", config.users),
+        ("contexts", config.contexts),
+    ):
+        seen = set()
+        for entry in entries:
+            if entry.name in seen:
+                return f"{kind} are named {entry.name!r}"
+            seen.add(entry.name)
+    return None
