@@ -1,0 +1,245 @@
+"""The API's verbs, on typed objects.
+
+Reads retry by themselves when the server is busy. Writes do not: by the time of a second try the
+decision behind a write may no longer hold, and only its caller can tell.
+"""
+
+import random
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cache
+from http import HTTPStatus
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import tenacity
+
+from shuffler.kube.errors import (
+    ConflictError,
+    ExpiredError,
+    KubeError,
+    NotFoundError,
+    StatusError,
+    UnreachableError,
+)
+from shuffler.kube.resources import Resource, T
+from shuffler.kube.transport import JSON, Request, Response, Transport
+
+PAGE_SIZE = 500
+REQUEST_TIMEOUT = 30.0
+LONGEST_RETRY_AFTER = 30.0
+
+_METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
+_METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+_MERGE_PATCH = "application/merge-patch+json"  # Custom resources refuse a strategic merge patch.
+_ERRORS = {404: NotFoundError, 409: ConflictError, 410: ExpiredError}
+
+_Body = TypeVar("_Body")
+
+
+class _ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct, Generic[_Body]):
+    metadata: _ListMetadata
+    items: list[_Body] | None = None
+
+
+class _WatchLine(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(msgspec.Struct):
+    class Details(msgspec.Struct, rename="camel"):
+        retry_after_seconds: float | None = None
+
+    code: int = HTTPStatus.INTERNAL_SERVER_ERROR
+    message: str = ""
+    details: Details | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Listing(Generic[T]):
+    items: list[T]
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
+class WatchEvent(Generic[T]):
+    type: str  # ADDED, MODIFIED, DELETED, or BOOKMARK, whose object has nothing but a version.
+    object: T
+
+
+def busy_delay(error: BaseException | None) -> float | None:
+    """How long a busy server wants us to stay away, with jitter and a cap. None for any other failure."""
+    if not isinstance(error, StatusError):
+        return None
+    if error.status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        return None
+    return min(error.retry_after or 0.5, LONGEST_RETRY_AFTER) * random.uniform(1, 1.25)
+
+
+retry_when_busy = tenacity.retry(
+    retry=tenacity.retry_if_exception(lambda error: busy_delay(error) is not None),
+    wait=lambda attempt: busy_delay(attempt.outcome.exception() if attempt.outcome else None) or 0,
+    stop=tenacity.stop_after_attempt(4),
+    reraise=True,
+)
+
+
+class Client:
+    def __init__(self, transport: Transport, timeout: float = REQUEST_TIMEOUT) -> None:
+        self._transport = transport
+        self._timeout = timeout
+
+    @retry_when_busy
+    async def get(self, resource: Resource[T], name: str) -> T | None:
+        request = Request("GET", resource.path(name), self._timeout, accept=_accept(resource))
+        try:
+            return await self._exchange("get", resource, name, request)
+        except NotFoundError:
+            return None
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(ExpiredError),
+        stop=tenacity.stop_after_attempt(3),
+        reraise=True,
+    )
+    async def list(self, resource: Resource[T], field_selector: str = "") -> Listing[T]:
+        """A whole, consistent list. It starts again if its `continue` token expires."""
+        params = {"limit": str(PAGE_SIZE), **_selecting(field_selector)}
+        items: list[T] = []
+        while True:
+            page = await self._page(resource, params)
+            items += map(resource.convert, page.items or ())
+            if not page.metadata.next_page:
+                return Listing(items, page.metadata.resource_version)
+            params = {**params, "continue": page.metadata.next_page}
+
+    async def has_reached(self, resource: Resource[T], version: str, field_selector: str = "") -> bool:
+        """False if `version` lies in the server's future, as it does after etcd is restored."""
+        params = {"limit": "1", "resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
+        try:
+            await self._page(resource, params | _selecting(field_selector))
+        except StatusError as error:
+            if error.status == HTTPStatus.GATEWAY_TIMEOUT:
+                return False
+            raise
+        return True
+
+    @asynccontextmanager
+    async def watch(
+        self, resource: Resource[T], version: str, silence: float, field_selector: str = ""
+    ) -> AsyncIterator[AsyncIterator[WatchEvent[T]]]:
+        """The changes after `version`. A healthy server ends them before `silence` seconds have passed."""
+        params = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(max(1, int(silence * random.uniform(0.5, 0.75)))),
+            **_selecting(field_selector),
+        }
+        request = Request("GET", resource.path(), silence, params, accept=_accept(resource))
+        async with self._transport.stream(request) as response:
+            if response.lines is None:
+                raise _refusal(f"watch {resource.describe()}", response)
+            yield _Events(resource, response.lines)
+
+    async def create(self, resource: Resource[T], body: Mapping[str, Any]) -> T:
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+        request = Request(
+            "POST", resource.path(), self._timeout, body=msgspec.json.encode(typed), accept=_accept(resource)
+        )
+        return await self._exchange("create", resource, body["metadata"].get("name", ""), request)
+
+    async def patch(
+        self, resource: Resource[T], name: str, patch: Mapping[str, Any], subresource: str = ""
+    ) -> T:
+        """A JSON merge patch. One that holds `metadata.resourceVersion` applies to that version only."""
+        request = Request(
+            "PATCH",
+            resource.path(name, subresource),
+            self._timeout,
+            body=msgspec.json.encode(patch),
+            content_type=_MERGE_PATCH,
+            accept=_accept(resource),
+        )
+        return await self._exchange("patch", resource, name, request)
+
+    async def delete(self, resource: Resource[T], name: str) -> None:
+        """Succeeds if the object is gone already."""
+        response = await self._transport.send(Request("DELETE", resource.path(name), self._timeout))
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES and response.status != HTTPStatus.NOT_FOUND:
+            raise _refusal(f"delete {resource.describe(name)}", response)
+
+    @retry_when_busy
+    async def _page(self, resource: Resource[T], params: Mapping[str, str]) -> _Page[Any]:
+        accept = _METADATA_LIST if resource.metadata_only else JSON
+        response = await self._transport.send(
+            Request("GET", resource.path(), self._timeout, params, accept=accept)
+        )
+        if response.status != HTTPStatus.OK:
+            raise _refusal(f"list {resource.describe()}", response)
+        return _decode(response.body, _Page[resource.body])  # type: ignore[name-defined]
+
+    async def _exchange(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
+        response = await self._transport.send(request)
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            raise _refusal(f"{verb} {resource.describe(name)}", response)
+        return resource.convert(_decode(response.body, resource.body))
+
+
+@dataclass(frozen=True, slots=True)
+class _Events(Generic[T]):
+    resource: Resource[T]
+    lines: AsyncIterator[bytes]
+
+    def __aiter__(self) -> "_Events[T]":
+        return self
+
+    async def __anext__(self) -> WatchEvent[T]:
+        line = _decode(await anext(self.lines), _WatchLine)
+        if line.type == "ERROR":
+            status = _decode(line.object, _Status)
+            raise _refusal(f"watch {self.resource.describe()}", Response(status.code, bytes(line.object)))
+        return WatchEvent(line.type, self.resource.convert(_decode(line.object, self.resource.body)))
+
+
+def named(name: str) -> str:
+    """The field selector for one object."""
+    escaped = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    return f"metadata.name={escaped}"
+
+
+def _selecting(field_selector: str) -> dict[str, str]:
+    return {"fieldSelector": field_selector} if field_selector else {}
+
+
+def _accept(resource: Resource[T]) -> str:
+    return _METADATA if resource.metadata_only else JSON
+
+
+_decoder = cache(msgspec.json.Decoder)
+
+
+def _decode(data: bytes | msgspec.Raw, shape: type[_Body]) -> _Body:
+    try:
+        decoded: _Body = _decoder(shape).decode(data)  # type: ignore[arg-type]
+    except msgspec.DecodeError as error:
+        raise UnreachableError(f"the answer is not one that a Kubernetes API server gives: {error}") from None
+    return decoded
+
+
+def _refusal(action: str, response: Response) -> KubeError:
+    try:
+        status = _decode(response.body, _Status)
+    except UnreachableError:  # Proxies, and the server itself for an unknown kind, answer in plain text.
+        status = _Status(message=response.body.decode(errors="replace"))
+    detail = " ".join(status.message.split())[:400]
+    retry_after = response.retry_after or (status.details.retry_after_seconds if status.details else None)
+    error = _ERRORS.get(response.status, StatusError)
+    return error(f"cannot {action}: {response.status} {detail}".rstrip(), response.status, retry_after)

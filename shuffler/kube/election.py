@@ -1,0 +1,151 @@
+"""Leader election on a Lease, by client-go's rules but timed on the monotonic clock alone.
+
+A candidate takes over when it has seen the Lease unchanged for a whole lease duration. A leader leads
+until one renew deadline after it *sent* its last accepted renewal, and that is the shorter time. This is
+not fencing: a write already on its way may land later, which is why every write is conditional.
+"""
+
+import asyncio
+import math
+import socket
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from shuffler.kube.client import Client, busy_delay
+from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.resources import LEASES
+from shuffler.kube.wire import format_micro_time
+from shuffler.logs import Log
+from shuffler.objects import Lease
+from shuffler.timing import WallClock, now, wall_clock
+
+log = Log(__name__)
+
+LEASE_NAME = "node-shuffler"
+
+
+@dataclass(frozen=True, slots=True)
+class ElectionSettings:
+    namespace: str
+    lease_duration: float = 15.0
+    renew_deadline: float = 10.0
+    retry_period: float = 2.0
+
+
+class Election:
+    def __init__(
+        self,
+        client: Client,
+        settings: ElectionSettings,
+        on_change: Callable[[], None],
+        clock: WallClock = wall_clock,
+    ) -> None:
+        self._client = client
+        self._settings = settings
+        self._leases = LEASES.within(settings.namespace)
+        self._on_change = on_change
+        self._clock = clock
+        self._lease: Lease | None = None  # As last seen, even if it has since been deleted.
+        self._lease_changed_at = 0.0
+        self._leading_until = -math.inf
+        self._problem: str | None = None
+        self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+        self.term = 0  # Goes up each time that this process starts to lead.
+
+    @property
+    def leading(self) -> bool:
+        """Ask before every write: this turns false on time even if the process was frozen meanwhile."""
+        return now() < self._leading_until
+
+    async def run(self) -> None:
+        try:
+            while True:
+                started = now()
+                delay = await self._campaign()
+                self._on_change()
+                await asyncio.sleep(max(started + delay - now(), 0))
+        finally:
+            self._leading_until = -math.inf
+
+    async def release(self) -> None:
+        """Let a standby take over at once. Call it only after `run`, and all writing, has stopped."""
+        if self._lease is None or self._held_by_another():
+            return
+        try:
+            async with asyncio.timeout(self._settings.retry_period):
+                for _ in range(2):  # A cancelled renewal may still land, between our read and our write.
+                    lease = await self._client.get(self._leases, LEASE_NAME)
+                    if lease is None or lease.holder != self.identity:
+                        return
+                    try:
+                        await self._write(lease, {"holderIdentity": ""})
+                    except ConflictError:
+                        continue
+                    log.info("Released the leader Lease")
+                    return
+        except (KubeError, TimeoutError) as error:
+            log.warning("Cannot release the leader Lease; it will expire", problem=str(error) or "timed out")
+
+    async def _campaign(self) -> float:
+        """One attempt to take or keep the Lease. Returns the time until the next."""
+        period, problem, delay = self._settings.retry_period, None, None
+        try:
+            async with asyncio.timeout(self._settings.renew_deadline / 2):
+                await self._renew_or_acquire()
+        except ConflictError:
+            pass  # Another candidate was quicker.
+        except (KubeError, TimeoutError) as error:
+            problem, delay = str(error) or "timed out", busy_delay(error)
+        if problem and problem != self._problem:
+            log.warning("Cannot reach the leader Lease; retrying", problem=problem)
+        self._problem = problem
+        # A standby looks twice as often, so that it takes a released Lease within one period.
+        return max(delay or 0, period if self.leading else period / 2)
+
+    async def _renew_or_acquire(self) -> None:
+        if self.leading:
+            try:
+                return await self._claim(self._lease)
+            except (ConflictError, NotFoundError):
+                pass
+        lease = await self._client.get(self._leases, LEASE_NAME)
+        if lease is not None:
+            self._observe(lease)
+        if self._held_by_another():
+            self._leading_until = -math.inf
+        else:
+            await self._claim(lease)
+
+    def _held_by_another(self) -> bool:
+        if self._lease is None or self._lease.holder in (None, "", self.identity):
+            return False
+        return now() < self._lease_changed_at + (self._lease.duration or self._settings.lease_duration)
+
+    async def _claim(self, lease: Lease | None) -> None:
+        sent, time = now(), format_micro_time(self._clock())
+        spec: dict[str, Any] = {
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": math.ceil(self._settings.lease_duration),
+            "renewTime": time,
+        }
+        if lease is None or lease.holder != self.identity:
+            spec |= {"acquireTime": time, "leaseTransitions": lease.transitions + 1 if lease else 0}
+        self._observe(await self._write(lease, spec))
+        if not self.leading:
+            self.term += 1
+        self._leading_until = sent + self._settings.renew_deadline
+
+    async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
+        if lease is None:
+            return await self._client.create(self._leases, {"metadata": {"name": LEASE_NAME}, "spec": spec})
+        patch = {"metadata": {"resourceVersion": lease.version}, "spec": spec}
+        return await self._client.patch(self._leases, LEASE_NAME, patch)
+
+    def _observe(self, lease: Lease) -> None:
+        previous, self._lease = self._lease, lease
+        if previous is None or (previous.holder, previous.renewed) != (lease.holder, lease.renewed):
+            self._lease_changed_at = now()
+        if lease.holder not in (None, "", self.identity, previous.holder if previous else None):
+            log.info("Standing by", leader=lease.holder)

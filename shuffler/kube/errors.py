@@ -1,0 +1,32 @@
+"""What can go wrong with a request."""
+
+from shuffler.errors import ShufflerError
+
+
+class KubeError(ShufflerError):
+    """A request failed."""
+
+
+class UnreachableError(KubeError):
+    """No whole answer arrived. A write that fails this way may still have landed."""
+
+
+class StatusError(KubeError):
+    """The API server, or something in front of it, refused a request."""
+
+    def __init__(self, message: str, status: int, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class NotFoundError(StatusError):
+    """404: no such object, or no such kind."""
+
+
+class ConflictError(StatusError):
+    """409: the object has changed since we saw it, or exists already."""
+
+
+class ExpiredError(StatusError):
+    """410: the server no longer has the history from our resource version on."""

@@ -1,0 +1,141 @@
+"""List, then watch: turns one kind of object into a stream of adds, updates and deletes, for ever."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic
+
+from shuffler.kube.client import Client, WatchEvent, busy_delay
+from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError
+from shuffler.kube.resources import Resource, T
+from shuffler.logs import Log
+from shuffler.objects import is_older
+from shuffler.timing import backoff, in_batches, now
+
+log = Log(__name__)
+
+ABSENT_KIND_POLL = 5.0
+_LONGEST_BACKOFF = 5.0
+_SHORTEST_WATCH = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Handlers(Generic[T]):
+    add: Callable[[T], None]
+    update: Callable[[T, T], None]
+    delete: Callable[[T], None]
+    health: Callable[[], None]  # `Reflector.problem` has changed.
+    listing: Callable[[], None] = lambda: None  # A list begins. It will show every write answered so far.
+
+
+class Reflector(Generic[T]):
+    """Follows one resource. An object recreated under its name is reported as a delete and an add.
+
+    `if_absent` is the problem to report while the kind is not installed. Without it the kind is
+    optional, and is simply empty then.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource[T],
+        handlers: Handlers[T],
+        watch_timeout: float,
+        *,
+        field_selector: str = "",
+        if_absent: str | None = None,
+    ) -> None:
+        self._client = client
+        self._resource = resource
+        self._handlers = handlers
+        self._watch_timeout = watch_timeout
+        self._selector = field_selector
+        self._if_absent = if_absent
+        self._version: str | None = None  # None: the next step is a list.
+        self._listing = f"listing {resource.describe()}"
+        self.objects: dict[str, T] = {}
+        self.problem: str | None = self._listing  # Why `objects` may be out of date.
+        self.installed = False
+        self.tried = False  # The first attempt to list and watch has ended, well or badly.
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            started = now()
+            try:
+                await self._follow()
+                failures, delay = 0, started + _SHORTEST_WATCH - now()
+            except NotFoundError:
+                self._version, self.installed = None, False
+                await self._replace([])
+                self._report(self._if_absent)
+                failures, delay = 0, ABSENT_KIND_POLL
+            except KubeError as error:
+                failures = 1 if now() - started > _LONGEST_BACKOFF else failures + 1
+                delay = busy_delay(error) or backoff(failures, 0.1, _LONGEST_BACKOFF)
+                if isinstance(error, ExpiredError):
+                    self._version = None
+                self._report(self._listing if isinstance(error, ExpiredError) else str(error))
+            await asyncio.sleep(max(delay, 0))
+
+    async def _follow(self) -> None:
+        # A watch from a version in the server's future answers 200 and stays silent, so ask first.
+        if self._version and not await self._client.has_reached(
+            self._resource, self._version, self._selector
+        ):
+            self._version = None
+            self._report(self._listing)
+        if not self._version:
+            self._handlers.listing()
+            listing = await self._client.list(self._resource, self._selector)
+            if self.tried and not self.problem:  # The kind has just been installed.
+                self._report(self._listing)
+            await self._replace(listing.items)
+            self._version, self.installed = listing.version, True
+            del listing  # This frame lives as long as the watch, and must not keep old objects alive.
+        async with self._client.watch(
+            self._resource, self._version, self._watch_timeout, self._selector
+        ) as events:
+            self._report(None)
+            async for event in events:
+                self._apply(event)
+
+    def _apply(self, event: WatchEvent[T]) -> None:
+        if not is_older(self._version or "", than=event.object.version):
+            return
+        self._version = event.object.version
+        if event.type == "DELETED":
+            self._remove(event.object.name)
+        elif event.type != "BOOKMARK":
+            self._store(event.object)
+
+    async def _replace(self, items: list[T]) -> None:
+        async for name in in_batches(sorted(self.objects.keys() - {item.name for item in items})):
+            self._remove(name)
+        async for item in in_batches(items):
+            self._store(item)
+
+    def _store(self, new: T) -> None:
+        old = self.objects.get(new.name)
+        if old is not None and old.uid != new.uid:
+            self._remove(old.name)
+            old = None
+        self.objects[new.name] = new
+        if old is None:
+            self._handlers.add(new)
+        else:
+            self._handlers.update(old, new)
+
+    def _remove(self, name: str) -> None:
+        if (old := self.objects.pop(name, None)) is not None:
+            self._handlers.delete(old)
+
+    def _report(self, problem: str | None) -> None:
+        previous, self.problem, self.tried = self.problem, problem, True
+        if problem == previous:
+            return
+        if problem not in (None, self._listing):
+            log.warning("Cannot watch; retrying", resource=self._resource.describe(), problem=problem)
+        elif problem is None and previous != self._listing:
+            log.info("Watching again", resource=self._resource.describe())
+        self._handlers.health()

@@ -1,0 +1,54 @@
+"""Where each kind of object lives in the API, and how to read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
+from urllib.parse import quote
+
+from shuffler.kube import wire
+from shuffler.objects import ApiObject, Kind
+
+T = TypeVar("T", bound=ApiObject)
+
+
+@dataclass(frozen=True, slots=True)
+class Resource(Generic[T]):
+    api_version: str
+    kind: str
+    plural: str
+    body: type[wire.Partial]
+    convert: Callable[[Any], T]  # From an instance of `body`.
+    namespace: str | None = None
+
+    @property
+    def metadata_only(self) -> bool:
+        return self.body is wire.Partial
+
+    def within(self, namespace: str) -> Self:
+        return replace(self, namespace=namespace)
+
+    def path(self, name: str = "", subresource: str = "") -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        scope = ("namespaces", self.namespace) if self.namespace else ()
+        parts = (quote(part, safe="") for part in (*scope, self.plural, name, subresource) if part)
+        return f"/{root}/{self.api_version}/{'/'.join(parts)}"
+
+    def describe(self, name: str = "") -> str:
+        """The resource, or one object of it, as messages name it."""
+        what = f"{self.plural}/{name}" if name else self.plural
+        return f"{what} in namespace {self.namespace}" if self.namespace else what
+
+
+NODES = Resource("v1", Kind.NODE, "nodes", wire.Partial, wire.to_node)
+NM_NODES = Resource("node.godel.kubewharf.io/v1alpha1", Kind.NM_NODE, "nmnodes", wire.Partial, wire.to_node)
+CNRS = Resource(
+    "node.katalyst.kubewharf.io/v1alpha1", Kind.CNR, "customnoderesources", wire.Partial, wire.to_node
+)
+SCHEDULERS = Resource(
+    "scheduling.godel.kubewharf.io/v1alpha1", "Scheduler", "schedulers", wire.SchedulerBody, wire.to_scheduler
+)
+LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases", wire.LeaseBody, wire.to_lease)
+
+BY_KIND = {Kind.NODE: NODES, Kind.NM_NODE: NM_NODES, Kind.CNR: CNRS}
+
+NO_SCHEDULER_CRD = "the Scheduler CRD is not installed; install it with: kubectl apply -f crds/"

@@ -1,0 +1,38 @@
+"""The seam between the client and the network, so that everything above it can run without a socket."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+JSON = "application/json"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str  # Already percent-encoded, and without the server URL's own prefix.
+    timeout: float  # For `send`, the whole exchange. For `stream`, the longest silence.
+    params: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    content_type: str = JSON
+    accept: str = JSON
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    body: bytes = b""
+    retry_after: float | None = None
+    lines: AsyncIterator[bytes] | None = None  # Set in place of `body` on a stream that answered 200.
+
+
+class Transport(Protocol):
+    """Carries requests to one API server. It neither retries nor judges a status.
+
+    Both methods, and a stream's lines, raise `UnreachableError` when no whole answer arrives.
+    """
+
+    async def send(self, request: Request) -> Response: ...
+
+    def stream(self, request: Request) -> AbstractAsyncContextManager[Response]: ...

@@ -1,0 +1,121 @@
+"""The API's JSON, and its translation into `shuffler.objects`.
+
+Only the fields declared here are decoded, which is how `managedFields` is dropped. What users write
+into a custom resource is read leniently, so that one odd object cannot spoil the list that holds it.
+"""
+
+from datetime import UTC, datetime
+from sys import intern
+from typing import Any, TypedDict
+
+import msgspec
+from msgspec import Struct
+
+from shuffler.objects import ApiObject, Lease, Node, Scheduler, SchedulerSpec
+
+
+class Metadata(Struct, rename="camel", gc=False):
+    name: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+
+class Partial(Struct, gc=False):
+    metadata: Metadata
+
+
+class SchedulerStatus(Struct, rename="camel"):
+    last_update_time: Any = None
+
+
+class SchedulerBody(Partial):
+    spec: Any = None
+    status: SchedulerStatus | None = None
+
+
+class LeaseSpec(Struct, rename="camel"):
+    holder_identity: str | None = None
+    renew_time: str | None = None
+    lease_duration_seconds: int | None = None
+    lease_transitions: int = 0
+
+
+class LeaseBody(Partial):
+    spec: LeaseSpec = msgspec.field(default_factory=LeaseSpec)
+
+
+class Identity(TypedDict):
+    name: str
+    uid: str
+    version: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+
+
+def identity(metadata: Metadata) -> Identity:
+    return {
+        "name": intern(metadata.name),
+        "uid": metadata.uid,
+        "version": metadata.resource_version,
+        "labels": _shared(metadata.labels),
+        "annotations": _shared(metadata.annotations),
+    }
+
+
+def _shared(pairs: dict[str, str] | None) -> dict[str, str]:
+    """Nodes repeat each other's labels and annotations, so keep one copy of each string."""
+    return {intern(key): intern(value) for key, value in pairs.items()} if pairs else {}
+
+
+def to_object(body: Partial) -> ApiObject:
+    return ApiObject(**identity(body.metadata))
+
+
+def to_node(body: Partial) -> Node:
+    return Node(**identity(body.metadata))
+
+
+def to_scheduler(body: SchedulerBody) -> Scheduler:
+    try:
+        spec, problem = msgspec.convert(body.spec or {}, SchedulerSpec), None
+    except msgspec.ValidationError as error:
+        spec, problem = SchedulerSpec(), str(error).replace("`$", "`spec")
+    return Scheduler(
+        **identity(body.metadata),
+        spec=spec,
+        problem=problem,
+        last_update=parse_time(body.status.last_update_time) if body.status else None,
+        created=parse_time(body.metadata.creation_timestamp),
+        deleting=body.metadata.deletion_timestamp is not None,
+    )
+
+
+def to_lease(body: LeaseBody) -> Lease:
+    return Lease(
+        **identity(body.metadata),
+        holder=body.spec.holder_identity,
+        renewed=parse_time(body.spec.renew_time),
+        duration=body.spec.lease_duration_seconds,
+        transitions=body.spec.lease_transitions,
+    )
+
+
+def parse_time(text: object) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(str(text).upper())
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def format_time(time: datetime) -> str:
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def format_micro_time(time: datetime) -> str:
+    """The server refuses a MicroTime without all six digits, which `isoformat` omits when they are zero."""
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

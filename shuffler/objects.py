@@ -1,0 +1,71 @@
+"""The API objects as the controller sees them: typed, frozen, and cut down to the fields in use."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from shuffler import keys
+
+
+class Kind(StrEnum):
+    """The kinds of object that carry an owner, in the order in which they are written."""
+
+    NODE = "Node"
+    NM_NODE = "NMNode"
+    CNR = "CustomNodeResource"
+
+
+# gc=False: these hold no cycles, and the collector need not walk 50,000 of them.
+class ApiObject(Struct, frozen=True, gc=False):
+    name: str
+    uid: str = ""
+    version: str = ""
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+
+
+def is_older(version: str, than: str) -> bool:
+    """Compare two resource versions of one kind. They are decimal numbers without leading zeros."""
+    return (len(version), version) < (len(than), than)
+
+
+class Node(ApiObject, frozen=True, gc=False):
+    """The metadata of a Node, an NMNode or a CNR."""
+
+    @property
+    def owner(self) -> str | None:
+        return self.annotations.get(keys.OWNER) or None
+
+
+class LeaseReference(Struct, frozen=True):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class SchedulerSpec(Struct, frozen=True, rename="camel"):
+    lease: LeaseReference | None = None
+
+
+class Scheduler(ApiObject, frozen=True):
+    spec: SchedulerSpec = SchedulerSpec()
+    problem: str | None = None  # Why the spec is invalid. `spec` then holds what could be read.
+    last_update: datetime | None = None
+    created: datetime | None = None
+    deleting: bool = False
+
+
+class Lease(ApiObject, frozen=True):
+    holder: str | None = None  # Empty, not None, once its holder has released it.
+    renewed: datetime | None = None
+    duration: int | None = None
+    transitions: int = 0
+
+    @property
+    def heartbeat(self) -> datetime | None:
+        """Releasing a Lease also sets its renew time, which is no sign of life."""
+        return None if self.holder == "" else self.renewed
