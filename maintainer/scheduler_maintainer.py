@@ -1,0 +1,192 @@
+"""Judges each scheduler's state from the heartbeats that it is told about.
+
+A beat counts when the heartbeat's value is seen to change, and is timed by `now`, the caller's monotonic
+clock. A scheduler's own clock matters only for the first guess, before any change has been seen.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from maintainer.ledger import Ledger
+from maintainer.states import SchedulerReport, SchedulerState, state_by_age
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    scheduler: str
+    before: SchedulerState | None  # None: it was not known.
+    after: SchedulerState
+    cause: str
+
+
+@dataclass(slots=True)
+class _Record:
+    silent_since: float  # The timeout runs from here. Moved up for as long as silence does not count.
+    report: SchedulerReport | None = None  # None: nodes name this owner, but no Scheduler does.
+    heartbeat: datetime | None = None  # The last value seen. It outlasts a released Lease.
+    heard: bool = False  # The present source has been read once, so a new value is a change.
+    beat_at: float = -math.inf
+    expired: bool = False  # Stays set until the next beat.
+
+
+class SchedulerMaintainer:
+    """The state of every scheduler, and the ledger of their nodes.
+
+    Nothing expires by itself: `overdue` lists who has been silent for the timeout, and the caller
+    confirms that with a direct read before it calls `expire`.
+    """
+
+    def __init__(self, timeout: float = 120.0, *, require_heartbeat: bool = False) -> None:
+        self.ledger = Ledger()
+        self._timeout = timeout
+        self._require_heartbeat = require_heartbeat
+        self._records: dict[str, _Record] = {}
+        self._states: dict[str, SchedulerState] = {}  # Has the same keys as `_records`.
+        self._transitions: list[Transition] = []
+        self._hearing = True
+
+    @property
+    def states(self) -> Mapping[str, SchedulerState]:
+        """Of every Scheduler, and of every other name that owns a node."""
+        return self._states
+
+    def observe_scheduler(self, name: str, report: SchedulerReport, now: float, wall_time: datetime) -> None:
+        self.advance(now)
+        record = self._records.get(name)
+        if record is None or record.report is None:
+            record = self._records[name] = _Record(silent_since=now)
+        elif record.report.lease != report.lease:
+            record.heard, record.heartbeat = False, None
+        record.report = report
+        if self._always_beats(record):
+            record.expired = False
+        if report.audible:
+            self._hear(record, report, now, wall_time)
+        self.advance(now)
+
+    def _hear(self, record: _Record, report: SchedulerReport, now: float, wall_time: datetime) -> None:
+        if report.heartbeat not in (None, record.heartbeat):
+            plain = SchedulerReport(report.heartbeat)
+            if record.heard or state_by_age(plain, wall_time, self._timeout) is SchedulerState.ACTIVE:
+                record.beat_at = record.silent_since = now
+                record.expired = False
+            record.heartbeat = report.heartbeat
+        record.heard = True
+
+    def delete_scheduler(self, name: str, now: float) -> None:
+        """Deleting a scheduler that is well retires it. One that was silent anyway keeps its timeout."""
+        self.advance(now)
+        if record := self._records.get(name):
+            record.expired = self._states[name] is not SchedulerState.UNKNOWN
+            record.report, record.beat_at = None, -math.inf
+            self.advance(now)
+
+    def set_owner(self, node: str, owner: str | None, now: float) -> None:
+        previous = self.ledger.owner(node) if node in self.ledger else None
+        self.ledger.set_owner(node, owner)
+        if owner is not None and owner not in self._records:
+            self._records[owner] = _Record(silent_since=now)
+            self._set_state(owner, SchedulerState.UNKNOWN)
+        self._forget_if_unused(previous)
+
+    def delete_node(self, node: str) -> None:
+        if node in self.ledger:
+            owner = self.ledger.owner(node)
+            self.ledger.remove(node)
+            self._forget_if_unused(owner)
+
+    def set_hearing(self, hearing: bool, now: float) -> None:
+        """Silence does not count while heartbeats cannot be heard. Afterwards each timeout starts afresh."""
+        self.advance(now)
+        self._hearing = hearing
+        self.advance(now)
+
+    def advance(self, now: float) -> None:
+        """Bring the states up to `now`."""
+        for name, record in self._records.items():
+            if self._always_beats(record):
+                record.beat_at = record.silent_since = now
+            self._set_state(name, self._judge(record, now))
+        counting = self._silence_counts()
+        for name, record in list(self._records.items()):
+            if not counting or (record.report and not record.report.audible):
+                record.silent_since = now
+            if record.report is None:
+                self._forget_if_unused(name)
+
+    def overdue(self, now: float) -> list[str]:
+        self.advance(now)
+        return [
+            name
+            for name, record in self._records.items()
+            if not record.expired and now >= record.silent_since + self._timeout
+        ]
+
+    def expire(self, name: str, now: float) -> None:
+        """Call a scheduler Inactive, if it is still overdue."""
+        if name in self.overdue(now):
+            self._records[name].expired = True
+            self.advance(now)
+
+    def next_deadline(self, now: float) -> float:
+        """When `overdue` should be called next, if nothing is observed before."""
+        deadlines, counting = [math.inf], self._silence_counts()
+        for record in self._records.values():
+            if not record.expired and not self._always_beats(record):
+                if self._beating(record, now):
+                    deadlines.append(record.beat_at + self._timeout / 2)
+                elif counting:
+                    deadlines.append(record.silent_since + self._timeout)
+        return min(deadlines)
+
+    def take_transitions(self) -> list[Transition]:
+        """The changes of state since the last call."""
+        transitions, self._transitions = self._transitions, []
+        return transitions
+
+    def describe(self, name: str) -> str:
+        """A scheduler's state and the reason for it, in words."""
+        record = self._records.get(name)
+        if record is None:
+            return f"{name} is gone"
+        state, report = self._states[name], record.report
+        if report is None:
+            detail = "there is no Scheduler of that name"
+        elif state in (SchedulerState.ACTIVE, SchedulerState.DRAINING):
+            return f"{name} is {state}"
+        elif report.problem and not record.expired:
+            detail = f"its spec is invalid: {report.problem}"
+        elif not report.audible:
+            detail = f"its Lease {report.lease} has not been read"
+        else:
+            detail = f"last beat {record.heartbeat:%H:%M:%S}" if record.heartbeat else "no beat seen"
+        return f"{name} is {state}, {detail}"
+
+    def _judge(self, record: _Record, now: float) -> SchedulerState:
+        if record.expired:
+            return SchedulerState.INACTIVE
+        if record.report is None or not self._beating(record, now):
+            return SchedulerState.UNKNOWN
+        return record.report.state_while_beating
+
+    def _beating(self, record: _Record, now: float) -> bool:
+        return now < record.beat_at + self._timeout / 2
+
+    def _always_beats(self, record: _Record) -> bool:
+        return record.report is not None and record.report.bare and not self._require_heartbeat
+
+    def _silence_counts(self) -> bool:
+        """With nobody Active the outage is a common one, and the first one back must not inherit it all."""
+        return self._hearing and SchedulerState.ACTIVE in self._states.values()
+
+    def _set_state(self, name: str, state: SchedulerState) -> None:
+        before = self._states.get(name)
+        if state is not before:
+            self._states[name] = state
+            self._transitions.append(Transition(name, before, state, self.describe(name)))
+
+    def _forget_if_unused(self, name: str | None) -> None:
+        if name is not None and name not in self.ledger.sizes and self._records[name].report is None:
+            del self._records[name], self._states[name]
