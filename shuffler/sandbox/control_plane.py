@@ -1,0 +1,184 @@
+"""Runs etcd and kube-apiserver in a temporary directory. Nodes are plain objects, so that is enough.
+
+There is no controller manager: nothing collects garbage or finishes deleting a namespace.
+"""
+
+import contextlib
+import http.client
+import json
+import os
+import secrets
+import ssl
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from shuffler.errors import ShufflerError
+from shuffler.sandbox.binaries import Binaries, kubernetes_binaries
+from shuffler.sandbox.process import Process, free_port
+
+# The wheel has a copy of the checkout's crds/ beside this file.
+_PACKAGED_CRDS = Path(__file__).with_name("crds")
+CRDS = _PACKAGED_CRDS if _PACKAGED_CRDS.is_dir() else Path(__file__).parents[2] / "crds"
+OPTIONAL_CRDS = CRDS / "optional"
+
+_TIMEOUT = 120.0
+# 50,000 nodes of 7 kB are 350 MB, and each write to all of them adds as much until the next compaction.
+_ETCD_QUOTA = 8 * 2**30
+
+
+class ControlPlane:
+    """A context manager: ready on entry, and gone with all its data on exit.
+
+    `token` is a cluster administrator's. Any other user is subject to RBAC.
+    """
+
+    directory: Path
+    """Holds the data, the credentials and the servers' logs."""
+    kubeconfig: Path
+    ca_file: Path
+
+    def __init__(self, binaries: Binaries | None = None, *, apiserver_flags: Sequence[str] = ()) -> None:
+        self.binaries = binaries or kubernetes_binaries()
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.token = secrets.token_hex(24)
+        self._apiserver_flags = tuple(apiserver_flags)
+        self._apiserver: Process | None = None
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            self.directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shuffler-")))
+            self.ca_file = self.directory / "apiserver.crt"
+            self.kubeconfig = self.write_kubeconfig(self.directory / "kubeconfig")
+            (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+            self._start_etcd()
+            stack.callback(self._etcd.kill)
+            stack.callback(self.kill_apiserver)
+            self.start_apiserver()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def write_kubeconfig(self, path: Path, *, token: str | None = None, server: str | None = None) -> Path:
+        """Writes a kubeconfig for this cluster, optionally as another user or by way of another address."""
+        cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
+        context = {"cluster": "sandbox", "user": "sandbox", "namespace": "default"}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "sandbox", "user": {"token": token or self.token}}],
+            "contexts": [{"name": "sandbox", "context": context}],
+            "current-context": "sandbox",
+        }
+        path.touch(mode=0o600)
+        path.write_text(json.dumps(config, indent=2))
+        return path
+
+    def kubectl(self, *arguments: str | Path, stdin: str = "") -> str:
+        """Returns what kubectl prints. If it fails, raises ShufflerError with its complaint."""
+        result = subprocess.run(
+            [self.binaries.kubectl, *arguments],
+            input=stdin,
+            # Not inherited, so that the user's kubeconfig, preferences and cache play no part.
+            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.directory), "PATH": os.defpath},
+            capture_output=True,
+            text=True,
+            timeout=_TIMEOUT,
+            check=False,
+        )
+        if result.returncode:
+            raise ShufflerError(f"kubectl {arguments[0]} failed: {' '.join(result.stderr.split())}")
+        return result.stdout
+
+    def install_crds(self, *, optional: bool = True) -> None:
+        """Applies crds/, with or without crds/optional/, and waits until the kinds are served."""
+        files = [f"--filename={path}" for path in ([CRDS, OPTIONAL_CRDS] if optional else [CRDS])]
+        applied = json.loads(self.kubectl("apply", "--output=json", *files))
+        for crd in applied.get("items", [applied]):
+            spec = crd["spec"]
+            self._wait_for(f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}")
+
+    def start_apiserver(self) -> None:
+        """Starts the API server unless it runs, always on the same port and data, and waits for it."""
+        if self._apiserver and self._apiserver.returncode is None:
+            return
+        self.kill_apiserver()
+        # The server makes this key for its own certificate before it reads the service-account flags.
+        key = self.directory / "apiserver.key"
+        command = [
+            str(self.binaries.kube_apiserver),
+            f"--etcd-servers={self.etcd_url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            f"--cert-dir={self.directory}",
+            f"--token-auth-file={self.directory / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--service-cluster-ip-range=10.0.0.0/24",
+            "--endpoint-reconciler-type=none",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--delete-collection-workers=8",
+            # Without these two, an open watch holds up a graceful stop for a minute.
+            "--shutdown-watch-termination-grace-period=1s",
+            "--shutdown-send-retry-after",
+            *self._apiserver_flags,
+        ]
+        self._apiserver = Process(command, self.directory / "kube-apiserver.log")
+        self._wait_for("/readyz")
+        self._wait_for("/api/v1/namespaces/default")  # appears a moment later
+
+    def stop_apiserver(self) -> None:
+        """Stops it gracefully, as an upgrade would. etcd runs on."""
+        if self._apiserver:
+            self._apiserver.terminate()
+
+    def kill_apiserver(self) -> None:
+        """Stops it as a crash would. etcd runs on."""
+        if self._apiserver:
+            self._apiserver.kill()
+
+    def _start_etcd(self) -> None:
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
+        command = [
+            str(self.binaries.etcd),
+            f"--data-dir={self.directory / 'etcd'}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
+            "--listen-peer-urls=http://127.0.0.1:0",
+            f"--quota-backend-bytes={_ETCD_QUOTA}",
+            "--unsafe-no-fsync",
+        ]
+        # Not inherited: etcd refuses to start if an ETCD_* variable shadows a flag.
+        # etcd 3.4 asks for this one on ARM.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        self._etcd = Process(command, self.directory / "etcd.log", env)
+
+    def _wait_for(self, path: str) -> None:
+        deadline = time.monotonic() + _TIMEOUT
+        while not self._serves(path):
+            for name, process in (("etcd", self._etcd), ("kube-apiserver", self._apiserver)):
+                if process and process.returncode is not None:
+                    raise ShufflerError(f"{name} exited with {process.returncode}: {process.last_line()}")
+            if time.monotonic() > deadline:
+                raise ShufflerError(f"kube-apiserver did not serve {path} within {_TIMEOUT:.0f}s")
+            time.sleep(0.1)
+
+    def _serves(self, path: str) -> bool:
+        try:
+            tls = ssl.create_default_context(cafile=self.ca_file)
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=5, context=tls)
+            with contextlib.closing(connection):
+                connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
+                return connection.getresponse().status == http.HTTPStatus.OK
+        except (OSError, http.client.HTTPException):
+            return False

@@ -1,0 +1,91 @@
+"""Child processes that cannot outlive us, and ports for them to listen on."""
+
+import contextlib
+import random
+import signal
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from shuffler.errors import ShufflerError
+
+# Below the range from which the kernel picks source ports, so that no outgoing connection takes
+# the port of a server that is starting or restarting.
+_PORTS = range(20000, 32768)
+
+
+def free_port() -> int:
+    """A loopback port that is free at this moment."""
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise ShufflerError(f"no free port on 127.0.0.1 between {_PORTS[0]} and {_PORTS[-1]}")
+
+
+class Process:
+    """A running program whose output is appended to a file.
+
+    It shares a process group with a shell that reads a pipe from us. However we die, SIGKILL included,
+    the pipe closes and the shell kills the group. (PR_SET_PDEATHSIG is Linux only, and fires when
+    the starting *thread* ends.) The separate group also keeps the terminal's Ctrl-C away from the
+    program, so that we choose the order in which things stop.
+    """
+
+    def __init__(
+        self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.log = log
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", "trap '' HUP; read _; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0
+        )
+        try:
+            with log.open("ab") as output:
+                self._child = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    env=env,
+                    process_group=self._watchdog.pid,
+                )
+        except OSError as error:
+            self._watchdog.communicate()
+            raise ShufflerError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def returncode(self) -> int | None:
+        """None while it runs."""
+        return self._child.poll()
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def last_line(self) -> str:
+        """Where a program that has given up says why."""
+        return self.output().strip().rpartition("\n")[2] or "no output"
+
+    def signal(self, number: int) -> None:
+        self._child.send_signal(number)
+
+    def wait(self, timeout: float) -> int:
+        return self._child.wait(timeout)
+
+    def terminate(self, grace: float = 20.0) -> int:
+        """Sends SIGTERM, and SIGKILL after `grace` seconds. Returns the exit status."""
+        self.signal(signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.wait(grace)
+        return self.kill()
+
+    def kill(self) -> int:
+        """Ends the program and its children at once, if they still run. Returns the exit status."""
+        self._child.kill()
+        if self._watchdog.returncode is None:
+            self._watchdog.communicate()
+        return self._child.wait()

@@ -1,0 +1,51 @@
+"""The fixtures of the integration tests: one control plane per worker, emptied before each test."""
+
+import pytest
+
+from shuffler.sandbox import ControlPlane
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.cluster import Cluster  # noqa: E402
+from tests.support.controller import Controller  # noqa: E402
+
+_CONTROLLERS = pytest.StashKey[list[Controller]]()
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    with ControlPlane() as plane:
+        yield plane
+
+
+@pytest.fixture
+def cluster(control_plane):
+    """A running API server with all our CRDs, and no nodes, custom objects or Leases."""
+    cluster = Cluster(control_plane)
+    cluster.reset()
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def controller(cluster, request, tmp_path):
+    """Starts `shuffler run` with the given flags and, unless `wait` is false, waits until it is ready."""
+    started = request.node.stash[_CONTROLLERS] = []
+
+    def start(*flags, kubeconfig=cluster.kubeconfig, env=None, wait=True):
+        log = tmp_path / f"controller-{len(started)}.log"
+        started.append(Controller(*flags, kubeconfig=kubeconfig, log=log, env=env))
+        return started[-1].wait_until_ready() if wait else started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for process in item.stash.get(_CONTROLLERS, []):
+            report.sections.append((process.log.name, process.logs()[-20_000:]))
+    return report
