@@ -1,0 +1,90 @@
+"""All that the demo prints. It reads as well in a log file, without colour, as on a terminal."""
+
+import contextlib
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from shuffler import keys
+from shuffler.sandbox.control_plane import ControlPlane
+from shuffler.sandbox.demo.partitions import Change, fewest_moves
+
+_COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
+_WIDEST_BAR = 48
+_BESIDE_THE_BAR = 34
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._log = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+        self._unicode = self._console.encoding.startswith("utf")
+        self._tick, self._kept, self._gained, self._lost = "✓█▒·" if self._unicode else "*#+."
+        self._colours: dict[str, str] = {}
+        self._steps = 0
+
+    @contextlib.contextmanager
+    def working(self, what: str) -> Iterator[Callable[[str], None]]:
+        """A spinner, or lines on stderr where there is no terminal. Yields a way to change its words."""
+        if not self._console.is_terminal:
+            self._log.print(f"{what}...")
+            yield lambda words: self._log.print(f"{words}...")
+            return
+        with self._console.status(Text(what), spinner="dots" if self._unicode else "line") as status:
+            yield lambda words: status.update(Text(words))
+
+    def done(self, what: str) -> None:
+        self._console.print(Text.assemble((self._tick, "green"), " ", what), soft_wrap=True)
+
+    def step(self, title: str) -> None:
+        self._steps += 1
+        self._console.print(f"\n{self._steps}. {title}", style="bold")
+
+    def partitions(self, change: Change) -> None:
+        for name in change.schedulers:
+            self._colours.setdefault(name, _COLOURS[len(self._colours) % len(_COLOURS)])
+        rows = {name: (change.kept(name), change.size(name), change.lost(name)) for name in self._colours}
+        width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
+        scale = width / max(size + lost for _, size, lost in rows.values())
+
+        table = Table.grid(padding=(0, 2))
+        table.add_column()
+        table.add_column(justify="right", style="bold")
+        table.add_column(no_wrap=True)
+        table.add_column(justify="right")
+        for name, (kept, size, lost) in rows.items():
+            bar = (self._kept * round(kept * scale)).ljust(round(size * scale), self._gained)
+            gone = self._lost * (round((size + lost) * scale) - len(bar))
+            colour = self._colours[name] if name in change.schedulers else "dim"
+            net = size - kept - lost
+            cells = Text(name, colour), str(size), Text.assemble((bar, colour), (gone, "dim"))
+            table.add_row(*cells, f"{net:+}" if net else "")
+        self._console.print(Padding.indent(table, 3))
+
+        fewest = fewest_moves(change.before, change.schedulers)
+        verdict = f"Moves made: {change.moves}. Fewest possible: {fewest}."
+        legend = f"{self._kept} kept  {self._gained} gained  {self._lost} lost"
+        style = "green" if change.moves == fewest else "yellow"
+        self._console.print(Text.assemble("   ", (verdict, style), "   ", (legend, "dim")))
+
+    def invitation(self, plane: ControlPlane, metrics_url: str, log: Path) -> None:
+        owner = keys.OWNER.replace(".", r"\.")
+        columns = f"custom-columns=NODE:.metadata.name,OWNER:.metadata.annotations.{owner}"
+        kubectl = [str(plane.binaries.kubectl), "--kubeconfig", str(plane.kubeconfig)]
+        self._console.print("\nThe cluster stays up until you press Ctrl-C.", style="bold")
+        for label, value in (
+            ("Kubeconfig", plane.kubeconfig),
+            ("Metrics", metrics_url),
+            ("Log", log),
+            ("Try", shlex.join([*kubectl, "get", "nodes", "-o", columns])),
+        ):
+            self._console.print(f"   {label + ':':<12}{value}", soft_wrap=True)
+
+    def goodbye(self) -> None:
+        self._console.print()
+        self.done("Everything is stopped, and the cluster's data is removed")

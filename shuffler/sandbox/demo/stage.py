@@ -1,0 +1,139 @@
+"""What a story can do: make nodes, run schedulers' heartbeats and the controller, and watch the result."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from datetime import UTC, datetime
+
+from shuffler.errors import ShufflerError
+from shuffler.kube.client import Client
+from shuffler.kube.errors import KubeError
+from shuffler.kube.http import connect
+from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.kube.resources import NM_NODES, NODES, SCHEDULERS, Resource
+from shuffler.objects import Node
+from shuffler.sandbox.control_plane import ControlPlane
+from shuffler.sandbox.demo.partitions import Change, Owners, fewest_moves
+from shuffler.sandbox.process import Process, free_port
+
+_BEAT_INTERVAL = 0.5
+_CONCURRENCY = 32
+_POLL_INTERVAL = 0.1
+_PATIENCE = 90.0
+_WATCH_TIMEOUT = 120.0
+
+
+@contextlib.asynccontextmanager
+async def open_stage(plane: ControlPlane) -> AsyncIterator["Stage"]:
+    """A failure, in the story or in the background, leaves this block in an ExceptionGroup."""
+    async with connect(str(plane.kubeconfig)) as connection, asyncio.TaskGroup() as tasks:
+        with contextlib.ExitStack() as cleanup:
+            yield Stage(plane, Client(connection), tasks, cleanup)
+
+
+class Stage:
+    def __init__(
+        self, plane: ControlPlane, client: Client, tasks: asyncio.TaskGroup, cleanup: contextlib.ExitStack
+    ) -> None:
+        self._plane = plane
+        self._client = client
+        self._tasks = tasks
+        self._cleanup = cleanup
+        self._heartbeats: dict[str, asyncio.Task[None]] = {}
+        self._machines: set[str] = set()
+        self._settled: Owners = {}
+        self._moves = 0
+        self._nodes = self._watch(NODES, self._count_move)
+        self._nm_nodes = self._watch(NM_NODES, self._count_move_unless_it_follows_a_node)
+        self._metrics_address = f"127.0.0.1:{free_port()}"
+        self.metrics_url = f"http://{self._metrics_address}/metrics"
+        self.controller_log = plane.directory / "controller.log"
+
+    async def create(self, resource: Resource[Node], bodies: Iterable[Mapping[str, object]]) -> None:
+        """Creates Nodes or NMNodes."""
+        remaining = iter(bodies)
+
+        async def work() -> None:
+            for body in remaining:
+                self._machines.add((await self._client.create(resource, body)).name)
+
+        workers = [self._tasks.create_task(work()) for _ in range(_CONCURRENCY)]
+        await asyncio.wait(workers)
+
+    async def add_scheduler(self, name: str) -> None:
+        """Creates a Scheduler, and beats for it until it is silenced."""
+        await self._client.create(SCHEDULERS, {"metadata": {"name": name}})
+        self._heartbeats[name] = self._start(self._beat(name))
+
+    def silence(self, name: str) -> None:
+        self._heartbeats.pop(name).cancel()
+
+    def start_controller(self, *flags: str) -> None:
+        # -P: the working directory must not shadow the installed package.
+        command = [sys.executable, "-P", "-m", "shuffler", "run", f"--kubeconfig={self._plane.kubeconfig}"]
+        command += [f"--metrics-address={self._metrics_address}", *flags]
+        # The user's settings for a real cluster, --dry-run among them, do not apply here.
+        env = {key: value for key, value in os.environ.items() if not key.startswith("SHUFFLER_")}
+        controller = Process(command, self.controller_log, env)
+        self._cleanup.callback(controller.kill)
+        self._start(_fail_on_exit(controller))
+
+    async def settle(self, on_moves: Callable[[int], None]) -> Change:
+        """Waits until the beating schedulers share the machines evenly. Returns what has changed."""
+        schedulers = list(self._heartbeats)
+        clock = asyncio.get_running_loop().time
+        moves, deadline = 0, clock() + _PATIENCE
+        while (owners := self._owners()) is None or fewest_moves(owners, schedulers):
+            if moves != self._moves:
+                moves, deadline = self._moves, clock() + _PATIENCE
+                on_moves(moves)
+            if clock() > deadline:
+                raise ShufflerError(f"the partitions are uneven, and no node has moved for {_PATIENCE:.0f}s")
+            await asyncio.sleep(_POLL_INTERVAL)
+        before = {name: self._settled.get(name) for name in owners}
+        change = Change(before, owners, schedulers, self._moves)
+        self._settled, self._moves = owners, 0
+        return change
+
+    def _owners(self) -> Owners | None:
+        """None until the watches show every machine, and each NMNode agrees with its Node."""
+        machines = self._nm_nodes.objects | self._nodes.objects
+        owners = {name: machine.owner for name, machine in machines.items()}
+        agreed = all(owners[name] == nm_node.owner for name, nm_node in self._nm_nodes.objects.items())
+        return owners if agreed and owners.keys() >= self._machines else None
+
+    def _watch(self, resource: Resource[Node], update: Callable[[Node, Node], None]) -> Reflector[Node]:
+        def add(node: Node) -> None:
+            update(Node(node.name), node)
+
+        handlers = Handlers(add=add, update=update, delete=lambda _: None, health=lambda: None)
+        reflector = Reflector(self._client, resource, handlers, _WATCH_TIMEOUT)
+        self._start(reflector.run())
+        return reflector
+
+    def _count_move(self, old: Node, new: Node) -> None:
+        self._moves += old.owner != new.owner
+
+    def _count_move_unless_it_follows_a_node(self, old: Node, new: Node) -> None:
+        if new.name not in self._nodes.objects:
+            self._count_move(old, new)
+
+    async def _beat(self, name: str) -> None:
+        while True:
+            status = {"lastUpdateTime": datetime.now(UTC).isoformat()}
+            with contextlib.suppress(KubeError):  # With --keep, the user may delete the Scheduler.
+                await self._client.patch(SCHEDULERS, name, {"status": status}, "status")
+            await asyncio.sleep(_BEAT_INTERVAL)
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = self._tasks.create_task(work)
+        self._cleanup.callback(task.cancel)
+        return task
+
+
+async def _fail_on_exit(controller: Process) -> None:
+    while controller.returncode is None:  # noqa: ASYNC110 (a plain subprocess has nothing to await)
+        await asyncio.sleep(_POLL_INTERVAL)
+    raise ShufflerError(f"the controller exited with {controller.returncode}: {controller.last_line()}")

@@ -1,0 +1,73 @@
+"""`shuffler demo` tells the truth, and leaves nothing behind however it ends."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+import requests
+
+from tests.support.demo import Demo
+from tests.support.waiting import eventually
+
+DEMO = [sys.executable, "-m", "shuffler", "demo"]
+
+
+def test_the_story_makes_the_fewest_moves_and_keep_leaves_it_to_inspect(tmp_path):
+    (tmp_path / "config").write_text("{not a kubeconfig")
+    users_settings = {"KUBECONFIG": str(tmp_path / "config"), "SHUFFLER_DRY_RUN": "true"}
+    with Demo([*DEMO, "--keep"], tmp_path, **users_settings) as demo:
+        demo.wait_for("Try:")
+        assert demo.steps() == [
+            ({"batch": 68, "services": 68, "training": 68}, 204, 204),
+            ({"batch": 51, "services": 51, "training": 51, "analytics": 51}, 51, 51),
+            ({"batch": 68, "services": 0, "training": 68, "analytics": 68}, 51, 51),
+        ]
+
+        printed = dict(re.findall(r"^ +(\w+): +(.*)$", demo.stdout(), re.MULTILINE))
+        kubectl = shlex.split(printed["Try"])
+        assert printed["Kubeconfig"] in kubectl
+        kubectl[kubectl.index("nodes")] = "nodes,nmnodes"
+        rows = subprocess.check_output([*kubectl, "--no-headers"], text=True, env={"HOME": str(tmp_path)})
+        owners = dict(row.split() for row in rows.splitlines() if row)
+        assert Counter(owners.values()) == {"batch": 68, "training": 68, "analytics": 68}
+        with requests.Session() as session:
+            session.trust_env = False
+            series = 'shuffler_partition_nodes{scheduler="analytics"} 68'
+            eventually(lambda: series in session.get(printed["Metrics"], timeout=30).text)
+
+        demo.press_ctrl_c()
+        assert demo.finish() == 0
+
+
+def test_ctrl_c_while_the_servers_start_cleans_up(tmp_path):
+    with Demo(DEMO, tmp_path) as demo:
+        eventually(lambda: any("kube-apiserver" in child for child in demo.children().values()), timeout=240)
+        demo.press_ctrl_c()
+        assert demo.finish() == 0
+        assert demo.steps() == []
+
+
+def test_a_controller_that_dies_ends_the_demo_with_an_error(tmp_path):
+    with Demo([*DEMO, "--nodes=3"], tmp_path) as demo:
+        demo.wait_for("1. ")
+        (pid,) = eventually(
+            lambda: [pid for pid, child in demo.children().items() if "shuffler run" in child]
+        )
+        os.kill(pid, signal.SIGKILL)
+        assert demo.finish() == 1
+        assert "the controller exited with -9" in demo.stderr().splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "cause"),
+    [(["--nodes=0"], {}, "--nodes"), ([], {"KUBEBUILDER_ASSETS": "nowhere"}, "KUBEBUILDER_ASSETS")],
+)
+def test_bad_input_is_named(tmp_path, flags, env, cause):
+    with Demo([*DEMO, *flags], tmp_path, **env) as demo:
+        assert demo.finish() == 2
+        assert cause in demo.stderr().splitlines()[-1]

@@ -1,0 +1,46 @@
+"""What users install is whole: it works with no checkout and none of the development tools."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.demo import Demo
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built by way of the source distribution, so that it is proved whole too."""
+    directory = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", directory, ROOT], check=True)
+    (path,) = directory.glob("*.whl")
+    return path
+
+
+def test_the_wheel_holds_the_typed_packages_and_the_crds(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert {name.split("/")[0] for name in names} == {"shuffler", "maintainer"}
+    crds = {f"shuffler/sandbox/{path.relative_to(ROOT)}" for path in ROOT.glob("crds/**/*.yaml")}
+    assert names >= {
+        "shuffler/py.typed",
+        "maintainer/py.typed",
+        "shuffler/sandbox/crds/scheduler.yaml",
+        *crds,
+    }
+
+
+@pytest.mark.timeout(600)
+def test_the_demo_runs_from_the_wheel_outside_the_checkout(wheel, tmp_path):
+    venv = tmp_path / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--quiet", "--no-compile"]
+    subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", f"{wheel}[demo]"], check=True)
+
+    with Demo([venv / "bin/shuffler", "demo", "--nodes=12"], tmp_path, PYTHONPATH="") as demo:
+        assert demo.finish() == 0, demo.stderr()
+    assert [(made, fewest) for _, made, fewest in demo.steps()] == [(12, 12), (3, 3), (3, 3)]
