@@ -126,10 +126,10 @@ class Credentials:
     def _content(self, source: Pem | None, field: str) -> bytes | None:
         if not isinstance(source, Path):
             return source
+        origin = self._settings.origin
         try:
             return source.read_bytes()
         except OSError as error:
             raise InputError(
-                f"{self._settings.origin}: cannot read {field} {source}: {error.strerror}; "
-                "restore the file or correct its path"
+                f"{origin}: cannot read {field} {source}: {error.strerror}; restore it or correct its path"
             ) from None

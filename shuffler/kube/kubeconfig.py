@@ -13,9 +13,10 @@ from yarl import URL
 from shuffler.errors import InputError
 from shuffler.kube.kubeconfig_file import Cluster, User, read_kubeconfig
 from shuffler.kube.proxy import parse_proxy, proxy_from_environment
-from shuffler.kube.settings import Pem, Plugin, Settings
+from shuffler.kube.settings import Pem, Plugin, Settings, is_host
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_INLINE_CONTENT = ("-----BEGIN", "LS0tLS1CRUdJT", "eyJhbGci")  # PEM, PEM in base64, a JWT.
 
 
 def load_settings(kubeconfig: str | None = None, context: str | None = None) -> Settings:
@@ -122,6 +123,10 @@ def _for_cluster(origin: str, cluster: Cluster, base: Path) -> Settings:
         raise InputError(
             f"{origin} has both a certificate-authority and insecure-skip-tls-verify; remove one"
         )
+    if cluster.tls_server_name and not is_host(cluster.tls_server_name):
+        raise InputError(
+            f"{origin}: tls-server-name is not a host name; use one from the server's certificate"
+        )
     return Settings(
         origin,
         server.with_user(None),
@@ -136,7 +141,7 @@ def _for_cluster(origin: str, cluster: Cluster, base: Path) -> Settings:
 def _server_url(text: str, subject: str) -> URL:
     try:
         url = URL(text if "://" in text else f"https://{text}")
-        if url.scheme in ("http", "https") and url.host and " " not in url.host:
+        if url.scheme in ("http", "https") and is_host(url.host):
             return url.with_query(None).with_fragment(None)
     except ValueError:
         pass
@@ -153,15 +158,22 @@ def _with_user(settings: Settings, cluster: Cluster, user: User, base: Path) -> 
         raise InputError(f"{origin} has a client-certificate but no client-key; add the key")
     settings = replace(settings, certificate=certificate, key=key)
     if user.token_file or user.token:
-        return replace(settings, token=base / user.token_file if user.token_file else user.token)
+        return replace(settings, token=_path(origin, "tokenFile", user.token_file, base) or user.token)
     if user.username:
         return replace(settings, basic=(user.username, user.password))
     return replace(settings, plugin=_plugin(settings, cluster, user, base))
 
 
+def _path(origin: str, field: str, text: str, base: Path) -> Path | None:
+    # Messages quote paths, so a key or token pasted in place of one must stop here.
+    if not text.isprintable() or text.startswith(_INLINE_CONTENT):
+        raise InputError(f"{origin}: {field} is not a path; put its content in a file and name that")
+    return base / text if text else None
+
+
 def _pem(origin: str, field: str, data: str, file: str, base: Path) -> Pem | None:
     if not data:
-        return base / file if file else None
+        return _path(origin, field, file, base)
     try:
         return base64.b64decode("".join(data.split()), validate=True)
     except ValueError:

@@ -123,7 +123,7 @@ class _Loader(yaml.SafeLoader):
     """Leaves a date as text, so that it can be a name."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def _parse(content: bytes) -> object:

@@ -4,6 +4,8 @@ It is a process of its own because `kubernetes` is large, blocks, and has no tim
 request from stdin, writes one JSON reply to stdout, and imports nothing from `shuffler`.
 """
 
+# mypy: allow-untyped-calls
+
 import base64
 import json
 import os

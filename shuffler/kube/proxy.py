@@ -6,6 +6,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from yarl import URL
 
 from shuffler.errors import InputError
+from shuffler.kube.settings import is_host
 
 
 def parse_proxy(text: str, subject: str) -> URL:
@@ -15,7 +16,7 @@ def parse_proxy(text: str, subject: str) -> URL:
         host = url.host
     except ValueError:
         host = None
-    if not host:
+    if not is_host(host):
         raise InputError(f"{subject} is not a URL; write it as http://HOST:PORT")
     if url.scheme not in ("http", "https"):
         raise InputError(f"{subject} names a {url.scheme} proxy; use an http:// or https:// one")

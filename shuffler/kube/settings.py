@@ -10,6 +10,17 @@ from yarl import URL
 Pem = bytes | Path
 
 
+def is_host(name: str | None) -> bool:
+    """Whether the resolver and TLS would take this name or address, rather than raise `ValueError`."""
+    if not name or name.startswith(".") or " " in name:
+        return False
+    try:
+        name.encode("idna")
+    except UnicodeError:
+        return False
+    return True
+
+
 @dataclass(frozen=True, slots=True)
 class Plugin:
     """A kubeconfig user's `exec` or `auth-provider` entry."""
