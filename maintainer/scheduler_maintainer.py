@@ -49,7 +49,7 @@ class SchedulerMaintainer:
 
     @property
     def states(self) -> Mapping[str, SchedulerState]:
-        """Of every Scheduler, and of every other name that owns a node."""
+        """Of every Scheduler, of those just deleted, and of every other name that owns a node."""
         return self._states
 
     def observe_scheduler(self, name: str, report: SchedulerReport, now: float, wall_time: datetime) -> None:
@@ -80,7 +80,7 @@ class SchedulerMaintainer:
         self.advance(now)
         if record := self._records.get(name):
             record.expired = self._states[name] is not SchedulerState.UNKNOWN
-            record.report, record.beat_at = None, -math.inf
+            record.report, record.beat_at = None, now
             self.advance(now)
 
     def set_owner(self, node: str, owner: str | None, now: float) -> None:
@@ -89,13 +89,13 @@ class SchedulerMaintainer:
         if owner is not None and owner not in self._records:
             self._records[owner] = _Record(silent_since=now)
             self._set_state(owner, SchedulerState.UNKNOWN)
-        self._forget_if_unused(previous)
+        self._forget_if_unused(previous, now)
 
-    def delete_node(self, node: str) -> None:
+    def delete_node(self, node: str, now: float) -> None:
         if node in self.ledger:
             owner = self.ledger.owner(node)
             self.ledger.remove(node)
-            self._forget_if_unused(owner)
+            self._forget_if_unused(owner, now)
 
     def set_hearing(self, hearing: bool, now: float) -> None:
         """Silence does not count while heartbeats cannot be heard. Afterwards each timeout starts afresh."""
@@ -114,7 +114,7 @@ class SchedulerMaintainer:
             if not counting or (record.report and not record.report.audible):
                 record.silent_since = now
             if record.report is None:
-                self._forget_if_unused(name)
+                self._forget_if_unused(name, now)
 
     def overdue(self, now: float) -> list[str]:
         self.advance(now)
@@ -187,6 +187,10 @@ class SchedulerMaintainer:
             self._states[name] = state
             self._transitions.append(Transition(name, before, state, self.describe(name)))
 
-    def _forget_if_unused(self, name: str | None) -> None:
-        if name is not None and name not in self.ledger.sizes and self._records[name].report is None:
+    def _forget_if_unused(self, name: str | None, now: float) -> None:
+        if name is None or name in self.ledger.sizes:
+            return
+        record = self._records[name]
+        # One that was just retired is remembered for a while, since a move to it may yet land.
+        if record.report is None and not (record.expired and self._beating(record, now)):
             del self._records[name], self._states[name]

@@ -5,10 +5,10 @@ decision behind a write may no longer hold, and only its caller can tell.
 """
 
 import random
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
@@ -36,6 +36,7 @@ _MERGE_PATCH = "application/merge-patch+json"  # Custom resources refuse a strat
 _ERRORS = {404: NotFoundError, 409: ConflictError, 410: ExpiredError}
 
 _Body = TypeVar("_Body")
+_Result = TypeVar("_Result")
 
 
 class _ListMetadata(msgspec.Struct, rename="camel"):
@@ -83,38 +84,43 @@ def busy_delay(error: BaseException | None) -> float | None:
     return min(error.retry_after or 0.5, LONGEST_RETRY_AFTER) * random.uniform(1, 1.25)
 
 
-retry_when_busy = tenacity.retry(
-    retry=tenacity.retry_if_exception(lambda error: busy_delay(error) is not None),
-    wait=lambda attempt: busy_delay(attempt.outcome.exception() if attempt.outcome else None) or 0,
-    stop=tenacity.stop_after_attempt(4),
-    reraise=True,
-)
+async def retry_when_busy(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception(lambda error: busy_delay(error) is not None),
+        wait=lambda state: busy_delay(state.outcome.exception() if state.outcome else None) or 0,
+        stop=tenacity.stop_after_attempt(4),
+        reraise=True,
+    )
+    return await retrying(attempt)
 
 
 class Client:
     def __init__(self, transport: Transport, timeout: float = REQUEST_TIMEOUT) -> None:
         self._transport = transport
         self._timeout = timeout
+        self.namespace = transport.namespace
 
-    @retry_when_busy
     async def get(self, resource: Resource[T], name: str) -> T | None:
         request = Request("GET", resource.path(name), self._timeout, accept=_accept(resource))
         try:
-            return await self._exchange("get", resource, name, request)
+            return await retry_when_busy(partial(self._exchange, "get", resource, name, request))
         except NotFoundError:
             return None
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(ExpiredError),
-        stop=tenacity.stop_after_attempt(3),
-        reraise=True,
-    )
     async def list(self, resource: Resource[T], field_selector: str = "") -> Listing[T]:
         """A whole, consistent list. It starts again if its `continue` token expires."""
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(ExpiredError),
+            stop=tenacity.stop_after_attempt(3),
+            reraise=True,
+        )
+        return await retrying(self._all_pages, resource, field_selector)
+
+    async def _all_pages(self, resource: Resource[T], field_selector: str) -> Listing[T]:
         params = {"limit": str(PAGE_SIZE), **_selecting(field_selector)}
         items: list[T] = []
         while True:
-            page = await self._page(resource, params)
+            page = await retry_when_busy(partial(self._page, resource, params))
             items += map(resource.convert, page.items or ())
             if not page.metadata.next_page:
                 return Listing(items, page.metadata.resource_version)
@@ -124,7 +130,7 @@ class Client:
         """False if `version` lies in the server's future, as it does after etcd is restored."""
         params = {"limit": "1", "resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
         try:
-            await self._page(resource, params | _selecting(field_selector))
+            await retry_when_busy(partial(self._page, resource, params | _selecting(field_selector)))
         except StatusError as error:
             if error.status == HTTPStatus.GATEWAY_TIMEOUT:
                 return False
@@ -176,7 +182,6 @@ class Client:
         if response.status >= HTTPStatus.MULTIPLE_CHOICES and response.status != HTTPStatus.NOT_FOUND:
             raise _refusal(f"delete {resource.describe(name)}", response)
 
-    @retry_when_busy
     async def _page(self, resource: Resource[T], params: Mapping[str, str]) -> _Page[Any]:
         accept = _METADATA_LIST if resource.metadata_only else JSON
         response = await self._transport.send(

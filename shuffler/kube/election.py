@@ -10,7 +10,7 @@ import math
 import socket
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 from shuffler.kube.client import Client, busy_delay
@@ -19,6 +19,7 @@ from shuffler.kube.resources import LEASES
 from shuffler.kube.wire import format_micro_time
 from shuffler.logs import Log
 from shuffler.objects import Lease
+from shuffler.settings import Settings
 from shuffler.timing import WallClock, now, wall_clock
 
 log = Log(__name__)
@@ -26,25 +27,19 @@ log = Log(__name__)
 LEASE_NAME = "node-shuffler"
 
 
-@dataclass(frozen=True, slots=True)
-class ElectionSettings:
-    namespace: str
-    lease_duration: float = 15.0
-    renew_deadline: float = 10.0
-    retry_period: float = 2.0
-
-
 class Election:
     def __init__(
         self,
         client: Client,
-        settings: ElectionSettings,
+        settings: Settings,
         on_change: Callable[[], None],
         clock: WallClock = wall_clock,
     ) -> None:
         self._client = client
-        self._settings = settings
-        self._leases = LEASES.within(settings.namespace)
+        self._lease_duration = settings.leader_elect_lease_duration
+        self._renew_deadline = settings.leader_elect_renew_deadline
+        self._retry_period = settings.leader_elect_retry_period
+        self._leases = LEASES.within(settings.leader_elect_namespace or client.namespace)
         self._on_change = on_change
         self._clock = clock
         self._lease: Lease | None = None  # As last seen, even if it has since been deleted.
@@ -74,7 +69,7 @@ class Election:
         if self._lease is None or self._held_by_another():
             return
         try:
-            async with asyncio.timeout(self._settings.retry_period):
+            async with asyncio.timeout(self._retry_period):
                 for _ in range(2):  # A cancelled renewal may still land, between our read and our write.
                     lease = await self._client.get(self._leases, LEASE_NAME)
                     if lease is None or lease.holder != self.identity:
@@ -90,9 +85,9 @@ class Election:
 
     async def _campaign(self) -> float:
         """One attempt to take or keep the Lease. Returns the time until the next."""
-        period, problem, delay = self._settings.retry_period, None, None
+        period, problem, delay = self._retry_period, None, None
         try:
-            async with asyncio.timeout(self._settings.renew_deadline / 2):
+            async with asyncio.timeout(self._renew_deadline / 2):
                 await self._renew_or_acquire()
         except ConflictError:
             pass  # Another candidate was quicker.
@@ -106,10 +101,9 @@ class Election:
 
     async def _renew_or_acquire(self) -> None:
         if self.leading:
-            try:
-                return await self._claim(self._lease)
-            except (ConflictError, NotFoundError):
-                pass
+            with suppress(ConflictError, NotFoundError):
+                await self._claim(self._lease)
+                return
         lease = await self._client.get(self._leases, LEASE_NAME)
         if lease is not None:
             self._observe(lease)
@@ -121,13 +115,13 @@ class Election:
     def _held_by_another(self) -> bool:
         if self._lease is None or self._lease.holder in (None, "", self.identity):
             return False
-        return now() < self._lease_changed_at + (self._lease.duration or self._settings.lease_duration)
+        return now() < self._lease_changed_at + (self._lease.duration or self._lease_duration)
 
     async def _claim(self, lease: Lease | None) -> None:
         sent, time = now(), format_micro_time(self._clock())
         spec: dict[str, Any] = {
             "holderIdentity": self.identity,
-            "leaseDurationSeconds": math.ceil(self._settings.lease_duration),
+            "leaseDurationSeconds": math.ceil(self._lease_duration),
             "renewTime": time,
         }
         if lease is None or lease.holder != self.identity:
@@ -135,7 +129,7 @@ class Election:
         self._observe(await self._write(lease, spec))
         if not self.leading:
             self.term += 1
-        self._leading_until = sent + self._settings.renew_deadline
+        self._leading_until = sent + self._renew_deadline
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
         if lease is None:

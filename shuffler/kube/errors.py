@@ -6,6 +6,8 @@ from shuffler.errors import ShufflerError
 class KubeError(ShufflerError):
     """A request failed."""
 
+    may_have_landed = True
+
 
 class UnreachableError(KubeError):
     """No whole answer arrived. A write that fails this way may still have landed."""
@@ -18,6 +20,7 @@ class StatusError(KubeError):
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
+        self.may_have_landed = status >= 500
 
 
 class NotFoundError(StatusError):

@@ -29,11 +29,7 @@ class Handlers(Generic[T]):
 
 
 class Reflector(Generic[T]):
-    """Follows one resource. An object recreated under its name is reported as a delete and an add.
-
-    `if_absent` is the problem to report while the kind is not installed. Without it the kind is
-    optional, and is simply empty then.
-    """
+    """Follows one resource. An object recreated under its name is reported as a delete and an add."""
 
     def __init__(
         self,
@@ -43,14 +39,12 @@ class Reflector(Generic[T]):
         watch_timeout: float,
         *,
         field_selector: str = "",
-        if_absent: str | None = None,
     ) -> None:
         self._client = client
         self._resource = resource
         self._handlers = handlers
         self._watch_timeout = watch_timeout
         self._selector = field_selector
-        self._if_absent = if_absent
         self._version: str | None = None  # None: the next step is a list.
         self._listing = f"listing {resource.describe()}"
         self.objects: dict[str, T] = {}
@@ -65,10 +59,10 @@ class Reflector(Generic[T]):
             try:
                 await self._follow()
                 failures, delay = 0, started + _SHORTEST_WATCH - now()
-            except NotFoundError:
+            except NotFoundError as error:
                 self._version, self.installed = None, False
+                self._report(None if self._resource.optional else self._resource.if_absent or str(error))
                 await self._replace([])
-                self._report(self._if_absent)
                 failures, delay = 0, ABSENT_KIND_POLL
             except KubeError as error:
                 failures = 1 if now() - started > _LONGEST_BACKOFF else failures + 1

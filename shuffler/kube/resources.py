@@ -19,6 +19,8 @@ class Resource(Generic[T]):
     body: type[wire.Partial]
     convert: Callable[[Any], T]  # From an instance of `body`.
     namespace: str | None = None
+    optional: bool = False  # A cluster without this kind simply has no such objects.
+    if_absent: str | None = None  # What to tell the user of a cluster without it.
 
     @property
     def metadata_only(self) -> bool:
@@ -40,15 +42,20 @@ class Resource(Generic[T]):
 
 
 NODES = Resource("v1", Kind.NODE, "nodes", wire.Partial, wire.to_node)
-NM_NODES = Resource("node.godel.kubewharf.io/v1alpha1", Kind.NM_NODE, "nmnodes", wire.Partial, wire.to_node)
-CNRS = Resource(
-    "node.katalyst.kubewharf.io/v1alpha1", Kind.CNR, "customnoderesources", wire.Partial, wire.to_node
+NM_NODES = replace(
+    NODES, api_version="node.godel.kubewharf.io/v1alpha1", kind=Kind.NM_NODE, plural="nmnodes", optional=True
+)
+CNRS = replace(
+    NM_NODES, api_version="node.katalyst.kubewharf.io/v1alpha1", kind=Kind.CNR, plural="customnoderesources"
 )
 SCHEDULERS = Resource(
-    "scheduling.godel.kubewharf.io/v1alpha1", "Scheduler", "schedulers", wire.SchedulerBody, wire.to_scheduler
+    "scheduling.godel.kubewharf.io/v1alpha1",
+    "Scheduler",
+    "schedulers",
+    wire.SchedulerBody,
+    wire.to_scheduler,
+    if_absent="the Scheduler CRD is not installed; install it with: kubectl apply -f crds/",
 )
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases", wire.LeaseBody, wire.to_lease)
 
 BY_KIND = {Kind.NODE: NODES, Kind.NM_NODE: NM_NODES, Kind.CNR: CNRS}
-
-NO_SCHEDULER_CRD = "the Scheduler CRD is not installed; install it with: kubectl apply -f crds/"

@@ -33,6 +33,10 @@ class Transport(Protocol):
     Both methods, and a stream's lines, raise `UnreachableError` when no whole answer arrives.
     """
 
+    @property
+    def namespace(self) -> str:
+        """The pod's, else the context's."""
+
     async def send(self, request: Request) -> Response: ...
 
     def stream(self, request: Request) -> AbstractAsyncContextManager[Response]: ...

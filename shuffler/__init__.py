@@ -1,0 +1,29 @@
+"""Gives each of several Kubernetes schedulers a fair partition of the nodes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from maintainer import EnqueueReason
+    from shuffler.node_queue import NodeQueue, NodeToBeProcessed
+    from shuffler.node_shuffler import NodeShuffler
+    from shuffler.objects import Node
+    from shuffler.settings import Settings
+
+__all__ = ["EnqueueReason", "Node", "NodeQueue", "NodeShuffler", "NodeToBeProcessed", "Settings"]
+
+# Loaded on first use, so that a command pays only for the modules that it runs.
+_HOMES = {
+    "EnqueueReason": "maintainer",
+    "Node": "shuffler.objects",
+    "NodeQueue": "shuffler.node_queue",
+    "NodeShuffler": "shuffler.node_shuffler",
+    "NodeToBeProcessed": "shuffler.node_queue",
+    "Settings": "shuffler.settings",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

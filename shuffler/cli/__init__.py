@@ -1,0 +1,46 @@
+"""The `shuffler` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+from typing import Any
+
+import click
+
+from shuffler.cli.demo import demo
+from shuffler.cli.run import run
+from shuffler.cli.status import status
+from shuffler.errors import InputError, ShufflerError
+
+
+class _OneLineErrors(click.Group):
+    """Exit 2 for wrong usage or bad input, exit 1 for any other failure, and no traceback for either."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            message, code = error.format_message(), 2
+        except (click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            cause = _first_cause(error)
+            message = str(cause) if isinstance(cause, ShufflerError) else _unexpected(cause)
+            code = 2 if isinstance(cause, InputError) else 1
+        click.echo(f"Error: {' '.join(message.split())}", err=True)
+        sys.exit(code)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _unexpected(error: BaseException) -> str:
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}: {error}"
+
+
+@click.group(cls=_OneLineErrors, commands=[run, status, demo], context_settings={"show_default": True})
+@click.version_option(package_name="node-shuffler")
+def main() -> None:
+    """Give each of several Kubernetes schedulers a fair partition of the nodes."""

@@ -1,0 +1,75 @@
+"""Flags that more than one command takes, and the types of their values."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from shuffler.settings import Settings
+from shuffler.units import Address, NodeCount, format_duration, parse_duration
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+DEFAULTS = Settings()
+
+
+class _Parsed(click.ParamType[Any]):
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _positive_duration(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise ValueError("it must be longer than 0")
+    return seconds
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = math.inf if text == "unlimited" else float(text)
+    except ValueError:
+        rate = math.nan
+    if not rate > 0:
+        raise ValueError(f"{text!r} is neither a positive number nor 'unlimited'")
+    return rate
+
+
+ADDRESS = _Parsed("host:port", Address.parse)
+NODE_COUNT = _Parsed("n|n%", NodeCount.parse)
+RATE = _Parsed("n|unlimited", _rate)
+
+
+def option(flag: str, text: str, **attributes: Any) -> Callable[[_Command], _Command]:
+    """A flag that can also be given as a SHUFFLER_* variable."""
+    variable = "SHUFFLER_" + flag.split("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, help=text, envvar=variable, show_envvar=True, **attributes)
+
+
+def duration(flag: str, text: str, *, zero: bool = False) -> Callable[[_Command], _Command]:
+    """A flag for the duration in `Settings` of the same name."""
+    default = format_duration(getattr(DEFAULTS, flag.removeprefix("--").replace("-", "_")))
+    parse = parse_duration if zero else _positive_duration
+    return option(flag, text, default=default, type=_Parsed("duration", parse))
+
+
+def cluster(command: _Command) -> _Command:
+    command = option("--context", "The kubeconfig context to use.", metavar="NAME")(command)
+    text = "Without it: $KUBECONFIG, in-cluster credentials, then ~/.kube/config."
+    return option("--kubeconfig", text, metavar="FILE")(command)
+
+
+def liveness(command: _Command) -> _Command:
+    text = "Do not count a Scheduler that has no heartbeat and no Lease as alive."
+    command = option("--require-heartbeat", text, is_flag=True)(command)
+    return duration("--scheduler-timeout", "A scheduler that is silent this long loses its nodes.")(command)
+
+
+output = click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Format.")

@@ -1,0 +1,65 @@
+"""`shuffler run`."""
+
+from typing import Any
+
+import click
+
+from shuffler.cli import options
+from shuffler.cli.options import DEFAULTS, duration, option
+from shuffler.settings import Settings
+from shuffler.units import Address
+
+
+@click.command()
+@options.cluster
+@option(
+    "--metrics-address",
+    "Where to serve /metrics, /healthz and /readyz.",
+    default="127.0.0.1:8080",
+    type=options.ADDRESS,
+)
+@options.liveness
+@duration("--settle", "Quiet time after a change to the schedulers before nodes are placed.", zero=True)
+@duration("--rebalance-delay", "Further wait before nodes are moved for fairness.", zero=True)
+@option(
+    "--tolerance",
+    "How far a partition may drift from its share as nodes come and go.",
+    default=str(DEFAULTS.tolerance),
+    type=options.NODE_COUNT,
+)
+@option("--concurrency", "Writes in flight.", default=DEFAULTS.concurrency, type=click.IntRange(1, 1000))
+@option(
+    "--max-moves-per-second",
+    "Limit on moves away from a live owner.",
+    default=f"{DEFAULTS.max_moves_per_second:g}",
+    type=options.RATE,
+)
+@option("--dry-run", "Decide and log, but write nothing and take no Lease.", is_flag=True)
+@duration("--watch-timeout", "A watch that has been silent this long is opened anew.")
+@option("--leader-elect/--no-leader-elect", "Write only while holding the leader Lease.", default=True)
+@option("--leader-elect-namespace", "Of the leader Lease. Without it: the pod's, else the context's.")
+@duration("--leader-elect-lease-duration", "How long a standby waits for a silent leader.")
+@duration("--leader-elect-renew-deadline", "How long a leader goes on without renewing its Lease.")
+@duration("--leader-elect-retry-period", "Time between renewals.")
+@option(
+    "--log-level",
+    "Least severity to log.",
+    default="info",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+)
+@option("--log-format", "Format of the log, on stderr.", default="text", type=click.Choice(["text", "json"]))
+def run(
+    kubeconfig: str | None,
+    context: str | None,
+    metrics_address: Address,
+    log_level: str,
+    log_format: str,
+    **settings: Any,
+) -> None:
+    """Run the controller."""
+    import asyncio
+
+    from shuffler import logs, service
+
+    logs.configure(log_level, log_format)
+    asyncio.run(service.serve(Settings(**settings), kubeconfig, context, metrics_address))

@@ -1,0 +1,41 @@
+"""`shuffler status`."""
+
+from typing import Any
+
+import click
+
+from shuffler.cli import options
+from shuffler.settings import Settings
+
+
+@click.command()
+@options.cluster
+@options.liveness
+@options.output
+def status(kubeconfig: str | None, context: str | None, output: str, **settings: Any) -> None:
+    """Show each scheduler's state, nodes and target."""
+    from shuffler.cli.connection import with_client
+    from shuffler.cli.output import print_json, print_table, printable
+    from shuffler.survey import survey
+    from shuffler.timing import wall_clock
+
+    found = with_client(
+        kubeconfig, context, lambda client: survey(client, Settings(**settings), wall_clock())
+    )
+    summary = found.summary()
+    rows = [
+        {"name": p.name, "state": p.state, "nodes": p.nodes, "target": p.target} for p in summary.partitions
+    ]
+    if output == "json":
+        print_json(
+            {
+                "schedulers": rows,
+                "nodes": len(found.ledger),
+                "unowned": summary.unowned,
+                "stateSource": found.state_source,
+            }
+        )
+        return
+    print_table(rows, "No Scheduler objects. Apply one to add a partition.")
+    click.echo(f"\n{len(found.ledger)} nodes, {summary.unowned} without a live owner.")
+    click.echo(f"States are from {printable(found.state_source)}.")

@@ -1,0 +1,231 @@
+"""Decides when to plan, and turns plans into pending moves in the ledger.
+
+A change to the schedulers holds all placing until things have settled, and then gets an exact plan.
+Nodes that come and go are placed one by one, and get a plan only once they drift past the tolerance.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from maintainer import EnqueueReason, Move, SchedulerMaintainer, SchedulerState
+from shuffler.logs import Log
+from shuffler.objects import Scheduler, SchedulerSpec
+from shuffler.planning import planner
+from shuffler.planning.planner import Flow, Snapshot
+from shuffler.reporting.metrics import Metrics
+from shuffler.settings import Settings
+from shuffler.timing import NEVER, QuietPeriod, in_batches, now
+
+log = Log(__name__)
+
+_Membership = tuple[SchedulerSpec, bool]  # With whether it is being deleted.
+
+
+class Rebalancer:
+    def __init__(
+        self,
+        maintainer: SchedulerMaintainer,
+        schedulers: Mapping[str, Scheduler],
+        settings: Settings,
+        metrics: Metrics,
+        on_move: Callable[[str], None],
+    ) -> None:
+        self._maintainer = maintainer
+        self._ledger = maintainer.ledger
+        self._schedulers = schedulers
+        self._settings = settings
+        self._metrics = metrics
+        self._on_move = on_move  # A node's pending move was set or cancelled.
+        self._settling = QuietPeriod(settings.settle)
+        self._delay = QuietPeriod(settings.settle + settings.rebalance_delay)
+        self._node_churn = QuietPeriod(settings.settle)
+        self._disturbed = True  # Pending moves may be wrong, and nothing may be placed, until the next plan.
+        self._planning = False
+        self._nodes_changed = False
+        # Who the last exact plan was for. A value of None: it had nodes, but was Unknown and left out.
+        self._members: dict[str, _Membership | None] | None = None
+        self._last_difference: list[str] = []
+        self._owed: str | None = None  # The cause of an exact plan that has yet to be carried out.
+        self._changed_at: float | None = None
+        self._moved = False
+        self.writing: set[str] = set()  # Moves that may have landed, and so cannot be cancelled.
+        self.targets: Mapping[str, int] = {}
+        self.deferred = 0  # Moves for fairness that are waiting for the delay.
+
+    @property
+    def placing(self) -> bool:
+        return not self._disturbed and not self._planning
+
+    @property
+    def due(self) -> float:
+        """When `rebalance` next has something to do."""
+        if self._disturbed:
+            return self._settling.end
+        return min(
+            self._node_churn.end if self._nodes_changed else NEVER,
+            self._delay.end if self._owed else NEVER,
+        )
+
+    def start_term(self) -> None:
+        """A new leader takes the schedulers as it finds them, and corrects only drift past the tolerance."""
+        self._members, self._owed, self._changed_at = None, None, None
+        for name in list(self._ledger.moves):
+            self._set_move(name, None)
+        self.writing.clear()
+        self.disturb(settle=False)
+
+    def disturb(self, *, settle: bool) -> None:
+        self._disturbed = True
+        self._note_change()
+        if settle:
+            self._settling.extend()
+        difference = self._difference()
+        if difference and difference != self._last_difference:
+            self._delay.extend()
+        self._last_difference = difference
+
+    def delay_fairness(self) -> None:
+        if self._settings.rebalance_delay:
+            self._delay.extend()
+
+    def nodes_changed(self) -> None:
+        self._nodes_changed = True
+        self._node_churn.extend()
+
+    def place(self, node: str) -> None:
+        """Find an owner for one node that has none, or that cannot stay with its own."""
+        states, owner = self._maintainer.states, self._ledger.owner(node)
+        if (reason := planner.must_leave(owner, states)) and (
+            target := planner.place(node, self._snapshot())
+        ):
+            self._note_change()
+            self._moved = True
+            self._ledger.set_move(node, Move(target, reason, self._why_leaving(owner)))
+
+    async def rebalance(self) -> None:
+        self._planning = True
+        try:
+            await self._rebalance()
+        finally:
+            self._planning = False
+        self.check_converged()
+
+    def check_converged(self) -> None:
+        if self._changed_at is None or self._ledger.moves or self._owed or not self.placing:
+            return
+        if self._moved:
+            self._metrics.convergence.observe(now() - self._changed_at)
+        self._changed_at, self._moved = None, False
+
+    async def _rebalance(self) -> None:
+        disturbed, self._disturbed, self._nodes_changed = self._disturbed, False, False
+        if self._members is None:
+            self._members = self._present_members(unknown_count=True)
+        if disturbed:
+            await self._cancel_moves()
+        cause = _summary(self._difference()) or self._owed
+        if not (cause and self._delay.over):
+            await self._adopt(planner.plan(self._snapshot(), rebalance=False).flows, cause)
+            cause = cause or self._drift()
+        self._owed = cause
+        if cause and self._delay.over and not self._disturbed:
+            await self._cancel_moves()
+            self._members, self._owed = self._present_members(unknown_count=False), None
+            await self._adopt(planner.plan(self._snapshot()).flows, cause)
+        remaining = planner.plan(self._snapshot())
+        self.targets = remaining.targets
+        self.deferred = sum(flow.count for flow in remaining.flows) if self._owed else 0
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self._maintainer.states, self._ledger.partitions)
+
+    def _drift(self) -> str | None:
+        snapshot = self._snapshot()
+        drift = planner.drift(snapshot, self._settings.tolerance)
+        # Partitions that are fair all together need not be fair among the few that are back from an outage.
+        silent = {name: SchedulerState.ACTIVE for name in self._unknown_owners() if name in self._schedulers}
+        if drift and silent:
+            everyone = replace(snapshot, states={**snapshot.states, **silent})
+            return planner.drift(everyone, self._settings.tolerance) and drift
+        return drift
+
+    async def _cancel_moves(self) -> None:
+        states = self._maintainer.states
+        async for name in in_batches(list(self._ledger.moves)):
+            move = self._ledger.moves.get(name)
+            if move and not (name in self.writing and states.get(move.target) is SchedulerState.ACTIVE):
+                if move.reason is EnqueueReason.TOO_MANY_NODES:
+                    self._owed = self._owed or move.cause  # An interrupted rebalance is to be finished.
+                self._set_move(name, None)
+
+    async def _adopt(self, flows: list[Flow], cause: str | None) -> None:
+        if not flows:
+            return
+        moves = {
+            flow: Move(flow.target, flow.reason, cause or self._why_leaving(flow.source)) for flow in flows
+        }
+        async for name, flow in in_batches(planner.choose_nodes(self._snapshot(), flows)):
+            if name in self._ledger and self._ledger.destination(name) == flow.source:
+                self._set_move(name, moves[flow])
+        self._note_change()
+        self._moved = True
+        reasons: Counter[str] = Counter()
+        for flow in flows:
+            reasons[flow.reason] += flow.count
+        if not self._settings.dry_run:
+            self._metrics.rebalances.inc()
+        cause = _summary(list(dict.fromkeys(move.cause for move in moves.values())))
+        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
+
+    def _set_move(self, node: str, move: Move | None) -> None:
+        self._ledger.set_move(node, move)
+        self._on_move(node)
+
+    def _note_change(self) -> None:
+        if self._changed_at is None:
+            self._changed_at = now()
+
+    def _why_leaving(self, owner: str | None) -> str:
+        return self._maintainer.describe(owner) if owner else "no owner was set"
+
+    def _unknown_owners(self) -> list[str]:
+        states = self._maintainer.states
+        return [name for name in self._ledger.sizes if name and states[name] is SchedulerState.UNKNOWN]
+
+    def _membership(self, name: str) -> _Membership | None:
+        scheduler = self._schedulers.get(name)
+        return (scheduler.spec, scheduler.deleting) if scheduler else None
+
+    def _present_members(self, *, unknown_count: bool) -> dict[str, _Membership | None]:
+        members = {name: self._membership(name) if unknown_count else None for name in self._unknown_owners()}
+        return members | {name: self._membership(name) for name in self._taking_part()}
+
+    def _taking_part(self) -> list[str]:
+        states = self._maintainer.states
+        return [name for name in states if states[name] in (SchedulerState.ACTIVE, SchedulerState.DRAINING)]
+
+    def _difference(self) -> list[str]:
+        """Who has joined, left or changed since the last exact plan. A spell of Unknown is none of these."""
+        if self._members is None:
+            return []
+        states = self._maintainer.states
+        changes = {
+            name: self._maintainer.describe(name)
+            for name in self._members
+            if states.get(name, SchedulerState.INACTIVE) is SchedulerState.INACTIVE
+        }
+        for name in self._taking_part():
+            if name not in self._members:
+                changes[name] = f"{name} joined"
+            elif self._members[name] is None:
+                changes[name] = f"{name} is back"
+            elif self._members[name] != self._membership(name):
+                draining = states[name] is SchedulerState.DRAINING
+                changes[name] = self._maintainer.describe(name) if draining else f"{name} changed its spec"
+        return [changes[name] for name in sorted(changes)]
+
+
+def _summary(causes: list[str]) -> str:
+    """Short enough to be written on every node that moves."""
+    return "; ".join(causes[:2]) + (f"; and {len(causes) - 2} more" if len(causes) > 2 else "")

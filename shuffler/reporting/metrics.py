@@ -1,0 +1,115 @@
+"""The Prometheus metrics. Gauges are read from the controller at scrape time, so none can go stale."""
+
+from collections.abc import Callable, Collection, Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from maintainer import EnqueueReason, SchedulerState
+from shuffler.reporting.summary import Summary
+from shuffler.timing import now
+
+_QUEUE_NAME = "nodes"
+_QUEUE_BUCKETS = (0.001, 0.01, 0.1, 1, 10, 100, 1000)
+_CONVERGENCE_BUCKETS = (0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800)
+
+
+class QueueMetrics:
+    """Named as client-go's work queue names them, so that existing dashboards work."""
+
+    def __init__(self, registry: CollectorRegistry | None = None) -> None:
+        def counter(name: str, text: str) -> Counter:
+            return Counter(f"workqueue_{name}", text, ["name"], registry=registry).labels(_QUEUE_NAME)
+
+        def gauge(name: str, text: str) -> Gauge:
+            return Gauge(f"workqueue_{name}", text, ["name"], registry=registry).labels(_QUEUE_NAME)
+
+        def histogram(name: str, text: str) -> Histogram:
+            family = Histogram(f"workqueue_{name}", text, ["name"], registry=registry, buckets=_QUEUE_BUCKETS)
+            return family.labels(_QUEUE_NAME)
+
+        self.adds = counter("adds_total", "Nodes added to the queue.")
+        self.retries = counter("retries_total", "Nodes queued again after a failure.")
+        self.queue_duration = histogram("queue_duration_seconds", "Time that a node waited in the queue.")
+        self.work_duration = histogram("work_duration_seconds", "Time that the work on a node took.")
+        self._depth = gauge("depth", "Nodes waiting in the queue.")
+        self._unfinished = gauge("unfinished_work_seconds", "Total age of the work in progress.")
+        self._longest = gauge("longest_running_processor_seconds", "Age of the oldest work in progress.")
+
+    def follow(self, depth: Callable[[], int], start_times: Callable[[], Collection[float]]) -> None:
+        self._depth.set_function(depth)
+        self._unfinished.set_function(lambda: sum(now() - start for start in start_times()))
+        self._longest.set_function(lambda: max((now() - start for start in start_times()), default=0))
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.queue = QueueMetrics(registry)
+        self.rebalances = Counter(
+            "shuffler_rebalances_total", "Plans that moved something.", registry=registry
+        )
+        self.convergence = Histogram(
+            "shuffler_convergence_seconds",
+            "Time from a change until every node is covered and the partitions are fair.",
+            buckets=_CONVERGENCE_BUCKETS,
+            registry=registry,
+        )
+        moves = Counter(
+            "shuffler_moves_total", "Writes of an owner.", ["reason", "result"], registry=registry
+        )
+        self._moves = {
+            (reason, result): moves.labels(reason, result)
+            for reason in EnqueueReason
+            for result in ("success", "conflict", "error")
+        }
+        self._requests = Counter(
+            "rest_client_requests_total",
+            "Requests to the API server.",
+            ["code", "method", "host"],
+            registry=registry,
+        )
+        self._leader = Gauge(
+            "leader_election_master_status", "1 on the replica that leads.", ["name"], registry=registry
+        )
+
+    def count_move(self, reason: EnqueueReason, result: str) -> None:
+        self._moves[reason, result].inc()
+
+    def count_request(self, code: str, method: str, host: str) -> None:
+        self._requests.labels(code, method, host).inc()
+
+    def follow(self, summary: Callable[[], Summary | None], leading: Callable[[], bool]) -> None:
+        self.registry.register(_PartitionGauges(summary))
+        self._leader.labels("node-shuffler").set_function(leading)
+
+
+class _PartitionGauges(Collector):
+    """Absent on a standby, so that sums over replicas are right."""
+
+    def __init__(self, summary: Callable[[], Summary | None]) -> None:
+        self._summary = summary
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        if (summary := self._summary()) is None:
+            return
+        nodes = GaugeMetricFamily("shuffler_partition_nodes", "Nodes owned.", labels=["scheduler"])
+        targets = GaugeMetricFamily(
+            "shuffler_partition_target_nodes", "Nodes that an exact plan would give.", labels=["scheduler"]
+        )
+        schedulers = GaugeMetricFamily("shuffler_schedulers", "Schedulers in each state.", labels=["state"])
+        for partition in summary.partitions:
+            nodes.add_metric([partition.name], partition.nodes)
+            targets.add_metric([partition.name], partition.target)
+        for state in SchedulerState:
+            count = sum(p.registered and p.state is state for p in summary.partitions)
+            schedulers.add_metric([state.lower()], count)
+        yield from (nodes, targets, schedulers)
+        yield GaugeMetricFamily(
+            "shuffler_unowned_nodes", "Nodes with no owner, or an Inactive one.", summary.unowned
+        )
+        yield GaugeMetricFamily(
+            "shuffler_imbalance_nodes", "Moves still to make; 0 within the tolerance.", summary.imbalance
+        )

@@ -1,0 +1,38 @@
+"""The partitions in figures, as both the metrics and `shuffler status` show them."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+
+from maintainer import SchedulerState
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    name: str
+    state: SchedulerState
+    nodes: int
+    target: int
+    registered: bool  # False: nodes name this owner, but there is no such Scheduler.
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    partitions: list[Partition]
+    unowned: int  # Nodes with no owner, or an Inactive one.
+    imbalance: int  # Moves still to make.
+
+
+def summarize(
+    states: Mapping[str, SchedulerState],
+    schedulers: Container[str],
+    sizes: Mapping[str | None, int],
+    targets: Mapping[str, int],
+    imbalance: int,
+) -> Summary:
+    partitions = [
+        Partition(name, state, sizes.get(name, 0), targets.get(name, sizes.get(name, 0)), name in schedulers)
+        for name, state in sorted(states.items())
+        if name in schedulers or name in sizes
+    ]
+    orphans = sum(p.nodes for p in partitions if p.state is SchedulerState.INACTIVE)
+    return Summary(partitions, sizes.get(None, 0) + orphans, imbalance)

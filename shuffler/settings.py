@@ -1,0 +1,39 @@
+"""How the controller is to run. Each field is a flag of `shuffler run`, and times are in seconds."""
+
+from dataclasses import dataclass
+
+from shuffler.errors import InputError
+from shuffler.units import NodeCount, format_duration
+
+DEFAULT_TOLERANCE = NodeCount.parse("2%")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    scheduler_timeout: float = 120.0
+    require_heartbeat: bool = False
+    settle: float = 1.0
+    rebalance_delay: float = 0.0
+    tolerance: NodeCount = DEFAULT_TOLERANCE
+    concurrency: int = 16
+    max_moves_per_second: float = 100.0  # `math.inf` for no limit.
+    dry_run: bool = False
+    watch_timeout: float = 120.0
+    leader_elect: bool = True
+    leader_elect_namespace: str | None = None  # None: the connection's.
+    leader_elect_lease_duration: float = 15.0
+    leader_elect_renew_deadline: float = 10.0
+    leader_elect_retry_period: float = 2.0
+
+    def __post_init__(self) -> None:
+        ascending = (
+            self.leader_elect_retry_period,
+            self.leader_elect_renew_deadline,
+            self.leader_elect_lease_duration,
+        )
+        if not 0 < ascending[0] < ascending[1] < ascending[2]:
+            raise InputError(
+                "--leader-elect-retry-period ({}), --leader-elect-renew-deadline ({}) and "
+                "--leader-elect-lease-duration ({}) must each be longer than the one before, "
+                "or two replicas could lead at once".format(*map(format_duration, ascending))
+            )

@@ -1,0 +1,62 @@
+"""The quantities that users type: durations, numbers of nodes and addresses."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self
+
+_NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)"
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_TERM = re.compile(rf"({_NUMBER})({'|'.join(_SECONDS)})")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds, from a duration as Kubernetes writes it."""
+    if text != "0" and not re.fullmatch(f"(?:{_TERM.pattern})+", text):
+        raise ValueError(f"{text!r} is not a duration; write it like 500ms, 2m or 1m30s")
+    return float(sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(text)))
+
+
+def format_duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds, 3), 60)
+    hours, minutes = divmod(minutes, 60)
+    terms = zip((hours, minutes, round(rest, 3)), "hms", strict=True)
+    return "".join(f"{amount:g}{unit}" for amount, unit in terms if amount) or "0s"
+
+
+@dataclass(frozen=True, slots=True)
+class NodeCount:
+    """A number of nodes (`5`), or a percentage of some total (`2%`)."""
+
+    amount: Fraction
+    percent: bool
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not re.fullmatch(rf"[0-9]{{1,12}}|{_NUMBER}%", text):
+            raise ValueError(f"{text!r} is neither a number of nodes (5) nor a percentage (2%)")
+        return cls(Fraction(text.removesuffix("%")), text.endswith("%"))
+
+    def of(self, total: Fraction | int) -> int:
+        """A percentage is rounded down."""
+        return math.floor(self.amount * total / 100 if self.percent else self.amount)
+
+    def __str__(self) -> str:
+        return f"{float(self.amount):g}{'%' if self.percent else ''}"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str  # Empty for every interface.
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|((?:[\w-]{1,63}\.?)*+)):([0-9]{1,5})", text, re.ASCII)
+        if not match or int(match[3]) > 65535:
+            raise ValueError(f"{text!r} is not an address; write it like 127.0.0.1:8080, [::1]:8080 or :8080")
+        return cls(match[1] or match[2], int(match[3]))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
