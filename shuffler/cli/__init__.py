@@ -1,6 +1,8 @@
 """The `shuffler` command. Each subcommand imports what it needs only when it runs."""
 
+import logging
 import sys
+import traceback
 from typing import Any
 
 import click
@@ -34,8 +36,7 @@ def _first_cause(error: BaseException) -> BaseException:
 
 
 def _unexpected(error: BaseException) -> str:
-    import traceback
-
+    logging.getLogger(__name__).debug("Unexpected error", exc_info=error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}: {error}"
 

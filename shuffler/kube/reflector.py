@@ -19,7 +19,7 @@ _LONGEST_BACKOFF = 5.0
 _SHORTEST_WATCH = 0.5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Handlers(Generic[T]):
     add: Callable[[T], None]
     update: Callable[[T, T], None]
