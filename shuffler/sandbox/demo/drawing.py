@@ -38,6 +38,12 @@ class Screen:
         with self._console.status(Text(what), spinner="dots" if self._unicode else "line") as status:
             yield lambda words: status.update(Text(words))
 
+    @contextlib.contextmanager
+    def counting_moves(self, waiting: str) -> Iterator[Callable[[int], None]]:
+        """Like `working`. The running count shows only on a terminal, since it would flood a log."""
+        with self.working(waiting) as progress:
+            yield lambda moves: progress(f"Moves so far: {moves}") if self._console.is_terminal else None
+
     def done(self, what: str) -> None:
         self._console.print(Text.assemble((self._tick, "green"), " ", what), soft_wrap=True)
 

@@ -36,6 +36,6 @@ async def join_and_fall_silent(stage: Stage, screen: Screen, nodes: int) -> None
 
 
 async def _show_outcome(stage: Stage, screen: Screen, waiting: str) -> None:
-    with screen.working(waiting) as progress:
-        change = await stage.settle(lambda moves: progress(f"Moving nodes: {moves} so far"))
+    with screen.counting_moves(waiting) as on_moves:
+        change = await stage.settle(on_moves)
     screen.partitions(change)
