@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test lint demo
+.PHONY: test lint demo bench
 
 # Each worker starts one control plane. Pass options on with PYTEST_ARGS='-k election'.
 test: lint
@@ -18,6 +18,10 @@ lint: $(VENV)/.dev
 # Pass options on with DEMO_ARGS='--keep'.
 demo: $(VENV)/.demo
 	$(BIN)/shuffler demo $(DEMO_ARGS)
+
+# Needs Linux and a quiet machine. Pass options on with BENCH_ARGS='--nodes 300 --runs 1'.
+bench: $(VENV)/.demo
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON=")'

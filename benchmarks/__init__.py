@@ -1,0 +1,1 @@
+"""Speed and memory, measured on a real API server: `python -m benchmarks --help`."""

@@ -1,0 +1,81 @@
+"""Fills the sandbox, and reads back what the API server holds and what it was asked to write."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.api import METADATA, METADATA_LIST, for_each, send
+from shuffler.kube.resources import NODES, SCHEDULERS
+from shuffler.sandbox import node_body
+
+_CREATING = {"Content-Type": "application/json", "Accept": METADATA}
+_CREATORS = 16
+_READS = ("GET", "LIST", "WATCH")
+
+
+class StoredNode(msgspec.Struct, frozen=True, rename="camel"):
+    name: str
+    resource_version: str
+    annotations: dict[str, str] = {}
+
+
+class _Page(msgspec.Struct):
+    class Metadata(msgspec.Struct):
+        next_page: str = msgspec.field(default="", name="continue")
+
+    class Item(msgspec.Struct):
+        metadata: StoredNode
+
+    metadata: Metadata
+    items: list[Item] | None = None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    session: aiohttp.ClientSession
+
+    async def add_schedulers(self, names: list[str]) -> None:
+        """Bare ones, which count as always beating."""
+        for name in names:
+            body = {"apiVersion": SCHEDULERS.api_version, "kind": SCHEDULERS.kind, "metadata": {"name": name}}
+            await send(self.session, "POST", SCHEDULERS.path(), msgspec.json.encode(body), _CREATING)
+
+    async def add_nodes(self, count: int) -> None:
+        async def create(index: int) -> None:
+            body = msgspec.json.encode(node_body(f"node-{index:06}", full_size=True))
+            await send(self.session, "POST", NODES.path(), body, _CREATING)
+
+        await for_each(range(count), create, _CREATORS)
+
+    async def forget_leader(self) -> None:
+        await send(self.session, "DELETE", "/apis/coordination.k8s.io/v1/namespaces/default/leases")
+
+    async def nodes(self) -> list[StoredNode]:
+        """A consistent list, so the API server's own cache has caught up when it returns."""
+        nodes: list[StoredNode] = []
+        token = ""
+        while True:
+            path = f"{NODES.path()}?{urlencode({'limit': 2000, 'continue': token})}"
+            reply = await send(self.session, "GET", path, headers={"Accept": METADATA_LIST})
+            page = msgspec.json.decode(reply, type=_Page)
+            nodes += (item.metadata for item in page.items or ())
+            if not (token := page.metadata.next_page):
+                return nodes
+
+    async def node_writes(self) -> int:
+        """Requests to change a node so far, refused ones included, as the API server counts them."""
+        counts = samples(await send(self.session, "GET", "/metrics"), "apiserver_request_total")
+        return sum(
+            n for labels, n in counts if labels["resource"] == "nodes" and labels["verb"] not in _READS
+        )
+
+
+def samples(metrics: bytes, counter: str) -> list[tuple[dict[str, str], int]]:
+    """One counter's labels and values. Only its lines are parsed: the API server has thousands more."""
+    lines = "\n".join(line for line in metrics.decode().splitlines() if line.startswith(counter + "{"))
+    return [
+        (s.labels, int(s.value)) for family in text_string_to_metric_families(lines) for s in family.samples
+    ]

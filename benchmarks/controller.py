@@ -1,0 +1,89 @@
+"""Runs the real `shuffler run`, and watches its progress and its use of the machine from outside."""
+
+import asyncio
+import os
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import aiohttp
+
+from benchmarks.api import send
+from benchmarks.cluster import samples
+from shuffler.errors import ShufflerError
+from shuffler.sandbox import ControlPlane, Process, free_port
+
+_SHORTEST_PAUSE = 0.01
+_LONGEST_PAUSE = 1.0
+_PAUSE_BEFORE_FIRST_WRITE = 0.1
+_STALLED = 60.0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Since the process was started."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+
+
+class Controller:
+    """A context manager. Every flag but the kubeconfig and the metrics port has its default."""
+
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane = plane
+        self._address = f"127.0.0.1:{free_port()}"
+
+    def __enter__(self) -> Self:
+        flags = [f"--kubeconfig={self._plane.kubeconfig}", f"--metrics-address={self._address}"]
+        self._started = time.monotonic()
+        self._process = Process(
+            [sys.executable, "-m", "shuffler", "run", *flags],
+            self._plane.directory / "shuffler.log",
+            {"PATH": os.defpath},  # Not inherited: a SHUFFLER_* variable would change a default.
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.terminate()
+
+    async def wait_for_writes(self, wanted: int) -> None:
+        """Returns just after the controller has had that many writes acknowledged, never before.
+
+        A second watch would make the API server encode every node again. So this scrapes the controller's
+        counter, pausing for half of the time that seems to be left: a few dozen scrapes in a run.
+        """
+        done, changed = 0, time.monotonic()
+        async with aiohttp.ClientSession(f"http://{self._address}") as session:
+            while (count := await self._writes(session)) < wanted:
+                now = time.monotonic()
+                pause = _SHORTEST_PAUSE if count else _PAUSE_BEFORE_FIRST_WRITE
+                if count > done:
+                    if done:
+                        pause = (wanted - count) * (now - changed) / (count - done) / 2
+                    done, changed = count, now
+                elif now - changed > _STALLED:
+                    raise ShufflerError(f"stalled at {done} of {wanted} writes: {self._process.last_line()}")
+                await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+
+    def usage(self) -> Usage:
+        """The peak is VmHWM, which starts afresh at exec. `ru_maxrss` would include our own size at fork."""
+        seconds = time.monotonic() - self._started
+        proc = Path("/proc", str(self._process.pid))
+        user, system = (proc / "stat").read_text().rpartition(")")[2].split()[11:13]
+        peak_kib = (proc / "status").read_text().partition("VmHWM:")[2].split()[0]
+        return Usage(seconds, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), int(peak_kib) / 1024)
+
+    async def _writes(self, session: aiohttp.ClientSession) -> int:
+        if (status := self._process.returncode) is not None:
+            raise ShufflerError(f"shuffler run exited with {status}: {self._process.last_line()}")
+        try:
+            metrics = await send(session, "GET", "/metrics")
+        except ShufflerError:  # Not listening yet.
+            return 0
+        return sum(
+            n for labels, n in samples(metrics, "shuffler_moves_total") if labels["result"] == "success"
+        )

@@ -1,0 +1,70 @@
+"""Turns measurements into a Markdown table, and says what they were measured on."""
+
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+from shuffler.sandbox import Binaries
+
+_COLUMNS = ("Scenario", "Shuffler", "Bare loop", "Ratio", "Target", "Met")
+
+
+@dataclass(frozen=True)
+class Row:
+    """With a baseline, `at_most` bounds the median of the runs' ratios; without, the highest value."""
+
+    name: str
+    unit: str
+    values: Sequence[float]
+    baseline: Sequence[float] = ()
+    at_most: float | None = None
+
+    def cells(self) -> list[str]:
+        if self.baseline:
+            # Run by run, as a machine's speed drifts.
+            ratios = [ours / bare for ours, bare in zip(self.values, self.baseline, strict=True)]
+            comparison = [_spread(self.baseline, self.unit), _spread(ratios, "times")]
+            judged, unit = median(ratios), "times"
+        else:
+            comparison = ["", ""]
+            judged, unit = max(self.values), self.unit
+        verdict = ["", ""]
+        if self.at_most is not None:
+            verdict = [f"at most {self.at_most:g} {unit}", "yes" if judged <= self.at_most else "**no**"]
+        return [self.name, _spread(self.values, self.unit), *comparison, *verdict]
+
+
+def table(rows: Iterable[Row]) -> str:
+    lines = [_COLUMNS, ["---"] * len(_COLUMNS), *(row.cells() for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def describe_machine(binaries: Binaries) -> str:
+    """Call it before measuring, so that the load is that of other programs."""
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"- Hardware: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()} "
+        f"and {memory:.0f} GiB, shared by etcd, the API server and the controller. "
+        f"Load average beforehand: {os.getloadavg()[0]:.2f}.\n"
+        f"- Versions: node-shuffler {version('node-shuffler')}, Python {platform.python_version()}, "
+        f"aiohttp {version('aiohttp')}, Kubernetes {_version_of(binaries.kube_apiserver)}, "
+        f"etcd {_version_of(binaries.etcd)} (without fsync), Linux {platform.release()}."
+    )
+
+
+def _spread(values: Sequence[float], unit: str) -> str:
+    digits = 1 if unit == "MiB" else 2
+    return f"{median(values):.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def _version_of(program: Path) -> str:
+    result = subprocess.run([program, "--version"], capture_output=True, text=True, timeout=60, check=False)
+    found = re.search(r"\d+\.\d+\.\d+", result.stdout)
+    return found[0] if found else "of unknown version"
