@@ -13,7 +13,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy shuffler maintainer $(wildcard benchmarks)
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 # Pass options on with DEMO_ARGS='--keep'.
 demo: $(VENV)/.demo

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from shuffler import keys
@@ -52,25 +50,25 @@ class Screen:
         self._console.print(f"\n{self._steps}. {title}", style="bold")
 
     def partitions(self, change: Change) -> None:
-        for name in change.schedulers:
+        for name in sorted(change.schedulers):
             self._colours.setdefault(name, _COLOURS[len(self._colours) % len(_COLOURS)])
         rows = {name: (change.kept(name), change.size(name), change.lost(name)) for name in self._colours}
         width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
         scale = width / max(size + lost for _, size, lost in rows.values())
 
-        table = Table.grid(padding=(0, 2))
-        table.add_column()
-        table.add_column(justify="right", style="bold")
-        table.add_column(no_wrap=True)
-        table.add_column(justify="right")
+        name_width, digits = max(map(len, rows)), len(str(len(change.after)))
         for name, (kept, size, lost) in rows.items():
             bar = (self._kept * round(kept * scale)).ljust(round(size * scale), self._gained)
             gone = self._lost * (round((size + lost) * scale) - len(bar))
             colour = self._colours[name] if name in change.schedulers else "dim"
             net = size - kept - lost
-            cells = Text(name, colour), str(size), Text.assemble((bar, colour), (gone, "dim"))
-            table.add_row(*cells, f"{net:+}" if net else "")
-        self._console.print(Padding.indent(table, 3))
+            self._console.print(
+                Text(f"   {name:<{name_width}}", colour),
+                Text(f"{size:>{digits}}", "bold"),
+                Text.assemble((bar, colour), (gone.ljust(width - len(bar)), "dim")),
+                f"{net:+{digits + 1}}" if net else "",
+                sep="  ",
+            )
 
         fewest = fewest_moves(change.before, change.schedulers)
         verdict = f"Moves made: {change.moves}. Fewest possible: {fewest}."
