@@ -1,0 +1,85 @@
+"""`shuffler status` shows the partitions as the API server holds them, with no controller running."""
+
+import json
+import socket
+
+import pytest
+from click.testing import CliRunner
+
+from shuffler.cli import main
+from tests.support.cluster import SCHEDULERS
+
+
+@pytest.fixture
+def status(cluster):
+    def run(*flags, kubeconfig=cluster.kubeconfig):
+        return CliRunner().invoke(main, ["status", f"--kubeconfig={kubeconfig}", *flags])
+
+    return run
+
+
+def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status):
+    cluster.add_scheduler("bare")
+    cluster.add_beating_scheduler("leased", by_lease=True)
+    cluster.add_beating_scheduler("silent", offset=-3600).stop()
+    of_bare = cluster.add_nodes(4, owner="bare")
+    cluster.add_nm_node(of_bare[0], owner="bare")
+    cluster.add_nm_node("alone", owner="leased")
+    cluster.add_nodes(2, owner="silent")
+    cluster.add_nodes(1, owner="stranger")
+    cluster.add_nodes(1)
+
+    table = status()
+    assert (table.exit_code, table.stderr) == (0, "")
+    assert table.stdout.splitlines() == [
+        "NAME       STATE      NODES   TARGET",
+        "bare       Active     4       4",
+        "leased     Active     1       4",
+        "silent     Inactive   2       0",
+        "stranger   Unknown    1       1",
+        "",
+        "9 nodes, 3 without a live owner.",
+        "States are from the age of each heartbeat.",
+    ]
+    assert json.loads(status("-o", "json").stdout) == {
+        "schedulers": [
+            {"name": "bare", "state": "Active", "nodes": 4, "target": 4},
+            {"name": "leased", "state": "Active", "nodes": 1, "target": 4},
+            {"name": "silent", "state": "Inactive", "nodes": 2, "target": 0},
+            {"name": "stranger", "state": "Unknown", "nodes": 1, "target": 1},
+        ],
+        "nodes": 9,
+        "unowned": 3,
+        "stateSource": "the age of each heartbeat",
+    }
+
+    rows = json.loads(status("-o", "json", "--require-heartbeat", "--scheduler-timeout=3h").stdout)
+    assert [row["state"] for row in rows["schedulers"]] == ["Unknown", "Active", "Active", "Unknown"]
+
+
+def test_an_empty_cluster_says_how_to_add_a_partition(status):
+    assert status().stdout.startswith("No Scheduler objects. Apply one")
+    assert json.loads(status("-o", "json").stdout)["schedulers"] == []
+
+
+def test_control_characters_in_an_owner_are_shown_as_text(cluster, status):
+    cluster.add_node("odd", owner="two\nlines\x1b[31m")
+    assert status().stdout.splitlines()[1].split() == [r"two\nlines\x1b[31m", "Unknown", "1", "1"]
+
+
+def test_a_missing_scheduler_crd_is_one_line_with_the_command_that_installs_it(cluster, status):
+    cluster.remove_crd(SCHEDULERS)
+    result = status()
+    assert (result.exit_code, result.stdout) == (1, "")
+    (line,) = result.stderr.splitlines()
+    assert "kubectl apply -f crds/" in line
+
+
+def test_an_unreachable_server_is_one_line_that_names_it(control_plane, status, tmp_path):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{not_listening.getsockname()[1]}"
+        result = status(kubeconfig=control_plane.write_kubeconfig(tmp_path / "kubeconfig", server=server))
+    assert (result.exit_code, result.stdout) == (1, "")
+    (line,) = result.stderr.splitlines()
+    assert server in line
