@@ -29,6 +29,7 @@ class _Record:
     heard: bool = False  # The present source has been read once, so a new value is a change.
     beat_at: float = -math.inf
     expired: bool = False  # Stays set until the next beat.
+    in_outage: bool = False  # It was beating, fell silent in a common outage, and has not beaten since.
 
 
 class SchedulerMaintainer:
@@ -52,11 +53,22 @@ class SchedulerMaintainer:
         """Of every Scheduler, of those just deleted, and of every other name that owns a node."""
         return self._states
 
+    @property
+    def recovering(self) -> bool:
+        """Some owners have neither come back from a common outage nor been given up."""
+        return any(
+            record.in_outage
+            and self._states[name] is SchedulerState.UNKNOWN
+            and name in self.ledger.sizes
+            and (record.report is None or record.report.audible)
+            for name, record in self._records.items()
+        )
+
     def observe_scheduler(self, name: str, report: SchedulerReport, now: float, wall_time: datetime) -> None:
         self.advance(now)
         record = self._records.get(name)
         if record is None or record.report is None:
-            record = self._records[name] = _Record(silent_since=now)
+            record = self._records[name] = _Record(now, in_outage=record is not None and record.in_outage)
         elif record.report.lease != report.lease:
             record.heard, record.heartbeat = False, None
         record.report = report
@@ -71,7 +83,7 @@ class SchedulerMaintainer:
             plain = SchedulerReport(report.heartbeat)
             if record.heard or state_by_age(plain, wall_time, self._timeout) is SchedulerState.ACTIVE:
                 record.beat_at = record.silent_since = now
-                record.expired = False
+                record.expired = record.in_outage = False
             record.heartbeat = report.heartbeat
         record.heard = True
 
@@ -80,7 +92,7 @@ class SchedulerMaintainer:
         self.advance(now)
         if record := self._records.get(name):
             record.expired = self._states[name] is not SchedulerState.UNKNOWN
-            record.report, record.beat_at = None, now
+            record.report, record.beat_at = None, now if record.expired else -math.inf
             self.advance(now)
 
     def set_owner(self, node: str, owner: str | None, now: float) -> None:
@@ -113,6 +125,8 @@ class SchedulerMaintainer:
         for name, record in list(self._records.items()):
             if not counting or (record.report and not record.report.audible):
                 record.silent_since = now
+            if not counting and record.beat_at > -math.inf and not self._beating(record, now):
+                record.in_outage = True
             if record.report is None:
                 self._forget_if_unused(name, now)
 

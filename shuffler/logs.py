@@ -4,9 +4,11 @@ import json
 import logging
 import re
 import sys
+import time
 from datetime import UTC, datetime
 
 _BARE_WORD = re.compile(r"[\w./:@%+-]+")
+_QUIET_SECONDS = 60.0
 
 
 class Log:
@@ -14,6 +16,7 @@ class Log:
 
     def __init__(self, name: str) -> None:
         self._logger = logging.getLogger(name)
+        self._recurring: dict[str, tuple[float, int]] = {}
 
     def debug(self, event: str, /, **fields: object) -> None:
         self._logger.debug(event, extra={"fields": fields})
@@ -24,6 +27,16 @@ class Log:
     def warning(self, event: str, /, **fields: object) -> None:
         self._logger.warning(event, extra={"fields": fields})
 
+    def recurring(self, event: str, /, **fields: object) -> None:
+        """A warning that may be true of every node at once. It is logged once a minute, with a count."""
+        last, skipped = self._recurring.get(event, (-_QUIET_SECONDS, 0))
+        if time.monotonic() < last + _QUIET_SECONDS:
+            self._recurring[event] = last, skipped + 1
+            self.debug(event, **fields)
+        else:
+            self._recurring[event] = time.monotonic(), 0
+            self.warning(event, **fields, **({"similar": skipped} if skipped else {}))
+
 
 class _Formatter(logging.Formatter):
     def __init__(self, *, as_json: bool) -> None:
@@ -31,15 +44,15 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+        stamp = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
         fields = dict(getattr(record, "fields", {}))
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)
         if self._as_json:
-            head = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+            head = {"time": stamp, "level": record.levelname.lower(), "message": record.getMessage()}
             return json.dumps(head | fields, default=str)
         pairs = "".join(f" {key}={_quoted(value)}" for key, value in fields.items())
-        return f"{time} {record.levelname:<7} {record.getMessage()}{pairs}"
+        return f"{stamp} {record.levelname:<7} {record.getMessage()}{pairs}"
 
 
 def _quoted(value: object) -> str:

@@ -47,6 +47,9 @@ class Machines:
         kind = next(iter(found), Kind.CNR)
         return None if kind is Kind.CNR else Machine(kind, found.pop(kind), found)
 
+    def cached(self, kind: Kind, name: str) -> Node | None:
+        return self._objects[kind].get(name)
+
     def observe(self, kind: Kind, node: Node) -> bool:
         """Store what a watch or a list delivered. True if more than its version has changed."""
         cached = self._objects[kind].get(node.name)

@@ -89,8 +89,11 @@ class NodeQueue:
         if reason := self._reasons.pop(name, None):
             self._lanes[reason].pop(name, None)
 
+    def succeeded(self, name: str) -> None:
+        self._failures.pop(name, None)
+
     def forget(self, name: str) -> None:
-        """Reset a name's backoff, after a success or when the node is gone."""
+        """The node is gone. Another of its name starts without its backoff."""
         self._failures.pop(name, None)
         if timer := self._backing_off.get(name):
             timer.cancel()

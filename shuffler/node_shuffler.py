@@ -13,6 +13,7 @@ from datetime import timedelta
 from functools import partial
 
 from maintainer import EnqueueReason, Move, SchedulerMaintainer, SchedulerState, Transition
+from shuffler.contention import Contention
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.election import Election
 from shuffler.kube.errors import KubeError
@@ -33,6 +34,7 @@ from shuffler.timing import NEVER, Wakeup, WallClock, in_batches, now, wall_cloc
 
 log = Log(__name__)
 
+_REFUSALS_BEFORE_REPLANNING = 3
 _CONFLICTS_BEFORE_BACKOFF = 5  # A node whose status changes often needs a few quick tries.
 
 
@@ -54,6 +56,7 @@ class NodeShuffler:
         self._clock = clock
         self._ledger = self.maintainer.ledger
         self._machines = Machines()
+        self._contention = Contention()
         self._wakeup = Wakeup()
         self._parked: set[str] = set()  # Taken from the queue when nothing could be decided.
         self._term = 0  # The election's term that our plans belong to, or 0 on a standby.
@@ -150,9 +153,20 @@ class NodeShuffler:
         self._forget(Kind.CNR, cnr)
 
     def _observe(self, kind: Kind, node: Node) -> None:
+        old = self._machines.cached(kind, node.name)
         if self._machines.observe(kind, node):
+            if self._term and old and old.owner not in (None, node.owner):
+                self._notice_overwrite(node)
             self._account(node.name)
             self._enqueue(node.name)
+
+    def _notice_overwrite(self, node: Node) -> None:
+        foreign = node.name in self._ledger and node.owner != self._ledger.destination(node.name)
+        if foreign and (delay := self._contention.overwritten(node.name)):
+            log.recurring(
+                "Something else keeps rewriting owners; backing off", node=node.name, owner=node.owner
+            )
+            self.queue.postpone(node.name, delay)
 
     def _forget(self, kind: Kind, node: Node) -> None:
         self._machines.forget(kind, node)
@@ -169,7 +183,7 @@ class NodeShuffler:
             self.queue.forget(name)
             self._parked.discard(name)
         if name not in self._ledger.moves:
-            self._rebalancer.writing.discard(name)
+            self._rebalancer.forget(name)
         if expected != ((self._ledger.destination(name),) if machine else ()):
             self._rebalancer.nodes_changed()
             self._wakeup.set()
@@ -221,7 +235,6 @@ class NodeShuffler:
         recently = self._clock() - timedelta(seconds=self.settings.settle + 1)
         schedulers = self._roster.schedulers.values()
         self._rebalancer.disturb(settle=any(s.created and s.created > recently for s in schedulers))
-        self._rebalancer.delay_fairness()
 
     async def rebalance_scheduler_nodes(self) -> None:
         """Plan now, and queue the moves. Does nothing on a standby, or while the cache is not current."""
@@ -265,15 +278,18 @@ class NodeShuffler:
             item = await self.queue.get()
             try:
                 await self._process(item)
-                self.queue.forget(item.name)
+                self.queue.succeeded(item.name)
             except OutdatedError:
                 self._rebalancer.writing.discard(item.name)
                 self.queue.retry(item, free_tries=_CONFLICTS_BEFORE_BACKOFF)
             except KubeError as error:
+                log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
+                failures = self.queue.retry(item)
                 if not error.may_have_landed:
                     self._rebalancer.writing.discard(item.name)
-                if self.queue.retry(item) == 1:
-                    log.warning("Cannot write; retrying with backoff", node=item.name, problem=str(error))
+                    if failures >= _REFUSALS_BEFORE_REPLANNING and not busy_delay(error):
+                        self._rebalancer.refused(item.name)
+                        self._wakeup.set()
                 await asyncio.sleep(busy_delay(error) or 0)  # A busy server gets a rest from this worker.
             finally:
                 self.queue.done(item.name)

@@ -7,7 +7,7 @@ import msgspec
 from maintainer import EnqueueReason, Move
 from shuffler import keys
 from shuffler.kube.client import Client
-from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoundError
 from shuffler.kube.resources import BY_KIND, NODES
 from shuffler.kube.wire import format_time
 from shuffler.logs import Log
@@ -94,8 +94,12 @@ class OwnerWriter:
         except KubeError:
             self._metrics.count_move(reason, "error")
             raise
-        self._metrics.count_move(reason, "success")
+        stored = all(reply.annotations.get(key) == value for key, value in annotations.items())
+        self._metrics.count_move(reason, "success" if stored else "error")
         self._learn(kind, node, reply)
+        if not stored:
+            what = BY_KIND[kind].describe(node.name)
+            raise AlteredError(f"cannot patch {what}: a mutating admission webhook undid the change")
 
     async def _refresh(self, kind: Kind, node: Node) -> Node | None:
         stored = await self._client.get(BY_KIND[kind], node.name)

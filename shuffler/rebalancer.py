@@ -19,6 +19,8 @@ from shuffler.timing import NEVER, QuietPeriod, in_batches, now
 
 log = Log(__name__)
 
+_RETRY = 1.0
+
 _Membership = tuple[SchedulerSpec, bool]  # With whether it is being deleted.
 
 
@@ -49,6 +51,8 @@ class Rebalancer:
         self._owed: str | None = None  # The cause of an exact plan that has yet to be carried out.
         self._changed_at: float | None = None
         self._moved = False
+        self._retry_at = 0.0
+        self._refused: set[str] = set()
         self.writing: set[str] = set()  # Moves that may have landed, and so cannot be cancelled.
         self.targets: Mapping[str, int] = {}
         self.deferred = 0  # Moves for fairness that are waiting for the delay.
@@ -64,8 +68,13 @@ class Rebalancer:
             return self._settling.end
         return min(
             self._node_churn.end if self._nodes_changed else NEVER,
-            self._delay.end if self._owed else NEVER,
+            self._fair_at if self._owed else NEVER,
         )
+
+    @property
+    def _fair_at(self) -> float:
+        """When nodes may next move for fairness. Never among the few that are first back from an outage."""
+        return NEVER if self._maintainer.recovering else max(self._delay.end, self._retry_at)
 
     def start_term(self) -> None:
         """A new leader takes the schedulers as it finds them, and corrects only drift past the tolerance."""
@@ -73,6 +82,8 @@ class Rebalancer:
         for name in list(self._ledger.moves):
             self._set_move(name, None)
         self.writing.clear()
+        if self._settings.rebalance_delay:
+            self._delay.extend()
         self.disturb(settle=False)
 
     def disturb(self, *, settle: bool) -> None:
@@ -85,9 +96,20 @@ class Rebalancer:
             self._delay.extend()
         self._last_difference = difference
 
-    def delay_fairness(self) -> None:
-        if self._settings.rebalance_delay:
-            self._delay.extend()
+    def refused(self, node: str) -> None:
+        """The API server keeps refusing this node's move. For fairness, another node will do as well."""
+        move = self._ledger.moves.get(node)
+        if move and move.reason is EnqueueReason.TOO_MANY_NODES and node not in self._refused:
+            self._refused.add(node)
+            self._plan_again(move.cause)
+
+    def forget(self, node: str) -> None:
+        """The node has changed hands, or is gone."""
+        self.writing.discard(node)
+        self._refused.discard(node)
+
+    def _plan_again(self, cause: str) -> None:
+        self._owed, self._retry_at = self._owed or cause, max(self._retry_at, now() + _RETRY)
 
     def nodes_changed(self) -> None:
         self._nodes_changed = True
@@ -125,11 +147,11 @@ class Rebalancer:
         if disturbed:
             await self._cancel_moves()
         cause = _summary(self._difference()) or self._owed
-        if not (cause and self._delay.over):
+        if not (cause and now() >= self._fair_at):
             await self._adopt(planner.plan(self._snapshot(), rebalance=False).flows, cause)
             cause = cause or self._drift()
         self._owed = cause
-        if cause and self._delay.over and not self._disturbed:
+        if cause and now() >= self._fair_at and not self._disturbed:
             await self._cancel_moves()
             self._members, self._owed = self._present_members(unknown_count=False), None
             await self._adopt(planner.plan(self._snapshot()).flows, cause)
@@ -165,8 +187,12 @@ class Rebalancer:
         moves = {
             flow: Move(flow.target, flow.reason, cause or self._why_leaving(flow.source)) for flow in flows
         }
-        async for name, flow in in_batches(planner.choose_nodes(self._snapshot(), flows)):
-            if name in self._ledger and self._ledger.destination(name) == flow.source:
+        async for name, flow in in_batches(
+            planner.choose_nodes(self._snapshot(), flows, self.writing | self._refused)
+        ):
+            if name in self.writing:
+                self._plan_again(moves[flow].cause)
+            elif name in self._ledger and self._ledger.destination(name) == flow.source:
                 self._set_move(name, moves[flow])
         self._note_change()
         self._moved = True

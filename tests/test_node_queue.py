@@ -74,5 +74,5 @@ async def test_backoff_grows_for_one_name_alone_and_an_event_does_not_cut_it_sho
     assert waits[:10] == sorted(waits[:10])
     assert waits[0] <= 0.11
     assert 45 < waits[-1] <= 60.1
-    queue.forget("bad")
+    queue.succeeded("bad")
     assert queue.retry(bad) == 1

@@ -9,6 +9,12 @@ class KubeError(ShufflerError):
     may_have_landed = True
 
 
+class AlteredError(KubeError):
+    """A write was accepted, but what was stored is not what we sent."""
+
+    may_have_landed = False
+
+
 class UnreachableError(KubeError):
     """No whole answer arrived. A write that fails this way may still have landed."""
 

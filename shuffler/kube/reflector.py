@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from shuffler.kube.client import Client, WatchEvent, busy_delay
-from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError
+from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, UnreachableError
 from shuffler.kube.resources import Resource, T
 from shuffler.logs import Log
 from shuffler.objects import is_older
@@ -47,9 +47,9 @@ class Reflector(Generic[T]):
         self._selector = field_selector
         self._version: str | None = None  # None: the next step is a list.
         self._listing = f"listing {resource.describe()}"
+        self._watching = False
         self.objects: dict[str, T] = {}
         self.problem: str | None = self._listing  # Why `objects` may be out of date.
-        self.installed = False
         self.tried = False  # The first attempt to list and watch has ended, well or badly.
 
     async def run(self) -> None:
@@ -60,7 +60,7 @@ class Reflector(Generic[T]):
                 await self._follow()
                 failures, delay = 0, started + _SHORTEST_WATCH - now()
             except NotFoundError as error:
-                self._version, self.installed = None, False
+                self._version = None
                 self._report(None if self._resource.optional else self._resource.if_absent or str(error))
                 await self._replace([])
                 failures, delay = 0, ABSENT_KIND_POLL
@@ -69,10 +69,13 @@ class Reflector(Generic[T]):
                 delay = busy_delay(error) or backoff(failures, 0.1, _LONGEST_BACKOFF)
                 if isinstance(error, ExpiredError):
                     self._version = None
-                self._report(self._listing if isinstance(error, ExpiredError) else str(error))
+                    self._report(self._listing)
+                elif failures > 1 or not self._watching:  # A broken watch that resumes has lost nothing.
+                    self._report(str(error))
             await asyncio.sleep(max(delay, 0))
 
     async def _follow(self) -> None:
+        self._watching = False
         # A watch from a version in the server's future answers 200 and stays silent, so ask first.
         if self._version and not await self._client.has_reached(
             self._resource, self._version, self._selector
@@ -85,11 +88,12 @@ class Reflector(Generic[T]):
             if self.tried and not self.problem:  # The kind has just been installed.
                 self._report(self._listing)
             await self._replace(listing.items)
-            self._version, self.installed = listing.version, True
+            self._version = listing.version
             del listing  # This frame lives as long as the watch, and must not keep old objects alive.
         async with self._client.watch(
             self._resource, self._version, self._watch_timeout, self._selector
         ) as events:
+            self._watching = True
             self._report(None)
             async for event in events:
                 self._apply(event)

@@ -5,7 +5,7 @@ into a custom resource is read leniently, so that one odd object cannot spoil th
 """
 
 from datetime import UTC, datetime
-from sys import intern
+from functools import lru_cache
 from typing import Any, TypedDict
 
 import msgspec
@@ -58,7 +58,7 @@ class Identity(TypedDict):
 
 def identity(metadata: Metadata) -> Identity:
     return {
-        "name": intern(metadata.name),
+        "name": metadata.name,
         "uid": metadata.uid,
         "version": metadata.resource_version,
         "labels": _shared(metadata.labels),
@@ -66,9 +66,14 @@ def identity(metadata: Metadata) -> Identity:
     }
 
 
+@lru_cache(maxsize=4096)  # Not `sys.intern`, whose strings Python 3.12 never frees.
+def _one_copy(text: str) -> str:
+    return text
+
+
 def _shared(pairs: dict[str, str] | None) -> dict[str, str]:
     """Nodes repeat each other's labels and annotations, so keep one copy of each string."""
-    return {intern(key): intern(value) for key, value in pairs.items()} if pairs else {}
+    return {_one_copy(key): _one_copy(value) for key, value in pairs.items()} if pairs else {}
 
 
 def to_object(body: Partial) -> ApiObject:

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from zlib import crc32
@@ -103,17 +103,27 @@ def drift(snapshot: Snapshot, tolerance: NodeCount) -> str | None:
     return None
 
 
-def choose_nodes(snapshot: Snapshot, flows: list[Flow]) -> Iterator[tuple[str, Flow]]:
-    """Pick the nodes for each flow by a stable hash, which also interleaves the flows."""
+def choose_nodes(
+    snapshot: Snapshot, flows: list[Flow], avoid: Set[str] = frozenset()
+) -> Iterator[tuple[str, Flow]]:
+    """Pick the nodes for each flow by a stable hash, which also interleaves the flows.
+
+    Nodes in `avoid` are picked last.
+    """
     by_source: dict[str | None, list[Flow]] = {}
     for flow in flows:
         by_source.setdefault(flow.source, []).extend([flow] * flow.count)
     chosen: list[tuple[tuple[int, str], Flow]] = []
     for source, slots in by_source.items():
         names = snapshot.partitions[source]
-        ranked = heapq.nsmallest(len(slots), zip(map(crc32, map(str.encode, names)), names, strict=True))
+        ranked = _first(len(slots), [name for name in names if name not in avoid] if avoid else names)
+        ranked += _first(len(slots) - len(ranked), [name for name in avoid if name in names])
         chosen += zip(ranked, slots, strict=True)
     return ((name, flow) for (_, name), flow in sorted(chosen, key=lambda pair: pair[0]))
+
+
+def _first(count: int, names: Collection[str]) -> list[tuple[int, str]]:
+    return heapq.nsmallest(count, zip(map(crc32, map(str.encode, names)), names, strict=True))
 
 
 def place(node: str, snapshot: Snapshot) -> str | None:
