@@ -17,6 +17,7 @@ log = Log(__name__)
 ABSENT_KIND_POLL = 5.0
 _LONGEST_BACKOFF = 5.0
 _SHORTEST_WATCH = 0.5
+_IF_UNREACHABLE = "check that the API server is up, and that --kubeconfig and --context name the right one"
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Reflector(Generic[T]):
                     self._version = None
                     self._report(self._listing)
                 elif failures > 1 or not self._watching:  # A broken watch that resumes has lost nothing.
-                    self._report(str(error))
+                    advice = f"; {_IF_UNREACHABLE}" if isinstance(error, UnreachableError) else ""
+                    self._report(f"{error}{advice}")
             await asyncio.sleep(max(delay, 0))
 
     async def _follow(self) -> None:

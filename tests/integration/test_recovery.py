@@ -21,7 +21,7 @@ def test_it_waits_for_the_api_server_and_then_for_the_scheduler_crd(cluster, con
     cluster.remove_crd(SCHEDULERS)
     cluster.control_plane.kill_apiserver()
     shuffler = controller(wait=False)
-    wait_until_not_ready(shuffler, cluster.control_plane.url)
+    wait_until_not_ready(shuffler, f"{cluster.control_plane.url}: connection refused; check that the API")
 
     cluster.control_plane.start_apiserver()
     wait_until_not_ready(shuffler, "kubectl apply -f crds/")
