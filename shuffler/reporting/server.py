@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CollectorRegistry, disable_created_metrics, generate_latest
 
-from shuffler.errors import ShufflerError
+from shuffler.errors import InputError
 from shuffler.units import Address
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -41,7 +41,7 @@ async def serving(app: web.Application, address: Address, flag: str) -> AsyncIte
             await web.TCPSite(runner, address.host or None, address.port).start()
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
-            raise ShufflerError(f"cannot listen on {address}: {why}; choose another {flag}") from None
+            raise InputError(f"cannot listen on {address}: {why}; choose another {flag}") from None
         yield Address(address.host, runner.addresses[0][1])
     finally:
         await runner.cleanup()

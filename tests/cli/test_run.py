@@ -69,7 +69,7 @@ def test_a_port_in_use_is_named_in_one_line(refusal, control_plane):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         status, line = refusal(f"--metrics-address={address}", kubeconfig=control_plane.kubeconfig)
-    assert status == 1
+    assert status == 2
     assert f"{address}: Address already in use" in line
 
 
