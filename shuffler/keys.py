@@ -2,3 +2,7 @@
 
 OWNER = "godel.bytedance.com/scheduler-name"
 LAST_MOVE = "nodeshuffler.io/last-move"
+
+WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE)
+
+PAUSED = "nodeshuffler.io/paused"  # On the leader Lease, not on a node.

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from maintainer import SchedulerState
 from shuffler import keys
 
 
@@ -59,7 +60,19 @@ class Scheduler(ApiObject, frozen=True):
     deleting: bool = False
 
 
+class Pause(StrEnum):
+    MOVES = "moves"
+    ALL = "all"
+
+    @property
+    def meaning(self) -> str:
+        if self is Pause.ALL:
+            return "Paused: no node is written"
+        return "Paused: no node changes its owner, but new nodes get one"
+
+
 class Lease(ApiObject, frozen=True):
+    namespace: str = ""
     holder: str | None = None  # Empty, not None, once its holder has released it.
     renewed: datetime | None = None
     duration: int | None = None
@@ -69,3 +82,30 @@ class Lease(ApiObject, frozen=True):
     def heartbeat(self) -> datetime | None:
         """Releasing a Lease also sets its renew time, which is no sign of life."""
         return None if self.holder == "" else self.renewed
+
+    @property
+    def pause(self) -> Pause | None:
+        """Whoever sets a value that we do not know wants us to stop, too."""
+        value = self.annotations.get(keys.PAUSED)
+        return None if value is None else Pause.MOVES if value == Pause.MOVES else Pause.ALL
+
+
+class Condition(Struct, frozen=True, rename="camel"):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str = ""
+
+
+class PartitionStatus(Struct, frozen=True, rename="camel"):
+    state: SchedulerState | None = None
+    nodes: int = 0
+    target_nodes: int = 0
+    scheduler_timeout: str = ""
+    last_cause: str = ""
+    conditions: tuple[Condition, ...] = ()
+
+
+class NodePartition(ApiObject, frozen=True):
+    status: PartitionStatus = PartitionStatus()

@@ -15,7 +15,7 @@ from shuffler.planning import planner
 from shuffler.planning.planner import Flow, Snapshot
 from shuffler.reporting.metrics import Metrics
 from shuffler.settings import Settings
-from shuffler.timing import NEVER, QuietPeriod, in_batches, now
+from shuffler.timing import NEVER, QuietPeriod, Wakeup, in_batches, now
 
 log = Log(__name__)
 
@@ -32,6 +32,7 @@ class Rebalancer:
         settings: Settings,
         metrics: Metrics,
         on_move: Callable[[str], None],
+        on_plan: Callable[[str, Mapping[str, int], Mapping[str, int]], None],
     ) -> None:
         self._maintainer = maintainer
         self._ledger = maintainer.ledger
@@ -39,6 +40,11 @@ class Rebalancer:
         self._settings = settings
         self._metrics = metrics
         self._on_move = on_move  # A node's pending move was set or cancelled.
+        self._on_plan = on_plan  # With the cause, and the nodes that each scheduler is to gain and to lose.
+        self.wakeup = Wakeup()  # Set when `due` may have come closer.
+        self.paused = False  # Only nodes without an owner are placed.
+        self.causes: dict[str, str] = {}  # Of the last plan that changed each partition.
+        self._carrying_out = False
         self._settling = QuietPeriod(settings.settle)
         self._delay = QuietPeriod(settings.settle + settings.rebalance_delay)
         self._node_churn = QuietPeriod(settings.settle)
@@ -62,6 +68,15 @@ class Rebalancer:
         return not self._disturbed and not self._planning
 
     @property
+    def planned(self) -> bool:
+        """There has been a plan in this term, so `targets` means something."""
+        return self._members is not None and not self._planning
+
+    @property
+    def balanced(self) -> bool:
+        return not (self._carrying_out or self._owed or self._difference())
+
+    @property
     def due(self) -> float:
         """When `rebalance` next has something to do."""
         if self._disturbed:
@@ -74,7 +89,7 @@ class Rebalancer:
     @property
     def _fair_at(self) -> float:
         """When nodes may next move for fairness. Never among the few that are first back from an outage."""
-        return NEVER if self._maintainer.recovering else max(self._delay.end, self._retry_at)
+        return NEVER if self.paused or self._maintainer.recovering else max(self._delay.end, self._retry_at)
 
     def start_term(self) -> None:
         """A new leader takes the schedulers as it finds them, and corrects only drift past the tolerance."""
@@ -88,6 +103,7 @@ class Rebalancer:
 
     def disturb(self, *, settle: bool) -> None:
         self._disturbed = True
+        self.wakeup.set()
         self._note_change()
         if settle:
             self._settling.extend()
@@ -110,17 +126,18 @@ class Rebalancer:
 
     def _plan_again(self, cause: str) -> None:
         self._owed, self._retry_at = self._owed or cause, max(self._retry_at, now() + _RETRY)
+        self.wakeup.set()
 
     def nodes_changed(self) -> None:
         self._nodes_changed = True
         self._node_churn.extend()
+        self.wakeup.set()
 
     def place(self, node: str) -> None:
         """Find an owner for one node that has none, or that cannot stay with its own."""
         states, owner = self._maintainer.states, self._ledger.owner(node)
-        if (reason := planner.must_leave(owner, states)) and (
-            target := planner.place(node, self._snapshot())
-        ):
+        reason = planner.must_leave(owner, states)
+        if reason and self._allowed(owner) and (target := planner.place(node, self._snapshot())):
             self._note_change()
             self._moved = True
             self._ledger.set_move(node, Move(target, reason, self._why_leaving(owner)))
@@ -134,6 +151,7 @@ class Rebalancer:
         self.check_converged()
 
     def check_converged(self) -> None:
+        self._carrying_out &= bool(self._ledger.moves)
         if self._changed_at is None or self._ledger.moves or self._owed or not self.placing:
             return
         if self._moved:
@@ -148,8 +166,10 @@ class Rebalancer:
             await self._cancel_moves()
         cause = _summary(self._difference()) or self._owed
         if not (cause and now() >= self._fair_at):
-            await self._adopt(planner.plan(self._snapshot(), rebalance=False).flows, cause)
-            cause = cause or self._drift()
+            flows = planner.plan(self._snapshot(), rebalance=False).flows
+            await self._adopt([flow for flow in flows if self._allowed(flow.source)], cause)
+            held = [self._why_leaving(flow.source) for flow in flows if not self._allowed(flow.source)]
+            cause = cause or next(iter(held), None) or self._drift()
         self._owed = cause
         if cause and now() >= self._fair_at and not self._disturbed:
             await self._cancel_moves()
@@ -158,6 +178,10 @@ class Rebalancer:
         remaining = planner.plan(self._snapshot())
         self.targets = remaining.targets
         self.deferred = sum(flow.count for flow in remaining.flows) if self._owed else 0
+        self.causes = {name: cause for name, cause in self.causes.items() if name in self._schedulers}
+
+    def _allowed(self, source: str | None) -> bool:
+        return source is None or not self.paused
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(self._maintainer.states, self._ledger.partitions)
@@ -173,13 +197,16 @@ class Rebalancer:
         return drift
 
     async def _cancel_moves(self) -> None:
-        states = self._maintainer.states
         async for name in in_batches(list(self._ledger.moves)):
             move = self._ledger.moves.get(name)
-            if move and not (name in self.writing and states.get(move.target) is SchedulerState.ACTIVE):
+            if move and not (name in self.writing and self._still_good(name, move)):
                 if move.reason is EnqueueReason.TOO_MANY_NODES:
                     self._owed = self._owed or move.cause  # An interrupted rebalance is to be finished.
                 self._set_move(name, None)
+
+    def _still_good(self, node: str, move: Move) -> bool:
+        active = self._maintainer.states.get(move.target) is SchedulerState.ACTIVE
+        return active and self._allowed(self._ledger.owner(node))
 
     async def _adopt(self, flows: list[Flow], cause: str | None) -> None:
         if not flows:
@@ -195,14 +222,21 @@ class Rebalancer:
             elif name in self._ledger and self._ledger.destination(name) == flow.source:
                 self._set_move(name, moves[flow])
         self._note_change()
-        self._moved = True
-        reasons: Counter[str] = Counter()
+        self._moved = self._carrying_out = True
+        self._announce(flows, _summary(list(dict.fromkeys(move.cause for move in moves.values()))))
+
+    def _announce(self, flows: list[Flow], cause: str) -> None:
+        reasons, gains, losses = Counter[str](), Counter[str](), Counter[str]()
         for flow in flows:
             reasons[flow.reason] += flow.count
+            gains[flow.target] += flow.count
+            if flow.source:
+                losses[flow.source] += flow.count
+        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
+        self.causes |= dict.fromkeys(gains | losses, cause)
         if not self._settings.dry_run:
             self._metrics.rebalances.inc()
-        cause = _summary(list(dict.fromkeys(move.cause for move in moves.values())))
-        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
+            self._on_plan(cause, gains, losses)
 
     def _set_move(self, node: str, move: Move | None) -> None:
         self._ledger.set_move(node, move)

@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
+from shuffler.cli.cleanup import cleanup
 from shuffler.cli.demo import demo
+from shuffler.cli.pause import pause, resume
 from shuffler.cli.run import run
 from shuffler.cli.status import status
 from shuffler.errors import InputError, ShufflerError
@@ -41,7 +43,11 @@ def _unexpected(error: BaseException) -> str:
     return f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}: {error}"
 
 
-@click.group(cls=_OneLineErrors, commands=[run, status, demo], context_settings={"show_default": True})
+@click.group(
+    cls=_OneLineErrors,
+    commands=[run, status, pause, resume, cleanup, demo],
+    context_settings={"show_default": True},
+)
 @click.version_option(package_name="node-shuffler")
 def main() -> None:
     """Give each of several Kubernetes schedulers a fair partition of the nodes."""

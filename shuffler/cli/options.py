@@ -72,4 +72,7 @@ def liveness(command: _Command) -> _Command:
     return duration("--scheduler-timeout", "A scheduler that is silent this long loses its nodes.")(command)
 
 
+lease_namespace = option(
+    "--leader-elect-namespace", "Of the leader Lease. Without it: wherever that is, else the context's."
+)
 output = click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Format.")

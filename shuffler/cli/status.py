@@ -11,6 +11,7 @@ from shuffler.settings import Settings
 @click.command()
 @options.cluster
 @options.liveness
+@options.lease_namespace
 @options.output
 def status(kubeconfig: str | None, context: str | None, output: str, **settings: Any) -> None:
     """Show each scheduler's state, nodes and target."""
@@ -33,9 +34,13 @@ def status(kubeconfig: str | None, context: str | None, output: str, **settings:
                 "nodes": len(found.ledger),
                 "unowned": summary.unowned,
                 "stateSource": found.state_source,
+                "leader": found.leader,
+                "paused": found.pause,
             }
         )
         return
     print_table(rows, "No Scheduler objects. Apply one to add a partition.")
     click.echo(f"\n{len(found.ledger)} nodes, {summary.unowned} without a live owner.")
     click.echo(f"States are from {printable(found.state_source)}.")
+    if found.pause:
+        click.echo(f"{found.pause.meaning}. End it with `shuffler resume`.")

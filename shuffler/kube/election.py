@@ -11,14 +11,15 @@ import socket
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 
 from shuffler.kube.client import Client, busy_delay
-from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.errors import ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import LEASES
 from shuffler.kube.wire import format_micro_time
 from shuffler.logs import Log
-from shuffler.objects import Lease
+from shuffler.objects import Lease, Pause
 from shuffler.settings import Settings
 from shuffler.timing import WallClock, now, wall_clock
 
@@ -28,6 +29,11 @@ LEASE_NAME = "node-shuffler"
 
 
 class Election:
+    """Also reads the pause, which is on the same Lease.
+
+    With `--no-leader-elect` it leads as soon as it has looked for a pause. In a dry run it just leads.
+    """
+
     def __init__(
         self,
         client: Client,
@@ -44,10 +50,12 @@ class Election:
         self._clock = clock
         self._lease: Lease | None = None  # As last seen, even if it has since been deleted.
         self._lease_changed_at = 0.0
-        self._leading_until = -math.inf
+        self._settings = settings
+        self._leading_until = math.inf if settings.dry_run else -math.inf
         self._problem: str | None = None
         self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
-        self.term = 0  # Goes up each time that this process starts to lead.
+        self.term = int(settings.dry_run)  # Goes up each time that this process starts to lead.
+        self.pause: Pause | None = None
 
     @property
     def leading(self) -> bool:
@@ -55,6 +63,8 @@ class Election:
         return now() < self._leading_until
 
     async def run(self) -> None:
+        if self._settings.dry_run:
+            return
         try:
             while True:
                 started = now()
@@ -88,7 +98,7 @@ class Election:
         period, problem, delay = self._retry_period, None, None
         try:
             async with asyncio.timeout(self._renew_deadline / 2):
-                await self._renew_or_acquire()
+                await (self._renew_or_acquire() if self._settings.leader_elect else self._read_pause())
         except ConflictError:
             pass  # Another candidate was quicker.
         except (KubeError, TimeoutError) as error:
@@ -97,7 +107,17 @@ class Election:
             log.warning("Cannot reach the leader Lease; retrying", problem=problem)
         self._problem = problem
         # A standby looks twice as often, so that it takes a released Lease within one period.
-        return max(delay or 0, period if self.leading else period / 2)
+        return max(delay or 0, period if self.leading and self._settings.leader_elect else period / 2)
+
+    async def _read_pause(self) -> None:
+        try:
+            lease = await self._client.get(self._leases, LEASE_NAME)
+        except StatusError as error:
+            if error.status == HTTPStatus.FORBIDDEN:  # Whoever runs without election may grant no Leases.
+                self._leading_until, self.term = math.inf, 1
+            raise
+        self.pause = lease.pause if lease else None
+        self._leading_until, self.term = math.inf, 1
 
     async def _renew_or_acquire(self) -> None:
         if self.leading:
@@ -138,7 +158,7 @@ class Election:
         return await self._client.patch(self._leases, LEASE_NAME, patch)
 
     def _observe(self, lease: Lease) -> None:
-        previous, self._lease = self._lease, lease
+        previous, self._lease, self.pause = self._lease, lease, lease.pause
         if previous is None or (previous.holder, previous.renewed) != (lease.holder, lease.renewed):
             self._lease_changed_at = now()
         if lease.holder not in (None, "", self.identity, previous.holder if previous else None):

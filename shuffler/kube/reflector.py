@@ -53,6 +53,10 @@ class Reflector(Generic[T]):
         self.problem: str | None = self._listing  # Why `objects` may be out of date.
         self.tried = False  # The first attempt to list and watch has ended, well or badly.
 
+    @property
+    def installed(self) -> bool:
+        return self._version is not None
+
     async def run(self) -> None:
         failures = 0
         while True:

@@ -57,5 +57,15 @@ SCHEDULERS = Resource(
     if_absent="the Scheduler CRD is not installed; install it with: kubectl apply -f crds/",
 )
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases", wire.LeaseBody, wire.to_lease)
+NODE_PARTITIONS = Resource(
+    "nodeshuffler.io/v1alpha1",
+    "NodePartition",
+    "nodepartitions",
+    wire.PartitionBody,
+    wire.to_partition,
+    optional=True,
+)
+# The API server takes Events about cluster-scoped objects in this namespace.
+EVENTS = Resource("v1", "Event", "events", wire.Partial, wire.to_object, namespace="default")
 
 BY_KIND = {Kind.NODE: NODES, Kind.NM_NODE: NM_NODES, Kind.CNR: CNRS}

@@ -11,11 +11,12 @@ from typing import Any, TypedDict
 import msgspec
 from msgspec import Struct
 
-from shuffler.objects import ApiObject, Lease, Node, Scheduler, SchedulerSpec
+from shuffler.objects import ApiObject, Lease, Node, NodePartition, PartitionStatus, Scheduler, SchedulerSpec
 
 
 class Metadata(Struct, rename="camel", gc=False):
     name: str = ""
+    namespace: str = ""
     uid: str = ""
     resource_version: str = ""
     labels: dict[str, str] | None = None
@@ -46,6 +47,10 @@ class LeaseSpec(Struct, rename="camel"):
 
 class LeaseBody(Partial):
     spec: LeaseSpec = msgspec.field(default_factory=LeaseSpec)
+
+
+class PartitionBody(Partial):
+    status: PartitionStatus = PartitionStatus()
 
 
 class Identity(TypedDict):
@@ -102,11 +107,16 @@ def to_scheduler(body: SchedulerBody) -> Scheduler:
 def to_lease(body: LeaseBody) -> Lease:
     return Lease(
         **identity(body.metadata),
+        namespace=body.metadata.namespace,
         holder=body.spec.holder_identity,
         renewed=parse_time(body.spec.renew_time),
         duration=body.spec.lease_duration_seconds,
         transitions=body.spec.lease_transitions,
     )
+
+
+def to_partition(body: PartitionBody) -> NodePartition:
+    return NodePartition(**identity(body.metadata), status=body.status)
 
 
 def parse_time(text: object) -> datetime | None:

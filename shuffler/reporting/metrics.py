@@ -1,5 +1,6 @@
 """The Prometheus metrics. Gauges are read from the controller at scrape time, so none can go stale."""
 
+import asyncio
 from collections.abc import Callable, Collection, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -74,6 +75,9 @@ class Metrics:
         self._leader = Gauge(
             "leader_election_master_status", "1 on the replica that leads.", ["name"], registry=registry
         )
+        self.paused = Gauge("shuffler_paused", "1 while `shuffler pause` is in force.", registry=registry)
+        tasks = Gauge("shuffler_tasks", "Tasks on the event loop.", registry=registry)
+        tasks.set_function(lambda: len(asyncio.all_tasks()))
 
     def count_move(self, reason: EnqueueReason, result: str) -> None:
         self._moves[reason, result].inc()

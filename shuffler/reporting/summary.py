@@ -1,7 +1,7 @@
 """The partitions in figures, as both the metrics and `shuffler status` show them."""
 
-from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
 
 from maintainer import SchedulerState
 
@@ -13,6 +13,7 @@ class Partition:
     nodes: int
     target: int
     registered: bool  # False: nodes name this owner, but there is no such Scheduler.
+    description: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,9 @@ class Summary:
     partitions: list[Partition]
     unowned: int  # Nodes with no owner, or an Inactive one.
     imbalance: int  # Moves still to make.
+    balanced: bool = True  # No plan is being carried out, or waits to be.
+    paused: bool = False
+    causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
 
 
 def summarize(
@@ -28,9 +32,17 @@ def summarize(
     sizes: Mapping[str | None, int],
     targets: Mapping[str, int],
     imbalance: int,
+    describe: Callable[[str], str] = str,
 ) -> Summary:
     partitions = [
-        Partition(name, state, sizes.get(name, 0), targets.get(name, sizes.get(name, 0)), name in schedulers)
+        Partition(
+            name,
+            state,
+            sizes.get(name, 0),
+            targets.get(name, sizes.get(name, 0)),
+            name in schedulers,
+            describe(name),
+        )
         for name, state in sorted(states.items())
         if name in schedulers or name in sizes
     ]

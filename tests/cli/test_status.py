@@ -51,6 +51,8 @@ def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status)
         "nodes": 9,
         "unowned": 3,
         "stateSource": "the age of each heartbeat",
+        "leader": None,
+        "paused": None,
     }
 
     rows = json.loads(status("-o", "json", "--require-heartbeat", "--scheduler-timeout=3h").stdout)

@@ -1,0 +1,63 @@
+"""The way out: takes the controller's keys off every Node, NMNode and CNR."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from shuffler import keys
+from shuffler.errors import ShufflerError
+from shuffler.kube.client import Client, retry_when_busy
+from shuffler.kube.errors import NotFoundError, StatusError
+from shuffler.kube.leader_lease import find_leader_lease, running_leader
+from shuffler.kube.resources import BY_KIND
+from shuffler.objects import Kind
+from shuffler.survey import list_all
+
+_CONCURRENCY = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Leftover:
+    kind: Kind
+    name: str
+    annotations: Collection[str]
+
+
+async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
+    ours = set(keys.WRITTEN_ANNOTATIONS) - ({keys.OWNER} if keep_owner else set())
+    return [
+        Leftover(kind, node.name, found)
+        for kind, resource in BY_KIND.items()
+        for node in await list_all(client, resource)
+        if (found := ours.intersection(node.annotations))
+    ]
+
+
+async def refuse_while_led(client: Client, namespace: str | None) -> None:
+    found = await find_leader_lease(client, namespace)
+    if leader := await running_leader(client, found):
+        raise ShufflerError(
+            f"{leader} holds the Lease {found} and would put the keys back; stop the controller first"
+        )
+
+
+async def remove(client: Client, leftovers: list[Leftover]) -> None:
+    """A refused object does not stop the others. Removing a key again is harmless, so it can be rerun."""
+    pending, refusals = iter(leftovers), []
+
+    async def work() -> None:
+        for leftover in pending:
+            patch = {"metadata": {"annotations": dict.fromkeys(leftover.annotations)}}
+            try:
+                with suppress(NotFoundError):
+                    await retry_when_busy(partial(client.patch, BY_KIND[leftover.kind], leftover.name, patch))
+            except StatusError as error:
+                refusals.append(error)
+
+    async with asyncio.TaskGroup() as tasks:
+        for _ in range(_CONCURRENCY):
+            tasks.create_task(work())
+    if refusals:
+        raise ShufflerError(f"{len(refusals)} of {len(leftovers)} objects keep their keys: {refusals[0]}")

@@ -1,0 +1,91 @@
+"""The leader Lease as commands see it: where it is, whether anyone holds it, and the pause on it."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from http import HTTPStatus
+
+from shuffler import keys
+from shuffler.errors import InputError
+from shuffler.kube.client import Client, named, retry_when_busy
+from shuffler.kube.election import LEASE_NAME
+from shuffler.kube.errors import ConflictError, StatusError
+from shuffler.kube.resources import LEASES
+from shuffler.objects import Lease, Pause
+from shuffler.timing import now
+
+_POLL = 0.25
+_USUAL_DURATION = 15
+
+
+@dataclass(frozen=True, slots=True)
+class LeaderLease:
+    namespace: str
+    lease: Lease | None
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{LEASE_NAME}"
+
+    @property
+    def pause(self) -> Pause | None:
+        return self.lease.pause if self.lease else None
+
+    def leader(self, wall_time: datetime) -> str | None:
+        """The holder, if by our clock it has renewed in time."""
+        lease = self.lease
+        if lease is None or not lease.holder or lease.renewed is None:
+            return None
+        age = abs((wall_time - lease.renewed).total_seconds())
+        return lease.holder if age < (lease.duration or _USUAL_DURATION) else None
+
+
+async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLease:
+    """Without a namespace, look in all of them: a pause on the wrong Lease would stop nothing."""
+    if namespace is None:
+        try:
+            found = (await client.list(LEASES, named(LEASE_NAME))).items
+        except StatusError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            found = []
+        found = [lease for lease in found if lease.holder] or found
+        if len(found) > 1:
+            namespaces = ", ".join(lease.namespace for lease in found)
+            raise InputError(
+                f"there is a Lease {LEASE_NAME} in {namespaces}; pick one with --leader-elect-namespace"
+            )
+        namespace = found[0].namespace if found else client.namespace
+    return LeaderLease(namespace, await client.get(LEASES.within(namespace), LEASE_NAME))
+
+
+async def set_pause(client: Client, namespace: str | None, pause: Pause | None) -> LeaderLease:
+    found = await find_leader_lease(client, namespace)
+    leases, annotations = LEASES.within(found.namespace), {keys.PAUSED: pause}
+    if found.lease is None:
+        if pause is None:
+            return found
+        try:
+            body = {"metadata": {"name": LEASE_NAME, "annotations": annotations}}
+            return LeaderLease(found.namespace, await retry_when_busy(partial(client.create, leases, body)))
+        except ConflictError:
+            pass  # A replica has just created it.
+    patch = {"metadata": {"annotations": annotations}}
+    return LeaderLease(
+        found.namespace, await retry_when_busy(partial(client.patch, leases, LEASE_NAME, patch))
+    )
+
+
+async def running_leader(client: Client, found: LeaderLease) -> str | None:
+    """Watch for a renewal, for up to a lease duration. Unlike `LeaderLease.leader`, this trusts no clock."""
+    if (first := found.lease) is None or not first.holder:
+        return None
+    deadline = now() + (first.duration or _USUAL_DURATION)
+    while now() < deadline:
+        await asyncio.sleep(_POLL)
+        lease = await client.get(LEASES.within(found.namespace), LEASE_NAME)
+        if lease is None or not lease.holder:
+            return None
+        if lease.renewed != first.renewed:
+            return lease.holder
+    return None

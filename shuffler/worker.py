@@ -1,0 +1,120 @@
+"""The work on one node: whether it needs any, what to write, and what to do when that fails."""
+
+import asyncio
+from collections.abc import Callable
+
+from maintainer import EnqueueReason, Move, SchedulerMaintainer
+from shuffler.kube.client import busy_delay
+from shuffler.kube.errors import KubeError
+from shuffler.logs import Log
+from shuffler.machines import Machine, Machines
+from shuffler.node_queue import NodeQueue, NodeToBeProcessed
+from shuffler.owner_writer import OutdatedError, OwnerWriter
+from shuffler.planning.planner import must_leave
+from shuffler.rebalancer import Rebalancer
+from shuffler.timing import in_batches
+
+log = Log(__name__)
+
+_REFUSALS_BEFORE_REPLANNING = 3
+_CONFLICTS_BEFORE_BACKOFF = 5  # A node whose status changes often needs a few quick tries.
+
+
+class Worker:
+    """Any number of `run` tasks may share one. `writer` is None in a dry run."""
+
+    def __init__(
+        self,
+        queue: NodeQueue,
+        machines: Machines,
+        maintainer: SchedulerMaintainer,
+        rebalancer: Rebalancer,
+        writer: OwnerWriter | None,
+        may_write: Callable[[], bool],
+    ) -> None:
+        self._queue = queue
+        self._machines = machines
+        self._states = maintainer.states
+        self._ledger = maintainer.ledger
+        self._rebalancer = rebalancer
+        self._writer = writer
+        self._may_write = may_write
+        self._parked: set[str] = set()  # Taken from the queue when nothing could be decided.
+
+    def enqueue(self, name: str) -> None:
+        """Queue a node if it needs work, and take it off the queue if not."""
+        if (machine := self._machines.get(name)) and (reason := self._needs(machine)):
+            self._queue.add(NodeToBeProcessed(name, reason))
+        else:
+            self._queue.discard(name)
+            self._parked.discard(name)
+
+    async def unpark(self) -> None:
+        parked, self._parked = self._parked, set()
+        async for name in in_batches(sorted(parked)):
+            self.enqueue(name)
+
+    async def run(self) -> None:
+        while True:
+            item = await self._queue.get()
+            try:
+                await self._process(item)
+                self._queue.succeeded(item.name)
+            except OutdatedError:
+                self._rebalancer.writing.discard(item.name)
+                self._queue.retry(item, free_tries=_CONFLICTS_BEFORE_BACKOFF)
+            except KubeError as error:
+                await self._failed(item, error)
+            finally:
+                self._queue.done(item.name)
+
+    def _needs(self, machine: Machine) -> EnqueueReason | None:
+        move = self._ledger.moves.get(machine.name)
+        if machine.primary.owner is None:
+            return EnqueueReason.NO_SCHEDULER_NAME
+        if reason := move.reason if move else must_leave(machine.primary.owner, self._states):
+            return reason
+        return EnqueueReason.ANNOTATION_MISMATCH if machine.disagreeing() else None
+
+    async def _process(self, item: NodeToBeProcessed) -> None:
+        """Decide from the present state, not from the one that the node was queued in."""
+        machine = self._machines.get(item.name)
+        if machine is None:
+            return
+        if not (self._may_write() and self._rebalancer.placing):
+            self._parked.add(item.name)
+            return
+        move = self._decide(machine)
+        repair = machine.primary.owner and machine.disagreeing()
+        if move and move.reason.disruptive and not item.reason.disruptive:
+            self.enqueue(item.name)  # It must wait its turn under the rate limit.
+        elif self._writer is None:
+            if move or repair:
+                owner = move.target if move else machine.primary.owner
+                log.info("Would write", node=item.name, to=owner, reason=item.reason)
+        elif move:
+            self._rebalancer.writing.add(item.name)
+            await self._writer.move(machine, move)
+        elif repair:
+            await self._writer.repair(machine)
+
+    def _decide(self, machine: Machine) -> Move | None:
+        if machine.name not in self._ledger.moves:
+            self._rebalancer.place(machine.name)
+        move, owner = self._ledger.moves.get(machine.name), self._ledger.owner(machine.name)
+        if machine.primary.owner is not None:
+            return move
+        if move:
+            return Move(move.target, EnqueueReason.NO_SCHEDULER_NAME, move.cause)
+        if owner and not must_leave(owner, self._states):
+            return Move(owner, EnqueueReason.NO_SCHEDULER_NAME, f"its NMNode belongs to {owner}")
+        return None
+
+    async def _failed(self, item: NodeToBeProcessed, error: KubeError) -> None:
+        log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
+        failures, rest = self._queue.retry(item), busy_delay(error)
+        if not error.may_have_landed:
+            self._rebalancer.writing.discard(item.name)
+            if failures >= _REFUSALS_BEFORE_REPLANNING and rest is None:
+                self._rebalancer.refused(item.name)
+        await asyncio.sleep(rest or 0)  # A busy server gets a rest from this worker, not just this node.
