@@ -13,6 +13,7 @@ from shuffler.sandbox import ControlPlane
 
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+PATCHING = {"Content-Type": "application/merge-patch+json", "Accept": METADATA}
 
 T = TypeVar("T")
 

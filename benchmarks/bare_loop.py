@@ -5,12 +5,10 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from benchmarks.api import METADATA, connect, for_each, send
+from benchmarks.api import PATCHING, connect, for_each, send
 from benchmarks.cluster import StoredNode
 from shuffler.kube.resources import NODES
 from shuffler.sandbox import ControlPlane
-
-_HEADERS = {"Content-Type": "application/merge-patch+json", "Accept": METADATA}
 
 
 async def time_patches(
@@ -29,6 +27,6 @@ async def time_patches(
     async with connect(plane) as session:
         started = time.monotonic()
         await for_each(
-            patches, lambda path: send(session, "PATCH", path, patches[path], _HEADERS), concurrency
+            patches, lambda path: send(session, "PATCH", path, patches[path], PATCHING), concurrency
         )
         return time.monotonic() - started

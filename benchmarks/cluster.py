@@ -1,14 +1,16 @@
 """Fills the sandbox, and reads back what the API server holds and what it was asked to write."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.api import METADATA, METADATA_LIST, for_each, send
-from shuffler.kube.resources import NODES, SCHEDULERS
+from benchmarks.api import METADATA, METADATA_LIST, PATCHING, for_each, send
+from shuffler.kube.resources import NODES, SCHEDULERS, Resource
 from shuffler.sandbox import node_body
 
 _CREATING = {"Content-Type": "application/json", "Accept": METADATA}
@@ -37,16 +39,24 @@ class _Page(msgspec.Struct):
 class Cluster:
     session: aiohttp.ClientSession
 
+    async def create(self, resource: Resource[Any], body: Mapping[str, object]) -> None:
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+        await send(self.session, "POST", resource.path(), msgspec.json.encode(typed), _CREATING)
+
+    async def patch(self, path: str, patch: Mapping[str, object]) -> None:
+        await send(self.session, "PATCH", path, msgspec.json.encode(patch), PATCHING)
+
+    async def delete(self, path: str) -> None:
+        await send(self.session, "DELETE", path)
+
     async def add_schedulers(self, names: list[str]) -> None:
         """Bare ones, which count as always beating."""
         for name in names:
-            body = {"apiVersion": SCHEDULERS.api_version, "kind": SCHEDULERS.kind, "metadata": {"name": name}}
-            await send(self.session, "POST", SCHEDULERS.path(), msgspec.json.encode(body), _CREATING)
+            await self.create(SCHEDULERS, {"metadata": {"name": name}})
 
     async def add_nodes(self, count: int) -> None:
         async def create(index: int) -> None:
-            body = msgspec.json.encode(node_body(f"node-{index:06}", full_size=True))
-            await send(self.session, "POST", NODES.path(), body, _CREATING)
+            await self.create(NODES, node_body(f"node-{index:06}", full_size=True))
 
         await for_each(range(count), create, _CREATORS)
 

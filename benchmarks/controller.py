@@ -30,10 +30,19 @@ class Usage:
     peak_mib: float
 
 
-class Controller:
-    """A context manager. Every flag but the kubeconfig and the metrics port has its default."""
+@dataclass(frozen=True)
+class Footprint:
+    resident_mib: float
+    tasks: float
+    open_files: float
+    series: int
 
-    def __init__(self, plane: ControlPlane) -> None:
+
+class Controller:
+    """A context manager. Every flag but `flags`, the kubeconfig and the metrics port has its default."""
+
+    def __init__(self, plane: ControlPlane, *flags: str) -> None:
+        self._flags = flags
         self._plane = plane
         self._address = f"127.0.0.1:{free_port()}"
 
@@ -41,7 +50,7 @@ class Controller:
         flags = [f"--kubeconfig={self._plane.kubeconfig}", f"--metrics-address={self._address}"]
         self._started = time.monotonic()
         self._process = Process(
-            [sys.executable, "-m", "shuffler", "run", *flags],
+            [sys.executable, "-m", "shuffler", "run", *flags, *self._flags],
             self._plane.directory / "shuffler.log",
             {"PATH": os.defpath},  # Not inherited: a SHUFFLER_* variable would change a default.
         )
@@ -57,17 +66,16 @@ class Controller:
         counter, pausing for half of the time that seems to be left: a few dozen scrapes in a run.
         """
         done, changed = 0, time.monotonic()
-        async with aiohttp.ClientSession(f"http://{self._address}") as session:
-            while (count := await self._writes(session)) < wanted:
-                now = time.monotonic()
-                pause = _SHORTEST_PAUSE if count else _PAUSE_BEFORE_FIRST_WRITE
-                if count > done:
-                    if done:
-                        pause = (wanted - count) * (now - changed) / (count - done) / 2
-                    done, changed = count, now
-                elif now - changed > _STALLED:
-                    raise ShufflerError(f"stalled at {done} of {wanted} writes: {self._process.last_line()}")
-                await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+        while (count := await self.writes()) < wanted:
+            now = time.monotonic()
+            pause = _SHORTEST_PAUSE if count else _PAUSE_BEFORE_FIRST_WRITE
+            if count > done:
+                if done:
+                    pause = (wanted - count) * (now - changed) / (count - done) / 2
+                done, changed = count, now
+            elif now - changed > _STALLED:
+                raise ShufflerError(f"stalled at {done} of {wanted} writes: {self._process.last_line()}")
+            await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
 
     def usage(self) -> Usage:
         """The peak is VmHWM, which starts afresh at exec. `ru_maxrss` would include our own size at fork."""
@@ -77,13 +85,25 @@ class Controller:
         peak_kib = (proc / "status").read_text().partition("VmHWM:")[2].split()[0]
         return Usage(seconds, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), int(peak_kib) / 1024)
 
-    async def _writes(self, session: aiohttp.ClientSession) -> int:
+    async def writes(self) -> int:
+        moves = samples(await self._scrape(), "shuffler_moves_total")
+        return sum(count for labels, count in moves if labels["result"] == "success")
+
+    async def footprint(self) -> Footprint:
+        lines = (line for line in (await self._scrape()).decode().splitlines() if not line.startswith("#"))
+        series = dict(line.rsplit(" ", 1) for line in lines)
+        return Footprint(
+            float(series["process_resident_memory_bytes"]) / 2**20,
+            float(series["shuffler_tasks"]),
+            float(series["process_open_fds"]),
+            len(series),
+        )
+
+    async def _scrape(self) -> bytes:
         if (status := self._process.returncode) is not None:
             raise ShufflerError(f"shuffler run exited with {status}: {self._process.last_line()}")
         try:
-            metrics = await send(session, "GET", "/metrics")
+            async with aiohttp.ClientSession(f"http://{self._address}") as session:
+                return await send(session, "GET", "/metrics")
         except ShufflerError:  # Not listening yet.
-            return 0
-        return sum(
-            n for labels, n in samples(metrics, "shuffler_moves_total") if labels["result"] == "success"
-        )
+            return b""

@@ -60,7 +60,7 @@ def describe_machine(binaries: Binaries) -> str:
 
 
 def _spread(values: Sequence[float], unit: str) -> str:
-    digits = 1 if unit == "MiB" else 2
+    digits = {"MiB": 1, "": 0}.get(unit, 2)
     return f"{median(values):.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
