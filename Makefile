@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test lint demo bench
+.PHONY: test lint demo bench manifests
 
 # Each worker starts one control plane. Pass options on with PYTEST_ARGS='-k election'.
 test: lint
@@ -34,3 +34,14 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[demo,dev]'
 	@touch $@ $(VENV)/.demo
+
+# The kustomize base is the chart, rendered with its default values.
+manifests: $(VENV)/.demo
+	helm=$$($(BIN)/python -c 'from shuffler.sandbox import conda_program as p; print(p("kubernetes-helm", "helm"))') && \
+	{ echo '# Written by `make manifests`. Edit manifests/chart instead.' && "$$helm" template manifests/chart; } \
+		> manifests/base/node-shuffler.yaml
+
+# The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--replay 7'.
+.PHONY: soak
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.simulation $(SOAK_ARGS)

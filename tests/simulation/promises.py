@@ -1,0 +1,173 @@
+"""The controller's promises, judged from what the API stores and never from what a controller believes."""
+
+import itertools
+import json
+import math
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+from shuffler import keys
+from shuffler.kube.election import LEASE_NAME
+from shuffler.kube.resources import EVENTS, NODE_PARTITIONS
+from tests.simulation.api import merge
+from tests.simulation.network import LONGEST_DELAY
+from tests.simulation.world import (
+    EPOCH,
+    HEARTBEAT_LEASES,
+    LEADER_LEASES,
+    MACHINE_KINDS,
+    ROSTER,
+    owner_of,
+)
+
+_OURS = {"metadata": {"resourceVersion": None, "annotations": dict.fromkeys(keys.WRITTEN_ANNOTATIONS)}}
+
+
+class Violation(AssertionError):
+    """A promise was broken."""
+
+
+def require(holds, promise, detail):
+    if not holds:
+        raise Violation(f"{promise}: {detail}")
+
+
+def seconds(change):
+    return (change.time - EPOCH).total_seconds()
+
+
+def describe(change):
+    before, after = (owner_of(body) if body else "-" for body in (change.before, change.after))
+    who = change.author.link.name if change.author else "world"
+    verb = "deletes" if change.after is None else "changes" if change.before else "creates"
+    kind = change.collection.rpartition("/")[2]
+    name = "" if kind == "events" else change.name  # Theirs are random.
+    owners = f": {before} -> {after}" if change.collection in MACHINE_KINDS else ""
+    return f"{seconds(change):.3f} {who} {verb} {kind}/{name}{owners}"
+
+
+def check_covered(world, promise="Covered"):
+    owners, alive = world.owners(), world.alive()
+    for kind in MACHINE_KINDS:
+        for name, body in world.api.objects[kind].items():
+            if name in owners and not owner_of(body) == owners[name] in alive:
+                require(False, promise, f"{kind}/{name} has {owner_of(body)}, its machine {owners[name]}")
+
+
+def check_fair(world, *, exact, promise="Fair"):
+    """`exact` is for after a rebalance. Otherwise partitions may have drifted by the tolerance."""
+    sizes = Counter(dict.fromkeys(world.alive(), 0) | world.sizes())
+    share = Fraction(sizes.total(), len(sizes))
+    slack = 0 if exact else world.settings.tolerance.of(share)
+    fair = all(math.floor(share) - slack <= size <= math.ceil(share) + slack for size in sizes.values())
+    require(fair, promise, f"sizes are {dict(sizes)}, and may be {slack} off")
+
+
+def fewest_moves(world):
+    """To partitions within one node of each other, by trying every way to hand out the remainder."""
+    sizes, alive = Counter(world.owners().values()), world.alive()
+    share, remainder = divmod(sizes.total(), len(alive))
+    return sizes.total() - max(
+        sum(min(sizes[name], share + (name in larger)) for name in alive)
+        for larger in itertools.combinations(alive, remainder)
+    )
+
+
+def check_still(world, since, moves, promise="Still"):
+    """After version `since`, exactly so many machines were written, and no object twice."""
+    writes = world.writes(since)
+    once = len({(write.collection, write.name) for write in writes}) == len(writes)
+    if not once or len({write.name for write in writes}) != moves:
+        require(False, promise, f"{moves} moves were needed, but: {[describe(write) for write in writes]}")
+
+
+def check_history(world):
+    """Narrow and Careful, which every single write must keep, whatever was going wrong at the time."""
+    past = _Past(world.settings)
+    for change in world.api.history:
+        if change.author and (problem := _not_narrow(change)):
+            require(False, "Narrow", f"{describe(change)} {problem}")
+        if change.author and change.collection in MACHINE_KINDS and (problem := past.not_careful(change)):
+            require(False, "Careful", f"{describe(change)} {problem}")
+        past.note(change)
+
+
+def _not_narrow(change):
+    if change.collection not in MACHINE_KINDS:
+        ours = change.collection in (EVENTS.path(), NODE_PARTITIONS.path())
+        return None if ours or (change.collection, change.name) == (LEADER_LEASES, LEASE_NAME) else "at all"
+    if not (change.before and change.after) or merge(change.before, _OURS) != merge(change.after, _OURS):
+        return "and more than its own annotations"
+    if (
+        change.author.link.seen.get(change.before["metadata"]["resourceVersion"], math.inf)
+        > change.author.sent
+    ):
+        return "over a change that it had not seen"
+    return None
+
+
+class _Past:
+    """What had happened to schedulers and to the leader Lease before the write that is being judged."""
+
+    def __init__(self, settings):
+        self._settings = settings
+        # The longest that a replica can believe an outdated cache: a silent watch, and a slow retry.
+        self._lag = settings.watch_timeout + 4 * LONGEST_DELAY
+        self._beats = defaultdict(list)
+        self._schedulers = {}
+        self._deleted_at = {}
+        self._renewals = defaultdict(list)
+        self._pauses = [(-math.inf, None)]
+
+    def note(self, change):
+        time = seconds(change)
+        if change.collection == ROSTER:
+            self._schedulers[change.name] = change.after
+            if change.after is None:
+                self._deleted_at[change.name] = time
+        if change.collection in (ROSTER, HEARTBEAT_LEASES):
+            self._beats[change.name].append(time)
+        elif change.collection == LEADER_LEASES and change.author:
+            self._renewals[change.author.link].append(change.author.sent)
+        elif change.collection == LEADER_LEASES:
+            self._pauses.append((time, change.after["metadata"].get("annotations", {}).get(keys.PAUSED)))
+
+    def not_careful(self, change):
+        (link, sent), source, target = change.author, owner_of(change.before), owner_of(change.after)
+        leading_since = sent - self._settings.leader_elect_renew_deadline
+        if not any(leading_since < renewed <= sent for renewed in self._renewals[link]):
+            return "without holding the Lease"
+        pauses = {mode for time, mode in self._pauses if leading_since < time <= sent}
+        pauses.add([mode for time, mode in self._pauses if time <= leading_since][-1])
+        if pauses == {"all"}:
+            return "while everything was paused"
+        if target is None:
+            return "and so takes it out of service"
+        before, after = (
+            b["metadata"]["annotations"].get(keys.LAST_MOVE) for b in (change.before, change.after)
+        )
+        if before == after:  # An NMNode or CNR that follows its Node.
+            return None
+        if source and None not in pauses:
+            return "while moves were paused"
+        record = json.loads(after)
+        if "its NMNode" not in record["cause"] and not self._lately_alive(target, sent):
+            return f"though {target} had long shown no sign of life"
+        if record["reason"] == "InactiveScheduler" and not self._lately_dead(source, sent):
+            return f"though {source} had not been silent for the timeout"
+        return None
+
+    def _bare(self, name):
+        body = self._schedulers.get(name)
+        return bool(body) and not body["spec"] and "status" not in body
+
+    def _lately_alive(self, name, time):
+        since = time - self._lag - self._settings.scheduler_timeout
+        return self._bare(name) or any(beat > since for beat in self._beats[name])
+
+    def _lately_dead(self, name, time):
+        since = time - self._lag
+        if not self._schedulers.get(name) or self._deleted_at.get(name, -math.inf) > since:
+            return True
+        gaps = itertools.pairwise([-math.inf, *self._beats[name], *([] if self._bare(name) else [time])])
+        return any(end > since and end - start >= self._settings.scheduler_timeout for start, end in gaps)

@@ -1,0 +1,144 @@
+"""Behaviour that takes minutes or exact timing to show, scripted on virtual time."""
+
+from asyncio import sleep
+
+import pytest
+
+from maintainer import SchedulerState
+from shuffler import keys
+from shuffler.timing import now
+from tests.simulation.api import Refusal, merge
+from tests.simulation.promises import check_fair, check_still, seconds
+from tests.simulation.world import HEARTBEAT_LEASES, NODES, owner_of, simulated
+
+
+async def fair_cluster(world, nodes, schedulers, source="bare"):
+    world.add_schedulers(*schedulers, source=source)
+    world.add_nodes(nodes, owners=schedulers)
+    world.start()
+    await world.rest()
+
+
+async def revive_in_turn(world, names):
+    for name in names:
+        world.silent.discard(name)
+        world.beat(name)
+        await sleep(20)
+    await world.rest()
+
+
+@simulated()
+async def test_a_lease_watch_that_is_reset_every_minute_does_not_keep_a_dead_scheduler_alive(world):
+    world.set_faults(watch_lifetime={HEARTBEAT_LEASES: 55})
+    await fair_cluster(world, 20, "ab", "lease")
+    world.silent.add("b")
+    await world.until(lambda: world.sizes() == {"a": 20}, within=125)
+
+
+@simulated(max_moves_per_second=0.2)
+async def test_an_outage_that_interrupts_a_join_costs_no_extra_move(world):
+    await fair_cluster(world, 100, "abcd", "status")
+    world.add_schedulers("e", source="status")
+    world.silent.update("abcde")
+    await sleep(400)
+    assert 0 < world.sizes()["e"] < 20
+    await revive_in_turn(world, "eabcd")
+    check_fair(world, exact=True)
+    check_still(world, since=0, moves=20)
+
+
+@simulated(rebalance_delay=90)
+async def test_an_outage_while_a_join_waits_for_the_delay_costs_no_extra_move(world):
+    await fair_cluster(world, 100, "abcd", "status")
+    world.add_schedulers("e", source="status")
+    world.silent.update("abcde")
+    await sleep(400)
+    assert not world.writes()
+    await revive_in_turn(world, "eabcd")
+    check_fair(world, exact=True)
+    check_still(world, since=0, moves=20)
+
+
+@simulated()
+async def test_a_newcomer_that_beats_first_after_an_outage_costs_no_extra_move(world):
+    await fair_cluster(world, 100, "abcd", "status")
+    world.silent.update("abcd")
+    await sleep(400)
+    world.add_schedulers("e", source="status")
+    await revive_in_turn(world, "eabcd")
+    check_fair(world, exact=True)
+    check_still(world, since=0, moves=20)
+
+
+@simulated()
+async def test_a_write_that_a_mutating_webhook_undoes_is_retried(world):
+    world.api.admission = lambda _, after: (
+        merge(after, {"metadata": {"annotations": {keys.OWNER: None}}}) if owner_of(after) else after
+    )
+    world.add_schedulers("a")
+    world.add_nodes(5)
+    world.start()
+    await sleep(30)
+    assert world.sizes() == {None: 5}
+    assert 5 < len(world.writes()) < 50
+    world.api.admission = None
+    await world.until(lambda: world.sizes() == {"a": 5}, within=60)
+
+
+@simulated()
+async def test_nodes_that_admission_refuses_are_replaced_by_others(world):
+    refused = set()
+
+    def refuse_some(before, after):
+        if owner_of(after) and after["metadata"]["name"].endswith(("0", "5")):
+            refused.add(after["metadata"]["name"])
+            raise Refusal(422, "denied by policy")
+        return after
+
+    await fair_cluster(world, 99, "ab")
+    world.api.admission = refuse_some
+    world.add_schedulers("c")
+    await world.until(lambda: world.sizes() == dict.fromkeys("abc", 33), within=60)
+    assert refused
+    check_still(world, since=0, moves=33)
+
+
+@pytest.mark.parametrize("after", [2, 5, 8])
+@simulated()
+async def test_a_join_while_slow_writes_are_in_flight_ends_within_one_node(world, after):
+    await fair_cluster(world, 500, "abcd")
+    world.set_faults(write_time=1.5)
+    world.add_schedulers("e")
+    await sleep(after)
+    assert world.sizes().get("e", 0) < 100
+    world.add_schedulers("f", "g")
+    await sleep(3)
+    world.set_faults()
+    await world.rest()
+    check_fair(world, exact=True)
+
+
+@simulated()
+async def test_deleting_an_unknown_scheduler_does_not_delay_its_expiry(world):
+    await fair_cluster(world, 20, "ab", "status")
+    world.beat("b")
+    world.silent.add("b")
+    await sleep(110)
+    assert world.leader().shuffler.maintainer.states["b"] is SchedulerState.UNKNOWN
+    world.delete_scheduler("b")
+    await sleep(9)
+    assert not world.writes()
+    await world.until(lambda: world.sizes() == {"a": 20}, within=4)
+
+
+@simulated(rebalance_delay=60)
+async def test_a_failover_honours_the_rebalance_delay(world):
+    await fair_cluster(world, 30, "ab")
+    world.start()
+    await sleep(100)
+    joined = now()
+    world.add_schedulers("c")
+    await sleep(5)
+    world.leader().stop()
+    await world.until(lambda: world.sizes() == dict.fromkeys("abc", 10), within=70)
+    assert seconds(world.writes(kinds=[NODES])[0]) >= joined + 60

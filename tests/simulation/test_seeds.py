@@ -1,0 +1,84 @@
+"""The seeded simulation finds no violation, replays exactly, and does find faults that are put in."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from maintainer import SchedulerMaintainer
+from shuffler.kube.client import Client
+from shuffler.kube.election import Election
+from shuffler.kube.resources import BY_KIND
+from shuffler.planning import planner
+from tests.simulation.api import merge
+from tests.simulation.promises import Violation
+from tests.simulation.scenario import Scenario, replay_command
+
+
+def run(seeds):
+    for seed in seeds:
+        try:
+            Scenario(seed).run()
+        except Exception as error:
+            error.add_note(f"replay: {replay_command(seed)}")
+            raise
+
+
+@pytest.mark.parametrize("first", range(0, 300, 50))
+def test_every_promise_is_kept(first):
+    run(range(first, first + 50))
+
+
+@pytest.mark.parametrize("seed", [3, 11])
+def test_a_seed_replays_identically_in_another_process(seed):
+    command = [sys.executable, *replay_command(seed).split()[1:]]
+    first, second = (
+        subprocess.check_output(
+            command, cwd=Path(__file__).parents[2], env=os.environ | {"PYTHONHASHSEED": salt}
+        )
+        for salt in "12"
+    )
+    assert b"replica-0 changes nodes/" in first
+    assert first == second
+
+
+def test_a_write_without_its_precondition_is_found(monkeypatch):
+    conditional = Client.patch
+
+    def unconditional(client, resource, name, patch, subresource=""):
+        if resource in BY_KIND.values():
+            patch = merge(patch, {"metadata": {"resourceVersion": None}})
+        return conditional(client, resource, name, patch, subresource)
+
+    monkeypatch.setattr(Client, "patch", unconditional)
+    with pytest.raises(Violation, match=r"Narrow: .* over a change that it had not seen"):
+        run(range(300))
+
+
+def test_a_leader_that_never_steps_down_is_found(monkeypatch):
+    monkeypatch.setattr(Election, "leading", property(lambda election: election.term > 0))
+    with pytest.raises(Violation, match=r"Careful: .* without holding the Lease"):
+        run(range(300))
+
+
+def test_a_plan_with_needless_moves_is_found(monkeypatch):
+    def remainder_to_the_smallest(sizes, extra):
+        share, remainder = divmod(sum(sizes.values()) + extra, len(sizes))
+        return {name: share + (rank < remainder) for rank, name in enumerate(sorted(sizes, key=sizes.get))}
+
+    monkeypatch.setattr(planner, "_even_out", remainder_to_the_smallest)
+    with pytest.raises(Violation, match=r"Still|Stateless"):
+        run(range(300))
+
+
+def test_a_scheduler_that_is_given_up_too_early_is_found(monkeypatch):
+    patient = SchedulerMaintainer.__init__
+    monkeypatch.setattr(
+        SchedulerMaintainer,
+        "__init__",
+        lambda self, timeout, **options: patient(self, timeout * 0.6, **options),
+    )
+    with pytest.raises(Violation, match=r"Careful: .* had not been silent for the timeout"):
+        run(range(300))
