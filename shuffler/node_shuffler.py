@@ -31,6 +31,7 @@ from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.summary import Summary, summarize
 from shuffler.roster import Roster
 from shuffler.settings import Settings
+from shuffler.supervision import supervised
 from shuffler.timing import NEVER, WallClock, in_batches, now, wall_clock
 from shuffler.worker import Worker
 
@@ -97,16 +98,16 @@ class NodeShuffler:
         """Run until cancelled. If any task fails, all stop. The Lease is released last."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._election.run())
-                tasks.create_task(self._roster.run())
+                tasks.create_task(supervised(self._election.run))
+                tasks.create_task(supervised(self._roster.run))
                 for reflector in self._reflectors:
-                    tasks.create_task(reflector.run())
+                    tasks.create_task(supervised(reflector.run))
                 for _ in range(self.settings.concurrency):
-                    tasks.create_task(self._worker.run())
-                tasks.create_task(self._lead())
+                    tasks.create_task(supervised(self._worker.run))
+                tasks.create_task(supervised(self._lead))
                 if not self.settings.dry_run:
-                    tasks.create_task(self._events.run())
-                    tasks.create_task(self._publisher.run())
+                    tasks.create_task(supervised(self._events.run))
+                    tasks.create_task(supervised(self._publisher.run))
         finally:
             await self._election.release()
 

@@ -12,6 +12,7 @@ from shuffler.kube.resources import LEASES, SCHEDULERS
 from shuffler.logs import Log
 from shuffler.objects import Lease, LeaseReference, Scheduler
 from shuffler.settings import Settings
+from shuffler.supervision import supervised
 from shuffler.timing import NEVER, Wakeup, WallClock, now
 
 log = Log(__name__)
@@ -77,7 +78,7 @@ class Roster:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._reflector.run())
+            tasks.create_task(supervised(self._reflector.run))
             while True:
                 self._watch_leases(tasks)
                 if overdue := self._maintainer.overdue(now()):
@@ -145,7 +146,8 @@ class Roster:
         for reference in references:
             if reference not in self._leases:
                 reflector = self._lease_reflector(reference)
-                self._leases[reference] = _LeaseWatch(reflector, tasks.create_task(reflector.run()))
+                task = tasks.create_task(supervised(reflector.run))
+                self._leases[reference] = _LeaseWatch(reflector, task)
 
     def _lease_reflector(self, reference: LeaseReference) -> Reflector[Lease]:
         def changed(*_: Lease) -> None:

@@ -16,6 +16,7 @@ from shuffler.logs import Log
 from shuffler.objects import Condition, NodePartition, PartitionStatus
 from shuffler.reporting.summary import Partition, Summary
 from shuffler.settings import Settings
+from shuffler.supervision import supervised
 from shuffler.timing import Wakeup, WallClock, backoff
 from shuffler.units import format_duration
 
@@ -58,7 +59,7 @@ class PartitionPublisher:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._reflector.run())
+            tasks.create_task(supervised(self._reflector.run))
             failures = 0
             while True:
                 await self._wakeup.wait()
