@@ -1,0 +1,231 @@
+# Written by `make manifests`. Edit manifests/chart instead.
+---
+# Source: node-shuffler/templates/namespace.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "node-shuffler"
+  labels:
+    app.kubernetes.io/name: node-shuffler
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+
+---
+# Source: node-shuffler/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+  namespace: "node-shuffler"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: node-shuffler}
+---
+# Source: node-shuffler/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+  namespace: "node-shuffler"
+---
+# Source: node-shuffler/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+rules:
+  # The admission policy narrows these three patches to the controller's own keys.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [node.godel.kubewharf.io], resources: [nmnodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
+  - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
+  # A Scheduler may name a Lease in any namespace as its heartbeat.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+  - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
+  - {apiGroups: [nodeshuffler.io], resources: [nodepartitions/status], verbs: [patch]}
+---
+# Source: node-shuffler/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-shuffler}
+subjects:
+  - {kind: ServiceAccount, name: node-shuffler, namespace: "node-shuffler"}
+---
+# Source: node-shuffler/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+  namespace: "node-shuffler"
+rules:
+  # RBAC cannot limit a create to one name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [node-shuffler], verbs: [patch]}
+---
+# Source: node-shuffler/templates/rbac.yaml
+# Events about cluster-scoped objects live in the default namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-shuffler-events
+  namespace: default
+  labels: {app.kubernetes.io/name: node-shuffler}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+# Source: node-shuffler/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+  namespace: "node-shuffler"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler}
+subjects:
+  - {kind: ServiceAccount, name: node-shuffler, namespace: "node-shuffler"}
+---
+# Source: node-shuffler/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-shuffler-events
+  namespace: default
+  labels: {app.kubernetes.io/name: node-shuffler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler-events}
+subjects:
+  - {kind: ServiceAccount, name: node-shuffler, namespace: "node-shuffler"}
+
+---
+# Source: node-shuffler/templates/deployment.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: node-shuffler-metrics
+  namespace: "node-shuffler"
+  labels: {app.kubernetes.io/name: node-shuffler}
+spec:
+  clusterIP: None
+  # A replica that is not ready is the one whose metrics matter most.
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: node-shuffler}
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+
+---
+# Source: node-shuffler/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+  namespace: "node-shuffler"
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: node-shuffler}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: node-shuffler}
+    spec:
+      serviceAccountName: node-shuffler
+      priorityClassName: "system-cluster-critical"
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: node-shuffler}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: shuffler
+          image: "registry.invalid/node-shuffler:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --metrics-address=:8080
+            - --log-format=json
+            - "--rebalance-delay=30s"
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"96Mi"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+# Source: node-shuffler/templates/admission-policy.yaml
+# RBAC cannot limit a patch to some keys. This does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: ["*"], resources: [nodes], operations: [UPDATE]}
+      - {apiGroups: [node.godel.kubewharf.io], apiVersions: ["*"], resources: [nmnodes], operations: [UPDATE]}
+      - {apiGroups: [node.katalyst.kubewharf.io], apiVersions: ["*"], resources: [customnoderesources], operations: [UPDATE]}
+  matchConditions:
+    - name: node-shuffler
+      expression: request.userInfo.username == 'system:serviceaccount:node-shuffler:node-shuffler'
+  variables:
+    - name: ownAnnotations
+      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move']"
+    - {name: new, expression: dyn(object)}
+    - {name: old, expression: dyn(oldObject)}
+    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+  validations:
+    - message: node-shuffler may change only its own annotations
+      expression: >-
+        [variables.newAnnotations, variables.oldAnnotations].all(side, side.all(key,
+        key in variables.ownAnnotations || variables.newAnnotations[?key] == variables.oldAnnotations[?key]))
+    - message: node-shuffler may not change labels, owner references, finalizers or other metadata
+      expression: >-
+        [variables.new.metadata, variables.old.metadata].all(side, side.all(key,
+        key in ['annotations', 'managedFields', 'resourceVersion'] ||
+        variables.new.metadata[?key] == variables.old.metadata[?key]))
+    - message: node-shuffler may not change the spec or status
+      expression: >-
+        [variables.new, variables.old].all(side, side.all(key,
+        key in ['apiVersion', 'kind', 'metadata'] || variables.new[?key] == variables.old[?key]))
+---
+# Source: node-shuffler/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+spec:
+  policyName: node-shuffler
+  validationActions: [Deny]

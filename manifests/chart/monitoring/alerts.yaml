@@ -1,0 +1,59 @@
+# Each alert has a section of its name in docs/operate.md. Only `critical` ones should page.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: node-shuffler
+  namespace: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+spec:
+  groups:
+    - name: node-shuffler
+      rules:
+        - alert: ShufflerNoLeader
+          # A leader that has never listed the cluster serves no partition gauges, and does nothing either.
+          expr: >-
+            absent(shuffler_unowned_nodes)
+            or on() absent(leader_election_master_status{name="node-shuffler"} == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of the node shuffler is at work, so new nodes get no owner.
+        - alert: ShufflerUnownedNodes
+          # Nodes that keep arriving are each unowned for an instant, which a scrape seldom catches twice.
+          expr: max(shuffler_unowned_nodes) > 0 unless max(shuffler_schedulers{state="active"}) == 0
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: Some nodes have no live owner, so no scheduler uses them.
+        - alert: ShufflerNoActiveScheduler
+          expr: max(shuffler_schedulers{state="active"}) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No scheduler is Active.
+        - alert: ShufflerLastingImbalance
+          expr: max(shuffler_imbalance_nodes) > 0 unless max(shuffler_paused) == 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: The partitions have been unfair for half an hour.
+        - alert: ShufflerFailingWrites
+          expr: sum(rate(shuffler_moves_total{result="error"}[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The API server keeps refusing or losing writes to nodes.
+        - alert: ShufflerChurn
+          expr: >-
+            sum(increase(shuffler_moves_total{result="success", reason!~"NoSchedulerName|AnnotationMismatch"}[1h]))
+            > 2 * sum(shuffler_partition_nodes)
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The average node has changed its owner more than twice in an hour.
+        - alert: ShufflerPaused
+          expr: max(shuffler_paused) == 1
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: The node shuffler has been paused for an hour.

@@ -1,0 +1,86 @@
+# For `promtool test rules`: each alert fires when it should, and stays quiet in the case nearest to that.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a failover is quiet, and two standbys are not
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="node-shuffler", pod="a"}', values: 1x4 0x25}
+      - {series: 'leader_election_master_status{name="node-shuffler", pod="b"}', values: 0x5 1x9 0x14}
+      - {series: 'shuffler_unowned_nodes{pod="a"}', values: 0x4 stale}
+      - {series: 'shuffler_unowned_nodes{pod="b"}', values: _x6 0x9 stale}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: ShufflerNoLeader}
+      - eval_time: 25m
+        alertname: ShufflerNoLeader
+        exp_alerts: &no-leader
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica of the node shuffler is at work, so new nodes get no owner."}
+  - name: no replica is scraped at all
+    interval: 1m
+    input_series: [{series: up, values: 0x10}]
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ShufflerNoLeader, exp_alerts: *no-leader}
+  - name: unowned nodes page, but only once when no scheduler is Active
+    interval: 1m
+    input_series:
+      - {series: shuffler_unowned_nodes, values: 3x40}
+      - {series: 'shuffler_schedulers{state="active"}', values: 2x19 0x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: ShufflerUnownedNodes}
+      - eval_time: 15m
+        alertname: ShufflerUnownedNodes
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Some nodes have no live owner, so no scheduler uses them."}
+      - {eval_time: 15m, alertname: ShufflerNoActiveScheduler}
+      - {eval_time: 35m, alertname: ShufflerUnownedNodes}
+      - eval_time: 35m
+        alertname: ShufflerNoActiveScheduler
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No scheduler is Active.}
+  - name: imbalance is expected during a pause, and a long pause is not
+    interval: 1m
+    input_series:
+      - {series: shuffler_imbalance_nodes, values: 50x120}
+      - {series: 'shuffler_paused{pod="a"}', values: 0x39 1x80}
+      - {series: 'shuffler_paused{pod="b"}', values: 0x39 1x80}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: ShufflerLastingImbalance
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The partitions have been unfair for half an hour.}
+      - {eval_time: 90m, alertname: ShufflerLastingImbalance}
+      - {eval_time: 90m, alertname: ShufflerPaused}
+      - eval_time: 110m
+        alertname: ShufflerPaused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The node shuffler has been paused for an hour.}
+  - name: conflicts and one burst of errors are quiet, and steady errors are not
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_moves_total{result="conflict"}', values: 0+10x60}
+      - {series: 'shuffler_moves_total{result="error"}', values: 0 100x29 100+1x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ShufflerFailingWrites}
+      - eval_time: 55m
+        alertname: ShufflerFailingWrites
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The API server keeps refusing or losing writes to nodes.}
+  - name: new nodes are no churn, and moves back and forth are
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_partition_nodes{scheduler="a"}', values: 100x120}
+      - {series: 'shuffler_moves_total{result="success", reason="NoSchedulerName"}', values: 0+50x120}
+      - {series: 'shuffler_moves_total{result="success", reason="InactiveScheduler"}', values: 0x59 0+10x60}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: ShufflerChurn}
+      - eval_time: 115m
+        alertname: ShufflerChurn
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The average node has changed its owner more than twice in an hour.}

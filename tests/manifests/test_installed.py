@@ -1,0 +1,126 @@
+"""The manifests on a real API server: the ServiceAccount can do all the work, and nothing else."""
+
+import json
+
+import pytest
+
+from shuffler import keys
+from shuffler.sandbox import ControlPlane
+from tests.manifests.rendering import MANIFESTS, helm, kustomize
+from tests.support.cluster import CNRS, NMNODES, NODES
+from tests.support.waiting import eventually, eventually_equal
+
+ACCOUNT = "system:serviceaccount:node-shuffler:node-shuffler"
+TAINT = {"key": "k", "effect": "NoSchedule"}
+FORBIDDEN = [
+    {"spec": {"taints": [TAINT]}},
+    {"metadata": {"labels": {"example.com/new": "x"}}},
+    {"metadata": {"labels": {"example.com/old": None}}},
+    {"metadata": {"annotations": {"nodeshuffler.io/pin": "a"}}},
+    {"metadata": {"annotations": {"example.com/old": "changed"}}},
+    {"metadata": {"annotations": {"example.com/old": None}}},
+    {"metadata": {"annotations": None}},
+    {"metadata": {"finalizers": ["example.com/hold"]}},
+    {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "u"}]}},
+]
+
+
+@pytest.fixture(scope="module")
+def control_plane(tmp_path_factory):
+    """One of its own, which keeps an audit log of the ServiceAccount and may be left dirty."""
+    directory = tmp_path_factory.mktemp("audit")
+    policy = {
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "rules": [{"level": "Metadata", "users": [ACCOUNT]}],
+    }
+    (directory / "policy").write_text(json.dumps(policy))
+    flags = [f"--audit-policy-file={directory / 'policy'}", f"--audit-log-path={directory / 'log'}"]
+    with ControlPlane(apiserver_flags=flags) as plane:
+        plane.audit_log = directory / "log"
+        yield plane
+
+
+def may_change(cluster, token, path, patch):
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/merge-patch+json"}
+    response = cluster.request("PATCH", f"{path}?dryRun=All", data=json.dumps(patch), headers=headers)
+    assert response.ok or "node-shuffler may" in response.text, response.text
+    return response.ok
+
+
+def granted():
+    roles = [role for (kind, _), role in kustomize().items() if kind in ("Role", "ClusterRole")]
+    return {
+        (r, verb)
+        for role in roles
+        for rule in role["rules"]
+        for r in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
+def used(control_plane):
+    events = [json.loads(line) for line in control_plane.audit_log.read_text().split("\n")[:-1]]
+    events = [event for event in events if event.get("userAgent", "").startswith("node-shuffler/")]
+    assert not [event for event in events if event.get("responseStatus", {}).get("code") in (403, 422)]
+    return {
+        ("/".join(filter(None, map(event["objectRef"].get, ("resource", "subresource")))), event["verb"])
+        for event in events
+    }
+
+
+def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, controller, tmp_path):
+    cluster.kubectl("apply", "--warnings-as-errors", "-k", MANIFESTS)
+    token = cluster.kubectl("create", "token", "node-shuffler", "--namespace=node-shuffler").strip()
+    names = cluster.add_nodes(6)
+    cluster.add_nm_node(names[0])
+    cluster.add_cnr(names[0])
+    cluster.add_nm_node("alone")
+    paths = [f"{collection}/{names[0]}" for collection in (NODES, NMNODES, CNRS)]
+    for path in paths:
+        theirs = {"example.com/old": "x"}
+        cluster.patch(path, {"metadata": {"labels": theirs, "annotations": theirs}})
+
+    eventually(lambda: not may_change(cluster, token, paths[0], {"spec": {"unschedulable": True}}))
+    assert not may_change(cluster, token, paths[1], {"status": {"nodeStatus": "Lost"}})
+    assert [(path, p) for path in paths for p in FORBIDDEN if may_change(cluster, token, path, p)] == []
+    ours = {"metadata": {"annotations": dict.fromkeys(keys.WRITTEN_ANNOTATIONS, "x")}}
+    assert all(may_change(cluster, token, path, ours) for path in paths)
+
+    cluster.add_scheduler("a")
+    heartbeat = cluster.add_beating_scheduler("b", by_lease=True)
+    kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
+    controller("--leader-elect-namespace=node-shuffler", "--scheduler-timeout=3s", kubeconfig=kubeconfig)
+    eventually(lambda: set(cluster.sizes()) == {"a", "b"})
+    heartbeat.stop()
+    for collection, count in ((NODES, 6), (NMNODES, 2), (CNRS, 1)):
+        eventually_equal(lambda collection=collection: cluster.sizes(collection), {"a": count})
+    cluster.delete_scheduler("b")
+
+    # A CNR is read only after a conflict, which cannot be had on demand.
+    eventually_equal(lambda: used(cluster.control_plane) | {("customnoderesources", "get")}, granted())
+
+
+def test_the_chart_installs_and_uninstalling_it_leaves_the_crds(cluster):
+    cluster_wide = "clusterrole,clusterrolebinding,validatingadmissionpolicy,validatingadmissionpolicybinding"
+    cluster.kubectl(
+        "delete",
+        f"{cluster_wide},role,rolebinding,deployment",
+        "-A",
+        "-l=app.kubernetes.io/name=node-shuffler",
+    )
+    access = f"--kubeconfig={cluster.kubeconfig}"
+    helm("install", "node-shuffler", MANIFESTS / "chart", "--set=namespace=by-helm", access)
+    deployment = json.loads(cluster.kubectl("get", "deployment/node-shuffler", "-n=by-helm", "-o=json"))
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "p"},
+        "spec": deployment["spec"]["template"]["spec"],
+    }
+    cluster.create("/api/v1/namespaces/by-helm/pods?dryRun=All", pod)  # The namespace enforces `restricted`.
+    cluster.add_scheduler("a")
+
+    helm("uninstall", "node-shuffler", access)
+    assert cluster.kubectl("get", "deployments", "--all-namespaces", "-o=name") == ""
+    assert cluster.kubectl("get", "schedulers", "-o=name").endswith("/a\n")

@@ -1,0 +1,69 @@
+"""The kustomizations and the chart agree, and the image's steps work."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+from shuffler.cli.run import run
+from tests.manifests.rendering import ROOT, chart, kustomize
+
+DEPLOYMENT = ("Deployment", "node-shuffler")
+
+
+def test_the_chart_and_the_kustomizations_render_the_same_objects():
+    base = kustomize()
+    assert base == chart(), "run `make manifests`"
+    assert kustomize("overlays/godel") == chart("--set=extraArgs={--require-heartbeat}") != base
+    assert base | kustomize("monitoring") == chart("--set=monitoring.enabled=true")
+    assert "CustomResourceDefinition" not in {kind for kind, _ in base}
+
+
+def test_placement_and_namespace_values_reach_every_object():
+    values = [
+        "namespace=ops",
+        "nodeSelector.pool=infra",
+        "tolerations[0].operator=Exists",
+        "monitoring.enabled=true",
+    ]
+    objects = chart(*(f"--set={value}" for value in values))
+    pod = objects[DEPLOYMENT]["spec"]["template"]["spec"]
+    assert (pod["nodeSelector"]["pool"], pod["tolerations"]) == ("infra", [{"operator": "Exists"}])
+    assert set(re.findall(r'"namespace": "(.*?)"', json.dumps([*objects.values()]))) == {"ops", "default"}
+    assert "system:serviceaccount:ops:node-shuffler" in json.dumps([*objects.values()])
+
+
+def test_the_deployment_passes_flags_that_exist():
+    command, *flags = kustomize("overlays/godel")[DEPLOYMENT]["spec"]["template"]["spec"]["containers"][0][
+        "args"
+    ]
+    parsed = run.make_context(command, flags).params
+    assert (parsed["rebalance_delay"], parsed["require_heartbeat"]) == (30, True)
+
+
+def test_the_dockerfile_installs_a_working_entry_point_from_the_files_that_it_copies(tmp_path):
+    steps = [line.split(" ", 1) for line in (ROOT / "Dockerfile").read_text().splitlines() if line]
+    source, prefix, context = tmp_path / "src", tmp_path / "opt", (ROOT / ".dockerignore").read_text().split()
+    source.mkdir()
+    for instruction, rest in steps:
+        moved = rest.replace("/opt/shuffler", str(prefix))
+        if instruction == "COPY" and not rest.startswith("--from"):
+            *names, target = rest.split()
+            for name in names:
+                assert f"!{name}" in context
+                (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / target)
+        elif instruction == "RUN":
+            command = re.sub(r"^python\b", lambda _: shlex.quote(sys.executable), moved)
+            subprocess.run(command, shell=True, cwd=source, check=True)
+        elif instruction == "ENTRYPOINT":
+            entry_point = json.loads(moved)
+    shutil.rmtree(source)
+
+    arguments = json.loads(dict(steps)["CMD"])
+    result = subprocess.run(
+        entry_point + arguments, env={"HOME": str(tmp_path)}, capture_output=True, text=True, check=False
+    )
+    assert (result.returncode, "kubeconfig" in result.stderr) == (2, True), result.stderr
+    assert dict(steps)["USER"] == "65532:65532"
