@@ -29,13 +29,9 @@ class Partial(Struct, gc=False):
     metadata: Metadata
 
 
-class SchedulerStatus(Struct, rename="camel"):
-    last_update_time: Any = None
-
-
 class SchedulerBody(Partial):
     spec: Any = None
-    status: SchedulerStatus | None = None
+    status: Any = None
 
 
 class LeaseSpec(Struct, rename="camel"):
@@ -98,7 +94,7 @@ def to_scheduler(body: SchedulerBody) -> Scheduler:
         **identity(body.metadata),
         spec=spec,
         problem=problem,
-        last_update=parse_time(body.status.last_update_time) if body.status else None,
+        last_update=parse_time(body.status.get("lastUpdateTime")) if isinstance(body.status, dict) else None,
         created=parse_time(body.metadata.creation_timestamp),
         deleting=body.metadata.deletion_timestamp is not None,
     )
