@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from maintainer import SchedulerState
 from shuffler import keys
@@ -40,9 +41,14 @@ class Node(ApiObject, frozen=True, gc=False):
         return self.annotations.get(keys.OWNER) or None
 
 
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+
+
 class LeaseReference(Struct, frozen=True):
-    namespace: str
-    name: str
+    """Both go into URLs, and the installed CRD may not have checked them."""
+
+    namespace: Annotated[str, Meta(max_length=63, pattern=rf"^{_DNS_LABEL}\Z")]
+    name: Annotated[str, Meta(max_length=253, pattern=rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*\Z")]
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
