@@ -190,11 +190,12 @@ class _Connection(BaseHTTPRequestHandler):
         self._proxy = proxy = self.server.proxy
         port = proxy.control_plane.port
         self._upstream = http.client.HTTPSConnection("127.0.0.1", port, context=proxy.tls)
+        self._was_cut = threading.Event()
         proxy.connections.add(self)
         with contextlib.closing(self._upstream), contextlib.suppress(OSError, http.client.HTTPException):
             super().handle()
         if self.dead:
-            proxy.closed.wait()
+            self._was_cut.wait()
         proxy.connections.discard(self)
 
     def do_GET(self):
@@ -215,6 +216,7 @@ class _Connection(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def cut(self):
+        self._was_cut.set()
         for end in filter(None, (self.connection, self._upstream.sock)):
             with contextlib.suppress(OSError):
                 socket.socket.shutdown(end, socket.SHUT_RDWR)  # Below TLS, which another thread is reading.
