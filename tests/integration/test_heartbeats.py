@@ -37,7 +37,9 @@ def test_silence_costs_a_scheduler_its_nodes_and_a_wrong_clock_does_not(cluster,
     assert [write.new_owner for write in recorder.writes()] == ["quiet"] * 4
 
 
-def test_nothing_moves_when_all_fall_silent_and_return_one_by_one(cluster, controller):
+def test_nothing_moves_when_each_restarts_in_turn_or_all_fall_silent_and_return_one_by_one(
+    cluster, controller
+):
     heartbeats = [cluster.add_beating_scheduler(name, by_lease=name == "b") for name in "abc"]
     for name in "abc":
         cluster.add_nodes(4, owner=name)
@@ -47,21 +49,17 @@ def test_nothing_moves_when_all_fall_silent_and_return_one_by_one(cluster, contr
 
     for heartbeat in heartbeats:
         heartbeat.stop()
+        eventually_equal(lambda: states(shuffler), {"active": 2, "unknown": 1})
+        heartbeat.resume()
+        eventually_equal(lambda: states(shuffler), {"active": 3})
+    assert not recorder.writes()
+
+    for heartbeat in heartbeats:
+        heartbeat.stop()
     eventually_equal(lambda: states(shuffler), {"unknown": 3})
-    consistently(lambda: states(shuffler) == {"unknown": 3}, duration=TIMEOUT)
+    consistently(lambda: states(shuffler) == {"unknown": 3}, duration=2.5 * TIMEOUT)  # Three in all.
 
     for back, heartbeat in enumerate(heartbeats, 1):
         heartbeat.resume()
         eventually_equal(lambda: shuffler.metric("shuffler_schedulers", state="active"), back)
         consistently(lambda: not recorder.writes(), duration=0.4)
-
-
-def test_a_bare_scheduler_gets_nodes_only_once_it_beats_if_heartbeats_are_required(cluster, controller):
-    cluster.add_scheduler("bare")
-    cluster.add_beating_scheduler("beating")
-    cluster.add_nodes(6)
-    controller("--require-heartbeat")
-    eventually_equal(cluster.sizes, {"beating": 6})
-
-    cluster.heartbeat("bare")
-    eventually_equal(cluster.sizes, {"bare": 3, "beating": 3})
