@@ -53,6 +53,7 @@ class Rebalancer:
         self._nodes_changed = False
         # Who the last exact plan was for. A value of None: it had nodes, but was Unknown and left out.
         self._members: dict[str, _Membership | None] | None = None
+        self._unheard: set[str] = set()  # Found Unknown and empty when the term began. They do not join.
         self._last_difference: list[str] = []
         self._owed: str | None = None  # The cause of an exact plan that has yet to be carried out.
         self._changed_at: float | None = None
@@ -107,6 +108,7 @@ class Rebalancer:
         self._note_change()
         if settle:
             self._settling.extend()
+        self._admit_unheard()
         difference = self._difference()
         if difference and difference != self._last_difference:
             self._delay.extend()
@@ -162,6 +164,9 @@ class Rebalancer:
         disturbed, self._disturbed, self._nodes_changed = self._disturbed, False, False
         if self._members is None:
             self._members = self._present_members(unknown_count=True)
+            states = self._maintainer.states
+            self._unheard = {n for n in self._schedulers if states.get(n) is SchedulerState.UNKNOWN}
+            self._unheard -= self._members.keys()
         if disturbed:
             await self._cancel_moves()
         cause = _summary(self._difference()) or self._owed
@@ -174,6 +179,7 @@ class Rebalancer:
         if cause and now() >= self._fair_at and not self._disturbed:
             await self._cancel_moves()
             self._members, self._owed = self._present_members(unknown_count=False), None
+            self._unheard.clear()
             await self._adopt(planner.plan(self._snapshot()).flows, cause)
         remaining = planner.plan(self._snapshot())
         self.targets = remaining.targets
@@ -206,7 +212,9 @@ class Rebalancer:
 
     def _still_good(self, node: str, move: Move) -> bool:
         active = self._maintainer.states.get(move.target) is SchedulerState.ACTIVE
-        return active and self._allowed(self._ledger.owner(node))
+        owner = self._ledger.owner(node)
+        revived = move.reason.out_of_service and not planner.must_leave(owner, self._maintainer.states)
+        return active and not revived and self._allowed(owner)
 
     async def _adopt(self, flows: list[Flow], cause: str | None) -> None:
         if not flows:
@@ -219,6 +227,8 @@ class Rebalancer:
         ):
             if name in self.writing:
                 self._plan_again(moves[flow].cause)
+                if name not in self._ledger.moves:  # Its write was called off, so no reply will release it.
+                    self.writing.discard(name)
             elif name in self._ledger and self._ledger.destination(name) == flow.source:
                 self._set_move(name, moves[flow])
         self._note_change()
@@ -260,6 +270,14 @@ class Rebalancer:
     def _present_members(self, *, unknown_count: bool) -> dict[str, _Membership | None]:
         members = {name: self._membership(name) if unknown_count else None for name in self._unknown_owners()}
         return members | {name: self._membership(name) for name in self._taking_part()}
+
+    def _admit_unheard(self) -> None:
+        """A first beat shows that a scheduler was there all along, so only drift gets it nodes."""
+        states = self._maintainer.states
+        decided = {name for name in self._unheard if states.get(name) is not SchedulerState.UNKNOWN}
+        self._unheard -= decided
+        if self._members is not None:
+            self._members |= {name: self._membership(name) for name in self._taking_part() if name in decided}
 
     def _taking_part(self) -> list[str]:
         states = self._maintainer.states

@@ -1,5 +1,6 @@
 """Runs many seeds on every core, or replays one with its history: `python -m tests.simulation --help`."""
 
+import gc
 import logging
 import multiprocessing
 import time
@@ -10,8 +11,13 @@ from tests.simulation.promises import describe
 from tests.simulation.scenario import Scenario, replay_command
 
 
-def _attempt(seed):
+def _prepare_worker():
     logging.disable()
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def _attempt(seed):
     started, failure = time.process_time(), None
     try:
         Scenario(seed).run()
@@ -35,7 +41,7 @@ def main(seeds, first, replay):
             click.echo("\n".join([str(scenario.world.settings), *map(describe, scenario.world.api.history)]))
         return
     failures, cpu = 0, 0
-    with multiprocessing.Pool() as pool:
+    with multiprocessing.Pool(initializer=_prepare_worker) as pool:
         for failure, spent in pool.imap(_attempt, range(first, first + seeds), chunksize=10):
             cpu += spent
             if failure:

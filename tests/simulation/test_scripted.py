@@ -7,6 +7,7 @@ import pytest
 from maintainer import SchedulerState
 from shuffler import keys
 from shuffler.timing import now
+from shuffler.units import NodeCount
 from tests.simulation.api import Refusal, merge
 from tests.simulation.promises import check_fair, check_still, seconds
 from tests.simulation.world import HEARTBEAT_LEASES, NODES, owner_of, simulated
@@ -142,3 +143,38 @@ async def test_a_failover_honours_the_rebalance_delay(world):
     world.leader().stop()
     await world.until(lambda: world.sizes() == dict.fromkeys("abc", 10), within=70)
     assert seconds(world.writes(kinds=[NODES])[0]) >= joined + 60
+
+
+@simulated(tolerance=NodeCount.parse("1"))
+async def test_the_first_beat_that_a_new_leader_hears_from_an_empty_scheduler_is_no_join(world):
+    world.add_schedulers(*"abc", source="status")
+    world.add_nodes(3, owners="aab")
+    world.start(skew=3600)
+    await world.rest()
+    assert not world.writes()
+
+
+@simulated()
+async def test_a_failed_write_is_not_retried_once_the_old_owner_is_back(world):
+    await fair_cluster(world, 10, "ab")
+    world.set_faults(lost_request=1, only="/nodes/")
+    world.delete_scheduler("b")
+    await sleep(10)
+    world.add_schedulers("b")
+    await sleep(5)
+    world.set_faults()
+    await world.rest()
+    assert not world.writes()
+
+
+@simulated()
+async def test_nodes_whose_failed_writes_were_called_off_can_still_move_for_fairness(world):
+    await fair_cluster(world, 4, "ab")
+    world.set_faults(lost_request=1, only="/nodes/")
+    world.delete_scheduler("b")
+    await sleep(10)
+    world.add_schedulers("b")
+    await sleep(5)
+    world.set_faults()
+    world.add_schedulers("c", "d")
+    await world.until(lambda: world.sizes() == dict.fromkeys("abcd", 1), within=120)
