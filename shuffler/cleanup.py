@@ -8,10 +8,11 @@ from functools import partial
 
 from shuffler import keys
 from shuffler.errors import ShufflerError
-from shuffler.kube.client import Client, retry_when_busy
+from shuffler.kube.client import Client, named, retry_when_busy
+from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import NotFoundError, StatusError
-from shuffler.kube.leader_lease import find_leader_lease, running_leader
-from shuffler.kube.resources import BY_KIND
+from shuffler.kube.leader_lease import find_leader_lease, leader_leases, running_leader
+from shuffler.kube.resources import BY_KIND, LEASES
 from shuffler.objects import Kind
 from shuffler.survey import list_all
 
@@ -36,11 +37,19 @@ async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
 
 
 async def refuse_while_led(client: Client, namespace: str | None) -> None:
-    found = await find_leader_lease(client, namespace)
-    if leader := await running_leader(client, found):
-        raise ShufflerError(
-            f"{leader} holds the Lease {found} and would put the keys back; stop the controller first"
-        )
+    """Every leader counts, whatever `namespace` says: a mistyped one must not let us strip a live cluster."""
+    leases = await leader_leases(client)
+    if not leases:  # We may only be forbidden to list them.
+        found = await find_leader_lease(client, namespace)
+        if found.lease is None:
+            await client.list(LEASES, named(LEASE_NAME))  # Raises, in that case.
+        leases = [found.lease] if found.lease else []
+    for lease in leases:
+        if leader := await running_leader(client, lease):
+            raise ShufflerError(
+                f"{leader} holds the Lease {lease.namespace}/{lease.name} and would put the keys back; "
+                "stop the controller first"
+            )
 
 
 async def remove(client: Client, leftovers: list[Leftover]) -> None:

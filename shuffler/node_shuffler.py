@@ -122,7 +122,7 @@ class NodeShuffler:
 
     def summary(self) -> Summary | None:
         """The partitions, if this replica leads and knows them."""
-        if not (self._term and self.leading):
+        if not self._in_charge():
             return None
         maintainer, rebalancer = self.maintainer, self._rebalancer
         summary = summarize(
@@ -204,7 +204,7 @@ class NodeShuffler:
         self._publisher.refresh()
 
     def _schedulers_changed(self, transitions: list[Transition]) -> None:
-        for transition in transitions:
+        for transition in transitions if self._started else ():  # Until then, half a picture would mislead.
             log.info("Scheduler changed state", scheduler=transition.scheduler, cause=transition.cause)
             if self._term and self.leading:
                 self._events.state_changed(transition)
@@ -287,4 +287,4 @@ class NodeShuffler:
             self._worker.enqueue(name)
 
     def _summary_to_publish(self) -> Summary | None:
-        return self.summary() if self._in_charge() and self._rebalancer.planned else None
+        return self.summary() if self._rebalancer.planned else None

@@ -14,6 +14,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
+from shuffler import keys
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import LEASES
@@ -153,7 +154,9 @@ class Election:
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
         if lease is None:
-            return await self._client.create(self._leases, {"metadata": {"name": LEASE_NAME}, "spec": spec})
+            # Deleting the Lease, as people do to force a failover, must not end a pause.
+            metadata = {"name": LEASE_NAME, "annotations": {keys.PAUSED: self.pause} if self.pause else {}}
+            return await self._client.create(self._leases, {"metadata": metadata, "spec": spec})
         patch = {"metadata": {"resourceVersion": lease.version}, "spec": spec}
         return await self._client.patch(self._leases, LEASE_NAME, patch)
 

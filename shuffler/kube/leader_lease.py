@@ -40,16 +40,21 @@ class LeaderLease:
         return lease.holder if age < (lease.duration or _USUAL_DURATION) else None
 
 
+async def leader_leases(client: Client) -> list[Lease]:
+    """The Leases of our name in all namespaces, or none if we may not look."""
+    try:
+        return (await client.list(LEASES, named(LEASE_NAME))).items
+    except StatusError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        return []
+
+
 async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLease:
     """Without a namespace, look in all of them: a pause on the wrong Lease would stop nothing."""
     if namespace is None:
-        try:
-            found = (await client.list(LEASES, named(LEASE_NAME))).items
-        except StatusError as error:
-            if error.status != HTTPStatus.FORBIDDEN:
-                raise
-            found = []
-        found = [lease for lease in found if lease.holder] or found
+        found = await leader_leases(client)
+        found = [each for each in found if each.holder] or [each for each in found if each.renewed] or found
         if len(found) > 1:
             namespaces = ", ".join(lease.namespace for lease in found)
             raise InputError(
@@ -63,6 +68,8 @@ async def set_pause(client: Client, namespace: str | None, pause: Pause | None) 
     found = await find_leader_lease(client, namespace)
     leases, annotations = LEASES.within(found.namespace), {keys.PAUSED: pause}
     if found.lease is None:
+        if held := [lease.namespace for lease in await leader_leases(client) if lease.holder]:
+            raise InputError(f"there is no Lease {found}, but one is held in the namespace {held[0]}")
         if pause is None:
             return found
         try:
@@ -76,14 +83,14 @@ async def set_pause(client: Client, namespace: str | None, pause: Pause | None) 
     )
 
 
-async def running_leader(client: Client, found: LeaderLease) -> str | None:
+async def running_leader(client: Client, first: Lease) -> str | None:
     """Watch for a renewal, for up to a lease duration. Unlike `LeaderLease.leader`, this trusts no clock."""
-    if (first := found.lease) is None or not first.holder:
+    if not first.holder:
         return None
     deadline = now() + (first.duration or _USUAL_DURATION)
     while now() < deadline:
         await asyncio.sleep(_POLL)
-        lease = await client.get(LEASES.within(found.namespace), LEASE_NAME)
+        lease = await client.get(LEASES.within(first.namespace), LEASE_NAME)
         if lease is None or not lease.holder:
             return None
         if lease.renewed != first.renewed:

@@ -84,6 +84,12 @@ def test_a_pause_stops_a_rebalance_and_outlasts_a_failover(cluster, controller, 
     consistently(lambda: cluster.owners() == stopped | {"new": "b"}, duration=1)
     assert json.loads(shuffler("status", "-o", "json").stdout)["paused"] == "moves"
     assert "Paused" in shuffler("status").stdout
+    assert (
+        "held in the namespace kube-public" in shuffler("resume", "--leader-elect-namespace=default").stderr
+    )
+    cluster.delete(f"{leases('kube-public')}/node-shuffler")
+    recreated = eventually(lambda: cluster.metadata(leases("kube-public")).get("node-shuffler"))
+    assert recreated["annotations"] == {"nodeshuffler.io/paused": "moves"}
 
     assert shuffler("resume").exit_code == 0
     eventually_equal(cluster.sizes, {"a": 51, "b": 50})
@@ -132,6 +138,7 @@ def test_cleanup_leaves_nodes_as_they_were_before_the_first_run(cluster, control
     refused = shuffler("cleanup", "--yes")
     assert refused.exit_code == 1
     assert "stop the controller first" in refused.stderr
+    assert shuffler("cleanup", "--yes", "--leader-elect-namespace=typo").exit_code == 1
     running.terminate()
     placed = stored()
     assert "5 Nodes, 1 NMNode, 1 CustomNodeResource" in shuffler("cleanup", "--dry-run").stdout

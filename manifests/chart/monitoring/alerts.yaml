@@ -10,7 +10,7 @@ spec:
     - name: node-shuffler
       rules:
         - alert: ShufflerNoLeader
-          # A leader that has never listed the cluster serves no partition gauges, and does nothing either.
+          # A leader that cannot watch the cluster serves no partition gauges, and does nothing either.
           expr: >-
             absent(shuffler_unowned_nodes)
             or on() absent(leader_election_master_status{name="node-shuffler"} == 1)
