@@ -1,5 +1,6 @@
 """The metrics say what the API server holds."""
 
+from tests.support.api import PARTITIONS
 from tests.support.waiting import eventually_equal
 
 
@@ -19,7 +20,8 @@ def test_the_metrics_follow_the_cluster(cluster, controller):
 
     nodes = cluster.add_nodes(12)
     recorder = cluster.record()
-    shuffler = controller("--no-leader-elect")  # So that every PATCH is to a node.
+    cluster.remove_crd(PARTITIONS)  # With this and no election, every PATCH is to a node.
+    shuffler = controller("--no-leader-elect")
     eventually_equal(lambda: shuffler.metric("shuffler_unowned_nodes"), 12)
     assert shuffler.metric("shuffler_moves_total") == 0
     assert shuffler.metric("shuffler_rebalances_total") == 0

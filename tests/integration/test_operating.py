@@ -6,10 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from shuffler.cli import main
+from tests.support.api import PARTITIONS
 from tests.support.cluster import CNRS, NMNODES, NODES, OWNER, leases
 from tests.support.waiting import consistently, eventually, eventually_equal
 
-PARTITIONS = "/apis/nodeshuffler.io/v1alpha1/nodepartitions"
 EVENTS = "/api/v1/namespaces/default/events"
 
 

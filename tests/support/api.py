@@ -8,6 +8,7 @@ NODES = "/api/v1/nodes"
 NMNODES = "/apis/node.godel.kubewharf.io/v1alpha1/nmnodes"
 CNRS = "/apis/node.katalyst.kubewharf.io/v1alpha1/customnoderesources"
 SCHEDULERS = "/apis/scheduling.godel.kubewharf.io/v1alpha1/schedulers"
+PARTITIONS = "/apis/nodeshuffler.io/v1alpha1/nodepartitions"
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OWNER = "godel.bytedance.com/scheduler-name"
 
