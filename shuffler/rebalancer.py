@@ -227,8 +227,6 @@ class Rebalancer:
         ):
             if name in self.writing:
                 self._plan_again(moves[flow].cause)
-                if name not in self._ledger.moves:  # Its write was called off, so no reply will release it.
-                    self.writing.discard(name)
             elif name in self._ledger and self._ledger.destination(name) == flow.source:
                 self._set_move(name, moves[flow])
         self._note_change()
@@ -250,6 +248,7 @@ class Rebalancer:
 
     def _set_move(self, node: str, move: Move | None) -> None:
         self._ledger.set_move(node, move)
+        self.writing.discard(node)  # If the old move lands after all, it is a change like any other.
         self._on_move(node)
 
     def _note_change(self) -> None:

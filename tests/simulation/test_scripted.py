@@ -178,3 +178,20 @@ async def test_nodes_whose_failed_writes_were_called_off_can_still_move_for_fair
     world.set_faults()
     world.add_schedulers("c", "d")
     await world.until(lambda: world.sizes() == dict.fromkeys("abcd", 1), within=120)
+
+
+@simulated()
+async def test_an_orphan_whose_failed_move_was_called_off_is_placed_by_the_next_plan(world):
+    world.add_schedulers("a", "b", source="status")
+    world.add_nodes(4)
+    world.start()
+    await world.rest()
+    world.set_faults(busy=1, only="nodes")
+    world.delete_scheduler("a")
+    await asyncio.sleep(5)
+    world.silent.add("b")
+    await asyncio.sleep(world.settings.scheduler_timeout)
+    world.set_faults()
+    world.silent.remove("b")
+    await world.rest()
+    assert world.sizes() == {"b": 4}
