@@ -1,0 +1,12 @@
+"""Users' files as text, whichever editor or shell wrote them."""
+
+import json
+
+
+def decode(content: bytes) -> str:
+    """UTF-8, or UTF-16 as PowerShell writes it, with or without a byte order mark."""
+    encoding = json.detect_encoding(content)
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is not UTF-8 or UTF-16 text, at byte {error.start:,}") from None
