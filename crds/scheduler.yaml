@@ -18,6 +18,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - {name: Weight, type: integer, jsonPath: .spec.weight}
         - {name: Heartbeat, type: date, jsonPath: .status.lastUpdateTime}
         - {name: Lease, type: string, jsonPath: .spec.lease.name}
         - {name: Host, type: string, jsonPath: .status.currentHost, priority: 1}
@@ -37,6 +38,57 @@ spec:
               type: object
               description: How the shuffler treats this scheduler. Every field is optional.
               properties:
+                weight:
+                  type: integer
+                  description: Its share of the nodes, against the other weights. Unset means 1, and 0 drains it.
+                  minimum: 0
+                  maximum: 10000
+                nodeSelector:
+                  type: object
+                  description: >-
+                    A node that matches some Scheduler's selector goes only to those that match it. All other
+                    nodes go to the Schedulers without a selector. An empty selector matches every node.
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      type: object
+                      description: Labels that a node must have.
+                      maxProperties: 64
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                        pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+                      x-kubernetes-validations:
+                        - rule: >-
+                            self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?\\w([-\\w.]{0,61}\\w)?$'))
+                          message: each key must be a label key
+                    matchExpressions:
+                      type: array
+                      description: Requirements that a node must meet, all of them.
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key:
+                            type: string
+                            description: A label key.
+                            maxLength: 317
+                            pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                          operator:
+                            type: string
+                            description: How the label is compared with the values.
+                            enum: [In, NotIn, Exists, DoesNotExist]
+                          values:
+                            type: array
+                            description: Needed for In and NotIn, and not allowed otherwise.
+                            items:
+                              type: string
+                              maxLength: 63
+                              pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
                 lease:
                   type: object
                   description: >-

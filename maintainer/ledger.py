@@ -1,9 +1,9 @@
 """Who owns each node, and which moves have been decided but not yet written."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple, TypeVar
 
 
 class EnqueueReason(StrEnum):
@@ -33,21 +33,47 @@ class Move:
     cause: str
 
 
+Pool = tuple[str, ...]
+
+
+class Group(NamedTuple):
+    """All that a plan needs to know about a node."""
+
+    pool: Pool = ()
+    takers: frozenset[str] | None = None  # The schedulers that may own it. None: any.
+
+    def allows(self, scheduler: str) -> bool:
+        return self.takers is None or scheduler in self.takers
+
+
+Cell = tuple[Group, str | None]  # With a destination.
+
+_UNCONSTRAINED = Group()
+_Key = TypeVar("_Key")
+
+
 class Ledger:
     """Every change is O(1). An owner of None means that a node has none.
 
-    A *partition* holds the nodes that a scheduler will own once the pending moves are written. Deciding
-    on those, not on present owners, is what keeps concurrent workers from all picking the same target.
+    A node's *destination* is its owner once the pending moves are written. Deciding on destinations, not
+    on present owners, is what keeps concurrent workers from all picking the same target.
     """
 
     def __init__(self) -> None:
         self._owners: dict[str, str | None] = {}
-        self._sizes: Counter[str | None] = Counter()  # Of `_owners`. Holds no zeros.
+        self._groups: dict[str, Group] = {}  # Has the same keys as `_owners`.
         self._moves: dict[str, Move] = {}  # A move's target is never the node's present owner.
-        self._partitions: dict[str | None, set[str]] = {}  # Holds no empty sets.
+        # These four hold no zeros and no empty sets.
+        self._sizes: dict[str | None, int] = {}
+        self._loads: dict[str | None, int] = {}
+        self._pool_loads: dict[tuple[Pool, str | None], int] = {}
+        self._cells: dict[Cell, set[str]] = {}
 
     def __len__(self) -> int:
         return len(self._owners)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._owners)
 
     def __contains__(self, node: str) -> bool:
         return node in self._owners
@@ -58,8 +84,18 @@ class Ledger:
         return self._sizes
 
     @property
-    def partitions(self) -> Mapping[str | None, Collection[str]]:
-        return self._partitions
+    def loads(self) -> Mapping[str | None, int]:
+        """How many nodes each destination has."""
+        return self._loads
+
+    @property
+    def pool_loads(self) -> Mapping[tuple[Pool, str | None], int]:
+        return self._pool_loads
+
+    @property
+    def cells(self) -> Mapping[Cell, Collection[str]]:
+        """The nodes of each group and destination."""
+        return self._cells
 
     @property
     def moves(self) -> Mapping[str, Move]:
@@ -68,43 +104,65 @@ class Ledger:
     def owner(self, node: str) -> str | None:
         return self._owners[node]
 
+    def group(self, node: str) -> Group:
+        return self._groups[node]
+
     def destination(self, node: str) -> str | None:
         move = self._moves.get(node)
         return move.target if move else self._owners[node]
 
     def set_owner(self, node: str, owner: str | None) -> None:
         """Record what the API server holds. A new owner ends the node's pending move, whoever it is."""
-        if node in self._owners and self._owners[node] == owner:
+        if node not in self._owners:
+            self._groups[node] = _UNCONSTRAINED
+        elif self._owners[node] == owner:
             return
-        self.remove(node)
+        else:
+            self._leave_cell(node)
+            self._moves.pop(node, None)
+            _count(self._sizes, self._owners[node], -1)
         self._owners[node] = owner
-        self._sizes[owner] += 1
-        self._enter_partition(node)
+        _count(self._sizes, owner, 1)
+        self._enter_cell(node)
 
     def remove(self, node: str) -> None:
-        if node not in self._owners:
-            return
-        self._leave_partition(node)
-        self._moves.pop(node, None)
-        owner = self._owners.pop(node)
-        self._sizes[owner] -= 1
-        if not self._sizes[owner]:
-            del self._sizes[owner]
+        if node in self._owners:
+            self._leave_cell(node)
+            self._moves.pop(node, None)
+            del self._groups[node]
+            _count(self._sizes, self._owners.pop(node), -1)
+
+    def set_group(self, node: str, group: Group) -> None:
+        self._leave_cell(node)
+        self._groups[node] = group
+        self._enter_cell(node)
 
     def set_move(self, node: str, move: Move | None) -> None:
         """Decide a move, or with None cancel it."""
-        self._leave_partition(node)
+        self._leave_cell(node)
         if move is None or move.target == self._owners[node]:
             self._moves.pop(node, None)
         else:
             self._moves[node] = move
-        self._enter_partition(node)
+        self._enter_cell(node)
 
-    def _enter_partition(self, node: str) -> None:
-        self._partitions.setdefault(self.destination(node), set()).add(node)
+    def _enter_cell(self, node: str) -> None:
+        group, destination = cell = self._groups[node], self.destination(node)
+        self._cells.setdefault(cell, set()).add(node)
+        _count(self._loads, destination, 1)
+        _count(self._pool_loads, (group.pool, destination), 1)
 
-    def _leave_partition(self, node: str) -> None:
-        destination = self.destination(node)
-        self._partitions[destination].remove(node)
-        if not self._partitions[destination]:
-            del self._partitions[destination]
+    def _leave_cell(self, node: str) -> None:
+        group, destination = cell = self._groups[node], self.destination(node)
+        self._cells[cell].remove(node)
+        if not self._cells[cell]:
+            del self._cells[cell]
+        _count(self._loads, destination, -1)
+        _count(self._pool_loads, (group.pool, destination), -1)
+
+
+def _count(counts: dict[_Key, int], key: _Key, change: int) -> None:
+    if total := counts.get(key, 0) + change:
+        counts[key] = total
+    else:
+        del counts[key]

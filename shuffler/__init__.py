@@ -5,12 +5,23 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from maintainer import EnqueueReason
+    from shuffler.cli.extend import new_command, with_plugin, with_plugin_extenders
     from shuffler.node_queue import NodeQueue, NodeToBeProcessed
     from shuffler.node_shuffler import NodeShuffler
     from shuffler.objects import Node
     from shuffler.settings import Settings
 
-__all__ = ["EnqueueReason", "Node", "NodeQueue", "NodeShuffler", "NodeToBeProcessed", "Settings"]
+__all__ = [
+    "EnqueueReason",
+    "Node",
+    "NodeQueue",
+    "NodeShuffler",
+    "NodeToBeProcessed",
+    "Settings",
+    "new_command",
+    "with_plugin",
+    "with_plugin_extenders",
+]
 
 # Loaded on first use, so that a command pays only for the modules that it runs.
 _HOMES = {
@@ -20,6 +31,9 @@ _HOMES = {
     "NodeShuffler": "shuffler.node_shuffler",
     "NodeToBeProcessed": "shuffler.node_queue",
     "Settings": "shuffler.settings",
+    "new_command": "shuffler.cli.extend",
+    "with_plugin": "shuffler.cli.extend",
+    "with_plugin_extenders": "shuffler.cli.extend",
 }
 
 

@@ -2,6 +2,7 @@
 
 OWNER = "godel.bytedance.com/scheduler-name"
 LAST_MOVE = "nodeshuffler.io/last-move"
+PIN = "nodeshuffler.io/pin"
 
 WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE)
 

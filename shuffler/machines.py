@@ -3,6 +3,8 @@
 from collections.abc import Collection, Container
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from shuffler.objects import Kind, Node, is_older
 
 
@@ -47,6 +49,9 @@ class Machines:
         kind = next(iter(found), Kind.CNR)
         return None if kind is Kind.CNR else Machine(kind, found.pop(kind), found)
 
+    def primary(self, name: str) -> Node | None:
+        return self._objects[Kind.NODE].get(name) or self._objects[Kind.NM_NODE].get(name)
+
     def cached(self, kind: Kind, name: str) -> Node | None:
         return self._objects[kind].get(name)
 
@@ -58,11 +63,7 @@ class Machines:
                 return False
             self._ahead[kind].remove(node.name)
         self._objects[kind][node.name] = node
-        if cached and (cached.uid, cached.labels, cached.annotations) == (
-            node.uid,
-            node.labels,
-            node.annotations,
-        ):
+        if cached and replace(cached, version=node.version) == node:
             return False
         self._compare(node.name)
         return True

@@ -18,6 +18,11 @@ _BURST_SECONDS = 0.05  # Makes up for timers that fire late, so that the limit i
 class NodeToBeProcessed:
     name: str
     reason: EnqueueReason
+    under_way: bool = False  # Its move has had its turn under the rate limit already.
+
+    @property
+    def throttled(self) -> bool:
+        return self.reason.disruptive and not self.under_way
 
 
 class NodeQueue:
@@ -32,9 +37,11 @@ class NodeQueue:
         self._interval = 1 / max_moves_per_second
         self._next_move = -math.inf
         self._metrics = metrics or QueueMetrics()
-        # Every queued name is in `_reasons`. It is in that reason's lane unless it is out or backing off.
-        self._reasons: dict[str, EnqueueReason] = {}
-        self._lanes: dict[EnqueueReason, OrderedDict[str, float]] = {r: OrderedDict() for r in EnqueueReason}
+        # Every queued name is in `_items`. It is also in its lane, unless it is out or backing off.
+        self._items: dict[str, NodeToBeProcessed] = {}
+        self._lanes: dict[tuple[bool, EnqueueReason], OrderedDict[str, float]] = {
+            (throttled, reason): OrderedDict() for throttled in (False, True) for reason in EnqueueReason
+        }
         self._out: dict[str, float] = {}
         self._backing_off: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, int] = {}
@@ -43,17 +50,16 @@ class NodeQueue:
         self._metrics.follow(lambda: sum(map(len, self._lanes.values())), self._out.values)
 
     def __len__(self) -> int:
-        return len(self._reasons)
+        return len(self._items)
 
     def add(self, item: NodeToBeProcessed) -> None:
-        previous = self._reasons.get(item.name)
-        if previous is item.reason:
+        previous = self._items.get(item.name)
+        if previous == item:
             return
         if previous is None:
             self._metrics.adds.inc()
-        else:
-            self._lanes[previous].pop(item.name, None)
-        self._reasons[item.name] = item.reason
+        self._leave_lane(item.name)
+        self._items[item.name] = item
         self._offer(item.name)
 
     async def get(self) -> NodeToBeProcessed:
@@ -80,14 +86,13 @@ class NodeQueue:
         """Do not hand this name out for `delay` seconds."""
         if timer := self._backing_off.get(name):
             timer.cancel()
-        if reason := self._reasons.get(name):
-            self._lanes[reason].pop(name, None)
+        self._leave_lane(name)
         self._backing_off[name] = asyncio.get_running_loop().call_later(delay, self._resume, name)
 
     def discard(self, name: str) -> None:
         """Take a name off the queue. Its backoff stands, in case it comes back."""
-        if reason := self._reasons.pop(name, None):
-            self._lanes[reason].pop(name, None)
+        self._leave_lane(name)
+        self._items.pop(name, None)
 
     def succeeded(self, name: str) -> None:
         self._failures.pop(name, None)
@@ -99,27 +104,30 @@ class NodeQueue:
             timer.cancel()
             self._resume(name)
 
+    def _leave_lane(self, name: str) -> None:
+        if item := self._items.get(name):
+            self._lanes[item.throttled, item.reason].pop(name, None)
+
     def _resume(self, name: str) -> None:
         del self._backing_off[name]
         self._offer(name)
 
     def _offer(self, name: str) -> None:
-        if name in self._reasons and name not in self._out and name not in self._backing_off:
-            self._lanes[self._reasons[name]].setdefault(name, now())
+        if (item := self._items.get(name)) and name not in self._out and name not in self._backing_off:
+            self._lanes[item.throttled, item.reason].setdefault(name, now())
             self._news.set()
 
     def _take(self) -> NodeToBeProcessed | None:
         time = now()
-        for reason, lane in self._lanes.items():
+        for (throttled, _), lane in self._lanes.items():
             if not lane:
                 continue
-            if reason.disruptive:
+            if throttled:
                 if time < self._next_move:
                     return None
                 self._next_move = max(self._next_move, time - _BURST_SECONDS) + self._interval
             name, since = lane.popitem(last=False)
-            del self._reasons[name]
             self._out[name] = time
             self._metrics.queue_duration.observe(time - since)
-            return NodeToBeProcessed(name, reason)
+            return self._items.pop(name)
         return None

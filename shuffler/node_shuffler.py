@@ -9,25 +9,31 @@ Every replica watches and keeps its ledger up to date. Only the leader plans and
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from maintainer import SchedulerMaintainer, SchedulerState, Transition
+from maintainer import Group, SchedulerMaintainer, SchedulerState, Transition
+from shuffler.classifier import Classifier
 from shuffler.contention import Contention
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.resources import BY_KIND
+from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS
 from shuffler.logs import Log
 from shuffler.machines import Machines
 from shuffler.node_queue import NodeQueue
 from shuffler.objects import Kind, Node, Pause
 from shuffler.owner_writer import OwnerWriter
+from shuffler.plugins.framework import Contenders
+from shuffler.plugins.registry import Registry
+from shuffler.policy.source import PolicySource
 from shuffler.rebalancer import Rebalancer
 from shuffler.reporting.events import Events
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.partitions import PartitionPublisher
+from shuffler.reporting.progress import Progress
 from shuffler.reporting.summary import Summary, summarize
 from shuffler.roster import Roster
 from shuffler.settings import Settings
@@ -44,6 +50,7 @@ class NodeShuffler:
         client: Client,
         settings: Settings | None = None,
         *,
+        registry: Registry | None = None,
         metrics: Metrics | None = None,
         clock: WallClock = wall_clock,
     ) -> None:
@@ -54,6 +61,7 @@ class NodeShuffler:
         )
         self.queue = NodeQueue(settings.max_moves_per_second, metrics.queue)
         self._clock = clock
+        self._policy = PolicySource(settings, registry, metrics)
         self._ledger = self.maintainer.ledger
         self._machines = Machines()
         self._contention = Contention()
@@ -65,22 +73,27 @@ class NodeShuffler:
         )
         schedulers = self._roster.schedulers
         self._events = Events(client, schedulers, clock)
+        self._progress = Progress(metrics, None if settings.dry_run else self._events, schedulers)
         self._publisher = PartitionPublisher(client, settings, clock, self._summary_to_publish)
-        self._rebalancer = Rebalancer(
-            self.maintainer, schedulers, settings, metrics, self._enqueue, self._events.rebalancing
+        self._rebalancer = Rebalancer(self.maintainer, schedulers, settings, self._progress, self._enqueue)
+        self._moves = self._rebalancer.moves
+        self._classifier = Classifier(
+            self._machines, self._ledger, self._classified, self._rebalancer.wakeup.set
         )
         self._election = Election(client, settings, self._rebalancer.wakeup.set, clock)
-        writer = OwnerWriter(client, self._machines, metrics, clock, self._may_write, self._account)
+        self._writer = OwnerWriter(client, self._machines, metrics, clock, self._may_write, self._account)
         self._worker = Worker(
             self.queue,
             self._machines,
-            self.maintainer,
-            self._rebalancer,
-            None if settings.dry_run else writer,
-            self._may_write,
+            self._ledger,
+            self._moves,
+            schedulers,
+            lambda: self._policy.current.framework,
+            None if settings.dry_run else self._writer,
+            lambda: self._may_write() and self._rebalancer.placing,
         )
-        self._reflectors = [
-            Reflector(
+        self._reflectors = {
+            kind: Reflector(
                 client,
                 BY_KIND[kind],
                 Handlers(*handlers, self._health_changed, partial(self._machines.expect_list, kind)),
@@ -91,30 +104,35 @@ class NodeShuffler:
                 Kind.NM_NODE: (self.add_nm_node, self.update_nm_node, self.delete_nm_node),
                 Kind.CNR: (self._add_cnr, self._update_cnr, self._delete_cnr),
             }.items()
-        ]
+        }
+        self._apply_policy()
         metrics.follow(self.summary, lambda: self.leading and not settings.dry_run)
 
     async def run(self) -> None:
         """Run until cancelled. If any task fails, all stop. The Lease is released last."""
+        parts: list[Callable[[], Awaitable[None]]] = [
+            self._election.run,
+            self._roster.run,
+            *(reflector.run for reflector in self._reflectors.values()),
+            partial(self._policy.run, self._policy_changed),
+            self._classifier.run,
+            self._lead,
+            self._worker.binding.run,
+            *[self._worker.run] * self.settings.concurrency,
+            *([] if self.settings.dry_run else [self._events.run, self._publisher.run]),
+        ]
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(supervised(self._election.run))
-                tasks.create_task(supervised(self._roster.run))
-                for reflector in self._reflectors:
-                    tasks.create_task(supervised(reflector.run))
-                for _ in range(self.settings.concurrency):
-                    tasks.create_task(supervised(self._worker.run))
-                tasks.create_task(supervised(self._lead))
-                if not self.settings.dry_run:
-                    tasks.create_task(supervised(self._events.run))
-                    tasks.create_task(supervised(self._publisher.run))
+                for part in parts:
+                    tasks.create_task(supervised(part))
         finally:
             await self._election.release()
+            await self._policy.close()
 
     @property
     def problem(self) -> str | None:
         """Why the cache cannot be trusted, or None when this replica is ready."""
-        return self._roster.problem or next((r.problem for r in self._reflectors if r.problem), None)
+        return self._roster.problem or next((r.problem for r in self._reflectors.values() if r.problem), None)
 
     @property
     def leading(self) -> bool:
@@ -134,7 +152,11 @@ class NodeShuffler:
             maintainer.describe,
         )
         return replace(
-            summary, balanced=rebalancer.balanced, paused=rebalancer.paused, causes=rebalancer.causes
+            summary,
+            balanced=rebalancer.balanced,
+            unplaceable=rebalancer.unplaceable,
+            paused=self._pause is not None,
+            causes=self._progress.causes,
         )
 
     # Events
@@ -195,8 +217,10 @@ class NodeShuffler:
         else:
             self.maintainer.delete_node(name, now())
             self.queue.forget(name)
+        self._worker.binding.update(name)
         if name not in self._ledger.moves:
-            self._rebalancer.forget(name)
+            self._moves.landed(name)
+        self._classifier.node_changed(name)
         if expected != ((self._ledger.destination(name),) if machine else ()):
             self._rebalancer.nodes_changed()
         self._roster.publish()
@@ -213,10 +237,35 @@ class NodeShuffler:
                 self._account(name)
         went_quiet = transitions and all(t.after is SchedulerState.UNKNOWN for t in transitions)
         self._rebalancer.disturb(settle=self._started and not went_quiet)
+        self._reclassify()
         self._publisher.refresh()
 
     def _health_changed(self) -> None:
         self._rebalancer.disturb(settle=self._started)  # Let the watch deliver what it has missed.
+
+    def _classified(self, name: str, group: Group, scores: Mapping[str, int]) -> None:
+        if self._moves.classify(name, group, scores):
+            self._rebalancer.nodes_changed()
+
+    def _policy_changed(self) -> None:
+        self._apply_policy()
+        self._rebalancer.disturb(settle=False, exact="the policy changed")
+        self._reclassify()
+
+    def _apply_policy(self) -> None:
+        policy = self._policy.current
+        self._rebalancer.tolerance = policy.tolerance
+        self._writer.resources = BY_KIND_WITH_STATUS if policy.needs_status else BY_KIND
+        for kind, reflector in self._reflectors.items():
+            reflector.switch(self._writer.resources[kind])
+        self._roster.set_defaults(policy.schedulers)
+
+    def _reclassify(self) -> None:
+        if self._term:
+            contenders = Contenders.of(self._roster.schedulers, self.maintainer.states)
+            self._classifier.follow(self._policy.current.framework, contenders)
+        else:
+            self._classifier.stop()
 
     # Planning
 
@@ -224,7 +273,7 @@ class NodeShuffler:
         while True:
             self._follow_election()
             self._follow_pause()
-            due = self._rebalancer.due if self._in_charge() and not self._roster.reading_leases else NEVER
+            due = self._rebalancer.due if self._can_plan() else NEVER
             if now() >= due:
                 await self.rebalance_scheduler_nodes()
                 await self.sync_up_node_and_cnr()
@@ -243,11 +292,12 @@ class NodeShuffler:
             log.info("Leading", nodes=len(self._ledger), dry_run=self.settings.dry_run)
         self._term = term
         self._rebalancer.start_term()
+        self._reclassify()
 
     def _follow_pause(self) -> None:
         if (pause := self._election.pause) is not self._pause:
             log.info(pause.meaning if pause else "Resumed")
-            self._pause, self._rebalancer.paused = pause, pause is not None
+            self._pause = self._moves.pause = pause
             self.metrics.paused.set(pause is not None)
             self._rebalancer.disturb(settle=False)
 
@@ -260,13 +310,11 @@ class NodeShuffler:
 
     async def rebalance_scheduler_nodes(self) -> None:
         """Plan now, and queue the moves. Does nothing on a standby, or while the cache is not current."""
-        if not self._in_charge():
+        if not self._can_plan():
             return
         await self._rebalancer.rebalance()
         await self._worker.unpark()
         self._publisher.refresh()
-        if self._ledger and SchedulerState.ACTIVE not in self.maintainer.states.values():
-            log.warning("No scheduler is Active, so owners stay as they are")
 
     async def sync_up_node_and_cnr(self) -> None:
         """Queue every machine whose Node, NMNode and CNR do not agree."""
@@ -276,6 +324,9 @@ class NodeShuffler:
     def _in_charge(self) -> bool:
         """This replica leads, in the term that its plans belong to, and its cache is current."""
         return self._term == self._election.term and self.leading and self.problem is None
+
+    def _can_plan(self) -> bool:
+        return self._in_charge() and self._classifier.ready and not self._roster.reading_leases
 
     def _may_write(self) -> bool:
         """A pause counts from the moment that it is read, not from the plan that follows."""
@@ -287,4 +338,4 @@ class NodeShuffler:
             self._worker.enqueue(name)
 
     def _summary_to_publish(self) -> Summary | None:
-        return self.summary() if self._rebalancer.planned else None
+        return self.summary() if self._rebalancer.targets is not None else None

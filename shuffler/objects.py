@@ -6,9 +6,11 @@ from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
 from maintainer import SchedulerState
 from shuffler import keys
+from shuffler.selector import LabelSelector
 
 
 class Kind(StrEnum):
@@ -34,7 +36,11 @@ def is_older(version: str, than: str) -> bool:
 
 
 class Node(ApiObject, frozen=True, gc=False):
-    """The metadata of a Node, an NMNode or a CNR."""
+    """A Node, an NMNode or a CNR. The last two fields are read only if the policy spreads by one of them."""
+
+    kind: Kind = Kind.NODE
+    capacity: str | None = None  # Equal for machines of one size.
+    schedulable: bool | None = None  # Ready, and not cordoned.
 
     @property
     def owner(self) -> str | None:
@@ -55,7 +61,16 @@ class LeaseReference(Struct, frozen=True):
 
 
 class SchedulerSpec(Struct, frozen=True, rename="camel"):
+    """None means not set, so that the policy file may fill the field in."""
+
+    weight: Annotated[int, Meta(ge=0, le=10_000)] | None = None
+    node_selector: LabelSelector | None = None
     lease: LeaseReference | None = None
+
+    def filled_from(self, defaults: "SchedulerSpec") -> "SchedulerSpec":
+        return replace(
+            defaults, **{field: value for field, value in asdict(self).items() if value is not None}
+        )
 
 
 class Scheduler(ApiObject, frozen=True):
@@ -64,6 +79,19 @@ class Scheduler(ApiObject, frozen=True):
     last_update: datetime | None = None
     created: datetime | None = None
     deleting: bool = False
+
+    def filled_from(self, defaults: Mapping[str, SchedulerSpec]) -> "Scheduler":
+        return (
+            replace(self, spec=self.spec.filled_from(defaults[self.name])) if self.name in defaults else self
+        )
+
+    @property
+    def weight(self) -> int:
+        return 1 if self.spec.weight is None else self.spec.weight
+
+    @property
+    def draining(self) -> bool:
+        return self.deleting or not self.weight
 
 
 class Pause(StrEnum):

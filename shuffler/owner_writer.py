@@ -35,6 +35,7 @@ class OwnerWriter:
         may_write: Callable[[], bool],
         on_change: Callable[[str], None],
     ) -> None:
+        self.resources = BY_KIND  # Replies go into the cache, so they must hold all that the watches read.
         self._client = client
         self._machines = machines
         self._metrics = metrics
@@ -83,7 +84,7 @@ class OwnerWriter:
             raise OutdatedError
         patch = {"metadata": {"resourceVersion": node.version, "annotations": annotations}}
         try:
-            reply = await self._client.patch(BY_KIND[kind], node.name, patch)
+            reply = await self._client.patch(self.resources[kind], node.name, patch)
         except NotFoundError:
             self._learn(kind, node, None)
             raise OutdatedError from None
@@ -102,7 +103,7 @@ class OwnerWriter:
             raise AlteredError(f"cannot patch {what}: a mutating admission webhook undid the change")
 
     async def _refresh(self, kind: Kind, node: Node) -> Node | None:
-        stored = await self._client.get(BY_KIND[kind], node.name)
+        stored = await self._client.get(self.resources[kind], node.name)
         self._learn(kind, node, stored)
         return stored
 

@@ -10,7 +10,7 @@ from shuffler.kube.errors import KubeError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import LEASES, SCHEDULERS
 from shuffler.logs import Log
-from shuffler.objects import Lease, LeaseReference, Scheduler
+from shuffler.objects import Lease, LeaseReference, Scheduler, SchedulerSpec
 from shuffler.settings import Settings
 from shuffler.supervision import supervised
 from shuffler.timing import NEVER, Wakeup, WallClock, now
@@ -24,7 +24,7 @@ def report_of(scheduler: Scheduler, lease: Lease | None, *, audible: bool = True
         heartbeat=(lease.heartbeat if lease else None) if reference else scheduler.last_update,
         lease=str(reference) if reference else None,
         audible=audible,
-        draining=scheduler.deleting,
+        draining=scheduler.draining,
         problem=scheduler.problem,
     )
 
@@ -36,7 +36,7 @@ class _LeaseWatch:
 
 
 class Roster:
-    """`on_change` is told of changes of state, and with no transitions when only a spec has changed."""
+    """`on_change` is told of changes of state. With no transitions, something else has changed."""
 
     def __init__(
         self,
@@ -53,15 +53,25 @@ class Roster:
         self._clock = clock
         self._on_change = on_change
         self._on_health = on_health
+        self._defaults: Mapping[str, SchedulerSpec] = {}
+        self._schedulers: dict[str, Scheduler] = {}
         self._leases: dict[LeaseReference, _LeaseWatch] = {}
         self._wakeup = Wakeup()
         self._deadline = NEVER
-        handlers = Handlers[Scheduler](self._add, self._update, self._delete, self._health_changed)
+        handlers = Handlers[Scheduler](
+            self._store, lambda _, new: self._store(new), self._delete, self._health_changed
+        )
         self._reflector = Reflector(client, SCHEDULERS, handlers, settings.watch_timeout)
 
     @property
     def schedulers(self) -> Mapping[str, Scheduler]:
-        return self._reflector.objects
+        """Each with its spec filled in from the policy."""
+        return self._schedulers
+
+    def set_defaults(self, defaults: Mapping[str, SchedulerSpec]) -> None:
+        self._defaults = defaults
+        for scheduler in self._reflector.objects.values():
+            self._store(scheduler)
 
     @property
     def problem(self) -> str | None:
@@ -99,18 +109,16 @@ class Roster:
         self._maintainer.set_hearing(False, now())
         self._maintainer.set_hearing(self.problem is None, now())
 
-    def _add(self, scheduler: Scheduler) -> None:
-        self._observe(scheduler)
-        self._wakeup.set()
-        self._on_change([])
-
-    def _update(self, old: Scheduler, new: Scheduler) -> None:
-        if old.spec != new.spec:
-            self._add(new)
-        else:
-            self._observe(new)
+    def _store(self, scheduler: Scheduler) -> None:
+        old, new = self._schedulers.get(scheduler.name), scheduler.filled_from(self._defaults)
+        self._schedulers[new.name] = new
+        self._observe(new)
+        if old is None or (old.spec, old.labels, old.deleting) != (new.spec, new.labels, new.deleting):
+            self._wakeup.set()
+            self._on_change([])
 
     def _delete(self, scheduler: Scheduler) -> None:
+        del self._schedulers[scheduler.name]
         self._maintainer.delete_scheduler(scheduler.name, now())
         self.publish()
         self._wakeup.set()
@@ -184,6 +192,7 @@ class Roster:
         cached, stored = self.schedulers.get(name), await self._client.get(SCHEDULERS, name)
         if stored is None:
             return True
+        stored = stored.filled_from(self._defaults)
         if cached is None or (cached.uid, cached.spec) != (stored.uid, stored.spec):
             return False
         if (reference := stored.spec.lease) is None:

@@ -14,7 +14,9 @@ class Settings:
     require_heartbeat: bool = False
     settle: float = 1.0
     rebalance_delay: float = 0.0
-    tolerance: NodeCount = DEFAULT_TOLERANCE
+    config: str | None = None
+    tolerance: NodeCount | None = None  # None, or for `spread_by` empty, leaves it to the policy file.
+    spread_by: tuple[str, ...] = ()
     concurrency: int = 16
     max_moves_per_second: float = 100.0  # `math.inf` for no limit.
     dry_run: bool = False

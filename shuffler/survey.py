@@ -1,20 +1,26 @@
 """One look at a cluster, for commands that cannot stay to watch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from maintainer import Ledger, SchedulerState, state_by_age
+from maintainer import SchedulerState, state_by_age
 from shuffler.errors import ShufflerError
 from shuffler.kube.client import Client
 from shuffler.kube.errors import NotFoundError
 from shuffler.kube.leader_lease import find_leader_lease
-from shuffler.kube.resources import LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS, Resource, T
-from shuffler.machines import Machines
-from shuffler.objects import Kind, Pause, Scheduler
-from shuffler.planning import planner
-from shuffler.planning.planner import Snapshot
-from shuffler.reporting.summary import Summary, summarize
+from shuffler.kube.resources import (
+    BY_KIND,
+    BY_KIND_WITH_STATUS,
+    LEASES,
+    NODE_PARTITIONS,
+    SCHEDULERS,
+    Resource,
+    T,
+)
+from shuffler.machines import Machine, Machines
+from shuffler.objects import Kind, Node, Pause, Scheduler
+from shuffler.policy.source import Policy
 from shuffler.roster import report_of
 from shuffler.settings import Settings
 
@@ -22,52 +28,51 @@ from shuffler.settings import Settings
 @dataclass(frozen=True, slots=True)
 class Survey:
     schedulers: Mapping[str, Scheduler]
-    states: Mapping[str, SchedulerState]
+    states: Mapping[str, SchedulerState]  # Of the Schedulers.
     state_source: str
-    ledger: Ledger
-    leader: str | None
-    pause: Pause | None
-
-    def summary(self) -> Summary:
-        plan = planner.plan(Snapshot(self.states, self.ledger.partitions))
-        moves = sum(flow.count for flow in plan.flows)
-        return summarize(self.states, self.schedulers, self.ledger.sizes, plan.targets, moves)
+    nodes: Mapping[str, Machine]
+    leader: str | None = None
+    pause: Pause | None = None
+    targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
 
 
-async def survey(client: Client, settings: Settings, wall_time: datetime) -> Survey:
-    schedulers = {scheduler.name: scheduler for scheduler in await list_all(client, SCHEDULERS)}
-    leader, pause, states = await _ask_leader(client, settings, wall_time)
-    states = {name: state for name, state in states.items() if name in schedulers}
-    source = f"the NodePartitions that {leader} writes" if states else "the age of each heartbeat"
+async def survey(client: Client, settings: Settings, policy: Policy, wall_time: datetime) -> Survey:
+    schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
+    leader_lease = await find_leader_lease(client, settings.leader_elect_namespace)
+    leader = leader_lease.leader(wall_time)
+    # A running leader has seen the heartbeats change, so its word is better than our guess.
+    partitions = await list_all(client, NODE_PARTITIONS) if leader else []
+    published = {p.name: p.status for p in partitions if p.status.state and p.name in schedulers}
+    states = {name: status.state for name, status in published.items() if status.state}
     for name in sorted(schedulers.keys() - states.keys()):
-        scheduler = schedulers[name]
-        reference = scheduler.spec.lease
+        reference = schedulers[name].spec.lease
         lease = await client.get(LEASES.within(reference.namespace), reference.name) if reference else None
         states[name] = state_by_age(
-            report_of(scheduler, lease),
+            report_of(schedulers[name], lease),
             wall_time,
             settings.scheduler_timeout,
             require_heartbeat=settings.require_heartbeat,
         )
-    machines, ledger = Machines(), Ledger()
-    for kind, resource in ((Kind.NODE, NODES), (Kind.NM_NODE, NM_NODES)):
-        for node in await list_all(client, resource):
-            machines.observe(kind, node)
-            if machine := machines.get(node.name):
-                ledger.set_owner(node.name, machine.owner(schedulers))
-    for owner in filter(None, ledger.sizes):
-        states.setdefault(owner, SchedulerState.UNKNOWN)
-    return Survey(schedulers, states, source, ledger, leader, pause)
+    resources = BY_KIND_WITH_STATUS if policy.needs_status else BY_KIND
+    nodes = [node for kind in (Kind.NODE, Kind.NM_NODE) for node in await list_all(client, resources[kind])]
+    return Survey(
+        schedulers,
+        states,
+        f"the NodePartitions that {leader} writes" if published else "the age of each heartbeat",
+        machines_of(nodes),
+        leader,
+        leader_lease.pause,
+        {n: status.target_nodes for n, status in published.items()}
+        if published.keys() == schedulers.keys()
+        else None,
+    )
 
 
-async def _ask_leader(
-    client: Client, settings: Settings, wall_time: datetime
-) -> tuple[str | None, Pause | None, dict[str, SchedulerState]]:
-    """A running leader has seen the heartbeats change, so its word is better than our guess."""
-    lease = await find_leader_lease(client, settings.leader_elect_namespace)
-    leader = lease.leader(wall_time)
-    partitions = await list_all(client, NODE_PARTITIONS) if leader else []
-    return leader, lease.pause, {p.name: p.status.state for p in partitions if p.status.state}
+def machines_of(nodes: Sequence[Node]) -> dict[str, Machine]:
+    machines = Machines()
+    for node in nodes:
+        machines.observe(node.kind, node)
+    return {node.name: machine for node in nodes if (machine := machines.get(node.name))}
 
 
 async def list_all(client: Client, resource: Resource[T]) -> list[T]:

@@ -25,12 +25,41 @@ def format_duration(seconds: float) -> str:
     return "".join(f"{amount:g}{unit}" for amount, unit in terms if amount) or "0s"
 
 
-@dataclass(frozen=True, slots=True)
-class NodeCount:
+class _Quantity:
+    """Equal if written alike. Not a dataclass, which msgspec would expect to find as a mapping in a file."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}.parse({str(self)!r})"
+
+
+class Duration(_Quantity):
+    """One that is longer than 0."""
+
+    def __init__(self, seconds: float) -> None:
+        if seconds <= 0:
+            raise ValueError("it must be longer than 0")
+        self.seconds = seconds
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(parse_duration(text))
+
+    def __str__(self) -> str:
+        return format_duration(self.seconds)
+
+
+class NodeCount(_Quantity):
     """A number of nodes (`5`), or a percentage of some total (`2%`)."""
 
-    amount: Fraction
-    percent: bool
+    def __init__(self, amount: Fraction, percent: bool) -> None:
+        self.amount = amount
+        self.percent = percent
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -43,11 +43,15 @@ def _unexpected(error: BaseException) -> str:
     return f"unexpected {type(error).__name__} at {place.filename}:{place.lineno}: {error}"
 
 
-@click.group(
-    cls=_OneLineErrors,
-    commands=[run, status, pause, resume, cleanup, demo],
-    context_settings={"show_default": True},
-)
-@click.version_option(package_name="node-shuffler")
-def main() -> None:
-    """Give each of several Kubernetes schedulers a fair partition of the nodes."""
+def build_command(registry: object = None) -> click.Group:
+    """`registry` holds a program's own plugins. Subcommands get it as the context's object."""
+    group = _OneLineErrors(
+        "shuffler",
+        commands=[run, status, pause, resume, cleanup, demo],
+        context_settings={"show_default": True, "obj": registry},
+        help="Give each of several Kubernetes schedulers a fair partition of the nodes.",
+    )
+    return click.version_option(package_name="node-shuffler")(group)
+
+
+main = build_command()

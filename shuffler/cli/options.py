@@ -1,13 +1,14 @@
 """Flags that more than one command takes, and the types of their values."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
-from shuffler.settings import Settings
-from shuffler.units import Address, NodeCount, format_duration, parse_duration
+from shuffler.selector import is_label_key
+from shuffler.settings import DEFAULT_TOLERANCE, Settings
+from shuffler.units import Address, Duration, NodeCount, format_duration, parse_duration
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -19,6 +20,9 @@ class _Parsed(click.ParamType[Any]):
         self.name = name
         self._parse = parse
 
+    def split_envvar_value(self, rv: str) -> Sequence[str]:
+        return rv.replace(",", " ").split()
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
             return self._parse(value) if isinstance(value, str) else value
@@ -26,10 +30,10 @@ class _Parsed(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
-def _positive_duration(text: str) -> float:
-    if not (seconds := parse_duration(text)):
-        raise ValueError("it must be longer than 0")
-    return seconds
+def _spread_key(text: str) -> str:
+    if not is_label_key(text):
+        raise ValueError(f"{text!r} is neither a label key nor capacity or schedulable")
+    return text
 
 
 def _rate(text: str) -> float:
@@ -56,7 +60,7 @@ def option(flag: str, text: str, **attributes: Any) -> Callable[[_Command], _Com
 def duration(flag: str, text: str, *, zero: bool = False) -> Callable[[_Command], _Command]:
     """A flag for the duration in `Settings` of the same name."""
     default = format_duration(getattr(DEFAULTS, flag.removeprefix("--").replace("-", "_")))
-    parse = parse_duration if zero else _positive_duration
+    parse = parse_duration if zero else lambda text: Duration.parse(text).seconds
     return option(flag, text, default=default, type=_Parsed("duration", parse))
 
 
@@ -70,6 +74,18 @@ def liveness(command: _Command) -> _Command:
     text = "Do not count a Scheduler that has no heartbeat and no Lease as alive."
     command = option("--require-heartbeat", text, is_flag=True)(command)
     return duration("--scheduler-timeout", "A scheduler that is silent this long loses its nodes.")(command)
+
+
+config = option("--config", "The policy file. A flag wins over it.", metavar="FILE")
+
+
+def policy(command: _Command) -> _Command:
+    text = "Share out each pool fairly too: a label key, capacity or schedulable. Repeatable."
+    command = option("--spread-by", text, multiple=True, type=_Parsed("key", _spread_key))(command)
+    text = (
+        f"How far a partition may drift from its share as nodes come and go. Without it: {DEFAULT_TOLERANCE}."
+    )
+    return config(option("--tolerance", text, type=NODE_COUNT)(command))
 
 
 lease_namespace = option(

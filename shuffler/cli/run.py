@@ -1,6 +1,6 @@
 """`shuffler run`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,6 +8,9 @@ from shuffler.cli import options
 from shuffler.cli.options import DEFAULTS, duration, option
 from shuffler.settings import Settings
 from shuffler.units import Address
+
+if TYPE_CHECKING:
+    from shuffler.plugins.registry import Registry
 
 
 @click.command()
@@ -21,12 +24,7 @@ from shuffler.units import Address
 @options.liveness
 @duration("--settle", "Quiet time after a change to the schedulers before nodes are placed.", zero=True)
 @duration("--rebalance-delay", "Further wait before nodes are moved for fairness.", zero=True)
-@option(
-    "--tolerance",
-    "How far a partition may drift from its share as nodes come and go.",
-    default=str(DEFAULTS.tolerance),
-    type=options.NODE_COUNT,
-)
+@options.policy
 @option("--concurrency", "Writes in flight.", default=DEFAULTS.concurrency, type=click.IntRange(1, 1000))
 @option(
     "--max-moves-per-second",
@@ -48,7 +46,10 @@ from shuffler.units import Address
     type=click.Choice(["debug", "info", "warning", "error"]),
 )
 @option("--log-format", "Format of the log, on stderr.", default="text", type=click.Choice(["text", "json"]))
+@click.pass_obj
 def run(
+    registry: "Registry | None",
+    /,
     kubeconfig: str | None,
     context: str | None,
     metrics_address: Address,
@@ -62,4 +63,4 @@ def run(
     from shuffler import logs, service
 
     logs.configure(log_level, log_format)
-    asyncio.run(service.serve(Settings(**settings), kubeconfig, context, metrics_address))
+    asyncio.run(service.serve(Settings(**settings), registry, kubeconfig, context, metrics_address))

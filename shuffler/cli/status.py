@@ -12,18 +12,18 @@ from shuffler.settings import Settings
 @options.cluster
 @options.liveness
 @options.lease_namespace
+@options.policy
 @options.output
-def status(kubeconfig: str | None, context: str | None, output: str, **settings: Any) -> None:
+@click.pass_obj
+def status(registry: Any, /, kubeconfig: str | None, context: str | None, output: str, **flags: Any) -> None:
     """Show each scheduler's state, nodes and target."""
     from shuffler.cli.connection import with_client
     from shuffler.cli.output import print_json, print_table, printable
-    from shuffler.survey import survey
-    from shuffler.timing import wall_clock
+    from shuffler.forecast import status_of
 
-    found = with_client(
-        kubeconfig, context, lambda client: survey(client, Settings(**settings), wall_clock())
+    found, summary = with_client(
+        kubeconfig, context, lambda client: status_of(client, Settings(**flags), registry)
     )
-    summary = found.summary()
     rows = [
         {"name": p.name, "state": p.state, "nodes": p.nodes, "target": p.target} for p in summary.partitions
     ]
@@ -31,7 +31,7 @@ def status(kubeconfig: str | None, context: str | None, output: str, **settings:
         print_json(
             {
                 "schedulers": rows,
-                "nodes": len(found.ledger),
+                "nodes": len(found.nodes),
                 "unowned": summary.unowned,
                 "stateSource": found.state_source,
                 "leader": found.leader,
@@ -40,7 +40,7 @@ def status(kubeconfig: str | None, context: str | None, output: str, **settings:
         )
         return
     print_table(rows, "No Scheduler objects. Apply one to add a partition.")
-    click.echo(f"\n{len(found.ledger)} nodes, {summary.unowned} without a live owner.")
+    click.echo(f"\n{len(found.nodes)} nodes, {summary.unowned} without a live owner.")
     click.echo(f"States are from {printable(found.state_source)}.")
     if found.pause:
         click.echo(f"{found.pause.meaning}. End it with `shuffler resume`.")

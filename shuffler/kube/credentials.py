@@ -12,7 +12,7 @@ from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.plugin import Issued, run_plugin
 from shuffler.kube.settings import Pem, Settings
-from shuffler.kube.tls import tls_context
+from shuffler.kube.tls import Trust, tls_context
 
 REREAD_PERIOD = 60.0  # For files, as in client-go.
 SHORTEST_PERIOD = 10.0  # Between renewals that no 401 asked for, whatever expiry a plugin reports.
@@ -104,7 +104,7 @@ class Credentials:
         )
         if self._identity is not None and pems == self._pems:
             return Identity(authorization, self._identity.tls)  # Connections are pooled by context.
-        identity = Identity(authorization, tls_context(settings, *pems))
+        identity = Identity(authorization, tls_context(Trust(settings.origin, settings.insecure), *pems))
         self._pems = pems
         return identity
 

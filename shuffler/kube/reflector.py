@@ -10,6 +10,7 @@ from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, Unreach
 from shuffler.kube.resources import Resource, T
 from shuffler.logs import Log
 from shuffler.objects import is_older
+from shuffler.supervision import supervised
 from shuffler.timing import backoff, in_batches, now
 
 log = Log(__name__)
@@ -49,6 +50,7 @@ class Reflector(Generic[T]):
         self._version: str | None = None  # None: the next step is a list.
         self._listing = f"listing {resource.describe()}"
         self._watching = False
+        self._switched = asyncio.Event()
         self.objects: dict[str, T] = {}
         self.problem: str | None = self._listing  # Why `objects` may be out of date.
         self.tried = False  # The first attempt to list and watch has ended, well or badly.
@@ -57,7 +59,23 @@ class Reflector(Generic[T]):
     def installed(self) -> bool:
         return self._version is not None
 
+    def switch(self, resource: Resource[T]) -> None:
+        """List again, to read the same objects with more or fewer fields."""
+        if resource != self._resource:
+            self._resource = resource
+            self._report(self._listing)
+            self._switched.set()
+
     async def run(self) -> None:
+        while True:
+            self._version = None
+            self._switched.clear()
+            async with asyncio.TaskGroup() as tasks:
+                following = tasks.create_task(supervised(self._follow_for_ever))
+                await self._switched.wait()
+                following.cancel()
+
+    async def _follow_for_ever(self) -> None:
         failures = 0
         while True:
             started = now()

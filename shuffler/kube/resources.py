@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import quote
 
-from shuffler.kube import wire
-from shuffler.objects import ApiObject, Kind
+from shuffler.kube import node_status, wire
+from shuffler.objects import ApiObject, Kind, Node
 
 T = TypeVar("T", bound=ApiObject)
 
@@ -41,13 +42,15 @@ class Resource(Generic[T]):
         return f"{what} in namespace {self.namespace}" if self.namespace else what
 
 
-NODES = Resource("v1", Kind.NODE, "nodes", wire.Partial, wire.to_node)
-NM_NODES = replace(
-    NODES, api_version="node.godel.kubewharf.io/v1alpha1", kind=Kind.NM_NODE, plural="nmnodes", optional=True
-)
-CNRS = replace(
-    NM_NODES, api_version="node.katalyst.kubewharf.io/v1alpha1", kind=Kind.CNR, plural="customnoderesources"
-)
+def _machines(api_version: str, kind: Kind, plural: str) -> Resource[Node]:
+    return Resource(
+        api_version, kind, plural, wire.Partial, partial(wire.to_node, kind), optional=kind is not Kind.NODE
+    )
+
+
+NODES = _machines("v1", Kind.NODE, "nodes")
+NM_NODES = _machines("node.godel.kubewharf.io/v1alpha1", Kind.NM_NODE, "nmnodes")
+CNRS = _machines("node.katalyst.kubewharf.io/v1alpha1", Kind.CNR, "customnoderesources")
 SCHEDULERS = Resource(
     "scheduling.godel.kubewharf.io/v1alpha1",
     "Scheduler",
@@ -69,3 +72,8 @@ NODE_PARTITIONS = Resource(
 EVENTS = Resource("v1", "Event", "events", wire.Partial, wire.to_object, namespace="default")
 
 BY_KIND = {Kind.NODE: NODES, Kind.NM_NODE: NM_NODES, Kind.CNR: CNRS}
+# Some eight times the bytes, so only for a policy that needs a machine's capacity or readiness.
+BY_KIND_WITH_STATUS = BY_KIND | {
+    kind: replace(BY_KIND[kind], body=node_status.NodeBody, convert=partial(node_status.to_node, kind))
+    for kind in (Kind.NODE, Kind.NM_NODE)
+}

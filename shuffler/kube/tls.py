@@ -5,19 +5,30 @@ import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from shuffler.errors import InputError
-from shuffler.kube.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Trust:
+    """Whether to verify the server, and how error messages name the trust."""
+
+    origin: str
+    insecure: bool
+    authority_field: str = "the certificate-authority"
+    pair_fields: str = "the client-certificate and client-key"
+    issuer: str = "the cluster"
 
 
 def tls_context(
-    settings: Settings, authority: bytes | None, certificate: bytes | None, key: bytes | None
+    trust: Trust, authority: bytes | None, certificate: bytes | None, key: bytes | None
 ) -> ssl.SSLContext:
     # Not `create_default_context`: from Python 3.13 it is strict about extensions that many cluster CAs lack.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The authority may be an intermediate.
     context.hostname_checks_common_name = False
-    if settings.insecure:
+    if trust.insecure:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     elif authority is not None:
@@ -25,8 +36,8 @@ def tls_context(
             context.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
         except (ssl.SSLError, ValueError):
             raise InputError(
-                f"{settings.origin}: the certificate-authority is not a PEM certificate; "
-                "copy it again from the cluster"
+                f"{trust.origin}: {trust.authority_field} is not a PEM certificate; "
+                f"copy it again from {trust.issuer}"
             ) from None
     else:
         context.load_default_certs()
@@ -37,8 +48,8 @@ def tls_context(
                 context.load_cert_chain(certificate_file, key_file, password=b"")
         except ssl.SSLError:
             raise InputError(
-                f"{settings.origin}: the client-certificate and client-key are not a matching, unencrypted "
-                "PEM pair; get new ones from the cluster"
+                f"{trust.origin}: {trust.pair_fields} are not a matching, unencrypted "
+                f"PEM pair; get new ones from {trust.issuer}"
             ) from None
     return context
 

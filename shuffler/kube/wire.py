@@ -11,7 +11,16 @@ from typing import Any, TypedDict
 import msgspec
 from msgspec import Struct
 
-from shuffler.objects import ApiObject, Lease, Node, NodePartition, PartitionStatus, Scheduler, SchedulerSpec
+from shuffler.objects import (
+    ApiObject,
+    Kind,
+    Lease,
+    Node,
+    NodePartition,
+    PartitionStatus,
+    Scheduler,
+    SchedulerSpec,
+)
 
 
 class Metadata(Struct, rename="camel", gc=False):
@@ -81,15 +90,23 @@ def to_object(body: Partial) -> ApiObject:
     return ApiObject(**identity(body.metadata))
 
 
-def to_node(body: Partial) -> Node:
-    return Node(**identity(body.metadata))
+def to_node(kind: Kind, body: Partial) -> Node:
+    return Node(**identity(body.metadata), kind=kind)
+
+
+def read_spec(fields: object) -> tuple[SchedulerSpec, str | None]:
+    """What can be read of a spec, so that its Lease is still heard, and what is wrong with the rest."""
+    spec, problem = SchedulerSpec(), None
+    for part in [{key: value} for key, value in fields.items()] if isinstance(fields, dict) else [fields]:
+        try:
+            spec = msgspec.convert(part, SchedulerSpec).filled_from(spec)
+        except msgspec.ValidationError as error:
+            problem = str(error).replace("`$", "`spec")
+    return spec, problem
 
 
 def to_scheduler(body: SchedulerBody) -> Scheduler:
-    try:
-        spec, problem = msgspec.convert(body.spec or {}, SchedulerSpec), None
-    except msgspec.ValidationError as error:
-        spec, problem = SchedulerSpec(), str(error).replace("`$", "`spec")
+    spec, problem = read_spec(body.spec or {})
     return Scheduler(
         **identity(body.metadata),
         spec=spec,

@@ -1,131 +1,150 @@
-"""Fair sizes and the fewest moves that reach them, worked out on counts rather than on nodes."""
+"""What should move, worked out on counts: nodes of one group and one owner are interchangeable."""
 
-import heapq
-import math
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
-from zlib import crc32
+from functools import cached_property
+from typing import NamedTuple, Self
 
-from maintainer import EnqueueReason, SchedulerState
-from shuffler.units import NodeCount
+from maintainer import Cell, EnqueueReason, Group, Ledger, Pool, SchedulerState
+from shuffler.planning.optimum import Lot, assign
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
-    states: Mapping[str, SchedulerState]  # Includes every owner in `partitions`.
-    partitions: Mapping[str | None, Collection[str]]
+    """Shares nothing with the ledger that it was taken from, so it may be planned on another thread."""
 
-    def size(self, owner: str | None) -> int:
-        return len(self.partitions.get(owner, ()))
+    counts: Mapping[Cell, int]
+    states: Mapping[str, SchedulerState]  # Includes every owner in `counts`.
+    weights: Mapping[str, int]  # Includes every Active scheduler.
 
-    @property
-    def active(self) -> list[str]:
-        return sorted(name for name, state in self.states.items() if state is SchedulerState.ACTIVE)
+    @classmethod
+    def of(cls, ledger: Ledger, states: Mapping[str, SchedulerState], weights: Mapping[str, int]) -> Self:
+        return cls({cell: len(nodes) for cell, nodes in ledger.cells.items()}, dict(states), weights)
+
+    @cached_property
+    def active(self) -> frozenset[str]:
+        return frozenset(name for name, state in self.states.items() if state is SchedulerState.ACTIVE)
+
+    def takers(self, group: Group, owner: str | None) -> frozenset[str]:
+        """Who could be given such a node now. If nobody, it keeps what it has."""
+        if owner is not None and self.states[owner] is SchedulerState.UNKNOWN:
+            return frozenset()
+        if group.takers not in self._active_takers:
+            self._active_takers[group.takers] = (
+                self.active if group.takers is None else self.active & group.takers
+            )
+        return self._active_takers[group.takers]
+
+    def leaving(self) -> list[Cell]:
+        """The cells whose nodes cannot stay, and have somewhere to go."""
+        return [cell for cell in self.counts if must_leave(*cell, self.states) and self.takers(*cell)]
+
+    def unplaceable(self) -> int:
+        """How many nodes no Active scheduler may take."""
+        return sum(count for (group, _), count in self.counts.items() if not self.takers(group, None))
+
+    @cached_property
+    def _active_takers(self) -> dict[frozenset[str] | None, frozenset[str]]:
+        return {}
 
 
-@dataclass(frozen=True, slots=True)
-class Flow:
+class Flow(NamedTuple):
+    group: Group
     source: str | None
     target: str
-    count: int
+    nodes: int
     reason: EnqueueReason
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
-    targets: Mapping[str, int]
     flows: list[Flow]
+    pool_targets: Mapping[tuple[Pool, str], int]
+
+    @cached_property
+    def targets(self) -> Mapping[str, int]:
+        """Schedulers that are to have no nodes are left out."""
+        targets = Counter[str]()
+        for (_, name), count in self.pool_targets.items():
+            targets[name] += count
+        return targets
+
+    @property
+    def moves(self) -> int:
+        return sum(flow.nodes for flow in self.flows)
 
 
-def must_leave(owner: str | None, states: Mapping[str, SchedulerState]) -> EnqueueReason | None:
+def must_leave(group: Group, owner: str | None, states: Mapping[str, SchedulerState]) -> EnqueueReason | None:
     """Why a node cannot stay with this owner, however fair the partitions are."""
     if owner is None:
         return EnqueueReason.NO_SCHEDULER_NAME
-    if states[owner] is SchedulerState.INACTIVE:
-        return EnqueueReason.INACTIVE_SCHEDULER
-    return EnqueueReason.TOO_MANY_NODES if states[owner] is SchedulerState.DRAINING else None
+    match states[owner]:
+        case SchedulerState.INACTIVE:
+            return EnqueueReason.INACTIVE_SCHEDULER
+        case SchedulerState.DRAINING:
+            return EnqueueReason.TOO_MANY_NODES
+        case SchedulerState.ACTIVE if group.takers and owner not in group.takers:
+            return EnqueueReason.NOT_ELIGIBLE
+    return None
 
 
 def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
     """Without `rebalance`, only the nodes that must leave their owner move."""
-    sizes = {name: snapshot.size(name) for name in snapshot.active}
-    if not sizes:
-        return Plan({name: snapshot.size(name) for name in snapshot.states}, [])
-    leaving = [
-        (owner, snapshot.size(owner), reason)
-        for owner in sorted(snapshot.partitions, key=lambda owner: owner or "")
-        if (reason := must_leave(owner, snapshot.states))
-    ]
-    extra = sum(count for _, count, _ in leaving)
-    targets = _even_out(sizes, extra) if rebalance else _top_up(sizes, extra)
-    leaving += [
-        (name, size - targets[name], EnqueueReason.TOO_MANY_NODES)
-        for name, size in sizes.items()
-        if size > targets[name]
-    ]
-    room = {name: targets[name] - size for name, size in sizes.items()}
-    flows = []
-    for source, count, reason in leaving:
+    pool_targets = Counter[tuple[Pool, str]]()
+    members: dict[tuple[Pool, frozenset[str]], list[Cell]] = {}
+    for cell in _in_order(snapshot.counts):
+        group, owner = cell
+        takers = snapshot.takers(group, owner)
+        if owner in snapshot.active and (not takers or (owner in takers and not rebalance)):
+            takers = frozenset([owner])
+        if takers:
+            members.setdefault((group.pool, takers), []).append(cell)
+        elif owner is not None:
+            pool_targets[group.pool, owner] += snapshot.counts[cell]
+
+    lots = [_lot(pool, takers, cells, snapshot) for (pool, takers), cells in members.items()]
+    shares = assign(lots, {name: snapshot.weights[name] for name in snapshot.active})
+    flows: list[Flow] = []
+    for lot, cells, share in zip(lots, members.values(), shares, strict=True):
+        pool_targets.update({(lot.pool, name): count for name, count in share.items()})
+        flows += _flows(cells, share, snapshot)
+    return Plan(flows, pool_targets)
+
+
+def _in_order(cells: Mapping[Cell, int]) -> list[Cell]:
+    """An order that depends neither on when the nodes were seen nor on the process's string hashing."""
+    names = {takers: sorted(takers or ()) for takers in {group.takers for group, _ in cells}}
+    rank = {takers: i for i, takers in enumerate(sorted(names, key=lambda t: (t is None, names[t])))}
+    return sorted(cells, key=lambda cell: (cell[0].pool, rank[cell[0].takers], cell[1] or ""))
+
+
+def _lot(pool: Pool, takers: frozenset[str], cells: list[Cell], snapshot: Snapshot) -> Lot:
+    held = Counter[str]()
+    for group, owner in cells:
+        if owner in takers:
+            held[owner] += snapshot.counts[group, owner]
+    return Lot(pool, takers, sum(snapshot.counts[cell] for cell in cells), held)
+
+
+def _flows(cells: list[Cell], share: Mapping[str, int], snapshot: Snapshot) -> Iterator[Flow]:
+    """Owners keep all that their share allows. The rest fills the room that is left."""
+    room, surplus = dict(share), {}
+    for cell in cells:
+        surplus[cell] = snapshot.counts[cell]
+        if (owner := cell[1]) in room:
+            kept = min(surplus[cell], room[owner])
+            room[owner] -= kept
+            surplus[cell] -= kept
+    receivers = [name for name in sorted(room, reverse=True) if room[name]]
+    for (group, source), count in surplus.items():
         left = count
-        for target in room:
-            if (taken := min(left, room[target])) > 0:
-                flows.append(Flow(source, target, taken, reason))
-                left -= taken
-                room[target] -= taken
-    for name, state in snapshot.states.items():
-        targets.setdefault(name, snapshot.size(name) if state is SchedulerState.UNKNOWN else 0)
-    return Plan(targets, flows)
-
-
-def _even_out(sizes: Mapping[str, int], extra: int) -> dict[str, int]:
-    """The remainder goes to those who have the most already, which saves a move each."""
-    share, remainder = divmod(sum(sizes.values()) + extra, len(sizes))
-    largest_first = sorted(sizes, key=lambda name: -sizes[name])
-    return {name: share + (rank < remainder) for rank, name in enumerate(largest_first)}
-
-
-def _top_up(sizes: Mapping[str, int], extra: int) -> dict[str, int]:
-    heap = sorted((size, name) for name, size in sizes.items())
-    for _ in range(extra):
-        heapq.heapreplace(heap, (heap[0][0] + 1, heap[0][1]))
-    return {name: size for size, name in heap}
-
-
-def drift(snapshot: Snapshot, tolerance: NodeCount) -> str | None:
-    """In words, a partition that is further than the tolerance from its share."""
-    active = snapshot.active
-    total = sum(map(snapshot.size, active))
-    for name in active:
-        share, size = Fraction(total, len(active)), snapshot.size(name)
-        if not math.floor(share) - tolerance.of(share) <= size <= math.ceil(share) + tolerance.of(share):
-            return f"{name} has {size} nodes for a share of {round(share)}"
-    return None
-
-
-def choose_nodes(
-    snapshot: Snapshot, flows: list[Flow], avoid: Set[str] = frozenset()
-) -> Iterator[tuple[str, Flow]]:
-    """Pick the nodes for each flow by a stable hash, which also interleaves the flows.
-
-    Nodes in `avoid` are picked last.
-    """
-    by_source: dict[str | None, list[Flow]] = {}
-    for flow in flows:
-        by_source.setdefault(flow.source, []).extend([flow] * flow.count)
-    chosen: list[tuple[tuple[int, str], Flow]] = []
-    for source, slots in by_source.items():
-        names = snapshot.partitions[source]
-        ranked = _first(len(slots), [name for name in names if name not in avoid] if avoid else names)
-        ranked += _first(len(slots) - len(ranked), [name for name in avoid if name in names])
-        chosen += zip(ranked, slots, strict=True)
-    return ((name, flow) for (_, name), flow in sorted(chosen, key=lambda pair: pair[0]))
-
-
-def _first(count: int, names: Collection[str]) -> list[tuple[int, str]]:
-    return heapq.nsmallest(count, zip(map(crc32, map(str.encode, names)), names, strict=True))
-
-
-def place(node: str, snapshot: Snapshot) -> str | None:
-    """The owner for one more node, in O(schedulers)."""
-    return min(snapshot.active, key=lambda s: (snapshot.size(s), crc32(f"{node}/{s}".encode())), default=None)
+        while left:
+            target = receivers[-1]
+            nodes = min(left, room[target])
+            reason = must_leave(group, source, snapshot.states) or EnqueueReason.TOO_MANY_NODES
+            yield Flow(group, source, target, nodes, reason)
+            left -= nodes
+            room[target] -= nodes
+            if not room[target]:
+                receivers.pop()

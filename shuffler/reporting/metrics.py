@@ -76,11 +76,24 @@ class Metrics:
             "leader_election_master_status", "1 on the replica that leads.", ["name"], registry=registry
         )
         self.paused = Gauge("shuffler_paused", "1 while `shuffler pause` is in force.", registry=registry)
+        self.policy_loaded = Gauge(
+            "shuffler_policy_last_reload_successful", "0 while the policy file is bad.", registry=registry
+        )
+        self._plugin_failures = Counter(
+            "shuffler_plugin_failures_total",
+            "Calls that raised, hung or returned nonsense.",
+            ["plugin"],
+            registry=registry,
+        )
         tasks = Gauge("shuffler_tasks", "Tasks on the event loop.", registry=registry)
         tasks.set_function(lambda: len(asyncio.all_tasks()))
 
     def count_move(self, reason: EnqueueReason, result: str) -> None:
         self._moves[reason, result].inc()
+
+    def plugin_failures(self, plugin: str) -> Callable[[], None]:
+        """Starts a plugin's series at zero, and gives the function that counts."""
+        return self._plugin_failures.labels(plugin).inc
 
     def count_request(self, code: str, method: str, host: str) -> None:
         self._requests.labels(code, method, host).inc()
@@ -113,6 +126,9 @@ class _PartitionGauges(Collector):
         yield from (nodes, targets, schedulers)
         yield GaugeMetricFamily(
             "shuffler_unowned_nodes", "Nodes with no owner, or an Inactive one.", summary.unowned
+        )
+        yield GaugeMetricFamily(
+            "shuffler_unplaceable_nodes", "Nodes that no Active scheduler may take.", summary.unplaceable
         )
         yield GaugeMetricFamily(
             "shuffler_imbalance_nodes", "Moves still to make; 0 within the tolerance.", summary.imbalance

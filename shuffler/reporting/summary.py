@@ -22,6 +22,7 @@ class Summary:
     unowned: int  # Nodes with no owner, or an Inactive one.
     imbalance: int  # Moves still to make.
     balanced: bool = True  # No plan is being carried out, or waits to be.
+    unplaceable: int = 0  # Nodes that no Active scheduler may take.
     paused: bool = False
     causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
 
@@ -30,7 +31,7 @@ def summarize(
     states: Mapping[str, SchedulerState],
     schedulers: Container[str],
     sizes: Mapping[str | None, int],
-    targets: Mapping[str, int],
+    targets: Mapping[str, int] | None,
     imbalance: int,
     describe: Callable[[str], str] = str,
 ) -> Summary:
@@ -39,7 +40,7 @@ def summarize(
             name,
             state,
             sizes.get(name, 0),
-            targets.get(name, sizes.get(name, 0)),
+            (sizes if targets is None else targets).get(name, 0),
             name in schedulers,
             describe(name),
         )

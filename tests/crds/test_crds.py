@@ -112,6 +112,6 @@ def test_kubectl_applies_the_files_and_shows_their_columns(cluster):
     def cells(kind):
         return [line.split()[:-1] for line in cluster.kubectl("get", kind).splitlines()]
 
-    assert cells("schedulers") == [["NAME", "HEARTBEAT", "LEASE"], ["batch", "batch.lock"]]
+    assert cells("schedulers") == [["NAME", "WEIGHT", "HEARTBEAT", "LEASE"], ["batch", "batch.lock"]]
     assert cells("nmnodes") == [["NAME", "SCHEDULER", "STATUS"], ["m", "batch", "RUNNING"]]
     assert cells("kcnr") == [["NAME", "SCHEDULER"], ["m", "batch"]]

@@ -260,7 +260,7 @@ def test_a_forbidden_optional_kind_is_not_taken_for_an_absent_one(cluster, proxy
 
 
 @pytest.mark.parametrize("death", [RuntimeError, asyncio.CancelledError])
-@pytest.mark.parametrize("step", ["worker.Worker._process", "roster.Roster._add"])
+@pytest.mark.parametrize("step", ["worker.Worker._process", "roster.Roster._store"])
 def test_one_dead_task_stops_all_and_gives_up_the_lease(cluster, in_process, monkeypatch, step, death):
     def die(*_):
         raise death

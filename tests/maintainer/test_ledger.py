@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from maintainer import EnqueueReason, Ledger, Move
+from maintainer import EnqueueReason, Group, Ledger, Move
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -13,7 +13,7 @@ def test_partitions_count_pending_moves_and_sizes_do_not(seed):
     rng, ledger, owners, targets = random.Random(seed), Ledger(), {}, {}
     for _ in range(300):
         node, scheduler = f"n{rng.randrange(12)}", rng.choice(["a", "b", "c", None])
-        match rng.choice(["own", "move", "remove"]):
+        match rng.choice(["own", "move", "group", "remove"]):
             case "own":
                 ledger.set_owner(node, scheduler)
                 if owners.get(node, "") != scheduler:
@@ -24,10 +24,16 @@ def test_partitions_count_pending_moves_and_sizes_do_not(seed):
                 targets.pop(node, None)
                 if scheduler not in (None, owners[node]):
                     targets[node] = scheduler
+            case "group" if node in owners:
+                ledger.set_group(node, Group((rng.choice("xy"),)))
             case "remove":
                 ledger.remove(node)
                 owners.pop(node, None)
                 targets.pop(node, None)
         assert dict(ledger.sizes) == Counter(owners.values())
         assert {name: move.target for name, move in ledger.moves.items()} == targets
-        assert {n: owner for owner, names in ledger.partitions.items() for n in names} == owners | targets
+        assert {n: owner for (_, owner), names in ledger.cells.items() for n in names} == owners | targets
+        assert dict(ledger.loads) == Counter((owners | targets).values())
+        assert dict(ledger.pool_loads) == Counter(
+            (ledger.group(n).pool, o) for n, o in (owners | targets).items()
+        )

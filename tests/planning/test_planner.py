@@ -1,42 +1,172 @@
-"""Plans are fair and make the fewest moves."""
+"""Plans are the best there are, by the design's criteria in their order."""
 
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
+from fractions import Fraction
 from itertools import product
 
 import pytest
 
-from maintainer import SchedulerState
-from shuffler.planning.planner import Snapshot, choose_nodes, drift, plan
+from maintainer import Group, Ledger, SchedulerState
+from shuffler.planning.choice import choose_nodes, place
+from shuffler.planning.drift import drift
+from shuffler.planning.planner import Snapshot, plan
 from shuffler.units import NodeCount
 
-
-def snapshot(states, owners):
-    return Snapshot(states, {o: {n for n in owners if owners[n] == o} for o in set(owners.values())})
+ACTIVE, UNKNOWN, DRAINING, INACTIVE = SchedulerState
 
 
-@pytest.mark.parametrize("seed", range(200))
-def test_the_plan_is_as_good_as_a_search_of_every_assignment(seed):
-    rng = random.Random(seed)
-    states = {"a": SchedulerState.ACTIVE} | {name: rng.choice(list(SchedulerState)) for name in "bcd"}
-    owners = {f"n{i}": rng.choice([*states, None]) for i in range(rng.randrange(7))}
-    before = snapshot(states, owners)
-    free = [node for node, owner in owners.items() if states.get(owner) is not SchedulerState.UNKNOWN]
+class Partitions:
+    def __init__(self, weights, states=None):
+        self.ledger, self.weights, self.scores = Ledger(), weights, {}
+        self.states = states or dict.fromkeys(weights, ACTIVE)
 
-    def cost(assignment):
-        return sum(n * n for n in Counter(assignment.values()).values()), sum(
-            owners[node] != owner for node, owner in assignment.items()
+    def add(self, owner, count=1, pool="", takers=None):
+        for _ in range(count):
+            name = f"n{len(self.ledger)}"
+            self.ledger.set_owner(name, owner)
+            self.ledger.set_group(name, Group((pool,), takers))
+        return self
+
+    def snapshot(self):
+        return Snapshot.of(self.ledger, self.states, self.weights)
+
+    def rebalance(self, **options):
+        chosen = choose_nodes(plan(self.snapshot(), **options).flows, self.ledger.cells, self.scores)
+        for node, flow in chosen:
+            assert self.ledger.owner(node) == flow.source != flow.target
+            self.ledger.set_owner(node, flow.target)
+        return {node: flow.target for node, flow in chosen}
+
+    def drift(self, tolerance="2%"):
+        return drift(self.snapshot(), plan(self.snapshot()), NodeCount.parse(tolerance))
+
+
+def random_partitions(rng, nodes):
+    names = "abcd"[: rng.randint(1, 4)]
+    states = {name: rng.choice([ACTIVE] * 9 + [UNKNOWN, DRAINING, INACTIVE]) for name in names}
+    partitions = Partitions({name: rng.randint(1, 4) for name in names}, states)
+    selectors = [None, *(frozenset(rng.sample(names, rng.randint(1, len(names)))) for _ in range(2))]
+    for _ in range(nodes):
+        takers = frozenset(rng.choice(names)) if rng.random() < 0.15 else rng.choice(selectors)
+        partitions.add(rng.choice([*names, None]), pool=rng.choice("xxyz"), takers=takers)
+    if rng.random() < 0.3:
+        partitions.scores = {n: {s: rng.randrange(100) for s in names} for n in partitions.ledger}
+    return partitions
+
+
+def search(partitions):
+    """Every assignment that keeps the constraints, and a function that ranks them."""
+    ledger, states = partitions.ledger, partitions.states
+    before = [ledger.owner(node) for node in ledger]
+    pools = [ledger.group(node).pool for node in ledger]
+
+    def choices(node):
+        takers = [name for name in states if states[name] is ACTIVE and ledger.group(node).allows(name)]
+        return takers if takers and states.get(ledger.owner(node)) is not UNKNOWN else [ledger.owner(node)]
+
+    def squares(counts):
+        return sum(
+            n * n * 12 // partitions.weights[s] for (_, s), n in counts.items() if states.get(s) is ACTIVE
         )
 
-    moves = {node: flow.target for node, flow in choose_nodes(before, plan(before).flows)}
-    best = min(cost(dict(zip(free, each, strict=True))) for each in product(before.active, repeat=len(free)))
-    assert moves.keys() <= set(free)
-    assert cost({node: moves.get(node, owners[node]) for node in free}) == best
-    assert plan(snapshot(states, owners | moves)).flows == []
+    def rank(owners):
+        totals = squares(Counter(((), owner) for owner in owners))
+        moves = sum(old != new for old, new in zip(before, owners, strict=True))
+        return totals, squares(Counter(zip(pools, owners, strict=True))), moves
+
+    return list(product(*map(choices, ledger))), rank
 
 
-@pytest.mark.parametrize(("sizes", "drifted"), [((102, 98), False), ((103, 97), True), ((103, 98), False)])
-def test_drift_counts_from_the_floor_and_ceiling_of_the_share(sizes, drifted):
-    partitions = {name: range(size) for name, size in zip("ab", sizes, strict=True)}
-    found = drift(Snapshot(dict.fromkeys("ab", SchedulerState.ACTIVE), partitions), NodeCount.parse("2%"))
-    assert bool(found) == drifted
+@pytest.mark.parametrize("hundred", range(40))
+def test_the_plan_equals_a_brute_force_search_and_a_second_plan_moves_nothing(hundred):
+    for seed in range(100 * hundred, 100 * (hundred + 1)):
+        rng = random.Random(seed)
+        partitions = random_partitions(rng, rng.randrange(9))
+        assignments, rank = search(partitions)
+        partitions.rebalance()
+        owners = tuple(map(partitions.ledger.owner, partitions.ledger))
+        assert owners in assignments, seed
+        assert rank(owners) == min(map(rank, assignments)), seed
+        assert partitions.rebalance() == {}, seed
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_in_a_larger_cluster_no_single_move_improves_the_totals_and_the_plan_is_stable(seed):
+    partitions = random_partitions(random.Random(seed), 1500)
+    partitions.rebalance()
+    snapshot, sizes, weights = partitions.snapshot(), Counter(partitions.ledger.sizes), partitions.weights
+    for group, owner in snapshot.counts:
+        for taker in snapshot.takers(group, owner):
+            assert Fraction(2 * sizes[taker] + 1, weights[taker]) >= Fraction(
+                2 * sizes[owner] - 1, weights[owner]
+            )
+    assert partitions.rebalance() == {}
+    assert partitions.drift("0") is None
+
+
+def test_the_same_input_gives_the_same_plan_in_every_process():
+    moves = "[random_partitions(random.Random(seed), 99).rebalance() for seed in range(9)]"
+    code = f"from {__name__} import *; print({moves})"
+    plans = {
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "123"
+    }
+    assert len(plans) == 1
+
+
+def test_without_a_rebalance_only_nodes_that_must_leave_move():
+    partitions = Partitions({"a": 1, "b": 1, "c": 1}).add("a", 20).add("b", 2).add(None, 4)
+    assert Counter(partitions.rebalance(rebalance=False).values()) == {"b": 1, "c": 3}
+
+
+def test_scores_choose_which_nodes_move_but_not_how_many():
+    partitions = Partitions({"a": 1, "b": 1}).add("a", 10)
+    partitions.scores = {f"n{number}": {"b": 10 * number} for number in range(10)}
+    assert partitions.rebalance() == {f"n{number}": "b" for number in range(5, 10)}
+
+
+@pytest.mark.parametrize(("a", "b", "drifted"), [(102, 98, False), (103, 97, True), (103, 98, False)])
+def test_drift_counts_from_the_floor_and_ceiling_of_the_share(a, b, drifted):
+    assert bool(Partitions({"a": 1, "b": 1}).add("a", a).add("b", b).drift()) == drifted
+
+
+@pytest.mark.parametrize(
+    ("gpus", "tolerance", "drifted"),
+    [
+        ((7, 3), "2%", False),
+        ((8, 2), "2%", True),
+        ((6, 4), "0", True),
+        ((2, 0), "2%", True),
+        ((1, 0), "0", False),
+    ],
+)
+def test_a_share_of_a_pool_may_drift_by_two_nodes_but_not_down_to_none(gpus, tolerance, drifted):
+    partitions = Partitions({"a": 1, "b": 1})
+    for owner, count in zip("ab", gpus, strict=True):
+        partitions.add(owner, count, pool="gpu").add(owner, 500 - count)
+    assert bool(partitions.drift(tolerance)) == drifted
+
+
+@pytest.mark.parametrize("weights", [(1, 1, 1, 1), (1, 1, 2)])
+def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_100_events(weights):
+    rng, partitions = random.Random(1), Partitions(dict(zip("abcd", weights, strict=False)))
+    ledger, pools, commonness = partitions.ledger, "abcdefghijkl", [1, 2, 4, 8] * 3
+    for pool in rng.choices(pools, commonness, k=5000):
+        partitions.add(None, pool=pool)
+    partitions.rebalance()
+    names, events, extra = list(ledger), 1000, 0
+    for event in range(events):
+        if rng.random() < 0.5:
+            ledger.remove(names.pop(rng.randrange(len(names))))
+        else:
+            names.append(name := f"new{event}")
+            ledger.set_owner(name, None)
+            ledger.set_group(name, Group(tuple(rng.choices(pools, commonness))))
+            ledger.set_owner(name, place(name, ledger, partitions.weights, {}))
+        if partitions.drift():
+            extra += len(partitions.rebalance())
+    assert extra <= 2 * events / 100

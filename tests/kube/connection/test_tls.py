@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from shuffler.errors import InputError
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.kubeconfig import load_settings
-from shuffler.kube.tls import tls_context
+from shuffler.kube.tls import Trust, tls_context
 from tests.kube.connection.kubeconfigs import certificate_user, encoded, send_once
 
 
@@ -125,4 +125,9 @@ def test_a_key_that_is_foreign_encrypted_or_garbage_is_bad_input(kubeconfig, aut
     settings = load_settings(kubeconfig({"server": "https://127.0.0.1"}))
     for key in authority.private_key_pem.bytes(), encrypted.bytes(), b"garbage":
         with pytest.raises(InputError, match="not a matching, unencrypted PEM pair"):
-            tls_context(settings, authority.cert_pem.bytes(), leaf.cert_chain_pems[0].bytes(), key)
+            tls_context(
+                Trust(settings.origin, settings.insecure),
+                authority.cert_pem.bytes(),
+                leaf.cert_chain_pems[0].bytes(),
+                key,
+            )

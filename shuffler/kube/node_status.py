@@ -1,0 +1,70 @@
+"""A Node or NMNode read with its status, for the pools `capacity` and `schedulable`."""
+
+import re
+from functools import lru_cache
+
+import msgspec
+from msgspec import Struct
+
+from shuffler.kube import wire
+from shuffler.objects import Kind, Node
+
+_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
+_FACTORS: dict[str, float] = {
+    "": 1,
+    "m": 1e-3,
+    **{unit: 1000**power for power, unit in enumerate("kMGTPE", 1)},
+    **{f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)},
+}
+
+
+class _Spec(Struct, gc=False):
+    unschedulable: bool = False
+
+
+class _Condition(Struct, gc=False):
+    type: str = ""
+    status: str = ""
+
+
+class _Status(Struct, rename="camel"):
+    capacity: dict[str, str | int] | None = None
+    conditions: list[_Condition] | None = None
+    resource_capacity: dict[str, str | int] | None = None  # This and the next are an NMNode's.
+    node_condition: list[_Condition] | None = None
+
+
+class NodeBody(wire.Partial):
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def to_node(kind: Kind, body: NodeBody) -> Node:
+    status = body.status
+    ready = _Condition("Ready", "True") in (status.conditions or status.node_condition or ())
+    return Node(
+        **wire.identity(body.metadata),
+        kind=kind,
+        capacity=_size(tuple((status.capacity or status.resource_capacity or {}).items())),
+        schedulable=ready and not body.spec.unschedulable,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _size(capacity: tuple[tuple[str, str | int], ...]) -> str:
+    """CPUs, memory and extended resources such as GPUs.
+
+    Memory is rounded to whole GiB, because equal machines report slightly different amounts.
+    """
+    amounts = {name: _amount(str(quantity)) for name, quantity in sorted(capacity)}
+    parts = [f"cpu={amounts.get('cpu', 0):g}", f"memory={amounts.get('memory', 0) / 2**30:.0f}Gi"]
+    return ",".join(
+        parts + [f"{name}={amount:g}" for name, amount in amounts.items() if "/" in name and amount]
+    )
+
+
+def _amount(quantity: str) -> float:
+    try:
+        return float(match[1]) * _FACTORS[match[2] or ""] if (match := _QUANTITY.fullmatch(quantity)) else 0
+    except ValueError:
+        return 0

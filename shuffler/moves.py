@@ -1,0 +1,160 @@
+"""The pending moves in the ledger: deciding them one by one or by plan, and calling them off."""
+
+from collections.abc import Callable, Mapping
+
+from maintainer import EnqueueReason, Group, Move, SchedulerMaintainer, SchedulerState
+from shuffler.objects import Pause, Scheduler
+from shuffler.planning import choice
+from shuffler.planning.planner import Flow, must_leave
+from shuffler.reporting.progress import Progress
+from shuffler.timing import in_batches
+
+
+class Moves:
+    """`on_change` is told the node whose move was set or called off.
+
+    `on_loss` is told the cause of a move for fairness that will not be made, so that another can be planned.
+    """
+
+    def __init__(
+        self,
+        maintainer: SchedulerMaintainer,
+        schedulers: Mapping[str, Scheduler],
+        progress: Progress,
+        on_change: Callable[[str], None],
+        on_loss: Callable[[str], None],
+    ) -> None:
+        self._maintainer = maintainer
+        self._ledger = maintainer.ledger
+        self._states = maintainer.states
+        self._schedulers = schedulers
+        self._progress = progress
+        self._on_change = on_change
+        self._on_loss = on_loss
+        self._scores: dict[str, Mapping[str, int]] = {}
+        self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
+        self.under_way: set[str] = set()  # Moves that may have landed, and that a new plan must allow for.
+        self.pause: Pause | None = None
+
+    def allowed(self, source: str | None) -> bool:
+        return self.pause is None or (self.pause is Pause.MOVES and source is None)
+
+    def must_leave(self, node: str) -> EnqueueReason | None:
+        return must_leave(self._ledger.group(node), self._ledger.owner(node), self._states)
+
+    def why_leaving(self, source: str | None, reason: EnqueueReason) -> str:
+        if source is None:
+            return "no owner was set"
+        if reason is EnqueueReason.NOT_ELIGIBLE:
+            return f"a pin, selector or plugin rules out {source}"
+        return self._maintainer.describe(source)
+
+    def place(self, node: str) -> None:
+        """Find an owner for one node that has none, or that cannot stay with its own. O(schedulers)."""
+        reason, owner = self.must_leave(node), self._ledger.owner(node)
+        if reason and self.allowed(owner) and (target := self._best_target(node)):
+            self._progress.changed(moving=True)
+            self._ledger.set_move(node, Move(target, reason, self.why_leaving(owner, reason)))
+
+    async def adopt(self, flows: list[Flow], cause: str | None) -> None:
+        if not flows:
+            return
+        moves: dict[tuple[str | None, str, EnqueueReason], Move] = {}
+        chosen = choice.choose_nodes(
+            flows, self._ledger.cells, self._scores, self.under_way | self._refused.keys()
+        )
+        async for name, (_, source, target, _, reason) in in_batches(chosen):
+            if (move := moves.get((source, target, reason))) is None:
+                move = moves[source, target, reason] = Move(
+                    target, reason, cause or self.why_leaving(source, reason)
+                )
+            if name in self.under_way:
+                self._on_loss(move.cause)
+            elif (
+                name in self._ledger
+                and self._ledger.destination(name) == source
+                and self._ledger.group(name).allows(target)
+            ):
+                self._set(name, move)
+        self._progress.planned(flows, joined([move.cause for move in moves.values()]))
+
+    async def cancel(self) -> str | None:
+        """Call off all that can be. Returns the cause of the rebalance that this interrupts, if any."""
+        interrupted = None
+        async for name in in_batches(list(self._ledger.moves)):
+            move = self._ledger.moves.get(name)
+            if move and not (name in self.under_way and self.still_good(name, move)):
+                if move.reason is EnqueueReason.TOO_MANY_NODES:
+                    interrupted = move.cause
+                self._set(name, None)
+        return interrupted
+
+    def clear(self) -> None:
+        for name in list(self._ledger.moves):
+            self._set(name, None)
+        self.under_way.clear()
+
+    def still_good(self, node: str, move: Move) -> bool:
+        return (
+            self._states.get(move.target) is SchedulerState.ACTIVE
+            and self._ledger.group(node).allows(move.target)
+            and (move.reason is EnqueueReason.TOO_MANY_NODES or self.must_leave(node) is not None)
+            and self.allowed(self._ledger.owner(node))
+        )
+
+    def classify(self, node: str, group: Group, scores: Mapping[str, int]) -> bool:
+        """Record what the plugins make of a node. True if that matters to the plan."""
+        if scores:
+            self._scores[node] = scores
+        else:
+            self._scores.pop(node, None)
+        if group == self._ledger.group(node):
+            return False
+        self._ledger.set_group(node, group)
+        if (move := self._ledger.moves.get(node)) and not self.still_good(node, move):
+            self._set(node, None)
+            if move.reason is EnqueueReason.TOO_MANY_NODES:
+                self._on_loss(move.cause)
+        self._on_change(node)
+        return True
+
+    def refused(self, node: str) -> None:
+        """A node's move keeps being refused. Another target may do, or for fairness another node."""
+        if (move := self._ledger.moves.get(node)) is None:
+            return
+        first = node not in self._refused
+        self._refused.setdefault(node, set()).add(move.target)
+        if self.must_leave(node):
+            self._ledger.set_move(node, Move(self._best_target(node) or move.target, move.reason, move.cause))
+        elif first:
+            self._on_loss(move.cause)
+
+    def landed(self, node: str) -> None:
+        """The node has no pending move any more: it has changed hands, or is gone."""
+        self.under_way.discard(node)
+        self._refused.pop(node, None)
+        if node not in self._ledger:
+            self._scores.pop(node, None)
+
+    def _best_target(self, node: str) -> str | None:
+        group, refused = self._ledger.group(node), self._refused.get(node, set())
+        weights = {
+            name: scheduler.weight
+            for name, scheduler in self._schedulers.items()
+            if self._states.get(name) is SchedulerState.ACTIVE and group.allows(name)
+        }
+        if refused.issuperset(weights):  # All have had their turn.
+            refused.clear()
+        weights = {name: weight for name, weight in weights.items() if name not in refused}
+        return choice.place(node, self._ledger, weights, self._scores.get(node, {}))
+
+    def _set(self, node: str, move: Move | None) -> None:
+        self._ledger.set_move(node, move)
+        self.under_way.discard(node)  # If the old move lands after all, it is a change like any other.
+        self._on_change(node)
+
+
+def joined(causes: list[str]) -> str:
+    """Short enough to be written on every node that moves."""
+    causes = list(dict.fromkeys(causes))
+    return "; ".join(causes[:2]) + (f"; and {len(causes) - 2} more" if len(causes) > 2 else "")

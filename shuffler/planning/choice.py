@@ -1,0 +1,103 @@
+"""From counts to names: which nodes make up a plan's flows, and who gets a single new node."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from itertools import chain, repeat
+from zlib import crc32
+
+from maintainer import Cell, Group, Ledger
+from shuffler.planning.planner import Flow
+
+Scores = Mapping[str, Mapping[str, int]]  # By node, then by scheduler.
+_Ranked = tuple[int, str]
+
+
+def choose_nodes(
+    flows: Iterable[Flow],
+    cells: Mapping[Cell, Collection[str]],
+    scores: Scores,
+    avoid: Set[str] = frozenset(),
+) -> list[tuple[str, Flow]]:
+    """Each node that is to move, with a flow that gives its source, target and reason.
+
+    Nodes are picked by score, then by a stable hash, and those in `avoid` last. The result is in the order
+    of that hash, so that a slow rebalance works on all partitions at once.
+    """
+    by_group: dict[Group, list[Flow]] = {}
+    for flow in flows:
+        by_group.setdefault(flow.group, []).append(flow)
+    chosen: list[tuple[_Ranked, Flow]] = []
+    for group_flows in by_group.values():
+        chosen += (
+            _by_score(group_flows, cells, scores, avoid) if scores else _by_hash(group_flows, cells, avoid)
+        )
+    chosen.sort(key=lambda pair: pair[0])
+    return [(name, flow) for (_, name), flow in chosen]
+
+
+def _by_hash(
+    flows: list[Flow], cells: Mapping[Cell, Collection[str]], avoid: Set[str]
+) -> Iterator[tuple[_Ranked, Flow]]:
+    by_source: dict[str | None, list[Flow]] = {}
+    for flow in flows:
+        by_source.setdefault(flow.source, []).append(flow)
+    for source, outgoing in by_source.items():
+        names, count = cells.get((outgoing[0].group, source), ()), sum(flow.nodes for flow in outgoing)
+        ranked = heapq.nsmallest(count, _ranked([n for n in names if n not in avoid] if avoid else names))
+        ranked += heapq.nsmallest(count - len(ranked), _ranked([n for n in avoid if n in names]))
+        # Not strict: nodes may have gone since the plan was made.
+        yield from zip(
+            ranked, chain.from_iterable(repeat(flow, flow.nodes) for flow in outgoing), strict=False
+        )
+
+
+def _by_score(
+    flows: list[Flow], cells: Mapping[Cell, Collection[str]], scores: Scores, avoid: Set[str]
+) -> Iterator[tuple[_Ranked, Flow]]:
+    """Greedy: the move that gains the most goes first. Any source may feed any target of the same group."""
+    surplus, room = Counter[str | None](), Counter[str]()
+    for flow in flows:
+        surplus[flow.source] += flow.nodes
+        room[flow.target] += flow.nodes
+
+    def best_offer(node: _Ranked, flow: Flow) -> tuple[bool, int, _Ranked, str, Flow]:
+        score = scores.get(node[1], {})
+        target = max(room, key=lambda name: score.get(name, 0))
+        return node[1] in avoid, score.get(flow.source or "", 0) - score.get(target, 0), node, target, flow
+
+    sources = {flow.source: flow for flow in flows}.values()
+    offers = [best_offer(node, f) for f in sources for node in _ranked(cells.get((f.group, f.source), ()))]
+    heapq.heapify(offers)
+    while offers and room:
+        _, _, node, target, flow = heapq.heappop(offers)
+        if not surplus[flow.source]:
+            continue
+        if target not in room:
+            heapq.heappush(offers, best_offer(node, flow))
+            continue
+        yield node, flow._replace(target=target, nodes=1)
+        surplus[flow.source] -= 1
+        room[target] -= 1
+        if not room[target]:
+            del room[target]
+
+
+def _ranked(names: Collection[str]) -> Iterator[_Ranked]:
+    return zip(map(crc32, map(str.encode, names)), names, strict=True)
+
+
+def place(node: str, ledger: Ledger, weights: Mapping[str, int], scores: Mapping[str, int]) -> str | None:
+    """Of the schedulers in `weights`, the one furthest short in the node's pool, then in total."""
+    pool = ledger.group(node).pool
+
+    def cost(name: str) -> tuple[float, float, int, int, str]:
+        return (
+            (2 * ledger.pool_loads.get((pool, name), 0) + 1) / weights[name],
+            (2 * ledger.loads.get(name, 0) + 1) / weights[name],
+            -scores.get(name, 0),
+            crc32(f"{node}/{name}".encode()),
+            name,
+        )
+
+    return min(weights, key=cost, default=None)

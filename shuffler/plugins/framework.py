@@ -1,0 +1,184 @@
+"""Runs the plugins in order: for a decision on a node, and around a move."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Self
+
+from maintainer import Group, SchedulerState
+from shuffler.objects import Node, Scheduler
+from shuffler.plugins.handle import Handle, PluginError, Step
+from shuffler.plugins.interface import (
+    BINDING_POINTS,
+    DECIDING_POINTS,
+    Assign,
+    Candidate,
+    Hold,
+    LeaveAlone,
+    Only,
+    Reads,
+)
+from shuffler.timing import now
+
+_HOLD_POLL = 1.0
+NOBODY: frozenset[str] = frozenset()
+
+
+@dataclass(slots=True)
+class Decision:
+    """What the plugins make of one node. The plan then picks among `group.takers`."""
+
+    group: Group = field(default_factory=Group)
+    scores: Mapping[str, int] = field(default_factory=dict)
+    refusals: dict[str, str] = field(default_factory=dict)  # Why each of the other live schedulers is out.
+    trace: list[Step] = field(default_factory=list)
+    failure: str | None = None  # If set, nobody may take the node for now.
+
+
+@dataclass(frozen=True)
+class Contenders:
+    schedulers: Mapping[str, Scheduler]  # All but the Draining ones, sorted. Their claims outlast an outage.
+    live: Collection[str]  # Those of them that are not Inactive.
+
+    @classmethod
+    def of(cls, schedulers: Mapping[str, Scheduler], states: Mapping[str, SchedulerState]) -> Self:
+        claiming = {name: schedulers[name] for name in sorted(schedulers) if not schedulers[name].draining}
+        return cls(claiming, {name for name in claiming if states.get(name) is not SchedulerState.INACTIVE})
+
+
+class Framework:
+    def __init__(self, handles: Sequence[Handle]) -> None:
+        self.handles = handles
+        self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + BINDING_POINTS}
+        self.binds = any(self._at[point] for point in BINDING_POINTS)
+        self.refresh = min((handle.refresh for handle in handles if handle.refresh), default=None)
+
+    async def class_key(self, contenders: Contenders) -> Callable[[Node], Hashable] | None:
+        """A key that is equal for nodes with equal decisions. None if each node needs its own."""
+        reads: list[Reads] = []
+        for handle in self.handles:
+            if (found := await handle.reads(MappingProxyType(contenders.schedulers))) is None:
+                return None
+            reads += found
+        labels = sorted({key for each in reads for key in each.labels})
+        annotations = sorted({key for each in reads for key in each.annotations})
+        capacity, schedulable = any(r.capacity for r in reads), any(r.schedulable for r in reads)
+        return lambda node: (
+            *map(node.labels.get, labels),
+            *map(node.annotations.get, annotations),
+            capacity and node.capacity,
+            schedulable and node.schedulable,
+        )
+
+    async def decide(self, node: Node, contenders: Contenders) -> Decision:
+        decision = Decision()
+        try:
+            for handle in self._at["pool"]:
+                [name] = await handle.ask("pool", [(node,)], decision.trace) or [None]
+                decision.group = Group((*decision.group.pool, name or ""))
+            takers = await self._takers(node, contenders, decision)
+        except PluginError as error:
+            takers, decision.failure = NOBODY, str(error)
+        everyone = bool(takers) and takers == frozenset(contenders.live)
+        decision.group = Group(decision.group.pool, None if everyone else takers)
+        return decision
+
+    async def _takers(self, node: Node, contenders: Contenders, decision: Decision) -> frozenset[str]:
+        left = {name: s for name, s in contenders.schedulers.items() if name in contenders.live}
+
+        def refuse_all_but(names: Collection[str], handle: Handle, reason: str) -> None:
+            for name in [name for name in left if name not in names]:
+                decision.refusals[name] = f"{handle.name}: {reason}"
+                del left[name]
+
+        for handle in self._at["pre_filter"]:
+            schedulers = MappingProxyType(contenders.schedulers)
+            match await handle.ask("pre_filter", [(node, schedulers)], decision.trace):
+                case [LeaveAlone(reason)]:
+                    refuse_all_but((), handle, reason)
+                    return NOBODY
+                case [Assign(name, reason)]:
+                    refuse_all_but([name], handle, reason)
+                    return frozenset(left)
+                case [Only(names, reason)]:
+                    refuse_all_but(set(names), handle, reason)
+        for handle in self._at["filter"]:
+            calls = [(node, scheduler) for scheduler in left.values()]
+            answers = await handle.ask("filter", calls, decision.trace) if calls else None
+            for name, refusal in zip(list(left), answers or (), strict=False):
+                if refusal:
+                    decision.refusals[name] = f"{handle.name}: {refusal.reason}"
+                    del left[name]
+        if left:
+            decision.scores = await self._score(node, list(left.values()), decision.trace)
+        for handle in self._at["select"]:
+            candidates = tuple(Candidate(s, decision.scores.get(name, 0)) for name, s in left.items())
+            match await handle.ask("select", [(node, candidates)], decision.trace) if left else None:
+                case [frozenset() as names]:
+                    refuse_all_but(names, handle, "not selected")
+        if not left:
+            await self._tell("post_filter", (node, dict(decision.refusals)), decision.trace)
+        return frozenset(left)
+
+    async def _score(self, node: Node, schedulers: list[Scheduler], trace: list[Step]) -> Mapping[str, int]:
+        totals = Counter[str]()
+        for handle in self._at["score"]:
+            if raw := await handle.ask("score", [(node, scheduler) for scheduler in schedulers], trace):
+                for index, (scheduler, score) in enumerate(zip(schedulers, _normalised(raw), strict=True)):
+                    totals[scheduler.name] += score * handle.weight
+                    trace[index - len(raw)] = trace[index - len(raw)]._replace(score=score * handle.weight)
+        return totals
+
+    async def admit(
+        self, node: Node, scheduler: Scheduler, reserved: list[Handle], called_off: Callable[[], bool]
+    ) -> str | None:
+        """Reserve and permit a move. Returns why not. `reserved` collects who is owed an `unreserve`."""
+        try:
+            for handle in self.handles:
+                reserved.append(handle)  # Before the call, which may fail with its work half done.
+                if handle.has("reserve") and (
+                    refusal := await self._verdict(handle, "reserve", node, scheduler, called_off)
+                ):
+                    return refusal
+            for handle in self._at["permit"]:
+                if refusal := await self._verdict(handle, "permit", node, scheduler, called_off):
+                    return refusal
+        except PluginError as error:
+            return str(error)
+        return None
+
+    async def unreserve(self, node: Node, scheduler: Scheduler, reserved: list[Handle]) -> None:
+        await self._tell(
+            "unreserve", (node, scheduler), [], [h for h in reserved[::-1] if h.has("unreserve")]
+        )
+
+    async def post_bind(self, node: Node, scheduler: Scheduler) -> None:
+        await self._tell("post_bind", (node, scheduler), [])
+
+    async def _verdict(
+        self, handle: Handle, point: str, node: Node, scheduler: Scheduler, called_off: Callable[[], bool]
+    ) -> str | None:
+        started = now()
+        while True:
+            [answer] = await handle.ask(point, [(node, scheduler)], []) or [None]
+            if not isinstance(answer, Hold) or now() >= started + answer.timeout or called_off():
+                return f"{handle.name}: {answer.reason}" if answer else None
+            await asyncio.sleep(min(_HOLD_POLL, answer.timeout))
+
+    async def _tell(
+        self, point: str, arguments: Sequence[object], trace: list[Step], handles: list[Handle] | None = None
+    ) -> None:
+        """One plugin's failure does not keep the news from the others."""
+        for handle in self._at[point] if handles is None else handles:
+            with suppress(PluginError):
+                await handle.ask(point, [arguments], trace)
+
+
+def _normalised(scores: list[float]) -> list[int]:
+    """Scaled so that the highest is 100. If any is negative, the lowest is 0."""
+    low = min(0, *scores)
+    span = max(scores) / 2 - low / 2  # Halved, so that it cannot overflow.
+    return [round((score / 2 - low / 2) / span * 100) if span else 0 for score in scores]

@@ -1,0 +1,1 @@
+"""The policy: from the file and the flags to the plugins that decide."""

@@ -1,0 +1,53 @@
+"""Tells of each plan, in the log, the metrics and Events, and times how long it takes to carry out."""
+
+from collections import Counter
+from collections.abc import Container
+
+from shuffler.logs import Log
+from shuffler.planning.planner import Flow
+from shuffler.reporting.events import Events
+from shuffler.reporting.metrics import Metrics
+from shuffler.timing import now
+
+log = Log(__name__)
+
+
+class Progress:
+    """`events` is None in a dry run."""
+
+    def __init__(self, metrics: Metrics, events: Events | None, schedulers: Container[str]) -> None:
+        self._metrics = metrics
+        self._events = events
+        self._schedulers = schedulers
+        self._changed_at: float | None = None
+        self._moved = False
+        self.carrying_out = False  # Moves of a plan are pending, not just single placements.
+        self.causes: dict[str, str] = {}  # Of the last plan that changed each partition.
+
+    def reset(self) -> None:
+        self._changed_at, self._moved = None, False
+
+    def changed(self, *, moving: bool = False) -> None:
+        self._moved |= moving
+        if self._changed_at is None:
+            self._changed_at = now()
+
+    def planned(self, flows: list[Flow], cause: str) -> None:
+        reasons, gains, losses = Counter[str](), Counter[str](), Counter[str]()
+        for flow in flows:
+            reasons[flow.reason] += flow.nodes
+            gains[flow.target] += flow.nodes
+            losses[flow.source or ""] += flow.nodes
+        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
+        self.changed(moving=True)
+        self.carrying_out = True
+        causes = self.causes | dict.fromkeys(gains | losses, cause)
+        self.causes = {name: cause for name, cause in causes.items() if name in self._schedulers}
+        if self._events:
+            self._metrics.rebalances.inc()
+            self._events.rebalancing(cause, gains, losses)
+
+    def converged(self) -> None:
+        if self._changed_at is not None and self._moved:
+            self._metrics.convergence.observe(now() - self._changed_at)
+        self.reset()
