@@ -115,8 +115,8 @@ class Classifier:
             return
         round_.class_key = await round_.framework.class_key(round_.contenders)
         round_.started = True
+        refresh_at, retry_at, failures = round_.framework.expiry(), NEVER, 0
         await self._request_all(round_, list(self._ledger))
-        refresh_at, retry_at, failures = now() + (round_.framework.refresh or NEVER), NEVER, 0
         async with asyncio.TaskGroup() as tasks:
             while True:
                 while round_.waiting and len(round_.asking) < _CONCURRENCY:
@@ -134,10 +134,10 @@ class Classifier:
                 elif not round_.failed and not busy:
                     failures = 0
                 await round_.wakeup.wait(
-                    min(refresh_at, retry_at, NEVER if self.ready else round_.answered_at + _PATIENCE)
+                    min(retry_at, refresh_at if self.ready else round_.answered_at + _PATIENCE)
                 )
-                if now() >= refresh_at:
-                    refresh_at = now() + (round_.framework.refresh or NEVER)
+                if self.ready and now() >= refresh_at:  # Not sooner, or a long first pass would never end.
+                    refresh_at = round_.framework.expiry()
                     round_.decisions.clear()
                     await self._request_all(round_, list(self._ledger))
                 if now() >= retry_at:
@@ -180,17 +180,20 @@ class Classifier:
                 return
             decision = round_.decisions.get(key) or await round_.framework.decide(node, round_.contenders)
             log.debug("Decided", node=node.name, trace=decision.trace)
-            if not decision.failure:
+            if complete := decision.complete:
                 round_.answered_at = now()
                 if round_.class_key:
                     if len(round_.decisions) >= _MOST_CLASSES:
                         round_.decisions.clear()
                     round_.decisions[key] = decision
             async for name in in_batches(names):
-                if unchanged(name) and decision.failure:
+                if not unchanged(name):
+                    continue
+                if not complete:
                     round_.failed.add(name)
+                if decision.failure:
                     self._suspend(name)
-                elif unchanged(name):
+                else:
                     self._on_decision(name, decision.group, decision.scores)
         finally:
             del round_.asking[key]

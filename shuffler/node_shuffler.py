@@ -336,6 +336,8 @@ class NodeShuffler:
     def _enqueue(self, name: str) -> None:
         if self._term:
             self._worker.enqueue(name)
+        else:
+            self._worker.binding.update(name)  # A deposed leader still owes its plugins an `unreserve`.
 
     def _summary_to_publish(self) -> Summary | None:
         return self.summary() if self._rebalancer.targets is not None else None

@@ -32,9 +32,9 @@ def controller(cluster, request, tmp_path):
     """Starts `shuffler run` with the given flags and, unless `wait` is false, waits until it is ready."""
     started = request.node.stash[_CONTROLLERS] = []
 
-    def start(*flags, kubeconfig=cluster.kubeconfig, env=None, wait=True):
+    def start(*flags, kubeconfig=cluster.kubeconfig, wait=True, **options):
         log = tmp_path / f"controller-{len(started)}.log"
-        started.append(Controller(*flags, kubeconfig=kubeconfig, log=log, env=env))
+        started.append(Controller(*flags, kubeconfig=kubeconfig, log=log, **options))
         return started[-1].wait_until_ready() if wait else started[-1]
 
     yield start

@@ -5,25 +5,38 @@ import inspect
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 _MOST_STUCK_THREADS = 256
 
 
+class _Abandoned(NamedTuple):
+    done: asyncio.Event
+    deadline: float | None
+
+
 class Caller:
-    """A thread cannot be stopped, so one that hangs is left behind, and its node gets no second one."""
+    """A thread cannot be stopped, so one that hangs is left behind, and its subject gets no second one.
+
+    A subject is a method and a node, so that a `permit` that hangs still gets its `unreserve`.
+    """
 
     def __init__(self, timeout: float | None) -> None:
         self._timeout = timeout
-        self._stuck: dict[str, threading.Thread] = {}
+        self._abandoned: dict[tuple[str, str], _Abandoned] = {}
 
-    async def each(self, method: Callable[..., Any], calls: Sequence[Sequence[Any]], node: str) -> list[Any]:
+    async def each(
+        self, method: Callable[..., Any], calls: Sequence[Sequence[Any]], subject: tuple[str, str]
+    ) -> list[Any]:
         """The results of several calls about one node, made in turn under one timeout."""
+        await self._outwait(subject)
         try:
             async with asyncio.timeout(self._timeout) as timeout:
                 if inspect.iscoroutinefunction(method):
                     return [await method(*arguments) for arguments in calls]
-                results = await self._on_thread(lambda: [method(*arguments) for arguments in calls], node)
+                results = await self._on_thread(
+                    lambda: [method(*arguments) for arguments in calls], subject, timeout.when()
+                )
                 return [await result if inspect.isawaitable(result) else result for result in results]
         except TimeoutError:
             if timeout.expired():
@@ -34,9 +47,18 @@ class Caller:
                 raise
             raise RuntimeError(f"it raised {error!r}") from error
 
-    async def _on_thread(self, function: Callable[[], list[Any]], node: str) -> list[Any]:
-        self._stuck = {name: thread for name, thread in self._stuck.items() if thread.is_alive()}
-        if node in self._stuck or len(self._stuck) >= _MOST_STUCK_THREADS:
+    async def _outwait(self, subject: tuple[str, str]) -> None:
+        """A call that we lost interest in is not at fault before its own time is up."""
+        if earlier := self._abandoned.get(subject):
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(earlier.deadline):
+                    await earlier.done.wait()
+
+    async def _on_thread(
+        self, function: Callable[[], list[Any]], subject: tuple[str, str], deadline: float | None
+    ) -> list[Any]:
+        self._abandoned = {key: call for key, call in self._abandoned.items() if not call.done.is_set()}
+        if subject in self._abandoned or len(self._abandoned) >= _MOST_STUCK_THREADS:
             raise TimeoutError("an earlier call has not returned")
         loop, done = asyncio.get_running_loop(), asyncio.Event()
         results: list[Any] = []
@@ -51,12 +73,11 @@ class Caller:
                 loop.call_soon_threadsafe(done.set)
 
         # Not an executor, whose threads would keep the process from exiting.
-        thread = threading.Thread(target=work, name="plugin", daemon=True)
-        thread.start()
+        threading.Thread(target=work, name="plugin", daemon=True).start()
         try:
             await done.wait()
         except asyncio.CancelledError:
-            self._stuck[node] = thread
+            self._abandoned[subject] = _Abandoned(done, deadline)
             raise
         if errors:
             raise errors[0] if isinstance(errors[0], Exception) else RuntimeError(f"it raised {errors[0]!r}")

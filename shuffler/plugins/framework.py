@@ -21,7 +21,7 @@ from shuffler.plugins.interface import (
     Only,
     Reads,
 )
-from shuffler.timing import now
+from shuffler.timing import NEVER, now
 
 _HOLD_POLL = 1.0
 NOBODY: frozenset[str] = frozenset()
@@ -36,6 +36,11 @@ class Decision:
     refusals: dict[str, str] = field(default_factory=dict)  # Why each of the other live schedulers is out.
     trace: list[Step] = field(default_factory=list)
     failure: str | None = None  # If set, nobody may take the node for now.
+
+    @property
+    def complete(self) -> bool:
+        """No plugin failed to give its verdict, not even one whose failures are ignored."""
+        return not any(step.failed and step.point != "post_filter" for step in self.trace)
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,10 @@ class Framework:
         self.handles = handles
         self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + BINDING_POINTS}
         self.binds = any(self._at[point] for point in BINDING_POINTS)
-        self.refresh = min((handle.refresh for handle in handles if handle.refresh), default=None)
+
+    def expiry(self) -> float:
+        """When the decisions made from now on must be made again, though nothing has changed."""
+        return min((handle.expiry() for handle in self.handles), default=NEVER)
 
     async def class_key(self, contenders: Contenders) -> Callable[[Node], Hashable] | None:
         """A key that is equal for nodes with equal decisions. None if each node needs its own."""

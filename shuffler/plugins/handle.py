@@ -9,6 +9,7 @@ from shuffler.objects import Scheduler
 from shuffler.plugins.answers import checked, in_words
 from shuffler.plugins.calling import Caller
 from shuffler.plugins.interface import DECIDING_POINTS, Override, Reads
+from shuffler.timing import NEVER
 
 log = Log(__name__)
 
@@ -28,6 +29,7 @@ class Step(NamedTuple):
     verdict: str
     score: int | None = None  # Normalised and weighted. `verdict` holds the raw one.
     override: str | None = None  # What an extender changed.
+    failed: bool = False
 
 
 @dataclass(eq=False)
@@ -38,7 +40,7 @@ class Handle:
     weight: int = 1
     timeout: float | None = DEFAULT_TIMEOUT
     ignore_failure: bool = False  # Decide without this plugin when it fails.
-    refresh: float | None = None  # Its answers may change by themselves, so ask again this often.
+    expiry: Callable[[], float] = lambda: NEVER  # When the answers that it gives now must be asked again.
     on_failure: Callable[[], None] = lambda: None
     _caller: Caller = field(init=False)
 
@@ -54,7 +56,7 @@ class Handle:
         deciding += [e for e in self.extenders if any(self._extends(point, [e]) for point in DECIDING_POINTS)]
         try:
             found = [
-                checked("reads", (await self._caller.each(method, [(schedulers,)], ""))[0], ())
+                checked("reads", (await self._caller.each(method, [(schedulers,)], ("reads", "")))[0], ())
                 for method in _methods(deciding, "reads")
             ]
         except Exception as error:
@@ -69,9 +71,8 @@ class Handle:
             answers, overrides = await self._extended(point, calls, node)
         except Exception as error:
             problem = self._failed(point, node, error)
-            trace.append(
-                Step(self.name, point, None, f"failed{', ignored' * self.ignore_failure}: {problem}")
-            )
+            verdict = f"failed{', ignored' * self.ignore_failure}: {problem}"
+            trace.append(Step(self.name, point, None, verdict, failed=True))
             if self.ignore_failure:
                 return None
             raise PluginError(f"plugin {self.name} failed in {point}: {problem}") from None
@@ -89,7 +90,7 @@ class Handle:
 
         async def extend(extender: object, hook: str, arguments: dict[int, Sequence[Any]]) -> None:
             for method in _methods([extender], hook):
-                results = await self._caller.each(method, list(arguments.values()), node)
+                results = await self._caller.each(method, list(arguments.values()), (hook, node))
                 for index, result in zip(arguments, results, strict=True):
                     if isinstance(result, Override):
                         was = (
@@ -110,7 +111,7 @@ class Handle:
         left = unanswered()
         results: list[Any] = [0 if point == "score" else None] * len(left)
         for method in _methods([self.plugin], point):
-            results = await self._caller.each(method, list(left.values()), node)
+            results = await self._caller.each(method, list(left.values()), (point, node))
         answers |= {i: checked(point, result, calls[i]) for i, result in zip(left, results, strict=True)}
         for extender in reversed(self.extenders):
             await extend(extender, f"after_{point}", {i: (*call, answers[i]) for i, call in enumerate(calls)})

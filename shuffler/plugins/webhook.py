@@ -16,7 +16,7 @@ from shuffler.kube.tls import Trust, tls_context
 from shuffler.objects import Node, Scheduler
 from shuffler.plugins.interface import Candidate, Refuse
 from shuffler.plugins.webhook_config import WebhookConfig
-from shuffler.timing import now
+from shuffler.timing import NEVER, now
 
 _CONCURRENCY = 16
 _LARGEST_REPLY = 2**20
@@ -48,7 +48,6 @@ _R = TypeVar("_R", bound=_Reply)
 
 class _Verdicts(Struct):
     node: bytes  # A digest of what they were given for.
-    expires: float
     by_question: dict[tuple[str, str], tuple[bytes, Any]] = {}  # By call and scheduler, with its digest.
 
 
@@ -64,10 +63,18 @@ class Webhook:
         self._tls = tls_context(trust, tls.ca_data or None, tls.cert_data or None, tls.key_data or None)
         self._session: aiohttp.ClientSession | None = None
         self._slots = asyncio.Semaphore(_CONCURRENCY)
-        self._cache: OrderedDict[str, _Verdicts] = OrderedDict()  # The first to expire comes first.
+        self._cache: OrderedDict[str, _Verdicts] = OrderedDict()  # The oldest comes first.
+        self._expiry = -NEVER
         self.filter = self._filter if config.filter_path is not None else None
         self.score = self._score if config.score_path is not None else None
         self.select = self._select if config.select_path is not None else None
+
+    def expiry(self) -> float:
+        """All verdicts expire together, so that one pass over the nodes at that time renews every one."""
+        if now() >= self._expiry:
+            self._cache.clear()
+            self._expiry = now() + self._config.cache_ttl.seconds
+        return self._expiry
 
     async def close(self) -> None:
         if self._session:
@@ -105,10 +112,11 @@ class Webhook:
 
     def _verdicts(self, node: Node) -> _Verdicts:
         cache, digest = self._cache, _digest([node.uid, node.labels])
-        while cache and (len(cache) > _MOST_CACHED_NODES or next(iter(cache.values())).expires <= now()):
+        self.expiry()
+        if len(cache) > _MOST_CACHED_NODES:
             cache.popitem(last=False)
         if node.name not in cache or cache[node.name].node != digest:
-            cache[node.name] = _Verdicts(digest, now() + self._config.cache_ttl.seconds)
+            cache[node.name] = _Verdicts(digest)
             cache.move_to_end(node.name)
         return cache[node.name]
 

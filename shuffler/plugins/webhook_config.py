@@ -36,5 +36,7 @@ class WebhookConfig(Struct, frozen=True, rename="camel"):
     def __post_init__(self) -> None:
         if "v1alpha1" not in self.payload_versions:
             raise ValueError("payloadVersions must include v1alpha1")
+        if self.cache_ttl.seconds < 1:
+            raise ValueError("cacheTTL must be at least 1s")
         if self.filter_path is self.score_path is self.select_path is None:
             raise ValueError("it needs one of filterPath, scorePath and selectPath")

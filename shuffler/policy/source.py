@@ -102,12 +102,13 @@ class PolicySource:
         if isinstance(entry, PluginConfig):
             timeout = entry.timeout.seconds if entry.timeout else DEFAULT_TIMEOUT
             return self._registry.create(entry.name, entry.args, weight=entry.weight, timeout=timeout)
+        webhook = Webhook(entry)
         options: dict[str, Any] = {
             "ignore_failure": entry.failure_policy == "Ignore",
-            "refresh": entry.cache_ttl.seconds,
+            "expiry": webhook.expiry,
         }
         # A webhook times each request itself, so that waiting for a free connection does not count.
-        return self._registry.handle(entry.name, Webhook(entry), weight=entry.weight, timeout=None, **options)
+        return self._registry.handle(entry.name, webhook, weight=entry.weight, timeout=None, **options)
 
 
 def _content_or_problem(path: str) -> bytes | str:

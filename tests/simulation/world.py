@@ -22,6 +22,7 @@ from shuffler.kube.client import Client
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND, LEASES, SCHEDULERS
 from shuffler.kube.wire import format_micro_time, format_time
+from shuffler.plugins.registry import Registry
 from shuffler.settings import Settings
 from shuffler.timing import now
 from tests.simulation.api import MemoryApi
@@ -47,7 +48,9 @@ class Replica(Process):
     def __init__(self, world, name, skew):
         super().__init__()
         self.link = Link(world.api, random.Random(world.rng.random()), name)
-        self.shuffler = NodeShuffler(Client(self.link), world.settings, clock=lambda: wall_clock(skew))
+        self.shuffler = NodeShuffler(
+            Client(self.link), world.settings, registry=world.registry, clock=lambda: wall_clock(skew)
+        )
         self.task = asyncio.create_task(self.shuffler.run(), name=name, context=self.context)
         self.running = True
 
@@ -67,6 +70,7 @@ class Replica(Process):
 class World:
     def __init__(self, settings, seed=0):
         self.settings = settings
+        self.registry = Registry()  # Its plugins must be async: virtual time has no threads.
         self.rng = random.Random(seed)
         self.api = MemoryApi(wall_clock)
         self.replicas = []  # Also those that have stopped.

@@ -21,9 +21,9 @@ TIMINGS = {
 class Controller(Process):
     """Has all of Process too: terminate(), kill(), signal(), wait() and returncode. Flags beat TIMINGS."""
 
-    def __init__(self, *flags, kubeconfig, log, env=None):
+    def __init__(self, *flags, kubeconfig, log, env=None, program=("-m", "shuffler")):
         self.address = f"127.0.0.1:{free_port()}"
-        command = [sys.executable, "-m", "shuffler", "run", f"--metrics-address={self.address}"]
+        command = [sys.executable, *program, "run", f"--metrics-address={self.address}"]
         if kubeconfig:
             command.append(f"--kubeconfig={kubeconfig}")
         inherited = {
