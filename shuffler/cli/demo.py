@@ -1,6 +1,11 @@
 """`shuffler demo`: watch the controller work, with no cluster of your own."""
 
+from typing import TYPE_CHECKING
+
 import click
+
+if TYPE_CHECKING:
+    from shuffler.plugins.registry import Registry
 
 
 @click.command()
@@ -12,12 +17,18 @@ import click
     help="How many Node objects to create.",
 )
 @click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C, to try things with kubectl.")
-def demo(nodes: int, keep: bool) -> None:
+@click.option("--config", metavar="FILE", help="A policy file for the demo's controller.")
+@click.pass_obj
+def demo(registry: "Registry | None", /, nodes: int, keep: bool, config: str | None) -> None:
     """Show the controller at work on a throwaway local cluster.
 
     Starts a real etcd and kube-apiserver on loopback, fetching them on first use, and removes the cluster
     when it ends. Your own kubeconfig is never read.
+
+    For a policy to work on, the schedulers are batch, services, training and analytics. The nodes have the
+    labels topology.kubernetes.io/zone (zone-a to zone-c) and example.com/rack (r1 to r6), and a few have
+    accelerator=gpu.
     """
     from shuffler.sandbox.demo import run_demo
 
-    run_demo(nodes=nodes, keep=keep)
+    run_demo(nodes=nodes, keep=keep, config=config, registry=registry)

@@ -65,7 +65,11 @@ def test_a_controller_that_dies_ends_the_demo_with_an_error(tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "env", "cause"),
-    [(["--nodes=0"], {}, "--nodes"), ([], {"KUBEBUILDER_ASSETS": "nowhere"}, "KUBEBUILDER_ASSETS")],
+    [
+        (["--nodes=0"], {}, "--nodes"),
+        (["--config=absent.yaml"], {"KUBEBUILDER_ASSETS": "nowhere"}, "policy file absent.yaml"),
+        ([], {"KUBEBUILDER_ASSETS": "nowhere"}, "KUBEBUILDER_ASSETS"),
+    ],
 )
 def test_bad_input_is_named(tmp_path, flags, env, cause):
     with Demo([*DEMO, *flags], tmp_path, **env) as demo:

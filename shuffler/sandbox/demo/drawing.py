@@ -2,7 +2,8 @@
 
 import contextlib
 import shlex
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from rich.console import Console
@@ -10,7 +11,7 @@ from rich.text import Text
 
 from shuffler import keys
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.demo.partitions import Change, fewest_moves
+from shuffler.sandbox.demo.partitions import Change
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
 _WIDEST_BAR = 48
@@ -54,7 +55,7 @@ class Screen:
             self._colours.setdefault(name, _COLOURS[len(self._colours) % len(_COLOURS)])
         rows = {name: (change.kept(name), change.size(name), change.lost(name)) for name in self._colours}
         width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
-        scale = width / max(size + lost for _, size, lost in rows.values())
+        scale = width / max(1, *(size + lost for _, size, lost in rows.values()))
 
         name_width, digits = max(map(len, rows)), len(str(len(change.after)))
         for name, (kept, size, lost) in rows.items():
@@ -70,11 +71,27 @@ class Screen:
                 sep="  ",
             )
 
-        fewest = fewest_moves(change.before, change.schedulers)
-        verdict = f"Moves made: {change.moves}. Fewest possible: {fewest}."
+        verdict = f"Moves made: {change.moves}. Fewest possible: {change.fewest}."
         legend = f"{self._kept} kept  {self._gained} gained  {self._lost} lost"
-        style = "green" if change.moves == fewest else "yellow"
+        style = "green" if change.moves == change.fewest else "yellow"
         self._console.print(Text.assemble("   ", (verdict, style), "   ", (legend, "dim")))
+        if change.unmade:
+            self._console.print(f"   Moves that a plugin has not allowed: {change.unmade}.", style="yellow")
+        if unowned := sum(owner not in change.schedulers for owner in change.after.values()):
+            self._console.print(f"   Machines without a live owner: {unowned}.", style="yellow")
+
+    def by_label(self, change: Change, labels: Mapping[str, Mapping[str, str]]) -> None:
+        """How many nodes with each label's each value a scheduler has, which is where a policy shows."""
+        counts = Counter((change.after.get(name), pair) for name in labels for pair in labels[name].items())
+        pairs = sorted({pair for _, pair in counts})
+        rows = [("", [value for _, value in pairs])]
+        rows += [(name, [str(counts[name, pair] or "-") for pair in pairs]) for name in self._colours]
+        widths = [max(len(cells[column]) for _, cells in rows) for column in range(len(pairs))]
+        name_width = max(map(len, self._colours))
+        self._console.print()
+        for name, cells in rows:
+            line = "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
+            self._console.print(f"   {line}", style=self._colours.get(name, "dim"), soft_wrap=True)
 
     def invitation(self, plane: ControlPlane, metrics_url: str, log: Path) -> None:
         owner = keys.OWNER.replace(".", r"\.")

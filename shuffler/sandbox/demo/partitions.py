@@ -1,11 +1,14 @@
-"""Who owns what, as the API server tells it. The demo checks the controller, so it shares no sums with it."""
+"""Who owns what, as the API server tells it, and sums of our own to check a controller without a policy."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 Owners = Mapping[str, str | None]
 """Each machine's owner, by name."""
+
+Goal = Callable[[Owners], int]
+"""The fewest moves that make these partitions fair."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,9 @@ class Change:
     """Those that may own nodes afterwards."""
     moves: int
     """Every change of owner that the watch saw, so a machine that moved twice counts twice."""
+    fewest: int
+    unmade: int
+    """Moves still wanted when the demo stopped waiting. A plugin may deny a move."""
 
     def size(self, scheduler: str) -> int:
         return sum(owner == scheduler for owner in self.after.values())

@@ -3,18 +3,25 @@
 import asyncio
 import contextlib
 import signal
+import sys
 from collections.abc import Callable
 
 from shuffler.errors import ShufflerError
+from shuffler.plugins.registry import Registry
+from shuffler.policy.source import PolicySource
+from shuffler.reporting.metrics import Metrics
 from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo import story
 from shuffler.sandbox.demo.drawing import Screen
 from shuffler.sandbox.demo.stage import open_stage
+from shuffler.settings import Settings
 
 
-def run_demo(*, nodes: int, keep: bool) -> None:
+def run_demo(*, nodes: int, keep: bool, config: str | None, registry: Registry | None) -> None:
     """Takes over the process's signals. Ctrl-C, SIGTERM and SIGHUP are ordinary ways to end the demo."""
+    source = PolicySource(Settings(config=config), registry, Metrics()) if config or registry else None
+    run = [*_program(registry), "run", *([f"--config={config}"] if config else [])]
     screen = Screen()
     interrupt = _Interrupt()
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError), contextlib.ExitStack() as stack:
@@ -25,7 +32,7 @@ def run_demo(*, nodes: int, keep: bool) -> None:
             plane.install_crds()
         screen.done(f"A real API server is up at {plane.url}, with the CRDs installed")
         try:
-            asyncio.run(_play(plane, screen, interrupt, nodes, keep))
+            asyncio.run(_play(plane, screen, interrupt, run, source, nodes, keep))
         except BaseExceptionGroup as group:
             if group.split(ShufflerError)[1]:
                 raise
@@ -33,18 +40,35 @@ def run_demo(*, nodes: int, keep: bool) -> None:
     screen.goodbye()
 
 
-async def _play(plane: ControlPlane, screen: Screen, interrupt: "_Interrupt", nodes: int, keep: bool) -> None:
+def _program(registry: Registry | None) -> list[str]:
+    """A program with plugins of its own is started again as it was, less its arguments."""
+    if registry:
+        return [sys.executable, *sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]]
+    return [sys.executable, "-P", "-m", "shuffler"]  # -P: the working directory must not shadow the package.
+
+
+async def _play(
+    plane: ControlPlane,
+    screen: Screen,
+    interrupt: "_Interrupt",
+    run: list[str],
+    source: PolicySource | None,
+    nodes: int,
+    keep: bool,
+) -> None:
     task = asyncio.current_task()
     assert task is not None
     interrupt.action = lambda: task.get_loop().call_soon_threadsafe(task.cancel)
     try:
-        async with open_stage(plane) as stage:
+        async with open_stage(plane, run, source.current if source else None) as stage:
             await story.join_and_fall_silent(stage, screen, nodes)
             if keep:
                 screen.invitation(plane, stage.metrics_url, stage.controller_log)
                 await asyncio.Event().wait()
     finally:
         interrupt.action = None
+        if source:
+            await source.close()
 
 
 class _Interrupt:

@@ -3,8 +3,7 @@
 import asyncio
 import contextlib
 import os
-import sys
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from shuffler.errors import ShufflerError
@@ -14,29 +13,48 @@ from shuffler.kube.http import connect
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NM_NODES, NODES, SCHEDULERS, Resource
 from shuffler.objects import Node
+from shuffler.policy.source import Policy
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.demo.partitions import Change, Owners, fewest_moves
+from shuffler.sandbox.demo.goal import goal_of_policy
+from shuffler.sandbox.demo.partitions import Change, Goal, Owners, fewest_moves
 from shuffler.sandbox.process import Process, free_port
+from shuffler.settings import Settings
+from shuffler.survey import survey
+from shuffler.timing import wall_clock
 
 _BEAT_INTERVAL = 0.5
 _CONCURRENCY = 32
 _POLL_INTERVAL = 0.1
 _PATIENCE = 90.0
+_PATIENCE_WITH_PLUGINS = 35.0  # Longer than a `permit` holds a move by default.
 _WATCH_TIMEOUT = 120.0
 
 
 @contextlib.asynccontextmanager
-async def open_stage(plane: ControlPlane) -> AsyncIterator["Stage"]:
-    """A failure, in the story or in the background, leaves this block in an ExceptionGroup."""
+async def open_stage(
+    plane: ControlPlane, run: Sequence[str], policy: Policy | None
+) -> AsyncIterator["Stage"]:
+    """`run` is the command that starts a controller with that policy.
+
+    A failure, in the story or in the background, leaves this block in an ExceptionGroup.
+    """
     async with connect(str(plane.kubeconfig)) as connection, asyncio.TaskGroup() as tasks:
         with contextlib.ExitStack() as cleanup:
-            yield Stage(plane, Client(connection), tasks, cleanup)
+            yield Stage(plane, Client(connection), tasks, cleanup, run, policy)
 
 
 class Stage:
     def __init__(
-        self, plane: ControlPlane, client: Client, tasks: asyncio.TaskGroup, cleanup: contextlib.ExitStack
+        self,
+        plane: ControlPlane,
+        client: Client,
+        tasks: asyncio.TaskGroup,
+        cleanup: contextlib.ExitStack,
+        run: Sequence[str],
+        policy: Policy | None,
     ) -> None:
+        self.policy = policy
+        self._run = run
         self._plane = plane
         self._client = client
         self._tasks = tasks
@@ -71,8 +89,7 @@ class Stage:
         self._heartbeats.pop(name).cancel()
 
     def start_controller(self, *flags: str) -> None:
-        # -P: the working directory must not shadow the installed package.
-        command = [sys.executable, "-P", "-m", "shuffler", "run", f"--kubeconfig={self._plane.kubeconfig}"]
+        command = [*self._run, f"--kubeconfig={self._plane.kubeconfig}"]
         command += [f"--metrics-address={self._metrics_address}", *flags]
         # The user's settings for a real cluster, --dry-run among them, do not apply here.
         env = {key: value for key, value in os.environ.items() if not key.startswith("SHUFFLER_")}
@@ -81,21 +98,37 @@ class Stage:
         self._start(_fail_on_exit(controller))
 
     async def settle(self, on_moves: Callable[[int], None]) -> Change:
-        """Waits until the beating schedulers share the machines evenly. Returns what has changed."""
+        """Waits until the beating schedulers share the machines fairly. Returns what has changed."""
         schedulers = list(self._heartbeats)
         clock = asyncio.get_running_loop().time
-        moves, deadline = 0, clock() + _PATIENCE
-        while (owners := self._owners()) is None or fewest_moves(owners, schedulers):
+        started = clock()
+        goal = await self._goal(schedulers)
+        # The controller asks the same plugins, and makes no move until they have answered.
+        patience = _PATIENCE_WITH_PLUGINS + 2 * (clock() - started) if self._may_deny else _PATIENCE
+        moves, deadline = 0, clock() + patience
+        while (owners := self._owners()) is None or goal(owners):
             if moves != self._moves:
-                moves, deadline = self._moves, clock() + _PATIENCE
+                moves, deadline = self._moves, clock() + patience
                 on_moves(moves)
             if clock() > deadline:
-                raise ShufflerError(f"the partitions are uneven, and no node has moved for {_PATIENCE:.0f}s")
+                if owners is not None and self._may_deny:
+                    break
+                raise ShufflerError(f"the partitions are uneven, and no node has moved for {patience:.0f}s")
             await asyncio.sleep(_POLL_INTERVAL)
         before = {name: self._settled.get(name) for name in owners}
-        change = Change(before, owners, schedulers, self._moves)
+        change = Change(before, owners, schedulers, self._moves, goal(before), goal(owners))
         self._settled, self._moves = owners, 0
         return change
+
+    @property
+    def _may_deny(self) -> bool:
+        return self.policy is not None and self.policy.framework.binds
+
+    async def _goal(self, beating: list[str]) -> Goal:
+        if self.policy is None:
+            return lambda owners: fewest_moves(owners, beating)
+        found = await survey(self._client, Settings(), self.policy, wall_clock())
+        return await goal_of_policy(found, self.policy.framework, beating)
 
     def _owners(self) -> Owners | None:
         """None until the watches show every machine, and each NMNode agrees with its Node."""

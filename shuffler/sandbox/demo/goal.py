@@ -1,0 +1,32 @@
+"""When a step of the story is over, and how few moves could have got it there."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from maintainer import Ledger, SchedulerState
+from shuffler.errors import ShufflerError
+from shuffler.forecast import forecast
+from shuffler.planning.planner import Snapshot, plan
+from shuffler.plugins.framework import Framework
+from shuffler.sandbox.demo.partitions import Goal, Owners
+from shuffler.survey import Survey
+
+
+async def goal_of_policy(found: Survey, framework: Framework, beating: Collection[str]) -> Goal:
+    """Asks the plugins once. Under a policy no plain sum gives the fewest moves, so the planner does."""
+    states = {
+        name: SchedulerState.ACTIVE if name in beating else SchedulerState.INACTIVE
+        for name in found.schedulers
+    }
+    ahead = await forecast(replace(found, states=states), framework)
+    if failures := [decision.failure for decision in ahead.decisions.values() if decision.failure]:
+        raise ShufflerError(failures[0])
+
+    def moves_left(owners: Owners) -> int:
+        ledger = Ledger()
+        for name, decision in ahead.decisions.items():
+            ledger.set_owner(name, owners.get(name))
+            ledger.set_group(name, decision.group)
+        return plan(Snapshot.of(ledger, ahead.snapshot.states, ahead.snapshot.weights)).moves
+
+    return moves_left

@@ -1,0 +1,45 @@
+"""Under a policy, the demo's "fewest possible" follows weights, pools, selectors and plugins."""
+
+import pytest
+
+from shuffler.errors import ShufflerError
+from shuffler.plugins import Node, Scheduler, SchedulerSpec
+from shuffler.plugins.framework import Framework
+from shuffler.plugins.handle import Handle
+from shuffler.plugins.registry import Registry
+from shuffler.sandbox.demo.goal import goal_of_policy
+from shuffler.selector import LabelSelector
+from shuffler.survey import Survey, machines_of
+
+NODES = [Node(f"n{index}", labels={"zone": zone}) for index, zone in enumerate("xxyy")]
+IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}))
+
+
+def goal(spec, handles, beating):
+    schedulers = {"a": Scheduler("a", spec=spec), "b": Scheduler("b")}
+    return goal_of_policy(Survey(schedulers, {}, "", machines_of(NODES)), Framework(handles), beating)
+
+
+@pytest.mark.parametrize(
+    ("spec", "spread_by", "beating", "fewest"),
+    [
+        (SchedulerSpec(), [], ["a", "b"], 0),
+        (SchedulerSpec(weight=3), [], ["a", "b"], 1),
+        (SchedulerSpec(weight=0), [], ["a", "b"], 2),
+        (SchedulerSpec(), ["zone"], ["a", "b"], 2),
+        (SchedulerSpec(), [], ["b"], 2),
+        (IN_ZONE_X, [], ["b"], 0),
+    ],
+)
+async def test_the_fewest_moves_follow_the_policy(spec, spread_by, beating, fewest):
+    moves_left = await goal(spec, Registry().built_in(spread_by), beating)
+    assert moves_left({"n0": "a", "n1": "a", "n2": "b", "n3": "b"}) == fewest
+
+
+async def test_a_failing_plugin_is_named_rather_than_taken_for_a_fair_cluster():
+    class Broken:
+        def pool(self, node):
+            return node.labels["rack"]
+
+    with pytest.raises(ShufflerError, match="plugin Broken failed in pool: KeyError"):
+        await goal(SchedulerSpec(), [Handle("Broken", Broken())], ["a", "b"])
