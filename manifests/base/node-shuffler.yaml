@@ -32,6 +32,19 @@ metadata:
   labels: {app.kubernetes.io/name: node-shuffler}
   namespace: "node-shuffler"
 ---
+# Source: node-shuffler/templates/policy.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: node-shuffler
+  labels: {app.kubernetes.io/name: node-shuffler}
+  namespace: "node-shuffler"
+data:
+  policy.yaml: |
+    apiVersion: nodeshuffler.io/v1alpha1
+    kind: ShufflerConfiguration
+
+---
 # Source: node-shuffler/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -163,6 +176,7 @@ spec:
             - run
             - --metrics-address=:8080
             - --log-format=json
+            - --config=/etc/node-shuffler/policy.yaml
             - "--rebalance-delay=30s"
           ports:
             - {name: metrics, containerPort: 8080}
@@ -180,6 +194,12 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            # The whole folder: the kubelet never updates a subPath.
+            - {name: policy, mountPath: /etc/node-shuffler, readOnly: true}
+      volumes:
+        - name: policy
+          configMap: {name: node-shuffler}
 ---
 # Source: node-shuffler/templates/admission-policy.yaml
 # RBAC cannot limit a patch to some keys. This does.

@@ -13,6 +13,11 @@ rebalanceDelay: 30s
 # More flags for `shuffler run`, such as --require-heartbeat.
 extraArgs: []
 
+# The policy file, without apiVersion and kind; see docs/policy.md. A change needs no restart. For example:
+#   spreadBy: [topology.kubernetes.io/zone]
+#   schedulers: {batch: {weight: 2}}
+policy: {}
+
 # Enough for 5,000 nodes; see docs/performance.md. There is no CPU limit, as throttling could cost the Lease.
 resources:
   requests: {cpu: 100m, memory: 96Mi}

@@ -84,3 +84,27 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: The average node has changed its owner more than twice in an hour.}
+  - name: one burst of a plugin's failures is quiet, and steady ones name the plugin
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_plugin_failures_total{plugin="Pin"}', values: 0x60}
+      - {series: 'shuffler_plugin_failures_total{plugin="residency"}', values: 0 100x29 100+1x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ShufflerFailingPlugin}
+      - eval_time: 55m
+        alertname: ShufflerFailingPlugin
+        exp_alerts:
+          - exp_labels: {severity: warning, plugin: residency}
+            exp_annotations: {summary: A plugin or webhook keeps failing.}
+  - name: a policy that is soon mended is quiet, and one that stays bad on any replica is not
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_policy_last_reload_successful{pod="a"}', values: 1x30}
+      - {series: 'shuffler_policy_last_reload_successful{pod="b"}', values: 1x4 0x2 1x9 0x12}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: ShufflerBadPolicy}
+      - eval_time: 28m
+        alertname: ShufflerBadPolicy
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The policy file is bad, so a replica that restarts will not come up."}

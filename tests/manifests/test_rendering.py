@@ -8,6 +8,8 @@ import subprocess
 import sys
 
 from shuffler.cli.run import run
+from shuffler.policy import file
+from shuffler.policy.schema import EMPTY
 from tests.manifests.rendering import ROOT, chart, kustomize
 
 DEPLOYMENT = ("Deployment", "node-shuffler")
@@ -41,6 +43,25 @@ def test_the_deployment_passes_flags_that_exist():
     ]
     parsed = run.make_context(command, flags).params
     assert (parsed["rebalance_delay"], parsed["require_heartbeat"]) == (30, True)
+
+
+def mounted_policy(objects):
+    """Follows --config to its ConfigMap, as the kubelet would."""
+    pod = objects[DEPLOYMENT]["spec"]["template"]["spec"]
+    command, *flags = pod["containers"][0]["args"]
+    folder, _, name = run.make_context(command, flags).params["config"].rpartition("/")
+    (mount,) = [mount for mount in pod["containers"][0]["volumeMounts"] if mount["mountPath"] == folder]
+    assert "subPath" not in mount
+    (volume,) = [volume for volume in pod["volumes"] if volume["name"] == mount["name"]]
+    return file.parse(objects["ConfigMap", volume["configMap"]["name"]]["data"][name].encode(), name)
+
+
+def test_the_policy_value_reaches_the_controller_without_a_rollout():
+    base = kustomize()
+    assert mounted_policy(base) == EMPTY
+    changed = chart('--set-json=policy={"tolerance": "5%", "schedulers": {"a": {"weight": 0}}}')
+    assert mounted_policy(changed).schedulers["a"].weight == 0
+    assert changed[DEPLOYMENT] == base[DEPLOYMENT]
 
 
 def test_the_dockerfile_installs_a_working_entry_point_from_the_files_that_it_copies(tmp_path):

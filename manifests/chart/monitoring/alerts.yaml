@@ -57,3 +57,15 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The node shuffler has been paused for an hour.
+        - alert: ShufflerFailingPlugin
+          expr: sum by (plugin) (rate(shuffler_plugin_failures_total[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A plugin or webhook keeps failing.
+        - alert: ShufflerBadPolicy
+          expr: min(shuffler_policy_last_reload_successful) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The policy file is bad, so a replica that restarts will not come up.

@@ -40,6 +40,7 @@ spec:
             - run
             - --metrics-address=:8080
             - --log-format=json
+            - --config=/etc/node-shuffler/policy.yaml
             - {{ printf "--rebalance-delay=%v" .Values.rebalanceDelay | quote }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -60,6 +61,12 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            # The whole folder: the kubelet never updates a subPath.
+            - {name: policy, mountPath: /etc/node-shuffler, readOnly: true}
+      volumes:
+        - name: policy
+          configMap: {name: node-shuffler}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
