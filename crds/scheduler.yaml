@@ -60,7 +60,8 @@ spec:
                         pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
                       x-kubernetes-validations:
                         - rule: >-
-                            self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?\\w([-\\w.]{0,61}\\w)?$'))
+                            self.all(key, key.indexOf('/') <= 253 && key.matches(
+                            '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           message: each key must be a label key
                     matchExpressions:
                       type: array
@@ -75,6 +76,9 @@ spec:
                             description: A label key.
                             maxLength: 317
                             pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+                            x-kubernetes-validations:
+                              - rule: self.indexOf('/') <= 253
+                                message: the prefix of a label key has at most 253 characters
                           operator:
                             type: string
                             description: How the label is compared with the values.
