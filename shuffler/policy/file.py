@@ -18,16 +18,34 @@ from shuffler.units import Duration, NodeCount
 
 MOST_BYTES = 2**20
 _MOST_VALUES = 200_000  # With every alias expanded.
+_CHARACTERS_PER_VALUE = 16  # A long text counts as many values.
 _DEEPEST = 50
+_LONGEST_MESSAGE = 400
+
+# Looked for on the line of a YAML error and on the one before, as the parser's own words do not name them.
+_SLIPS = {
+    "^```": "remove the Markdown fence (```)",
+    "\xa0": "replace the no-break space (U+00A0) with a plain one",
+    r"^\s*(//|/\*)": "a comment starts with #",
+    r'^ *\t\s*[^\s"{}\[\]]': "indent with spaces, not tabs",
+}
 
 _PARSERS: dict[type, Callable[[str], object]] = {NodeCount: NodeCount.parse, Duration: Duration.parse}
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML lets out all sorts of errors when a value does not fit its tag, as in `!!bool maybe`."""
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError, TypeError):
+            problem = f"this is not a valid {node.tag.rpartition(':')[2]}; put it in quotes if it is text"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """A key that is given twice would silently lose its first value."""
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen and key.value != "<<":
                     raise yaml.MarkedYAMLError(
@@ -52,14 +70,30 @@ def read(path: str) -> bytes:
 
 def parse(content: bytes, path: str) -> PolicyFile:
     try:
-        document = _checked(_load(decode(content)), inspect.type_info(PolicyFile), "")
+        text = decode(content)
+        document = _checked(_load(text), inspect.type_info(PolicyFile), "")
         return msgspec.convert(document, PolicyFile, dec_hook=_parse_quantity)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        problem = f"{f'line {mark.line + 1}: ' if mark else ''}{error.problem}"
+        problem = _with_line(error, text)
+    except yaml.reader.ReaderError as error:
+        problem = f"it holds the control character U+{error.character:04X}"
+    except RecursionError:
+        problem = "with its aliases expanded it is nested too deep"
     except (ValueError, yaml.YAMLError) as error:
         problem = _place_first(str(error), "")
-    raise InputError(f"policy file {path}: {problem}")
+    if len(problem) > _LONGEST_MESSAGE:
+        problem = f"{problem[: _LONGEST_MESSAGE // 2]}...{problem[-_LONGEST_MESSAGE // 2 :]}"
+    one_line = "".join(each if each.isprintable() else repr(each)[1:-1] for each in problem)
+    raise InputError(f"policy file {path}: {one_line}")
+
+
+def _with_line(error: yaml.MarkedYAMLError, text: str) -> str:
+    """The line is not quoted, since it may hold a private key."""
+    if (mark := error.problem_mark) is None:
+        return str(error.problem)
+    before = "\n".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1])
+    hint = next((f"; {hint}" for slip, hint in _SLIPS.items() if re.search(slip, before, re.MULTILINE)), "")
+    return f"line {mark.line + 1}: {error.problem}{hint}"
 
 
 def _load(text: str) -> object:
@@ -86,8 +120,9 @@ def _measure(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = enclosing.pop()
             sizes[anchor] = total - before
-        else:
-            total += 1
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            total += sizes[event.anchor]
         if total > _MOST_VALUES:
             raise ValueError(f"with its aliases expanded it has more than {_MOST_VALUES:,} values")
         if len(enclosing) > _DEEPEST:
@@ -101,11 +136,20 @@ def _checked(value: Any, shape: inspect.Type, where: str) -> Any:
             return _checked(value, types[0], where)
         case inspect.VarTupleType(item_type=item) if isinstance(value, list):
             return [_checked(each, item, f"{where}[{index}]") for index, each in enumerate(value)]
-        case inspect.DictType(value_type=inspect.StructType() as item) if isinstance(value, dict):
-            return {key: _checked(each or {}, item, f"{where}.{key}") for key, each in value.items()}
+        case inspect.DictType(value_type=item) if isinstance(value, dict):
+            empty: Any = {} if isinstance(item, inspect.StructType) else None
+            return {
+                key: _checked(empty if each is None else each, item, f"{where}.{key}")
+                for key, each in value.items()
+            }
+        case inspect.StrType() if not isinstance(value, str | list | dict):
+            raise ValueError(f"{where.lstrip('.')}: expected text; put the value in quotes")
+        case inspect.StructType(fields=fields) if not isinstance(value, dict):
+            keys = ", ".join(field.encode_name for field in fields)
+            raise ValueError(f"{where.lstrip('.') or 'the top level'}: expected a mapping of {keys}")
         case inspect.StructType(cls, fields) if isinstance(value, dict):
             known = {field.encode_name: field.type for field in fields}
-            for key in value.keys() - known.keys():
+            for key in (key for key in value if key not in known):
                 close = difflib.get_close_matches(str(key).lower(), {k.lower() for k in known}, 1)
                 hint = [f"did you mean {k}?" for k in known if k.lower() in close] or [
                     f"expected {', '.join(known)}"
