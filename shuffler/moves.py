@@ -129,12 +129,12 @@ class Moves:
         elif first:
             self._on_loss(move.cause)
 
-    def landed(self, node: str) -> None:
-        """The node has no pending move any more: it has changed hands, or is gone."""
+    def landed(self, node: str) -> bool:
+        """The node has no pending move any more. True if a refusal may have taken it off the plan."""
         self.under_way.discard(node)
-        self._refused.pop(node, None)
         if node not in self._ledger:
             self._scores.pop(node, None)
+        return self._refused.pop(node, None) is not None
 
     def _best_target(self, node: str) -> str | None:
         group, refused = self._ledger.group(node), self._refused.get(node, set())

@@ -218,8 +218,8 @@ class NodeShuffler:
             self.maintainer.delete_node(name, now())
             self.queue.forget(name)
         self._worker.binding.update(name)
-        if name not in self._ledger.moves:
-            self._moves.landed(name)
+        if name not in self._ledger.moves and self._moves.landed(name):
+            self._rebalancer.nodes_changed()
         self._classifier.node_changed(name)
         if expected != ((self._ledger.destination(name),) if machine else ()):
             self._rebalancer.nodes_changed()
