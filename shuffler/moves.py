@@ -1,5 +1,6 @@
 """The pending moves in the ledger: deciding them one by one or by plan, and calling them off."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 
 from maintainer import EnqueueReason, Group, Move, SchedulerMaintainer, SchedulerState
@@ -8,6 +9,8 @@ from shuffler.planning import choice
 from shuffler.planning.planner import Flow, must_leave
 from shuffler.reporting.progress import Progress
 from shuffler.timing import in_batches
+
+_MOST_INLINE_NODES = 2000  # Choosing among more, by their scores, could starve the event loop.
 
 
 class Moves:
@@ -60,9 +63,7 @@ class Moves:
         if not flows:
             return
         moves: dict[tuple[str | None, str, EnqueueReason], Move] = {}
-        chosen = choice.choose_nodes(
-            flows, self._ledger.cells, self._scores, self.under_way | self._refused.keys()
-        )
+        chosen = await self._choose(flows)
         async for name, (_, source, target, _, reason) in in_batches(chosen):
             if (move := moves.get((source, target, reason))) is None:
                 move = moves[source, target, reason] = Move(
@@ -77,6 +78,14 @@ class Moves:
             ):
                 self._set(name, move)
         self._progress.planned(flows, joined([move.cause for move in moves.values()]))
+
+    async def _choose(self, flows: list[Flow]) -> list[tuple[str, Flow]]:
+        cells, avoid = self._ledger.cells, self.under_way | self._refused.keys()
+        if len(self._ledger) <= _MOST_INLINE_NODES:
+            return choice.choose_nodes(flows, cells, self._scores, avoid)
+        sources = {(flow.group, flow.source) for flow in flows}
+        copies = {cell: set(cells.get(cell, ())) for cell in sources}
+        return await asyncio.to_thread(choice.choose_nodes, flows, copies, dict(self._scores), avoid)
 
     async def cancel(self) -> str | None:
         """Call off all that can be. Returns the cause of the rebalance that this interrupts, if any."""

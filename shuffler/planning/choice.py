@@ -61,26 +61,38 @@ def _by_score(
         surplus[flow.source] += flow.nodes
         room[flow.target] += flow.nodes
 
-    def best_offer(node: _Ranked, flow: Flow) -> tuple[bool, int, _Ranked, str, Flow]:
-        score = scores.get(node[1], {})
-        target = max(room, key=lambda name: score.get(name, 0))
-        return node[1] in avoid, score.get(flow.source or "", 0) - score.get(target, 0), node, target, flow
+    # Nodes with equal scores make one offer. Each list has its first choice last.
+    alike: dict[tuple[Flow, bool, tuple[int, ...]], list[_Ranked]] = {}
+    for flow in {flow.source: flow for flow in flows}.values():
+        for node in sorted(_ranked(cells.get((flow.group, flow.source), ())), reverse=True):
+            score = scores.get(node[1], {})
+            relevant = tuple(score.get(name, 0) for name in (flow.source or "", *room))
+            alike.setdefault((flow, node[1] in avoid, relevant), []).append(node)
 
-    sources = {flow.source: flow for flow in flows}.values()
-    offers = [best_offer(node, f) for f in sources for node in _ranked(cells.get((f.group, f.source), ()))]
-    heapq.heapify(offers)
+    def offer(flow: Flow, nodes: list[_Ranked]) -> tuple[bool, int, _Ranked, str, Flow, list[_Ranked]]:
+        name = nodes[-1][1]
+        score = scores.get(name, {})
+        target = max(room, key=lambda scheduler: score.get(scheduler, 0))
+        return (
+            name in avoid,
+            score.get(flow.source or "", 0) - score.get(target, 0),
+            nodes[-1],
+            target,
+            flow,
+            nodes,
+        )
+
+    offers = sorted(offer(flow, nodes) for (flow, _, _), nodes in alike.items())
     while offers and room:
-        _, _, node, target, flow = heapq.heappop(offers)
-        if not surplus[flow.source]:
-            continue
-        if target not in room:
-            heapq.heappush(offers, best_offer(node, flow))
-            continue
-        yield node, flow._replace(target=target, nodes=1)
-        surplus[flow.source] -= 1
-        room[target] -= 1
+        *_, target, flow, nodes = heapq.heappop(offers)
+        count = min(len(nodes), surplus[flow.source], room[target])
+        yield from ((nodes.pop(), flow._replace(target=target, nodes=1)) for _ in range(count))
+        surplus[flow.source] -= count
+        room[target] -= count
         if not room[target]:
             del room[target]
+        if nodes and surplus[flow.source] and room:
+            heapq.heappush(offers, offer(flow, nodes))
 
 
 def _ranked(names: Collection[str]) -> Iterator[_Ranked]:
