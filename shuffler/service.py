@@ -1,7 +1,10 @@
 """The controller as a process: its connection, its HTTP endpoints and its signals."""
 
 import asyncio
+import asyncio.sslproto
+import ctypes
 import signal
+import sys
 
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
@@ -15,6 +18,8 @@ from shuffler.units import Address
 
 log = Log(__name__)
 
+_M_MMAP_THRESHOLD = -3
+
 
 async def serve(
     settings: Settings,
@@ -24,6 +29,7 @@ async def serve(
     address: Address,
 ) -> None:
     """Run until SIGTERM or SIGINT."""
+    _tune_memory()
     task = asyncio.create_task(_serve(settings, registry, kubeconfig, context, address))
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
@@ -47,3 +53,15 @@ async def _serve(
         async with serving(app, address, "--metrics-address") as bound:
             log.info("Starting", server=connection.server, metrics=f"http://{bound}/metrics")
             await shuffler.run()
+
+
+def _tune_memory() -> None:
+    """asyncio allocates 256 KiB for each TLS connection, and as much again for every read.
+
+    A TLS record has 16 KiB, so less will do, and saves a tenth of the CPU time. What large blocks remain must
+    stay off the heap, where they leave holes that small objects then pin. glibc maps them separately at
+    first, but raises its threshold for that unless it is set.
+    """
+    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 128 * 1024)

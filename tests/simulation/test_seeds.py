@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND
 from shuffler.planning import planner
+from shuffler.planning.optimum import assign
 from tests.simulation.api import merge
 from tests.simulation.promises import Violation
 from tests.simulation.scenario import Scenario, replay_command
@@ -64,11 +66,10 @@ def test_a_leader_that_never_steps_down_is_found(monkeypatch):
 
 
 def test_a_plan_with_needless_moves_is_found(monkeypatch):
-    def remainder_to_the_smallest(sizes, extra):
-        share, remainder = divmod(sum(sizes.values()) + extra, len(sizes))
-        return {name: share + (rank < remainder) for rank, name in enumerate(sorted(sizes, key=sizes.get))}
+    def heedless_of_owners(lots, weights):
+        return assign([replace(lot, held={}) for lot in lots], weights)
 
-    monkeypatch.setattr(planner, "_even_out", remainder_to_the_smallest)
+    monkeypatch.setattr(planner, "assign", heedless_of_owners)
     with pytest.raises(Violation, match=r"Still|Stateless"):
         run(range(300))
 
