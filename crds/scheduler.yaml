@@ -30,6 +30,9 @@ spec:
           description: >-
             A scheduler that asks for a partition of the nodes. Each node in it carries this object's name
             in the annotation godel.bytedance.com/scheduler-name.
+          x-kubernetes-validations:
+            - rule: "!self.?spec.?labelNodes.orValue(false) || size(self.metadata.name) <= 63"
+              message: with labelNodes the name is a label value, and so may have at most 63 characters
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -37,6 +40,9 @@ spec:
             spec:
               type: object
               description: How the shuffler treats this scheduler. Every field is optional.
+              x-kubernetes-validations:
+                - rule: self.?handoff.orValue('') != 'Drain' || self.?labelNodes.orValue(false)
+                  message: handoff Drain needs labelNodes
               properties:
                 weight:
                   type: integer
@@ -93,6 +99,23 @@ spec:
                         x-kubernetes-validations:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: In and NotIn need values, and Exists and DoesNotExist take none
+                labelNodes:
+                  type: boolean
+                  description: >-
+                    Also put the label nodeshuffler.io/scheduler on its nodes, for a scheduler that selects by
+                    label, as a confined kube-scheduler does.
+                schedulerName:
+                  type: string
+                  description: The spec.schedulerName of its pods, which a drain waits for. Unset means its name.
+                  minLength: 1
+                  maxLength: 253
+                handoff:
+                  type: string
+                  description: >-
+                    How it gives up a node. Immediate is one write. Drain takes the label off and waits for its
+                    unbound pods. Acknowledge waits for its answer, and also offers it each node that it is to
+                    gain. Unset means Drain with labelNodes, and Immediate without.
+                  enum: [Immediate, Drain, Acknowledge]
                 lease:
                   type: object
                   description: >-

@@ -55,9 +55,9 @@ class _Round:
         if self.class_key:
             return self.class_key(node)
         annotations = {
-            key: value for key, value in node.annotations.items() if key not in keys.WRITTEN_ANNOTATIONS
+            key: value for key, value in node.annotations.items() if key not in keys.PROTOCOL_ANNOTATIONS
         }
-        seen = replace(node, version="", annotations=annotations)
+        seen = replace(node, version="", labels=node.foreign_labels, annotations=annotations)
         return blake2b(msgspec.json.encode(seen, order="deterministic"), digest_size=16).digest()
 
 

@@ -24,16 +24,17 @@ class Leftover:
     kind: Kind
     name: str
     annotations: Collection[str]
+    labelled: bool
 
 
 async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
-    ours = set(keys.WRITTEN_ANNOTATIONS) - ({keys.OWNER} if keep_owner else set())
-    return [
-        Leftover(kind, node.name, found)
+    ours = set(keys.PROTOCOL_ANNOTATIONS) - ({keys.OWNER} if keep_owner else set())
+    found = [
+        Leftover(kind, node.name, ours.intersection(node.annotations), keys.LABEL in node.labels)
         for kind, resource in BY_KIND.items()
         for node in await list_all(client, resource)
-        if (found := ours.intersection(node.annotations))
     ]
+    return [leftover for leftover in found if leftover.annotations or leftover.labelled]
 
 
 async def refuse_while_led(client: Client, namespace: str | None) -> None:
@@ -58,7 +59,9 @@ async def remove(client: Client, leftovers: list[Leftover]) -> None:
 
     async def work() -> None:
         for leftover in pending:
-            patch = {"metadata": {"annotations": dict.fromkeys(leftover.annotations)}}
+            patch = {
+                "metadata": {"annotations": dict.fromkeys(leftover.annotations), "labels": {keys.LABEL: None}}
+            }
             try:
                 with suppress(NotFoundError):
                     await retry_when_busy(partial(client.patch, BY_KIND[leftover.kind], leftover.name, patch))

@@ -3,7 +3,15 @@
 OWNER = "godel.bytedance.com/scheduler-name"
 LAST_MOVE = "nodeshuffler.io/last-move"
 PIN = "nodeshuffler.io/pin"
+LABEL = "nodeshuffler.io/scheduler"
 
-WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE)
+HANDOFF = "nodeshuffler.io/handoff"
+RESERVED = "nodeshuffler.io/reserved"
+REFUSED = "nodeshuffler.io/refused"
+RELEASED = "nodeshuffler.io/released"
+
+ANSWERS = (RESERVED, REFUSED, RELEASED)  # Schedulers write these, and the controller only removes them.
+WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF)
+PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS)
 
 PAUSED = "nodeshuffler.io/paused"  # On the leader Lease, not on a node.

@@ -36,7 +36,9 @@ class Moves:
         self._on_loss = on_loss
         self._scores: dict[str, Mapping[str, int]] = {}
         self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
-        self.under_way: set[str] = set()  # Moves that may have landed, and that a new plan must allow for.
+        self.under_way: set[str] = (
+            set()
+        )  # Moves in a handoff or that may have landed. A new plan allows for them.
         self.pause: Pause | None = None
 
     def allowed(self, source: str | None) -> bool:
@@ -103,12 +105,28 @@ class Moves:
             self._set(name, None)
         self.under_way.clear()
 
+    def resume(self, node: str, target: str, cause: str) -> None:
+        """Take over a move that an earlier leader began. The next plan may call it off."""
+        self._ledger.set_move(
+            node, Move(target, self.must_leave(node) or EnqueueReason.TOO_MANY_NODES, cause)
+        )
+        self.under_way.add(node)
+        self._progress.changed(moving=True)
+        self._progress.carrying_out = True
+        self._on_change(node)
+
     def still_good(self, node: str, move: Move) -> bool:
+        owner = self._ledger.owner(node)
         return (
             self._states.get(move.target) is SchedulerState.ACTIVE
             and self._ledger.group(node).allows(move.target)
             and (move.reason is EnqueueReason.TOO_MANY_NODES or self.must_leave(node) is not None)
-            and self.allowed(self._ledger.owner(node))
+            and self.allowed(owner)
+            and (
+                owner is None
+                or self._states[owner] is not SchedulerState.UNKNOWN
+                or not move.reason.disruptive
+            )
         )
 
     def classify(self, node: str, group: Group, scores: Mapping[str, int]) -> bool:

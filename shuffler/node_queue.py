@@ -43,7 +43,7 @@ class NodeQueue:
             (throttled, reason): OrderedDict() for throttled in (False, True) for reason in EnqueueReason
         }
         self._out: dict[str, float] = {}
-        self._backing_off: dict[str, asyncio.TimerHandle] = {}
+        self._backing_off: dict[str, tuple[asyncio.TimerHandle, bool]] = {}  # With: from a disruptive move?
         self._failures: dict[str, int] = {}
         self._getting = asyncio.Lock()  # Only one idle worker at a time watches the lanes.
         self._news = Wakeup()
@@ -60,6 +60,8 @@ class NodeQueue:
             self._metrics.adds.inc()
         self._leave_lane(item.name)
         self._items[item.name] = item
+        if item.name in self._backing_off and self._backing_off[item.name][1] and item.reason.out_of_service:
+            self.forget(item.name)  # Whatever held up a move from its owner, it has lost that owner now.
         self._offer(item.name)
 
     async def get(self) -> NodeToBeProcessed:
@@ -84,10 +86,11 @@ class NodeQueue:
 
     def postpone(self, name: str, delay: float) -> None:
         """Do not hand this name out for `delay` seconds."""
-        if timer := self._backing_off.get(name):
-            timer.cancel()
+        if name in self._backing_off:
+            self._backing_off[name][0].cancel()
         self._leave_lane(name)
-        self._backing_off[name] = asyncio.get_running_loop().call_later(delay, self._resume, name)
+        timer = asyncio.get_running_loop().call_later(delay, self._resume, name)
+        self._backing_off[name] = timer, name in self._items and self._items[name].reason.disruptive
 
     def discard(self, name: str) -> None:
         """Take a name off the queue. Its backoff stands, in case it comes back."""
@@ -98,10 +101,10 @@ class NodeQueue:
         self._failures.pop(name, None)
 
     def forget(self, name: str) -> None:
-        """The node is gone. Another of its name starts without its backoff."""
+        """End a name's backoff, as when its node is gone."""
         self._failures.pop(name, None)
-        if timer := self._backing_off.get(name):
-            timer.cancel()
+        if name in self._backing_off:
+            self._backing_off[name][0].cancel()
             self._resume(name)
 
     def _leave_lane(self, name: str) -> None:

@@ -15,8 +15,12 @@ from datetime import timedelta
 from functools import partial
 
 from maintainer import Group, SchedulerMaintainer, SchedulerState, Transition
+from shuffler import keys
 from shuffler.classifier import Classifier
 from shuffler.contention import Contention
+from shuffler.handoff.driver import Driver
+from shuffler.handoff.record import Handoff
+from shuffler.handoff.tracker import Tracker
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.reflector import Handlers, Reflector
@@ -43,6 +47,8 @@ from shuffler.worker import Worker
 
 log = Log(__name__)
 
+_RESUMED = "an earlier leader left a rebalance unfinished"
+
 
 class NodeShuffler:
     def __init__(
@@ -67,6 +73,7 @@ class NodeShuffler:
         self._contention = Contention()
         self._term = 0  # The election's term that our plans belong to, or 0 on a standby.
         self._pause: Pause | None = None  # The pause that our plans allow for.
+        self._synced_labels: set[str] | None = None  # Who had `labelNodes` when all nodes were last checked.
         self._started = False  # Every kind has been listed once.
         self._roster = Roster(
             client, self.maintainer, settings, clock, self._schedulers_changed, self._health_changed
@@ -82,6 +89,8 @@ class NodeShuffler:
         )
         self._election = Election(client, settings, self._rebalancer.wakeup.set, clock)
         self._writer = OwnerWriter(client, self._machines, metrics, clock, self._may_write, self._account)
+        self._tracker = Tracker(client, self._ledger, schedulers, settings, self._enqueue)
+        self._driver = Driver(self._tracker, self._writer, schedulers, self.maintainer.states, metrics)
         self._worker = Worker(
             self.queue,
             self._machines,
@@ -89,8 +98,11 @@ class NodeShuffler:
             self._moves,
             schedulers,
             lambda: self._policy.current.framework,
-            None if settings.dry_run else self._writer,
+            self._writer,
+            self._driver,
+            self._tracker.handoffs,
             lambda: self._may_write() and self._rebalancer.placing,
+            dry_run=settings.dry_run,
         )
         self._reflectors = {
             kind: Reflector(
@@ -118,6 +130,7 @@ class NodeShuffler:
             self._classifier.run,
             self._lead,
             self._worker.binding.run,
+            self._tracker.run,
             *[self._worker.run] * self.settings.concurrency,
             *([] if self.settings.dry_run else [self._events.run, self._publisher.run]),
         ]
@@ -191,13 +204,20 @@ class NodeShuffler:
     def _observe(self, kind: Kind, node: Node) -> None:
         old = self._machines.cached(kind, node.name)
         if self._machines.observe(kind, node):
-            if self._term and old and old.owner not in (None, node.owner):
-                self._notice_overwrite(node)
+            if self._term and old and node.name in self._ledger:
+                self._notice_overwrite(old, node)
             self._account(node.name)
             self._enqueue(node.name)
 
-    def _notice_overwrite(self, node: Node) -> None:
-        foreign = node.name in self._ledger and node.owner != self._ledger.destination(node.name)
+    def _notice_overwrite(self, old: Node, node: Node) -> None:
+        if old.owner != node.owner:
+            foreign = old.owner is not None and node.owner != self._ledger.destination(node.name)
+        else:
+            relabelled = old.labels.get(keys.LABEL) != node.labels.get(keys.LABEL)
+            handing_off = keys.HANDOFF in old.annotations or keys.HANDOFF in node.annotations
+            foreign = (
+                relabelled and not handing_off and node.labels.get(keys.LABEL) != self._driver.label(node)
+            )
         if foreign and (delay := self._contention.overwritten(node.name)):
             log.recurring(
                 "Something else keeps rewriting owners; backing off", node=node.name, owner=node.owner
@@ -221,6 +241,7 @@ class NodeShuffler:
         if name not in self._ledger.moves and self._moves.landed(name):
             self._rebalancer.nodes_changed()
         self._classifier.node_changed(name)
+        self._tracker.observe(name, Handoff.of(machine.primary) if machine else None)
         if expected != ((self._ledger.destination(name),) if machine else ()):
             self._rebalancer.nodes_changed()
         self._roster.publish()
@@ -292,6 +313,11 @@ class NodeShuffler:
             log.info("Leading", nodes=len(self._ledger), dry_run=self.settings.dry_run)
         self._term = term
         self._rebalancer.start_term()
+        self._synced_labels = None
+        self._tracker.restart()
+        for name, tracked in self._tracker.handoffs.items() if term else ():
+            self._moves.resume(name, tracked.handoff.target, _RESUMED)
+            self._rebalancer.disturb(settle=False, exact=_RESUMED)
         self._reclassify()
 
     def _follow_pause(self) -> None:
@@ -317,8 +343,11 @@ class NodeShuffler:
         self._publisher.refresh()
 
     async def sync_up_node_and_cnr(self) -> None:
-        """Queue every machine whose Node, NMNode and CNR do not agree."""
-        async for name in in_batches(sorted(self._machines.disagreeing)):
+        """Queue every machine whose Node, NMNode, CNR and label do not agree."""
+        labels = {name for name, s in self._roster.schedulers.items() if s.spec.label_nodes and not s.invalid}
+        suspects = self._machines.disagreeing if labels == self._synced_labels else self._ledger
+        self._synced_labels = labels
+        async for name in in_batches(sorted(suspects)):
             self._enqueue(name)
 
     def _in_charge(self) -> bool:
@@ -330,8 +359,7 @@ class NodeShuffler:
 
     def _may_write(self) -> bool:
         """A pause counts from the moment that it is read, not from the plan that follows."""
-        pause = self._election.pause
-        return self._in_charge() and pause is self._pause and pause is not Pause.ALL
+        return self._in_charge() and self._election.pause is self._pause
 
     def _enqueue(self, name: str) -> None:
         if self._term:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from maintainer import SchedulerState
 from shuffler import keys
-from shuffler.selector import LabelSelector
+from shuffler.selector import LabelSelector, is_label_value
 
 
 class Kind(StrEnum):
@@ -43,6 +43,11 @@ class Node(ApiObject, frozen=True, gc=False):
     schedulable: bool | None = None  # Ready, and not cordoned.
 
     @property
+    def foreign_labels(self) -> Mapping[str, str]:
+        """Without the one that follows the owner."""
+        return {key: value for key, value in self.labels.items() if key != keys.LABEL}
+
+    @property
     def owner(self) -> str | None:
         return self.annotations.get(keys.OWNER) or None
 
@@ -60,12 +65,21 @@ class LeaseReference(Struct, frozen=True):
         return f"{self.namespace}/{self.name}"
 
 
+class HandoffMode(StrEnum):
+    IMMEDIATE = "Immediate"
+    DRAIN = "Drain"
+    ACKNOWLEDGE = "Acknowledge"
+
+
 class SchedulerSpec(Struct, frozen=True, rename="camel"):
     """None means not set, so that the policy file may fill the field in."""
 
     weight: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     node_selector: LabelSelector | None = None
     lease: LeaseReference | None = None
+    label_nodes: bool | None = None
+    scheduler_name: Annotated[str, Meta(min_length=1, max_length=253)] | None = None
+    handoff: HandoffMode | None = None
 
     def filled_from(self, defaults: "SchedulerSpec") -> "SchedulerSpec":
         return replace(
@@ -75,7 +89,7 @@ class SchedulerSpec(Struct, frozen=True, rename="camel"):
 
 class Scheduler(ApiObject, frozen=True):
     spec: SchedulerSpec = SchedulerSpec()
-    problem: str | None = None  # Why the spec is invalid. `spec` then holds what could be read.
+    problem: str | None = None  # Why some of the spec could not be read.
     last_update: datetime | None = None
     created: datetime | None = None
     deleting: bool = False
@@ -90,6 +104,24 @@ class Scheduler(ApiObject, frozen=True):
         return 1 if self.spec.weight is None else self.spec.weight
 
     @property
+    def scheduler_name(self) -> str:
+        """What its pods have in `spec.schedulerName`."""
+        return self.spec.scheduler_name or self.name
+
+    @property
+    def handoff(self) -> HandoffMode:
+        return self.spec.handoff or (HandoffMode.DRAIN if self.spec.label_nodes else HandoffMode.IMMEDIATE)
+
+    @property
+    def invalid(self) -> str | None:
+        """What is wrong with the spec, also once the policy file has filled it in."""
+        if self.spec.label_nodes and not is_label_value(self.name):
+            return "labelNodes needs a name of at most 63 characters"
+        if self.handoff is HandoffMode.DRAIN and not self.spec.label_nodes:
+            return "handoff Drain needs labelNodes"
+        return self.problem
+
+    @property
     def draining(self) -> bool:
         return self.deleting or not self.weight
 
@@ -101,7 +133,7 @@ class Pause(StrEnum):
     @property
     def meaning(self) -> str:
         if self is Pause.ALL:
-            return "Paused: no node is written"
+            return "Paused: no node gets an owner"
         return "Paused: no node changes its owner, but new nodes get one"
 
 

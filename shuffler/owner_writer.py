@@ -18,6 +18,8 @@ from shuffler.timing import WallClock
 
 log = Log(__name__)
 
+_MISMATCH = EnqueueReason.ANNOTATION_MISMATCH
+
 
 class OutdatedError(Exception):
     """The cache was behind the API server. Nothing was written, and the decision must be made again."""
@@ -43,7 +45,8 @@ class OwnerWriter:
         self._may_write = may_write
         self._on_change = on_change
 
-    async def move(self, machine: Machine, move: Move) -> None:
+    async def move(self, machine: Machine, move: Move, label: str | None) -> None:
+        """One write sets the owner and the label, and ends any handoff."""
         if machine.kind is not Kind.NODE:
             await self._confirm(machine)
         record = {
@@ -52,10 +55,26 @@ class OwnerWriter:
             "cause": move.cause,
             "time": format_time(self._clock()),
         }
-        annotations = {keys.OWNER: move.target, keys.LAST_MOVE: msgspec.json.encode(record).decode()}
-        await self._patch(machine.kind, machine.primary, annotations, move.reason)
+        owner = {keys.OWNER: move.target, keys.LAST_MOVE: msgspec.json.encode(record).decode()}
+        await self._patch(machine.primary, {**_without_handoff(machine.primary), **owner}, label, move.reason)
+        self._metrics.count_move(move.reason, "success")
         log.debug("Moved", node=machine.name, to=move.target, reason=move.reason, cause=move.cause)
         await self._align_followers(machine.name)
+
+    async def set_handoff(
+        self, node: Node, handoff: str | None, label: str | None, reason: EnqueueReason
+    ) -> None:
+        """Begin a phase, or with None abort. An answer that the new phase does not follow from is removed."""
+        annotations = _without_handoff(node)
+        if handoff is not None:
+            annotations[keys.HANDOFF] = handoff
+            if keys.HANDOFF in node.annotations:
+                annotations.pop(keys.RESERVED, None)
+        await self._patch(node, annotations, label, reason)
+
+    async def relabel(self, node: Node, label: str | None) -> None:
+        await self._patch(node, {}, label, _MISMATCH)
+        self._metrics.count_move(_MISMATCH, "success")
 
     async def repair(self, machine: Machine) -> None:
         await self._confirm(machine)
@@ -73,18 +92,20 @@ class OwnerWriter:
         machine = self._machines.get(name)
         if machine and (owner := machine.primary.owner):
             for kind in machine.disagreeing():
-                await self._patch(
-                    kind, machine.followers[kind], {keys.OWNER: owner}, EnqueueReason.ANNOTATION_MISMATCH
-                )
+                follower = machine.followers[kind]
+                await self._patch(follower, {keys.OWNER: owner}, follower.labels.get(keys.LABEL), _MISMATCH)
+                self._metrics.count_move(_MISMATCH, "success")
 
     async def _patch(
-        self, kind: Kind, node: Node, annotations: Mapping[str, str | None], reason: EnqueueReason
+        self, node: Node, annotations: Mapping[str, str | None], label: str | None, reason: EnqueueReason
     ) -> None:
         if not self._may_write():
             raise OutdatedError
-        patch = {"metadata": {"resourceVersion": node.version, "annotations": annotations}}
+        kind, metadata = node.kind, {"resourceVersion": node.version, "annotations": annotations}
+        if node.labels.get(keys.LABEL) != label:
+            metadata["labels"] = {keys.LABEL: label}
         try:
-            reply = await self._client.patch(self.resources[kind], node.name, patch)
+            reply = await self._client.patch(self.resources[kind], node.name, {"metadata": metadata})
         except NotFoundError:
             self._learn(kind, node, None)
             raise OutdatedError from None
@@ -96,9 +117,9 @@ class OwnerWriter:
             self._metrics.count_move(reason, "error")
             raise
         stored = all(reply.annotations.get(key) == value for key, value in annotations.items())
-        self._metrics.count_move(reason, "success" if stored else "error")
         self._learn(kind, node, reply)
-        if not stored:
+        if not stored or reply.labels.get(keys.LABEL) != label:
+            self._metrics.count_move(reason, "error")
             what = BY_KIND[kind].describe(node.name)
             raise AlteredError(f"cannot patch {what}: a mutating admission webhook undid the change")
 
@@ -113,3 +134,7 @@ class OwnerWriter:
         else:
             self._machines.overlay(kind, stored)
         self._on_change(cached.name)
+
+
+def _without_handoff(node: Node) -> dict[str, str | None]:
+    return {key: None for key in (keys.HANDOFF, *keys.ANSWERS) if key in node.annotations}

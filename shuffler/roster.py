@@ -25,7 +25,7 @@ def report_of(scheduler: Scheduler, lease: Lease | None, *, audible: bool = True
         lease=str(reference) if reference else None,
         audible=audible,
         draining=scheduler.draining,
-        problem=scheduler.problem,
+        problem=scheduler.invalid,
     )
 
 

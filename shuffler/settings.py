@@ -6,6 +6,7 @@ from shuffler.errors import InputError
 from shuffler.units import NodeCount, format_duration
 
 DEFAULT_TOLERANCE = NodeCount.parse("2%")
+_DEFAULT_MAX_UNAVAILABLE = NodeCount.parse("10%")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,6 +22,9 @@ class Settings:
     max_moves_per_second: float = 100.0  # `math.inf` for no limit.
     dry_run: bool = False
     watch_timeout: float = 120.0
+    drain_delay: float = 2.0
+    handoff_timeout: float = 30.0
+    max_unavailable: NodeCount = _DEFAULT_MAX_UNAVAILABLE
     leader_elect: bool = True
     leader_elect_namespace: str | None = None  # None: the connection's.
     leader_elect_lease_duration: float = 15.0

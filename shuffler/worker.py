@@ -1,17 +1,19 @@
 """The work on one node: whether it needs any, what to write, and what to do when that fails."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from maintainer import EnqueueReason, Ledger, Move
+from shuffler import keys
 from shuffler.binding import Binding
+from shuffler.handoff.driver import Driver, Setback
 from shuffler.kube.client import busy_delay
 from shuffler.kube.errors import KubeError
 from shuffler.logs import Log
 from shuffler.machines import Machine, Machines
 from shuffler.moves import Moves
 from shuffler.node_queue import NodeQueue, NodeToBeProcessed
-from shuffler.objects import Scheduler
+from shuffler.objects import Pause, Scheduler
 from shuffler.owner_writer import OutdatedError, OwnerWriter
 from shuffler.plugins.framework import Framework
 from shuffler.timing import backoff, in_batches
@@ -26,7 +28,7 @@ _CONFLICTS_BEFORE_BACKOFF = 5  # A node whose status changes often needs a few q
 
 
 class Worker:
-    """Any number of `run` tasks may share one. `writer` is None in a dry run."""
+    """Any number of `run` tasks may share one. `handoffs` holds the nodes that are in one."""
 
     def __init__(
         self,
@@ -36,8 +38,12 @@ class Worker:
         moves: Moves,
         schedulers: Mapping[str, Scheduler],
         framework: Callable[[], Framework],
-        writer: OwnerWriter | None,
+        writer: OwnerWriter,
+        driver: Driver,
+        handoffs: Container[str],
         may_write: Callable[[], bool],
+        *,
+        dry_run: bool,
     ) -> None:
         self._queue = queue
         self._machines = machines
@@ -47,6 +53,9 @@ class Worker:
         self._framework = framework
         self.binding = Binding(ledger, self.enqueue, self._denied)
         self._writer = writer
+        self._driver = driver
+        self._handoffs = handoffs
+        self._dry_run = dry_run
         self._may_write = may_write
         self._parked: set[str] = set()  # Taken from the queue when nothing could be decided.
 
@@ -54,7 +63,9 @@ class Worker:
         """Queue a node if it needs work, and take it off the queue if not."""
         self.binding.update(name)
         if (machine := self._machines.get(name)) and (reason := self._needs(machine)):
-            self._queue.add(NodeToBeProcessed(name, reason, self.binding.permitted(name)))
+            self._queue.add(
+                NodeToBeProcessed(name, reason, name in self._handoffs or self.binding.permitted(name))
+            )
         else:
             self._queue.discard(name)
             self._parked.discard(name)
@@ -72,7 +83,7 @@ class Worker:
                 if item.name not in self._ledger.moves:
                     self._queue.succeeded(item.name)
             except OutdatedError:
-                self._moves.under_way.discard(item.name)
+                self._not_written(item.name)
                 self._queue.retry(item, free_tries=_CONFLICTS_BEFORE_BACKOFF)
             except KubeError as error:
                 await self._failed(item, error)
@@ -85,30 +96,56 @@ class Worker:
             return EnqueueReason.NO_SCHEDULER_NAME
         if reason := move.reason if move else self._moves.must_leave(machine.name):
             return reason
-        return EnqueueReason.ANNOTATION_MISMATCH if machine.disagreeing() else None
+        wrong = (
+            machine.disagreeing() or self._mislabelled(machine) or keys.HANDOFF in machine.primary.annotations
+        )
+        return EnqueueReason.ANNOTATION_MISMATCH if wrong else None
+
+    def _mislabelled(self, machine: Machine) -> bool:
+        return machine.primary.labels.get(keys.LABEL) != self._driver.label(machine.primary)
 
     async def _process(self, item: NodeToBeProcessed) -> None:
         """Decide from the present state, not from the one that the node was queued in."""
         machine = self._machines.get(item.name)
         if machine is None:
             return
-        if not self._may_write():
+        in_handoff = keys.HANDOFF in machine.primary.annotations
+        # A pause of everything still aborts handoffs, or their nodes would be out of use until it ends.
+        if not self._may_write() or (self._moves.pause is Pause.ALL and not in_handoff):
             self._parked.add(item.name)
             return
         move = self._decide(machine)
-        repair = machine.primary.owner and machine.disagreeing()
         if move and move.reason.disruptive and not item.reason.disruptive:
             self.enqueue(item.name)  # It must wait its turn under the rate limit.
-        elif self._writer is None:
-            if move or repair:
+        elif self._dry_run:
+            if move or item.reason is EnqueueReason.ANNOTATION_MISMATCH:
                 owner = move.target if move else machine.primary.owner
                 log.info("Would write", node=item.name, to=owner, reason=item.reason)
-        elif move:
-            if self._cleared(machine, move):
-                self._moves.under_way.add(item.name)
-                await self._writer.move(machine, move)
-        elif repair:
+        else:
+            if self._cleared(machine, move) if move else in_handoff:
+                await self._step(machine, move)
+            await self._repair(item.name)
+
+    async def _step(self, machine: Machine, move: Move | None) -> None:
+        self._moves.under_way.add(machine.name)
+        setback = await self._driver.step(machine, move)
+        self._not_written(machine.name)
+        if setback and machine.name in self._ledger.moves:
+            self._set_back(machine.name, setback)
+
+    async def _repair(self, name: str) -> None:
+        if self._moves.pause is Pause.ALL:
+            self._parked.add(name)
+            return
+        if (machine := self._machines.get(name)) and self._mislabelled(machine):
+            await self._writer.relabel(machine.primary, self._driver.label(machine.primary))
+        if (machine := self._machines.get(name)) and machine.primary.owner and machine.disagreeing():
             await self._writer.repair(machine)
+
+    def _not_written(self, name: str) -> None:
+        """No write is in flight for the node, so unless it is in a handoff a plan may call its move off."""
+        if name not in self._handoffs:
+            self._moves.under_way.discard(name)
 
     def _decide(self, machine: Machine) -> Move | None:
         if machine.name not in self._ledger.moves:
@@ -123,24 +160,34 @@ class Worker:
         return None
 
     def _cleared(self, machine: Machine, move: Move) -> bool:
-        """Inheriting an NMNode's owner is no decision, and so nothing to reserve or permit."""
-        return machine.name not in self._ledger.moves or self.binding.clears(
-            self._framework(), machine.primary, self._schedulers[move.target], move
-        )
+        """Inheriting an NMNode's owner is no decision, and a handoff under way has been permitted."""
+        if machine.name not in self._ledger.moves or machine.name in self._handoffs:
+            return True
+        return self.binding.clears(self._framework(), machine.primary, self._schedulers[move.target], move)
 
     def _denied(self, name: str, why: str) -> None:
-        move = self._ledger.moves[name]
-        log.recurring("A move was denied; retrying with backoff", node=name, to=move.target, why=why)
-        denials = self._queue.retry(NodeToBeProcessed(name, move.reason))
-        self._queue.postpone(name, backoff(denials, _FIRST_DENIAL_BACKOFF, _LONGEST_DENIAL_BACKOFF))
-        if denials >= _DENIALS_BEFORE_REPLANNING:
+        if self._back_off(name, why) >= _DENIALS_BEFORE_REPLANNING:
             self._moves.refused(name)
+
+    def _set_back(self, name: str, setback: Setback) -> None:
+        """A node that must move goes to another scheduler first. For fairness, another node is tried."""
+        target = self._ledger.destination(name)
+        if setback.by_target if self._moves.must_leave(name) else setback.tried:
+            self._moves.refused(name)
+        if setback.tried or self._ledger.destination(name) != target:
+            self._back_off(name, setback.why)
+
+    def _back_off(self, name: str, why: str) -> int:
+        log.recurring("A move was denied; retrying with backoff", node=name, why=why)
+        denials = self._queue.retry(NodeToBeProcessed(name, self._ledger.moves[name].reason))
+        self._queue.postpone(name, backoff(denials, _FIRST_DENIAL_BACKOFF, _LONGEST_DENIAL_BACKOFF))
+        return denials
 
     async def _failed(self, item: NodeToBeProcessed, error: KubeError) -> None:
         log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
         failures, rest = self._queue.retry(item), busy_delay(error)
         if not error.may_have_landed:
-            self._moves.under_way.discard(item.name)
-            if failures >= _REFUSALS_BEFORE_REPLANNING and rest is None and item.reason.disruptive:
+            self._not_written(item.name)
+            if failures >= _REFUSALS_BEFORE_REPLANNING and rest is None and item.throttled:
                 self._moves.refused(item.name)
         await asyncio.sleep(rest or 0)  # A busy server gets a rest from this worker, not just this node.

@@ -76,3 +76,11 @@ async def test_backoff_grows_for_one_name_alone_and_an_event_does_not_cut_it_sho
     assert 45 < waits[-1] <= 60.1
     queue.succeeded("bad")
     assert queue.retry(bad) == 1
+
+
+async def test_a_node_that_loses_its_owner_does_not_sit_out_the_backoff_of_a_denied_move():
+    queue, start = NodeQueue(), now()
+    queue.add(NodeToBeProcessed("a", FAIRNESS))
+    queue.postpone("a", 100)
+    queue.add(NodeToBeProcessed("a", ORPHAN))
+    assert (await drain(queue), now()) == ([("a", ORPHAN)], start)

@@ -32,6 +32,14 @@ if TYPE_CHECKING:
     default=f"{DEFAULTS.max_moves_per_second:g}",
     type=options.RATE,
 )
+@duration("--drain-delay", "How long a draining scheduler gets to see a label go, and to go quiet.")
+@duration("--handoff-timeout", "How long a handoff waits for an answer, or for pods that make no progress.")
+@option(
+    "--max-unavailable",
+    "How much of a partition may be Releasing at once. At least one node may.",
+    default=str(DEFAULTS.max_unavailable),
+    type=options.NODE_COUNT,
+)
 @option("--dry-run", "Decide and log, but write nothing and take no Lease.", is_flag=True)
 @duration("--watch-timeout", "A watch that has been silent this long is opened anew.")
 @option("--leader-elect/--no-leader-elect", "Write only while holding the leader Lease.", default=True)

@@ -214,10 +214,14 @@ class _Events(Generic[T]):
         return WatchEvent(line.type, self.resource.convert(_decode(line.object, self.resource.body)))
 
 
+def field_is(field: str, value: str) -> str:
+    """One term of a field selector."""
+    escaped = value.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    return f"{field}={escaped}"
+
+
 def named(name: str) -> str:
-    """The field selector for one object."""
-    escaped = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-    return f"metadata.name={escaped}"
+    return field_is("metadata.name", name)
 
 
 def _selecting(field_selector: str) -> dict[str, str]:

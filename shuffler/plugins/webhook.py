@@ -111,7 +111,7 @@ class Webhook:
         return reply
 
     def _verdicts(self, node: Node) -> _Verdicts:
-        cache, digest = self._cache, _digest([node.uid, node.labels])
+        cache, digest = self._cache, _digest([node.uid, node.foreign_labels])
         self.expiry()
         if len(cache) > _MOST_CACHED_NODES:
             cache.popitem(last=False)

@@ -66,6 +66,13 @@ class Metrics:
             for reason in EnqueueReason
             for result in ("success", "conflict", "error")
         }
+        handoffs = Counter(
+            "shuffler_handoffs_total", "Handoffs that have ended.", ["result"], registry=registry
+        )
+        self._handoffs = {
+            result: handoffs.labels(result)
+            for result in ("committed", "forced", "refused", "timeout", "aborted")
+        }
         self._requests = Counter(
             "rest_client_requests_total",
             "Requests to the API server.",
@@ -94,6 +101,9 @@ class Metrics:
     def plugin_failures(self, plugin: str) -> Callable[[], None]:
         """Starts a plugin's series at zero, and gives the function that counts."""
         return self._plugin_failures.labels(plugin).inc
+
+    def count_handoff(self, result: str) -> None:
+        self._handoffs[result].inc()
 
     def count_request(self, code: str, method: str, host: str) -> None:
         self._requests.labels(code, method, host).inc()
