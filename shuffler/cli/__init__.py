@@ -11,6 +11,7 @@ from shuffler.cli.cleanup import cleanup
 from shuffler.cli.demo import demo
 from shuffler.cli.pause import pause, resume
 from shuffler.cli.run import run
+from shuffler.cli.scheduler_config import scheduler_config
 from shuffler.cli.status import status
 from shuffler.errors import InputError, ShufflerError
 
@@ -47,7 +48,7 @@ def build_command(registry: object = None) -> click.Group:
     """`registry` holds a program's own plugins. Subcommands get it as the context's object."""
     group = _OneLineErrors(
         "shuffler",
-        commands=[run, status, pause, resume, cleanup, demo],
+        commands=[run, status, pause, resume, cleanup, scheduler_config, demo],
         context_settings={"show_default": True, "obj": registry},
         help="Give each of several Kubernetes schedulers a fair partition of the nodes.",
     )
