@@ -57,6 +57,8 @@ rules:
   - {apiGroups: [node.godel.kubewharf.io], resources: [nmnodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
+  # A drain lists the unbound pods of the scheduler that is giving up nodes.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
@@ -220,20 +222,29 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:node-shuffler:node-shuffler'
   variables:
     - name: ownAnnotations
-      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move']"
+      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff']"
+    - name: answers
+      expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released']"
     - {name: new, expression: dyn(object)}
     - {name: old, expression: dyn(oldObject)}
     - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
     - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
+    - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
   validations:
-    - message: node-shuffler may change only its own annotations
+    - message: node-shuffler may change only its own annotations, and remove answers to a handoff
       expression: >-
         [variables.newAnnotations, variables.oldAnnotations].all(side, side.all(key,
-        key in variables.ownAnnotations || variables.newAnnotations[?key] == variables.oldAnnotations[?key]))
-    - message: node-shuffler may not change labels, owner references, finalizers or other metadata
+        key in variables.ownAnnotations || (key in variables.answers && !(key in variables.newAnnotations)) ||
+        variables.newAnnotations[?key] == variables.oldAnnotations[?key]))
+    - message: node-shuffler may change only its own label
+      expression: >-
+        [variables.newLabels, variables.oldLabels].all(side, side.all(key,
+        key == 'nodeshuffler.io/scheduler' || variables.newLabels[?key] == variables.oldLabels[?key]))
+    - message: node-shuffler may not change owner references, finalizers or other metadata
       expression: >-
         [variables.new.metadata, variables.old.metadata].all(side, side.all(key,
-        key in ['annotations', 'managedFields', 'resourceVersion'] ||
+        key in ['annotations', 'labels', 'managedFields', 'resourceVersion'] ||
         variables.new.metadata[?key] == variables.old.metadata[?key]))
     - message: node-shuffler may not change the spec or status
       expression: >-

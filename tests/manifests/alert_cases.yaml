@@ -108,3 +108,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "The policy file is bad, so a replica that restarts will not come up."}
+  - name: one batch of forced handoffs is quiet, and timeouts that go on are not
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_handoffs_total{result="committed"}', values: 0+5x120}
+      - {series: 'shuffler_handoffs_total{result="forced"}', values: 0 20x119}
+      - {series: 'shuffler_handoffs_total{result="timeout"}', values: 0x59 0+0.1x60}
+    alert_rule_test:
+      - {eval_time: 45m, alertname: ShufflerFailingHandoffs}
+      - eval_time: 110m
+        alertname: ShufflerFailingHandoffs
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Handoffs keep being refused, timing out or being forced."}

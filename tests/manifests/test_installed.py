@@ -19,6 +19,7 @@ FORBIDDEN = [
     {"metadata": {"annotations": {"nodeshuffler.io/pin": "a"}}},
     {"metadata": {"annotations": {"example.com/old": "changed"}}},
     {"metadata": {"annotations": {"example.com/old": None}}},
+    {"metadata": {"annotations": {"nodeshuffler.io/released": "id"}}},
     {"metadata": {"annotations": None}},
     {"metadata": {"finalizers": ["example.com/hold"]}},
     {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "u"}]}},
@@ -79,18 +80,25 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
     paths = [f"{collection}/{names[0]}" for collection in (NODES, NMNODES, CNRS)]
     for path in paths:
         theirs = {"example.com/old": "x"}
-        cluster.patch(path, {"metadata": {"labels": theirs, "annotations": theirs}})
+        cluster.patch(path, {"metadata": {"labels": theirs, "annotations": theirs | {keys.RESERVED: "id"}}})
 
     eventually(lambda: not may_change(cluster, token, paths[0], {"spec": {"unschedulable": True}}))
     assert not may_change(cluster, token, paths[1], {"status": {"nodeStatus": "Lost"}})
     assert [(path, p) for path in paths for p in FORBIDDEN if may_change(cluster, token, path, p)] == []
-    ours = {"metadata": {"annotations": dict.fromkeys(keys.WRITTEN_ANNOTATIONS, "x")}}
+    ours = {
+        "metadata": {
+            "annotations": dict.fromkeys(keys.WRITTEN_ANNOTATIONS, "x") | {keys.RESERVED: None},
+            "labels": {keys.LABEL: "x"},
+        }
+    }
     assert all(may_change(cluster, token, path, ours) for path in paths)
 
-    cluster.add_scheduler("a")
-    heartbeat = cluster.add_beating_scheduler("b", by_lease=True)
+    cluster.add_scheduler("a", labelNodes=True)
     kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
-    controller("--leader-elect-namespace=node-shuffler", "--scheduler-timeout=3s", kubeconfig=kubeconfig)
+    flags = ("--leader-elect-namespace=node-shuffler", "--scheduler-timeout=3s", "--drain-delay=100ms")
+    controller(*flags, kubeconfig=kubeconfig)
+    eventually_equal(cluster.sizes, {"a": 6})
+    heartbeat = cluster.add_beating_scheduler("b", by_lease=True)
     eventually(lambda: set(cluster.sizes()) == {"a", "b"})
     heartbeat.stop()
     for collection, count in ((NODES, 6), (NMNODES, 2), (CNRS, 1)):

@@ -69,3 +69,10 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The policy file is bad, so a replica that restarts will not come up.
+        - alert: ShufflerFailingHandoffs
+          # A scheduler that keeps failing is asked again every ten minutes, so the window must be longer.
+          expr: sum(increase(shuffler_handoffs_total{result=~"forced|refused|timeout"}[15m])) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: Handoffs keep being refused, timing out or being forced.

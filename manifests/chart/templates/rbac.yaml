@@ -13,6 +13,8 @@ rules:
   - {apiGroups: [node.godel.kubewharf.io], resources: [nmnodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
+  # A drain lists the unbound pods of the scheduler that is giving up nodes.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
