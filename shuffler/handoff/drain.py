@@ -6,6 +6,7 @@ unschedulable mark alone clears none of them: a retried pod keeps it while it wa
 """
 
 import asyncio
+from collections.abc import Callable
 
 from shuffler.handoff.protocol import Outcome
 from shuffler.kube.client import Client, busy_delay, field_is
@@ -19,12 +20,14 @@ log = Log(__name__)
 _SHORTEST_POLL = 0.05
 
 
-async def wait_for_backlog(client: Client, scheduler_name: str, quiet: float, patience: float) -> Outcome:
+async def wait_for_backlog(
+    client: Client, scheduler_name: str, quiet: float, patience: float, needed: Callable[[], bool]
+) -> Outcome:
     """Call this once the scheduler has seen the labels go. TIMEOUT means that the pods cannot be read."""
     selector = f"{field_is('spec.schedulerName', scheduler_name)},{field_is('spec.nodeName', '')}"
     noted: dict[str, bool] | None = None  # By UID: is it marked unschedulable?
     read_at = bound_at = changed_at = now()
-    while True:
+    while needed():
         asked_at, rest = now(), None
         try:
             pods = (await client.list(PODS, selector)).items
@@ -51,3 +54,4 @@ async def wait_for_backlog(client: Client, scheduler_name: str, quiet: float, pa
                 )
                 return Outcome.FORCED
         await asyncio.sleep(rest or max(quiet / 2, _SHORTEST_POLL))
+    return Outcome.ABORTED

@@ -156,13 +156,14 @@ class Tracker:
         newest = max((tracked.since for tracked in waiting.values()), default=started)
         await asyncio.sleep(max(newest + delay - now(), 0) + _SLACK)
         batch = {node: tracked for node, tracked in waiting.items() if tracked.since + delay <= now()}
+
+        def needed() -> bool:
+            return any(self.handoffs.get(node) is tracked for node, tracked in batch.items())
+
         outcome = Outcome.ABORTED
-        if (
-            any(self.handoffs.get(node) is tracked for node, tracked in batch.items())
-            and source in self._schedulers
-        ):
-            name = self._schedulers[source].scheduler_name
-            outcome = await wait_for_backlog(self._client, name, delay, self._settings.handoff_timeout)
+        if source in self._schedulers:
+            name, patience = self._schedulers[source].scheduler_name, self._settings.handoff_timeout
+            outcome = await wait_for_backlog(self._client, name, delay, patience, needed)
         for node, tracked in batch.items():
             tracked.drained = outcome
             if waiting.get(node) is tracked:
