@@ -18,8 +18,15 @@ if TYPE_CHECKING:
 )
 @click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C, to try things with kubectl.")
 @click.option("--config", metavar="FILE", help="A policy file for the demo's controller.")
+@click.option(
+    "--kube-scheduler",
+    is_flag=True,
+    help="Run real kube-schedulers, first unconfined and then partitioned, and count overcommitted nodes.",
+)
 @click.pass_obj
-def demo(registry: "Registry | None", /, nodes: int, keep: bool, config: str | None) -> None:
+def demo(
+    registry: "Registry | None", /, nodes: int, keep: bool, config: str | None, kube_scheduler: bool
+) -> None:
     """Show the controller at work on a throwaway local cluster.
 
     Starts a real etcd and kube-apiserver on loopback, fetching them on first use, and removes the cluster
@@ -31,4 +38,4 @@ def demo(registry: "Registry | None", /, nodes: int, keep: bool, config: str | N
     """
     from shuffler.sandbox.demo import run_demo
 
-    run_demo(nodes=nodes, keep=keep, config=config, registry=registry)
+    run_demo(nodes=nodes, keep=keep, config=config, kube_scheduler=kube_scheduler, registry=registry)

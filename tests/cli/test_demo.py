@@ -44,6 +44,16 @@ def test_the_story_makes_the_fewest_moves_and_keep_leaves_it_to_inspect(tmp_path
         assert demo.finish() == 0
 
 
+def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
+    with Demo([*DEMO, "--kube-scheduler"], tmp_path) as demo:
+        assert demo.finish() == 0
+        unconfined, partitioned = re.findall(
+            r"bound: (.+)\. Nodes overcommitted: (\d+) of 200", demo.stdout()
+        )
+        assert int(unconfined[1]) > 0
+        assert partitioned == ("594 of 594", "0")
+
+
 def test_ctrl_c_while_the_servers_start_cleans_up(tmp_path):
     with Demo(DEMO, tmp_path) as demo:
         eventually(lambda: any("kube-apiserver" in child for child in demo.children().values()), timeout=240)

@@ -1,4 +1,4 @@
-"""The demo: a `story` acts on a `stage`, and `drawing` shows the `partitions` that result."""
+"""The demo: a `story` or a `race` acts on a `stage`, and `drawing` shows the `partitions` that result."""
 
 from shuffler.sandbox.demo.run import run_demo
 

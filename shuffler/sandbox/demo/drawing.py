@@ -93,6 +93,12 @@ class Screen:
             line = "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
             self._console.print(f"   {line}", style=self._colours.get(name, "dim"), soft_wrap=True)
 
+    def bookings(self, bound: int, pods: int, overcommitted: int, nodes: int) -> None:
+        self._console.print(
+            f"   Pods bound: {bound} of {pods}.",
+            Text(f"Nodes overcommitted: {overcommitted} of {nodes}.", "red" if overcommitted else "green"),
+        )
+
     def invitation(self, plane: ControlPlane, metrics_url: str, log: Path) -> None:
         owner = keys.OWNER.replace(".", r"\.")
         columns = f"custom-columns=NODE:.metadata.name,OWNER:.metadata.annotations.{owner}"

@@ -4,25 +4,33 @@ import asyncio
 import contextlib
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 
-from shuffler.errors import ShufflerError
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
 from shuffler.reporting.metrics import Metrics
 from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.demo import story
+from shuffler.sandbox.demo import race, story
 from shuffler.sandbox.demo.drawing import Screen
-from shuffler.sandbox.demo.stage import open_stage
+from shuffler.sandbox.demo.stage import Stage, open_stage
+from shuffler.sandbox.workload import first_failure
 from shuffler.settings import Settings
 
 
-def run_demo(*, nodes: int, keep: bool, config: str | None, registry: Registry | None) -> None:
+def run_demo(
+    *, nodes: int, keep: bool, config: str | None, kube_scheduler: bool, registry: Registry | None
+) -> None:
     """Takes over the process's signals. Ctrl-C, SIGTERM and SIGHUP are ordinary ways to end the demo."""
     source = PolicySource(Settings(config=config), registry, Metrics()) if config or registry else None
     run = [*_program(registry), "run", *([f"--config={config}"] if config else [])]
     screen = Screen()
+    tell = partial(
+        race.unconfined_then_partitioned if kube_scheduler else story.join_and_fall_silent,
+        screen=screen,
+        nodes=nodes,
+    )
     interrupt = _Interrupt()
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError), contextlib.ExitStack() as stack:
         with screen.working("Looking for etcd and kube-apiserver") as progress:
@@ -32,11 +40,9 @@ def run_demo(*, nodes: int, keep: bool, config: str | None, registry: Registry |
             plane.install_crds()
         screen.done(f"A real API server is up at {plane.url}, with the CRDs installed")
         try:
-            asyncio.run(_play(plane, screen, interrupt, run, source, nodes, keep))
+            asyncio.run(_play(plane, screen, interrupt, run, source, tell, keep))
         except BaseExceptionGroup as group:
-            if group.split(ShufflerError)[1]:
-                raise
-            raise group.exceptions[0] from None
+            raise first_failure(group) from None
     screen.goodbye()
 
 
@@ -53,7 +59,7 @@ async def _play(
     interrupt: "_Interrupt",
     run: list[str],
     source: PolicySource | None,
-    nodes: int,
+    tell: Callable[[Stage], Awaitable[None]],
     keep: bool,
 ) -> None:
     task = asyncio.current_task()
@@ -61,7 +67,7 @@ async def _play(
     interrupt.action = lambda: task.get_loop().call_soon_threadsafe(task.cancel)
     try:
         async with open_stage(plane, run, source.current if source else None) as stage:
-            await story.join_and_fall_silent(stage, screen, nodes)
+            await tell(stage)
             if keep:
                 screen.invitation(plane, stage.metrics_url, stage.controller_log)
                 await asyncio.Event().wait()

@@ -18,12 +18,12 @@ from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo.goal import goal_of_policy
 from shuffler.sandbox.demo.partitions import Change, Goal, Owners, fewest_moves
 from shuffler.sandbox.process import Process, free_port
+from shuffler.sandbox.workload import for_each
 from shuffler.settings import Settings
 from shuffler.survey import survey
 from shuffler.timing import wall_clock
 
 _BEAT_INTERVAL = 0.5
-_CONCURRENCY = 32
 _POLL_INTERVAL = 0.1
 _PATIENCE = 90.0
 _PATIENCE_WITH_PLUGINS = 35.0  # Longer than a `permit` holds a move by default.
@@ -55,10 +55,10 @@ class Stage:
     ) -> None:
         self.policy = policy
         self._run = run
-        self._plane = plane
-        self._client = client
+        self.plane = plane
+        self.client = client
         self._tasks = tasks
-        self._cleanup = cleanup
+        self.cleanup = cleanup
         self._heartbeats: dict[str, asyncio.Task[None]] = {}
         self._machines: set[str] = set()
         self._settled: Owners = {}
@@ -71,30 +71,27 @@ class Stage:
 
     async def create(self, resource: Resource[Node], bodies: Iterable[Mapping[str, object]]) -> None:
         """Creates Nodes or NMNodes."""
-        remaining = iter(bodies)
 
-        async def work() -> None:
-            for body in remaining:
-                self._machines.add((await self._client.create(resource, body)).name)
+        async def create(body: Mapping[str, object]) -> None:
+            self._machines.add((await self.client.create(resource, body)).name)
 
-        workers = [self._tasks.create_task(work()) for _ in range(_CONCURRENCY)]
-        await asyncio.wait(workers)
+        await for_each(bodies, create)
 
-    async def add_scheduler(self, name: str) -> None:
+    async def add_scheduler(self, name: str, **spec: object) -> None:
         """Creates a Scheduler, and beats for it until it is silenced."""
-        await self._client.create(SCHEDULERS, {"metadata": {"name": name}})
+        await self.client.create(SCHEDULERS, {"metadata": {"name": name}, "spec": spec})
         self._heartbeats[name] = self._start(self._beat(name))
 
     def silence(self, name: str) -> None:
         self._heartbeats.pop(name).cancel()
 
     def start_controller(self, *flags: str) -> None:
-        command = [*self._run, f"--kubeconfig={self._plane.kubeconfig}"]
+        command = [*self._run, f"--kubeconfig={self.plane.kubeconfig}"]
         command += [f"--metrics-address={self._metrics_address}", *flags]
         # The user's settings for a real cluster, --dry-run among them, do not apply here.
         env = {key: value for key, value in os.environ.items() if not key.startswith("SHUFFLER_")}
         controller = Process(command, self.controller_log, env)
-        self._cleanup.callback(controller.kill)
+        self.cleanup.callback(controller.kill)
         self._start(_fail_on_exit(controller))
 
     async def settle(self, on_moves: Callable[[int], None]) -> Change:
@@ -127,7 +124,7 @@ class Stage:
     async def _goal(self, beating: list[str]) -> Goal:
         if self.policy is None:
             return lambda owners: fewest_moves(owners, beating)
-        found = await survey(self._client, Settings(), self.policy, wall_clock())
+        found = await survey(self.client, Settings(), self.policy, wall_clock())
         return await goal_of_policy(found, self.policy.framework, beating)
 
     def _owners(self) -> Owners | None:
@@ -142,7 +139,7 @@ class Stage:
             update(Node(node.name), node)
 
         handlers = Handlers(add=add, update=update, delete=lambda _: None, health=lambda: None)
-        reflector = Reflector(self._client, resource, handlers, _WATCH_TIMEOUT)
+        reflector = Reflector(self.client, resource, handlers, _WATCH_TIMEOUT)
         self._start(reflector.run())
         return reflector
 
@@ -157,12 +154,12 @@ class Stage:
         while True:
             status = {"lastUpdateTime": datetime.now(UTC).isoformat()}
             with contextlib.suppress(KubeError):  # With --keep, the user may delete the Scheduler.
-                await self._client.patch(SCHEDULERS, name, {"status": status}, "status")
+                await self.client.patch(SCHEDULERS, name, {"status": status}, "status")
             await asyncio.sleep(_BEAT_INTERVAL)
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = self._tasks.create_task(work)
-        self._cleanup.callback(task.cancel)
+        self.cleanup.callback(task.cancel)
         return task
 
 

@@ -13,7 +13,7 @@ _SCHEDULER_TIMEOUT = "8s"
 
 async def join_and_fall_silent(stage: Stage, screen: Screen, nodes: int) -> None:
     """Three schedulers share the nodes, a fourth joins, and one of the first falls silent."""
-    labels = {f"node-{number:05}": _labels(number) for number in range(nodes)}
+    labels = node_labels(nodes)
     paired = list(labels)[: min(nodes // 10, 100)]
     alone = [f"agent-{number:02}" for number in range(min(nodes // 50, 20))]
     with screen.working("Creating nodes"):
@@ -25,15 +25,19 @@ async def join_and_fall_silent(stage: Stage, screen: Screen, nodes: int) -> None
     screen.step("Three schedulers are beating, and the controller starts")
     await asyncio.gather(*map(stage.add_scheduler, ["batch", "services", "training"]))
     stage.start_controller(f"--scheduler-timeout={_SCHEDULER_TIMEOUT}")
-    await _show_outcome(stage, screen, labels, "Waiting for the machines to get owners")
+    await show_outcome(stage, screen, labels, "Waiting for the machines to get owners")
 
     screen.step("A fourth scheduler, analytics, joins")
     await stage.add_scheduler("analytics")
-    await _show_outcome(stage, screen, labels, "Waiting for the partitions to even out")
+    await show_outcome(stage, screen, labels, "Waiting for the partitions to even out")
 
     screen.step("The heartbeat of services stops")
     stage.silence("services")
-    await _show_outcome(stage, screen, labels, f"Waiting out its timeout ({_SCHEDULER_TIMEOUT} in this demo)")
+    await show_outcome(stage, screen, labels, f"Waiting out its timeout ({_SCHEDULER_TIMEOUT} in this demo)")
+
+
+def node_labels(nodes: int) -> dict[str, dict[str, str]]:
+    return {f"node-{number:05}": _labels(number) for number in range(nodes)}
 
 
 def _labels(number: int) -> dict[str, str]:
@@ -43,7 +47,7 @@ def _labels(number: int) -> dict[str, str]:
     return labels if number % 25 else labels | {"accelerator": "gpu"}
 
 
-async def _show_outcome(
+async def show_outcome(
     stage: Stage, screen: Screen, labels: Mapping[str, Mapping[str, str]], waiting: str
 ) -> None:
     with screen.counting_moves(waiting) as on_moves:

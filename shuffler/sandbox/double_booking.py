@@ -1,0 +1,107 @@
+"""Half of a kube-scheduler's nodes move while it is busy binding pods to them. For tests and benchmarks.
+
+The old owner picks nodes for all its pods at once, and binds 50 a second. The new owner sees only those that
+are bound. If it gets a node too early, it finds room there for two of its own pods, where there is room for
+one.
+"""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from shuffler import keys
+from shuffler.kube.client import Client
+from shuffler.kube.http import connect
+from shuffler.kube.resources import NODES, SCHEDULERS
+from shuffler.objects import HandoffMode
+from shuffler.sandbox.control_plane import ControlPlane
+from shuffler.sandbox.nodes import node_body
+from shuffler.sandbox.workload import (
+    delete_pods,
+    first_failure,
+    for_each,
+    open_workload,
+    start_schedulers,
+    until,
+    watched,
+)
+from shuffler.timing import now
+
+CONTROLLER_FLAGS = ("--max-unavailable=50%", "--settle=200ms")
+"""All the nodes move in one batch, and soon enough to meet the backlog."""
+
+NODE_COUNT = 100
+MOVED = NODE_COUNT // 2
+
+_OLD, _NEW = "incumbent", "newcomer"
+_OLD_PODS, _OLD_CPU = 800, "1900m"  # They would also fit on the half that it keeps.
+_NEW_PODS, _NEW_CPU = 2 * MOVED, "11"
+_BOUND_BEFORE_JOINING = 150  # Past the client's burst of 100, so that it has picked more than it has bound.
+
+
+@dataclass(frozen=True)
+class Result:
+    backlog: int  # The old owner's unbound pods, counted after the first node was seen to start moving.
+    marked: int  # Those of them that were marked unschedulable.
+    seconds: float  # From then until the new owner had all its nodes.
+    newcomer_bound: int
+    overcommitted: list[str]
+
+
+def join_during_backlog(plane: ControlPlane, handoff: HandoffMode, *, marked: bool = False) -> Result:
+    """Needs a cluster with no nodes, pods or Schedulers, and a controller that has CONTROLLER_FLAGS.
+
+    With `marked`, the old owner's pods are marked unschedulable before it starts. It leaves no pod behind.
+    """
+
+    async def run() -> Result:
+        async with connect(str(plane.kubeconfig)) as connection:
+            return await _join(plane, Client(connection), schedulers, handoff, marked)
+
+    try:
+        with contextlib.ExitStack() as schedulers:
+            return asyncio.run(run())
+    except ExceptionGroup as group:
+        raise first_failure(group) from None
+    finally:
+        delete_pods(plane)
+
+
+async def _join(
+    plane: ControlPlane, client: Client, schedulers: contextlib.ExitStack, handoff: HandoffMode, marked: bool
+) -> Result:
+    async with watched(client, NODES) as nodes, open_workload(client) as workload:
+
+        def labelled(scheduler: str) -> int:
+            return sum(node.labels.get(keys.LABEL) == scheduler for node in nodes.objects.values())
+
+        for name, weight in ((_OLD, 1), (_NEW, 0)):
+            spec = {"labelNodes": True, "weight": weight}
+            await client.create(SCHEDULERS, {"metadata": {"name": name}, "spec": spec})
+        await for_each(range(NODE_COUNT), lambda n: client.create(NODES, node_body(f"machine-{n:03}")))
+        # The newcomer waits at weight 0, so that the time it takes to start does not use up the backlog.
+        await asyncio.gather(
+            start_schedulers(plane, schedulers, _NEW),
+            workload.submit(_OLD, _OLD_PODS, _OLD_CPU, marked=marked),
+        )
+        await until(lambda: labelled(_OLD) == NODE_COUNT, "the nodes to be labelled")
+        await start_schedulers(plane, schedulers, _OLD)
+        await client.patch(SCHEDULERS, _OLD, {"spec": {"handoff": handoff.value}})
+        await until(lambda: workload.bound(_OLD) >= _BOUND_BEFORE_JOINING, "the first binds")
+
+        await client.patch(SCHEDULERS, _NEW, {"spec": {"weight": 1}})
+        await until(lambda: labelled(_OLD) < NODE_COUNT, "the handoff to begin")
+        began, backlog = now(), await workload.backlog(_OLD)
+        await until(lambda: labelled(_NEW) == MOVED, "the handoff to end")
+        seconds = now() - began
+
+        await workload.submit(_NEW, _NEW_PODS, _NEW_CPU)
+        await until(lambda: workload.bound(_NEW) and workload.all_tried(_NEW), "the new owner's binds")
+        await until(lambda: workload.bound(_OLD) == _OLD_PODS, "the old owner's last binds")
+        return Result(
+            backlog=len(backlog),
+            marked=sum(pod.unschedulable for pod in backlog),
+            seconds=seconds,
+            newcomer_bound=workload.bound(_NEW),
+            overcommitted=await workload.overcommitted(),
+        )

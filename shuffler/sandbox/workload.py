@@ -1,0 +1,199 @@
+"""Pods for real schedulers to bind, and a count of the nodes that they overcommit.
+
+With no kubelet to turn a pod away, a double booking stays in the API server, where it can be counted.
+"""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from shuffler.errors import ShufflerError
+from shuffler.kube import wire
+from shuffler.kube.client import Client
+from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.kube.resources import Resource, T
+from shuffler.objects import ApiObject
+from shuffler.sandbox.control_plane import ControlPlane
+from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
+from shuffler.timing import now
+
+_CONCURRENCY = 16
+_POLL_INTERVAL = 0.05
+_PATIENCE = 90.0
+_WATCH_TIMEOUT = 120.0
+_MARK = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+
+_Item = TypeVar("_Item")
+
+
+class Booking(ApiObject, frozen=True, gc=False):
+    """A pod's claim on a node."""
+
+    scheduler: str = ""
+    node: str = ""  # Empty until it is bound.
+    millicores: int = 0
+    unschedulable: bool = False
+
+
+class _Room(ApiObject, frozen=True, gc=False):
+    millicores: int = 0
+
+
+class _Resources(Struct):
+    requests: dict[str, str] = {}
+
+
+class _Container(Struct):
+    resources: _Resources = msgspec.field(default_factory=_Resources)
+
+
+class _PodSpec(Struct, rename="camel"):
+    scheduler_name: str = ""
+    node_name: str = ""
+    containers: list[_Container] | None = None
+
+
+class _Status(Struct):
+    allocatable: dict[str, str] = {}  # Of a node.
+    conditions: list[dict[str, object]] | None = None
+
+
+class _Body(wire.Partial):
+    spec: _PodSpec = msgspec.field(default_factory=_PodSpec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def _millicores(resources: Mapping[str, str]) -> int:
+    cpu = resources.get("cpu", "0")
+    return int(cpu.removesuffix("m")) if cpu.endswith("m") else int(cpu) * 1000
+
+
+def _to_booking(pod: _Body) -> Booking:
+    return Booking(
+        pod.metadata.name,
+        pod.metadata.uid,
+        pod.metadata.resource_version,
+        scheduler=pod.spec.scheduler_name,
+        node=pod.spec.node_name,
+        millicores=sum(_millicores(each.resources.requests) for each in pod.spec.containers or ()),
+        unschedulable=any(_MARK.items() <= each.items() for each in pod.status.conditions or ()),
+    )
+
+
+def _to_room(node: _Body) -> _Room:
+    return _Room(node.metadata.name, millicores=_millicores(node.status.allocatable))
+
+
+_PODS = Resource("v1", "Pod", "pods", _Body, _to_booking, namespace="default")
+_ROOM = Resource("v1", "Node", "nodes", _Body, _to_room)
+
+
+class Workload:
+    """The pods of the default namespace, as a watch shows them."""
+
+    def __init__(self, client: Client, pods: Reflector[Booking]) -> None:
+        self._client = client
+        self._pods = pods
+
+    async def submit(self, scheduler: str, count: int, cpu: str, *, marked: bool = False) -> None:
+        """`marked` gives each the condition that kube-scheduler leaves on a pod that did not fit."""
+
+        async def create(name: str) -> None:
+            await self._client.create(_PODS, pod_body(name, scheduler, cpu))
+            if marked:
+                await self._client.patch(_PODS, name, {"status": {"conditions": [_MARK]}}, "status")
+
+        names = [f"{scheduler}-{number:05}" for number in range(count)]
+        await for_each(names, create)
+        await until(lambda: self._pods.objects.keys() >= set(names), f"the pods of {scheduler} to show")
+
+    def of(self, *schedulers: str) -> list[Booking]:
+        return [pod for pod in self._pods.objects.values() if pod.scheduler in schedulers]
+
+    def bound(self, *schedulers: str) -> int:
+        return sum(bool(pod.node) for pod in self.of(*schedulers))
+
+    def all_tried(self, *schedulers: str) -> bool:
+        return all(pod.node or pod.unschedulable for pod in self.of(*schedulers))
+
+    async def backlog(self, scheduler: str) -> list[Booking]:
+        """Its unbound pods. They are read directly, since a watch that lags would show too many."""
+        selector = f"spec.schedulerName={scheduler},spec.nodeName="
+        return (await self._client.list(_PODS, selector)).items
+
+    async def overcommitted(self) -> list[str]:
+        """The nodes whose pods request more CPU than is allocatable."""
+        requested: Counter[str] = Counter()
+        for pod in (await self._client.list(_PODS)).items:
+            requested[pod.node] += pod.millicores
+        nodes = (await self._client.list(_ROOM)).items
+        return [node.name for node in nodes if requested[node.name] > node.millicores]
+
+
+@contextlib.asynccontextmanager
+async def open_workload(client: Client) -> AsyncIterator[Workload]:
+    async with watched(client, _PODS) as pods:
+        yield Workload(client, pods)
+
+
+@contextlib.asynccontextmanager
+async def watched(client: Client, resource: Resource[T]) -> AsyncIterator[Reflector[T]]:
+    """A failure leaves this block in an ExceptionGroup."""
+    handlers: Handlers[T] = Handlers(
+        add=lambda _: None, update=lambda *_: None, delete=lambda _: None, health=lambda: None
+    )
+    reflector = Reflector(client, resource, handlers, _WATCH_TIMEOUT)
+    async with asyncio.TaskGroup() as tasks:
+        watching = tasks.create_task(reflector.run())
+        yield reflector
+        watching.cancel()
+
+
+def delete_pods(plane: ControlPlane) -> None:
+    """With no grace period, since no kubelet would end it."""
+    plane.kubectl("delete", f"--raw={_PODS.path()}?gracePeriodSeconds=0")
+
+
+async def start_schedulers(
+    plane: ControlPlane, stack: contextlib.ExitStack, *names: str, confined: bool = True
+) -> None:
+    """Starts kube-schedulers side by side. They run until `stack` closes, even if this is cancelled."""
+    loop = asyncio.get_running_loop()
+    starts = [partial(stack.enter_context, KubeScheduler(plane, name, confined=confined)) for name in names]
+    with ThreadPoolExecutor(len(names)) as threads:
+        await asyncio.gather(*(loop.run_in_executor(threads, start) for start in starts))
+
+
+async def for_each(items: Iterable[_Item], request: Callable[[_Item], Awaitable[object]]) -> None:
+    """Several at a time. The first failure is raised once the requests under way are over."""
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            await request(item)
+
+    for failure in await asyncio.gather(*(work() for _ in range(_CONCURRENCY)), return_exceptions=True):
+        if failure:
+            raise failure
+
+
+async def until(condition: Callable[[], object], what: str, patience: float = _PATIENCE) -> None:
+    deadline = now() + patience
+    while not condition():
+        if now() > deadline:
+            raise ShufflerError(f"waited {patience:.0f}s in vain for {what}")
+        await asyncio.sleep(_POLL_INTERVAL)
+
+
+def first_failure(error: BaseException) -> BaseException:
+    """Unwraps groups that hold only errors meant for the user. Any other is a bug, and is kept whole."""
+    if isinstance(error, BaseExceptionGroup) and not error.split(ShufflerError)[1]:
+        return first_failure(error.exceptions[0])
+    return error

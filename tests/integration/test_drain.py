@@ -1,0 +1,25 @@
+"""`Drain` keeps two real kube-schedulers from booking a node twice.
+
+`python -m benchmarks double-booking` plays the same scenario with `Immediate`, where the fault shows.
+"""
+
+import pytest
+
+from shuffler.objects import HandoffMode
+from shuffler.sandbox.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+
+# Some 600 on a quiet machine. Even this many take four times --drain-delay to bind.
+REAL_BACKLOG = 400
+
+
+@pytest.mark.parametrize("marked", [False, True], ids=["new pods", "pods marked unschedulable"])
+def test_a_scheduler_that_joins_during_a_backlog_overcommits_no_node(cluster, controller, marked):
+    controller(*CONTROLLER_FLAGS)
+
+    result = join_during_backlog(cluster.control_plane, HandoffMode.DRAIN, marked=marked)
+
+    assert result.backlog >= REAL_BACKLOG
+    assert result.marked == (result.backlog if marked else 0)
+    assert result.overcommitted == []
+    assert result.newcomer_bound >= MOVED // 2
+    assert cluster.sizes() == {"incumbent": MOVED, "newcomer": MOVED}
