@@ -151,6 +151,10 @@ class Worker:
         if machine.name not in self._ledger.moves:
             self._moves.place(machine.name)
         move, owner = self._ledger.moves.get(machine.name), self._ledger.owner(machine.name)
+        inactive = EnqueueReason.INACTIVE_SCHEDULER
+        if move and machine.name in self._handoffs and self._moves.must_leave(machine.name) is inactive:
+            # The record must say why the rest of the handoff is skipped.
+            return Move(move.target, inactive, self._moves.why_leaving(owner, inactive))
         if machine.primary.owner is not None:
             return move
         if move:
