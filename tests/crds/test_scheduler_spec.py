@@ -1,5 +1,7 @@
 """The Scheduler CRD and the controller agree on which specs are valid."""
 
+import pytest
+
 from shuffler.kube.wire import read_spec
 from tests.support.cluster import SCHEDULERS
 
@@ -63,3 +65,35 @@ def test_both_refuse_every_bad_spec_and_name_the_field(cluster):
         assert response.status_code == 422, spec
         assert f"spec.{field}" in response.json()["message"]
         assert f"spec.{field}" in read_spec(spec)[1]
+
+
+@pytest.mark.parametrize(
+    ("length", "spec", "refusal"),
+    [
+        (63, {"labelNodes": True, "handoff": "Drain"}, None),
+        (253, {"labelNodes": False, "handoff": "Acknowledge"}, None),
+        (64, {"labelNodes": True}, "at most 63 characters"),
+        (1, {"handoff": "Drain"}, "handoff Drain needs labelNodes"),
+        (1, {"handoff": "Drain", "labelNodes": False}, "handoff Drain needs labelNodes"),
+        (1, {"handoff": "drain"}, "spec.handoff"),
+        (1, {"schedulerName": ""}, "spec.schedulerName"),
+    ],
+)
+def test_a_label_or_handoff_that_cannot_work_is_refused(cluster, length, spec, refusal):
+    body = manifest(spec) | {"metadata": {"name": "x" * length}}
+    response = cluster.request("POST", SCHEDULERS, json=body)
+    assert response.status_code == (422 if refusal else 201), response.text
+    if refusal:
+        assert refusal in response.json()["message"]
+
+
+def test_label_nodes_cannot_be_turned_on_later_for_a_long_name(cluster):
+    name = "x" * 64
+    cluster.add_scheduler(name)
+    options = {
+        "json": {"spec": {"labelNodes": True}},
+        "headers": {"Content-Type": "application/merge-patch+json"},
+    }
+    response = cluster.request("PATCH", f"{SCHEDULERS}/{name}", **options)
+    assert response.status_code == 422
+    assert "at most 63 characters" in response.json()["message"]

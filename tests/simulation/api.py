@@ -61,6 +61,12 @@ def _selected_name(params):
     return params.get("fieldSelector", "").removeprefix("metadata.name=")
 
 
+def _selects(params, body):
+    terms = (term.split("=") for term in params.get("fieldSelector", "").split(",") if term)
+    fields = ((*path.split("."), value) for path, value in terms)
+    return all(body.get(part, {}).get(field, "") == value for part, field, value in fields)
+
+
 def _at_version(body, version):
     return {**body, "metadata": {**body["metadata"], "resourceVersion": str(version)}}
 
@@ -74,6 +80,8 @@ class MemoryApi:
         self.version = 1
         self.history = []
         self.watches = {}
+        self.observers = []  # Each is called with every change.
+        self.requests = defaultdict(list)  # By collection, all but watches.
         self.absent = set()  # Collections whose CRD is not installed.
         self.longest_page = 500  # A server may return fewer items than the limit.
         self.admission = None  # Takes an object before and after a request; returns what to store, or raises.
@@ -123,6 +131,7 @@ class MemoryApi:
     def answer(self, request, author=None):
         """The response, and the objects that it shows."""
         collection, name, subresource = route(request.path)
+        self.requests[collection].append(request)
         if collection in self.absent:
             return Response(404, b"404 page not found\n"), []
         try:
@@ -163,8 +172,8 @@ class MemoryApi:
             if version < self._compacted:
                 raise Refusal(410, "the continue parameter is too old")
         else:
-            version, stored, only = self.version, self.objects[collection], _selected_name(params)
-            items = [stored[name] for name in sorted(stored) if only in ("", name)]
+            version, stored = self.version, self.objects[collection]
+            items = [stored[name] for name in sorted(stored) if _selects(params, stored[name])]
         limit = min(int(params.get("limit", len(items))), self.longest_page)
         metadata = {"resourceVersion": str(version)}
         if items[limit:]:
@@ -183,6 +192,8 @@ class MemoryApi:
         for watch in self.watches:
             if watch.collection == collection:
                 watch.offer(change)
+        for observer in self.observers:
+            observer(change)
         return after or before
 
 

@@ -11,16 +11,24 @@ from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import EVENTS, NODE_PARTITIONS
 from tests.simulation.api import merge
 from tests.simulation.network import LONGEST_DELAY
+from tests.simulation.schedulers import annotations_of, handoff_of, label_of
 from tests.simulation.world import (
     EPOCH,
     HEARTBEAT_LEASES,
     LEADER_LEASES,
     MACHINE_KINDS,
+    NODES,
     ROSTER,
     owner_of,
 )
 
-_OURS = {"metadata": {"resourceVersion": None, "annotations": dict.fromkeys(keys.WRITTEN_ANNOTATIONS)}}
+_OURS = {
+    "metadata": {
+        "resourceVersion": None,
+        "annotations": dict.fromkeys(keys.PROTOCOL_ANNOTATIONS),
+        "labels": {keys.LABEL: None},
+    }
+}
 
 
 class Violation(AssertionError):
@@ -36,6 +44,11 @@ def seconds(change):
     return (change.time - EPOCH).total_seconds()
 
 
+def longest_lag(settings):
+    """The longest that a replica can believe an outdated cache: a silent watch, and a slow retry."""
+    return settings.watch_timeout + 4 * LONGEST_DELAY
+
+
 def describe(change):
     before, after = (owner_of(body) if body else "-" for body in (change.before, change.after))
     who = change.author.link.name if change.author else "world"
@@ -43,6 +56,8 @@ def describe(change):
     kind = change.collection.rpartition("/")[2]
     name = "" if kind == "events" else change.name  # Theirs are random.
     owners = f": {before} -> {after}" if change.collection in MACHINE_KINDS else ""
+    if handoff := handoff_of(change.after):
+        owners += f" ({handoff['phase']} to {handoff['to']})"  # Its id is random too.
     return f"{seconds(change):.3f} {who} {verb} {kind}/{name}{owners}"
 
 
@@ -74,9 +89,9 @@ def fewest_moves(world):
 
 
 def check_still(world, since, moves, promise="Still"):
-    """After version `since`, exactly so many machines were written, and no object twice."""
+    """After version `since`, exactly so many machines were written, and no object twice in a phase."""
     writes = world.writes(since)
-    once = len({(write.collection, write.name) for write in writes}) == len(writes)
+    once = len({(w.collection, w.name, handoff_of(w.after).get("phase")) for w in writes}) == len(writes)
     if not once or len({write.name for write in writes}) != moves:
         require(False, promise, f"{moves} moves were needed, but: {[describe(write) for write in writes]}")
 
@@ -98,6 +113,11 @@ def _not_narrow(change):
         return None if ours or (change.collection, change.name) == (LEADER_LEASES, LEASE_NAME) else "at all"
     if not (change.before and change.after) or merge(change.before, _OURS) != merge(change.after, _OURS):
         return "and more than its own annotations"
+    before, after = annotations_of(change.before), annotations_of(change.after)
+    if any(after.get(answer) not in (None, before.get(answer)) for answer in keys.ANSWERS):
+        return "and answers for a scheduler"
+    if change.collection != NODES and label_of(change.before) != label_of(change.after):
+        return "and labels what is no Node"
     if (
         change.author.link.seen.get(change.before["metadata"]["resourceVersion"], math.inf)
         > change.author.sent
@@ -111,8 +131,7 @@ class _Past:
 
     def __init__(self, settings):
         self._settings = settings
-        # The longest that a replica can believe an outdated cache: a silent watch, and a slow retry.
-        self._lag = settings.watch_timeout + 4 * LONGEST_DELAY
+        self._lag = longest_lag(settings)
         self._beats = defaultdict(list)
         self._schedulers = {}
         self._deleted_at = {}
@@ -125,7 +144,9 @@ class _Past:
             self._schedulers[change.name] = change.after
             if change.after is None:
                 self._deleted_at[change.name] = time
-        if change.collection in (ROSTER, HEARTBEAT_LEASES):
+            if not (change.before and change.after) or change.before["spec"] == change.after["spec"]:
+                self._beats[change.name].append(time)
+        elif change.collection == HEARTBEAT_LEASES:
             self._beats[change.name].append(time)
         elif change.collection == LEADER_LEASES and change.author:
             self._renewals[change.author.link].append(change.author.sent)
@@ -139,14 +160,19 @@ class _Past:
             return "without holding the Lease"
         pauses = {mode for time, mode in self._pauses if leading_since < time <= sent}
         pauses.add([mode for time, mode in self._pauses if time <= leading_since][-1])
+        aborts = keys.HANDOFF in annotations_of(change.before).keys() - annotations_of(change.after).keys()
+        if aborts and source == target:
+            return None
         if pauses == {"all"}:
             return "while everything was paused"
-        if target is None:
+        if target is None and source is not None:
             return "and so takes it out of service"
+        if None not in pauses and handoff_of(change.after) not in ({}, handoff_of(change.before)):
+            return "while moves were paused"
         before, after = (
             b["metadata"]["annotations"].get(keys.LAST_MOVE) for b in (change.before, change.after)
         )
-        if before == after:  # An NMNode or CNR that follows its Node.
+        if before == after:  # A phase, a label, or an NMNode or CNR that follows its Node.
             return None
         if source and None not in pauses:
             return "while moves were paused"
@@ -159,7 +185,7 @@ class _Past:
 
     def _bare(self, name):
         body = self._schedulers.get(name)
-        return bool(body) and not body["spec"] and "status" not in body
+        return bool(body) and "lease" not in body["spec"] and "status" not in body
 
     def _lately_alive(self, name, time):
         since = time - self._lag - self._settings.scheduler_timeout

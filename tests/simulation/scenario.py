@@ -6,7 +6,9 @@ import random
 from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.settings import Settings
 from shuffler.units import NodeCount
+from tests.simulation.handoff_promises import check_handed_over, check_handoff_history, check_handoffs_end
 from tests.simulation.promises import check_covered, check_fair, check_history, check_still, fewest_moves
+from tests.simulation.schedulers import SPECS
 from tests.simulation.storm import NAMES, Storm
 from tests.simulation.world import CNRS, NM_NODES, World
 
@@ -26,22 +28,29 @@ class Scenario:
             concurrency=rng.choice((1, 2, 4)),
             max_moves_per_second=rng.choice((2, 100)),
             leader_elect_retry_period=4,
+            max_unavailable=NodeCount.parse(("1", "2", "50%", "10%")[seed % 4]),
         )
         self.world = World(settings, seed)
         self._rng = self.world.rng
         self._sources = rng.choice((["bare"], ["status"], ["status", "lease"], ["bare", "status", "lease"]))
+        if seed % 3 == 2:
+            self.world.modes = {name: rng.choice(list(SPECS)) for name in (*NAMES, "x", "y")}
 
     def run(self):
         try:
             self.world.run(self._play)
         finally:
             check_history(self.world)  # A bad write is the likely cause of any later failure.
+            check_handoff_history(self.world)
 
     async def _play(self, world):
         await self._cold_start()
         await Storm(world, self._sources).blow(self._rng.randint(4, 20))
+        await check_handoffs_end(world)
+        world.schedulers.cooperate()
         await world.rest()
         check_covered(world)
+        check_handed_over(world)
         check_fair(world, exact=False)
         for replica in world.running():
             if replica is not world.leader():
@@ -49,6 +58,7 @@ class Scenario:
         trials = (self._join, self._leave, self._restart, self._crash_in_a_join, self._outage, self._grow)
         await self._rng.choice(trials)()
         check_covered(world)
+        check_handed_over(world)
 
     async def _cold_start(self):
         world, rng = self.world, self._rng

@@ -4,6 +4,7 @@ import asyncio
 
 from shuffler import keys
 from shuffler.timing import now
+from tests.simulation.schedulers import SPECS, UNSCHEDULABLE
 from tests.simulation.world import CNRS, MACHINE_KINDS, NM_NODES, NODES
 
 NAMES = "abcdef"
@@ -34,6 +35,14 @@ class Storm:
             self._pause_or_resume: 1,
             self._install_or_remove_kind: 0.5,
         }
+        if world.modes:
+            self._weights |= {
+                self._add_or_delete_scheduler: 10,
+                self._change_temper: 5,
+                self._add_pods: 3,
+                self._change_mode: 1,
+                self._rewrite_label: 1,
+            }
 
     async def blow(self, steps):
         self._change_faults()
@@ -90,6 +99,27 @@ class Storm:
             self._world.delete_scheduler(name)
         if not existed or self._rng.random() < 0.2:
             self._world.add_schedulers(name, source=self._rng.choice(self._sources))
+
+    def _change_temper(self):
+        schedulers = self._world.schedulers
+        schedulers.refusing = set(self._rng.sample(NAMES, 2))
+        schedulers.mute = set(self._rng.sample(NAMES, 2))
+        schedulers.delays = {name: self._rng.choice((0, 3, 12, 40)) for name in NAMES}
+
+    def _add_pods(self):
+        for name in self._rng.choices(NAMES, k=6):
+            fields, bound_after = self._rng.choice((None, UNSCHEDULABLE)), self._rng.choice((1, 3, 8, 45))
+            self._world.schedulers.add_pod(name, fields, bound_after=bound_after)
+
+    def _change_mode(self):
+        if self._world.sources:
+            spec = {"labelNodes": None, "handoff": None} | SPECS[self._rng.choice(list(SPECS))]
+            self._world.set_spec(self._rng.choice(list(self._world.sources)), **spec)
+
+    def _rewrite_label(self):
+        for kind, name in self._some([NODES]):
+            labels = {keys.LABEL: self._rng.choice((None, "stranger", *NAMES[:3]))}
+            self._api.patch(kind, name, {"metadata": {"labels": labels}})
 
     def _silence_or_revive(self):
         if self._world.sources:

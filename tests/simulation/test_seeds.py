@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from maintainer import SchedulerMaintainer
+from shuffler.handoff import driver, protocol
+from shuffler.handoff.tracker import Tracker
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND
@@ -57,6 +59,24 @@ def test_a_write_without_its_precondition_is_found(monkeypatch):
     monkeypatch.setattr(Client, "patch", unconditional)
     with pytest.raises(Violation, match=r"Narrow: .* over a change that it had not seen"):
         run(range(300))
+
+
+def test_a_commit_that_does_not_wait_for_the_release_is_found(monkeypatch):
+    monkeypatch.setattr(driver, "next_step", lambda now: protocol.next_step(replace(now, released=True)))
+    with pytest.raises(Violation, match=r"Released: .* had not released it"):
+        run(range(2, 300, 3))
+
+
+def test_a_handoff_that_never_times_out_is_found(monkeypatch):
+    monkeypatch.setattr(driver, "next_step", lambda now: protocol.next_step(replace(now, timed_out=False)))
+    with pytest.raises(AssertionError, match="for every handoff to end"):
+        run(range(2, 300, 3))
+
+
+def test_a_budget_that_is_ignored_is_found(monkeypatch):
+    monkeypatch.setattr(Tracker, "has_budget", lambda *_: True)
+    with pytest.raises(Violation, match=r"Available: .* were Releasing"):
+        run(range(2, 300, 3))
 
 
 def test_a_leader_that_never_steps_down_is_found(monkeypatch):

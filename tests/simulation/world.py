@@ -28,6 +28,7 @@ from shuffler.timing import now
 from tests.simulation.api import MemoryApi
 from tests.simulation.loop import Process, VirtualLoop
 from tests.simulation.network import Faults, Link
+from tests.simulation.schedulers import SPECS, Schedulers, handoff_of, mode_of
 
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 MACHINE_KINDS = NODES, NM_NODES, CNRS = [resource.path() for resource in BY_KIND.values()]
@@ -77,6 +78,8 @@ class World:
         self.sources = {}  # How each Scheduler beats: "status", "lease", or "bare" for not at all.
         self.silent = set()
         self.skews = {}
+        self.modes = {}  # The key in `SPECS` that each Scheduler is created with.
+        self.schedulers = Schedulers(self.api, self._acknowledges)
         self._faults, self._reachable = Faults(), True
         self._numbers = itertools.count()
 
@@ -104,6 +107,9 @@ class World:
     def sizes(self):
         return dict(Counter(self.owners().values()))
 
+    def handoffs(self):
+        return {name: found for name, body in self.api.objects[NODES].items() if (found := handoff_of(body))}
+
     def writes(self, since=0, kinds=MACHINE_KINDS):
         """What controllers have written on machines after that `api.version`."""
         return [c for c in self.api.history[max(since - 1, 0) :] if c.author and c.collection in kinds]
@@ -115,10 +121,20 @@ class World:
             spec = {"lease": {"namespace": "kube-system", "name": name}} if source == "lease" else {}
             if spec and name not in self.api.objects[HEARTBEAT_LEASES]:
                 self.api.create(HEARTBEAT_LEASES, {"metadata": {"name": name}, "spec": {}})
+            spec |= SPECS[self.modes.get(name, "Immediate")]
             self.api.create(ROSTER, {"metadata": {"name": name}, "spec": spec})
             self.sources[name] = source
             self.silent.discard(name)
             self.beat(name)
+
+    def spec(self, name):
+        return self.api.get(ROSTER, name)["spec"]
+
+    def set_spec(self, name, **fields):
+        self.api.patch(ROSTER, name, {"spec": fields})
+
+    def _acknowledges(self, name):
+        return self._reachable and name in self.alive() and mode_of(self.spec(name)) == "Acknowledge"
 
     def delete_scheduler(self, name):
         self.api.delete(ROSTER, name)

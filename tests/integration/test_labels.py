@@ -1,0 +1,51 @@
+"""With `labelNodes`, a label on each node follows its owner."""
+
+from click.testing import CliRunner
+
+from shuffler import keys
+from shuffler.cli import main
+from tests.support.cluster import NODES, SCHEDULERS
+from tests.support.waiting import eventually_equal
+
+
+def labels(cluster):
+    return {name: node.get("labels", {}).get(keys.LABEL) for name, node in cluster.metadata().items()}
+
+
+def test_the_label_comes_with_the_owner_is_repaired_and_goes_with_the_setting(cluster, controller):
+    def set_label(name, value):
+        cluster.patch(f"{NODES}/{name}", {"metadata": {"labels": {keys.LABEL: value}}})
+
+    names, longest = cluster.add_nodes(4, labels={"zone": "z"}), "b" * 63
+    cluster.add_scheduler("a", labelNodes=True, handoff="Immediate")
+    recorder = cluster.record()
+    controller()
+    eventually_equal(lambda: labels(cluster), dict.fromkeys(names, "a"))
+    cluster.add_scheduler(longest, labelNodes=True)
+    eventually_equal(cluster.sizes, {"a": 2, longest: 2})
+    owners = cluster.owners()
+    assert labels(cluster) == owners
+    assert len(recorder.writes()) == len(recorder.moves()) == 6
+
+    set_label(names[0], None)
+    set_label(names[1], "stranger")
+    eventually_equal(lambda: labels(cluster), owners)
+
+    cluster.patch(f"{SCHEDULERS}/a", {"spec": {"labelNodes": None}})
+    remaining = {name: None if owner == "a" else owner for name, owner in owners.items()}
+    eventually_equal(lambda: labels(cluster), remaining)
+    cluster.delete_scheduler(longest)
+    eventually_equal(lambda: labels(cluster), dict.fromkeys(names))
+    assert cluster.sizes() == {"a": 4}
+    assert {node["labels"]["zone"] for node in cluster.metadata().values()} == {"z"}
+
+
+def test_cleanup_removes_the_label_and_every_key_of_a_handoff(cluster):
+    theirs = {"example.com/rack": "7"}
+    handoff = dict.fromkeys((keys.HANDOFF, *keys.ANSWERS), "1")
+    cluster.add_node("n", owner="a", annotations=theirs | handoff, labels={keys.LABEL: "a", "zone": "z"})
+    result = CliRunner().invoke(main, ["cleanup", "--yes", f"--kubeconfig={cluster.kubeconfig}"])
+    assert result.exit_code == 0, result.output
+    node = cluster.metadata()["n"]
+    assert node["annotations"] == theirs
+    assert (node["labels"].get(keys.LABEL), node["labels"]["zone"]) == (None, "z")
