@@ -80,11 +80,13 @@ class Link:
                 finish(Response(self._rng.choice((429, 500, 503)), b"busy", retry_after=1))
                 self.trouble(2)
                 return
-            answer = self._api.answer(request, author)
+            response, shown = self._api.answer(request, author)
+            if "/schedulers/" in request.path:
+                shown = ()  # A direct read only confirms a silence. Specs come by list and watch.
             if self.happens(faults.lost_reply):
                 lose()
             else:
-                loop.call_later(self.delay(faults.slow), finish, *answer)
+                loop.call_later(self.delay(faults.slow), finish, response, shown)
 
         if not self._connected:
             loop.call_later(0.001, finish, None)
