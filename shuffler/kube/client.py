@@ -155,10 +155,11 @@ class Client:
                 raise _refusal(f"watch {resource.describe()}", response)
             yield _Events(resource, response.lines)
 
-    async def create(self, resource: Resource[T], body: Mapping[str, Any]) -> T:
+    async def create(self, resource: Resource[T], body: Mapping[str, Any], subresource: str = "") -> T:
         typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+        path = resource.path(body["metadata"]["name"], subresource) if subresource else resource.path()
         request = Request(
-            "POST", resource.path(), self._timeout, body=msgspec.json.encode(typed), accept=_accept(resource)
+            "POST", path, self._timeout, body=msgspec.json.encode(typed), accept=_accept(resource)
         )
         return await self._exchange("create", resource, body["metadata"].get("name", ""), request)
 
