@@ -1,0 +1,121 @@
+"""Beats, and knows for how long the controller is sure to count this scheduler as live."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from maintainer import SchedulerState
+from shuffler.kube.client import Client, named
+from shuffler.kube.errors import KubeError, NotFoundError
+from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.kube.resources import NODE_PARTITIONS, SCHEDULERS
+from shuffler.kube.wire import format_micro_time
+from shuffler.logs import Log
+from shuffler.objects import HandoffMode, NodePartition, Scheduler
+from shuffler.supervision import supervised
+from shuffler.timing import Wakeup, now, wall_clock
+from shuffler.units import parse_duration
+
+log = Log(__name__)
+
+WATCH_TIMEOUT = 60.0
+_LONGEST_INTERVAL = 10.0
+_FIRST_INTERVAL = 1.0  # Until the controller has published its timeout.
+
+
+class _Beat(NamedTuple):
+    uid: str  # Of the Scheduler that took it.
+    sent: float
+
+
+def acknowledges(scheduler: Scheduler) -> bool:
+    """Whether the controller hears our beats and waits for our answers."""
+    return scheduler.handoff is HandoffMode.ACKNOWLEDGE and scheduler.spec.lease is None
+
+
+class Heartbeat:
+    def __init__(self, client: Client, name: str, changed: Callable[[], None]) -> None:
+        self._client = client
+        self._name = name
+        self._changed = changed
+        self._scheduler: Scheduler | None = None
+        self._beat: _Beat | None = None
+        self._inactive = False
+        self._wakeup = Wakeup()
+        self.validity: float | None = None  # Half of `schedulerTimeout`.
+        # Rises after every spell with a `problem`, however short, and whether or not anyone saw it.
+        self.term = 0
+
+    @property
+    def expiry(self) -> float:
+        return self._beat.sent + self.validity if self._beat and self.validity else -math.inf
+
+    @property
+    def problem(self) -> str | None:
+        """Why nodes may be taken without asking. It reads the clock, so it is right after a freeze too."""
+        if self._scheduler is None:
+            return "its Scheduler is gone, or has not been seen yet"
+        if not acknowledges(self._scheduler):
+            return "its Scheduler must have handoff Acknowledge and no lease"
+        if self.validity is None:
+            return "no NodePartition tells the scheduler timeout; check that the controller runs"
+        if not self._beat or self._beat.uid != self._scheduler.uid or now() >= self.expiry:
+            return "no heartbeat has succeeded within half of the scheduler timeout"
+        return "the controller counts it as Inactive" if self._inactive else None
+
+    async def run(self) -> None:
+        schedulers = Handlers[Scheduler](
+            self._see_scheduler,
+            lambda _, new: self._see_scheduler(new),
+            lambda _: self._see_scheduler(None),
+            lambda: None,
+        )
+        partitions = Handlers[NodePartition](
+            self._see_partition, lambda _, new: self._see_partition(new), lambda _: None, lambda: None
+        )
+        ours = named(self._name)
+        async with asyncio.TaskGroup() as tasks:
+            for reflector in (
+                Reflector(self._client, SCHEDULERS, schedulers, WATCH_TIMEOUT, field_selector=ours),
+                Reflector(self._client, NODE_PARTITIONS, partitions, WATCH_TIMEOUT, field_selector=ours),
+            ):
+                tasks.create_task(supervised(reflector.run))
+            while True:
+                sent = now()
+                await self._send(sent)
+                interval = min(self.validity / 4, _LONGEST_INTERVAL) if self.validity else _FIRST_INTERVAL
+                await self._wakeup.wait(sent + interval)
+
+    async def _send(self, sent: float) -> None:
+        patch = {"status": {"lastUpdateTime": format_micro_time(wall_clock())}}
+        try:
+            async with asyncio.timeout(self.validity / 2 if self.validity else None):
+                stored = await self._client.patch(SCHEDULERS, self._name, patch, "status")
+            beat = _Beat(stored.uid, sent) if acknowledges(stored) else None
+        except NotFoundError:
+            beat = None
+        except (KubeError, TimeoutError) as error:
+            log.recurring("Cannot beat", scheduler=self._name, problem=str(error) or "no answer in time")
+            return
+        self._before_change()
+        self._beat = beat
+
+    def _see_scheduler(self, scheduler: Scheduler | None) -> None:
+        self._before_change()
+        self._scheduler = scheduler
+
+    def _see_partition(self, partition: NodePartition) -> None:
+        self._before_change()
+        self._inactive = partition.status.state is SchedulerState.INACTIVE
+        with suppress(ValueError):  # A new NodePartition has no status yet.
+            validity = parse_duration(partition.status.scheduler_timeout) / 2
+            if validity and validity != self.validity:
+                self.validity = validity
+                self._wakeup.set()
+
+    def _before_change(self) -> None:
+        if self.problem:
+            self.term += 1
+        self._changed()

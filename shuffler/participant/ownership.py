@@ -1,0 +1,215 @@
+"""Follows the nodes, decides which of them may be used, and answers the controller's handoffs."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from shuffler import keys
+from shuffler.handoff.record import Handoff, Phase
+from shuffler.kube.client import Client, busy_delay, field_is
+from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.logs import Log
+from shuffler.participant.binds import BindRefusedError
+from shuffler.participant.heartbeat import WATCH_TIMEOUT, Heartbeat
+from shuffler.participant.resources import NODES, PODS, Node, Pod
+from shuffler.supervision import supervised
+from shuffler.timing import NEVER, Wakeup, backoff, now
+
+log = Log(__name__)
+
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_CONCURRENCY = 16
+
+
+@dataclass
+class _Use:
+    """One unbroken spell in which a node is ours and not Releasing."""
+
+    pods: dict[str, Pod] = field(default_factory=dict)  # By UID.
+    read: bool = False
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@dataclass
+class _View:
+    """What was learned in one term of the heartbeat. None of it is trusted in the next."""
+
+    term: int
+    tasks: asyncio.TaskGroup
+    nodes: dict[str, Node] = field(default_factory=dict)  # Ours, and those offered to us.
+    uses: dict[str, _Use] = field(default_factory=dict)
+    tending: set[str] = field(default_factory=set)
+    listed: bool = False
+
+
+class Ownership:
+    def __init__(self, client: Client, name: str, accept: Callable[[Node], bool], *, restarted: bool) -> None:
+        self._client = client
+        self._name = name
+        self._accept = accept
+        self._restarted_at = now() if restarted else -NEVER
+        self._wakeup = Wakeup()
+        self._heartbeat = Heartbeat(client, name, self._wakeup.set)
+        self._requests = asyncio.Semaphore(_CONCURRENCY)
+        self._view: _View | None = None
+        self._held: dict[
+            str, dict[str, Pod]
+        ] = {}  # Binds that may yet land, by node and UID. Outlives views.
+
+    @property
+    def problem(self) -> str | None:
+        view = self._current()
+        return self._heartbeat.problem or (None if view and view.listed else "its nodes are being listed")
+
+    def usable(self) -> dict[str, Node]:
+        view = self._current()
+        if not view or not view.listed:
+            return {}
+        return {name: view.nodes[name] for name, use in view.uses.items() if use.read}
+
+    def owns(self, name: str) -> bool | None:
+        """True also while the node is Releasing. None while there is a `problem`."""
+        if self.problem or not self._view:
+            return None
+        return name in self._view.nodes and self._view.nodes[name].owner == self._name
+
+    def pods(self, node: str) -> list[Pod]:
+        use = self._use(node)
+        return list(((use.pods if use else {}) | self._held.get(node, {})).values())
+
+    def binding(self) -> set[str]:
+        return {uid for pods in self._held.values() for uid in pods}
+
+    def hold(self, pod: Pod, node: str) -> None:
+        use, problem = self._use(node), self.problem
+        if not problem and not (use and use.read):
+            problem = f"the node is not one that {self._name} may use now"
+        if not problem and any(pod.uid in pods for pods in self._held.values()):
+            problem = "another bind of it is in flight"
+        if problem:
+            raise BindRefusedError(f"cannot bind {pod.namespace}/{pod.name} to {node}: {problem}")
+        self._held.setdefault(node, {})[pod.uid] = pod
+
+    def settle(self, pod: Pod, node: str, *, bound: bool) -> None:
+        if bound and (use := self._use(node)):
+            use.pods[pod.uid] = pod
+        del self._held[node][pod.uid]
+        if not self._held[node]:
+            del self._held[node]
+            if view := self._current():
+                self._tend_soon(view, node)
+
+    async def read_pods(self, node: str) -> None:
+        if use := self._use(node):
+            async with use.reading:
+                before = set(use.pods)
+                listing = await self._client.list(PODS, f"{field_is('spec.nodeName', node)},{UNFINISHED}")
+                bound_meanwhile = {uid: pod for uid, pod in use.pods.items() if uid not in before}
+                use.pods = bound_meanwhile | {pod.uid: pod for pod in listing.items}
+                use.read = True
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(supervised(self._heartbeat.run))
+            while True:
+                while self._heartbeat.problem:
+                    await self._wakeup.wait()
+                following = tasks.create_task(supervised(partial(self._follow, term := self._heartbeat.term)))
+                while not self._heartbeat.problem and term == self._heartbeat.term:
+                    await self._wakeup.wait(self._heartbeat.expiry)
+                following.cancel()
+                await asyncio.wait([following])
+                log.warning("Binding has stopped", scheduler=self._name, problem=self.problem)
+
+    async def _follow(self, term: int) -> None:
+        """A new Reflector, so that each term begins with a list."""
+
+        def health() -> None:
+            view.listed = view.listed or reflector.problem is None
+
+        async with asyncio.TaskGroup() as tasks:
+            view = self._view = _View(term, tasks)
+            see = partial(self._see, view)
+            handlers = Handlers[Node](see, lambda _, new: see(new), partial(self._forget, view), health)
+            reflector = Reflector(self._client, NODES, handlers, WATCH_TIMEOUT)
+            try:
+                await reflector.run()
+            finally:
+                self._view = None
+
+    def _current(self) -> _View | None:
+        view = self._view
+        return view if view and view.term == self._heartbeat.term and not self._heartbeat.problem else None
+
+    def _use(self, node: str) -> _Use | None:
+        return view.uses.get(node) if (view := self._current()) else None
+
+    def _see(self, view: _View, node: Node) -> None:
+        handoff = Handoff.of(node)
+        if node.owner != self._name and not (handoff and handoff.target == self._name):
+            self._forget(view, node)
+            return
+        view.nodes[node.name] = node
+        if node.owner == self._name and not (handoff and handoff.phase is Phase.RELEASING):
+            view.uses.setdefault(node.name, _Use())
+        else:
+            view.uses.pop(node.name, None)
+        self._tend_soon(view, node.name)
+
+    def _forget(self, view: _View, node: Node) -> None:
+        view.nodes.pop(node.name, None)
+        view.uses.pop(node.name, None)
+
+    def _tend_soon(self, view: _View, name: str) -> None:
+        if name not in view.tending:
+            view.tending.add(name)
+            view.tasks.create_task(supervised(partial(self._tend, view, name)))
+
+    async def _tend(self, view: _View, name: str) -> None:
+        """Does what the node calls for, until it calls for nothing."""
+        failures, answered = 0, None
+        while view is self._current() and (node := view.nodes.get(name)):
+            use, delay = view.uses.get(name), 0.0
+            try:
+                if use and not use.read:
+                    async with self._requests:
+                        await self.read_pods(name)
+                elif node.version == answered or not (key := self._answer_to(node)):
+                    break
+                elif key == keys.RELEASED and (left := self._predecessor_expiry() - now()) > 0:
+                    delay = min(left, 1)
+                else:
+                    await self._answer(node, key)
+                    answered = node.version
+            except KubeError as error:
+                log.recurring("Cannot take or give up a node; retrying", node=name, problem=str(error))
+                failures += 1
+                delay = busy_delay(error) or backoff(failures, 0.1, 5)
+            await asyncio.sleep(delay)
+        view.tending.discard(name)
+
+    def _predecessor_expiry(self) -> float:
+        """An earlier process of this name may have left binds on their way, and we cannot know which."""
+        return self._restarted_at + (self._heartbeat.validity or 0)
+
+    def _answer_to(self, node: Node) -> str | None:
+        if not (handoff := Handoff.of(node)):
+            return None
+        if handoff.phase is Phase.RELEASING:
+            due = handoff.source == self._name and not handoff.answered(node, keys.RELEASED)
+            return keys.RELEASED if due and node.name not in self._held else None
+        if handoff.target != self._name or any(handoff.answered(node, key) for key in keys.ANSWERS):
+            return None
+        return keys.RESERVED if self._accept(node) else keys.REFUSED
+
+    async def _answer(self, node: Node, key: str) -> None:
+        """Only this version takes it. So a late `released` cannot follow an abort and the binds after it."""
+        if handoff := Handoff.of(node):
+            metadata = {"resourceVersion": node.version, "annotations": {key: handoff.id}}
+            try:
+                async with self._requests:
+                    await self._client.patch(NODES, node.name, {"metadata": metadata})
+            except (ConflictError, NotFoundError):
+                log.debug("The node has changed; the watch will tell how", node=node.name)

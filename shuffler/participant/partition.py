@@ -1,0 +1,85 @@
+"""What a scheduler's own code sees: the nodes that it may use, their pods, and the guard around a bind."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import asynccontextmanager
+
+from shuffler.kube.client import Client, field_is
+from shuffler.participant import binds
+from shuffler.participant.binds import BindRefusedError
+from shuffler.participant.ownership import UNFINISHED, Ownership
+from shuffler.participant.resources import PODS, Node, Pod
+
+
+class Partition:
+    """Made by `participate`. Use it from that event loop only."""
+
+    def __init__(
+        self,
+        client: Client,
+        ownership: Ownership,
+        scheduler_name: str,
+        spawn: Callable[[Coroutine[None, None, None]], None],
+    ) -> None:
+        self._client = client
+        self._ownership = ownership
+        self._scheduler_name = scheduler_name
+        self._spawn = spawn
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        """The nodes that may be bound to at this moment, by name. Empty while there is a `problem`."""
+        return self._ownership.usable()
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing may be bound at all."""
+        return self._ownership.problem
+
+    def pods(self, node: str) -> list[Pod]:
+        """What takes room on a node: its unfinished pods when last read, and our binds since or in flight."""
+        return self._ownership.pods(node)
+
+    async def refresh(self, node: str) -> None:
+        """Reads a node's pods again, to learn of those that have ended or that others have put there."""
+        await self._ownership.read_pods(node)
+
+    async def pending_pods(self) -> list[Pod]:
+        """Lists our unbound pods, less those that are gated, terminating or being bound."""
+        selector = f"{field_is('spec.schedulerName', self._scheduler_name)},spec.nodeName=,{UNFINISHED}"
+        busy = self._ownership.binding()  # One that lands during the list may be listed as unbound.
+        listing = await self._client.list(PODS, selector)
+        busy |= self._ownership.binding()
+        return [
+            pod
+            for pod in listing.items
+            if not (pod.uid in busy or pod.deleting or pod.spec.get("schedulingGates"))
+        ]
+
+    async def bind(self, pod: Pod, node: str) -> None:
+        """Binds under the guard. Raises BindRefusedError or BindUnknownError."""
+        async with self.guard(pod, node):
+            await binds.send(self._client, pod, node)
+
+    @asynccontextmanager
+    async def guard(self, pod: Pod, node: str) -> AsyncIterator[None]:
+        """Holds back `released` around one bind, which the block must send at once.
+
+        Leaving the block means that the pod is bound, and BindRefusedError that it is not. After any other
+        exception, cancellation included, the node stays held while the library sees the bind through.
+        """
+        if not (pod.namespace and pod.name and pod.uid):
+            raise BindRefusedError(f"cannot bind pod {pod.name!r}: it needs a namespace, a name and a uid")
+        self._ownership.hold(pod, node)
+        try:
+            yield
+        except BindRefusedError:
+            self._ownership.settle(pod, node, bound=False)
+            raise
+        except BaseException:
+            self._spawn(self._resolve(pod, node))
+            raise
+        self._ownership.settle(pod, node, bound=True)
+
+    async def _resolve(self, pod: Pod, node: str) -> None:
+        bound = await binds.resolve(self._client, pod, node, lambda: self._ownership.owns(node))
+        self._ownership.settle(pod, node, bound=bound)

@@ -1,0 +1,85 @@
+"""The way in: registers a Scheduler, and owns every task that runs on its behalf."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from http import HTTPStatus
+
+from shuffler.errors import InputError, ShufflerError
+from shuffler.kube.client import Client, retry_when_busy
+from shuffler.kube.errors import ConflictError, NotFoundError, StatusError
+from shuffler.kube.http import connect
+from shuffler.kube.resources import SCHEDULERS
+from shuffler.objects import HandoffMode, Scheduler, SchedulerSpec
+from shuffler.participant.heartbeat import acknowledges
+from shuffler.participant.ownership import Ownership
+from shuffler.participant.partition import Partition
+from shuffler.participant.resources import Node
+from shuffler.supervision import supervised
+
+_FIELDS = set(SchedulerSpec.__struct_encode_fields__)
+
+
+@asynccontextmanager
+async def participate(
+    name: str,
+    *,
+    spec: Mapping[str, object] | None = None,
+    accept: Callable[[Node], bool] = lambda node: True,
+    kubeconfig: str | None = None,
+    context: str | None = None,
+) -> AsyncIterator[Partition]:
+    """Takes part as the Scheduler `name` while the block runs. Run one process for a name at a time.
+
+    `spec` is merged into the Scheduler's, and `accept` answers each offer of a node. The Scheduler is left
+    in place afterwards, so that a restart moves no node. If a task of the library fails, so does the block.
+    """
+    async with connect(kubeconfig, context) as connection:
+        client = Client(connection)
+        scheduler, restarted = await _register(client, name, spec or {})
+        ownership = Ownership(client, name, accept, restarted=restarted)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+
+                def spawn(work: Coroutine[None, None, None]) -> None:
+                    try:
+                        tasks.create_task(work)
+                    except RuntimeError:  # The block is ending. The next process waits such binds out.
+                        work.close()
+
+                spawn(supervised(ownership.run))
+                yield Partition(client, ownership, scheduler.scheduler_name, spawn)
+                raise _Left
+        except BaseExceptionGroup as group:
+            if failures := group.split(_Left)[1]:
+                failure = failures.exceptions[0] if len(failures.exceptions) == 1 else failures
+                raise failure from failure.__cause__
+
+
+class _Left(Exception):
+    """Ends the TaskGroup, and with it every task in it."""
+
+
+async def _register(client: Client, name: str, spec: Mapping[str, object]) -> tuple[Scheduler, bool]:
+    """The Scheduler, and whether it was there already."""
+    ours = {"handoff": HandoffMode.ACKNOWLEDGE, "lease": None}
+    for key, value in spec.items():
+        if key not in _FIELDS - ours.keys():
+            allowed = ", ".join(sorted(_FIELDS - ours.keys()))
+            raise InputError(f"cannot set spec.{key} to {value!r}: a participant may set {allowed}")
+    body = {"metadata": {"name": name}, "spec": {**spec, **ours}}
+    try:
+        try:
+            scheduler, existed = await retry_when_busy(partial(client.create, SCHEDULERS, body)), False
+        except ConflictError:
+            scheduler, existed = await retry_when_busy(partial(client.patch, SCHEDULERS, name, body)), True
+    except NotFoundError as error:
+        raise ShufflerError(SCHEDULERS.if_absent) from error
+    except StatusError as error:
+        if error.status == HTTPStatus.UNPROCESSABLE_ENTITY:
+            raise InputError(str(error)) from error
+        raise
+    if not acknowledges(scheduler):
+        raise ShufflerError("the Scheduler CRD drops spec.handoff; install ours: kubectl apply -f crds/")
+    return scheduler, existed

@@ -1,0 +1,88 @@
+"""Two example schedulers, with the shipped RBAC, under a real controller that is killed in each phase."""
+
+import itertools
+import json
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+from shuffler import keys
+from shuffler.sandbox import Process
+from tests.participant.conftest import PODS, ROOT, add_pod
+from tests.support.api import NODES, SCHEDULERS, owner_of
+from tests.support.proxy import hang
+from tests.support.waiting import eventually, eventually_equal
+
+KILLS = {2: (keys.RESERVED, "Offered"), 5: (keys.RELEASED, "Releasing")}
+
+
+def slowly(call):
+    """Keeps binds in flight for longer than a handoff would take without the guard."""
+    time.sleep(0.3)
+    call.forward()
+
+
+def history(cluster, collection, since):
+    """Each version of each object, as (resourceVersion, object). etcd numbers all kinds from one counter."""
+    params = {"watch": "true", "resourceVersion": since, "timeoutSeconds": 2}
+    events = [json.loads(line) for line in cluster.request("GET", collection, params=params).iter_lines()]
+    return [(int(event["object"]["metadata"]["resourceVersion"]), event["object"]) for event in events]
+
+
+def bound(cluster, scheduler):
+    selector = f"spec.schedulerName={scheduler},spec.nodeName!="
+    return len(cluster.list_metadata(PODS, fieldSelector=selector)[1])
+
+
+def test_no_pod_is_bound_by_a_scheduler_that_does_not_own_the_node(cluster, controller, proxy, tmp_path):
+    since = cluster.list_metadata(NODES)[0]
+    for name in cluster.add_nodes(6):
+        cluster.patch(f"{NODES}/{name}/status", {"status": {"allocatable": {"pods": "1000"}}})
+    proxy.on(slowly, verb="create", resource="pods")
+    flags = ["--no-leader-elect", "--settle=100ms", "--max-unavailable=100%", "--scheduler-timeout=40s"]
+    stop = threading.Event()
+
+    def feed():
+        for number in itertools.takewhile(lambda _: not stop.wait(0.04), itertools.count()):
+            add_pod(cluster, f"pod-{number}", "ab"[number % 2])
+
+    with ExitStack() as stack:
+        for name in "ab":
+            example = [sys.executable, ROOT / "examples/pod-scheduler/pod_scheduler.py"]
+            command = [*example, name, f"--kubeconfig={proxy.kubeconfig}"]
+            stack.callback(Process(command, tmp_path / f"{name}.log").kill)
+        running = controller(*flags)
+        eventually_equal(cluster.sizes, {"a": 3, "b": 3})
+        (feeder := threading.Thread(target=feed)).start()
+        stack.callback(feeder.join)
+        stack.callback(stop.set)
+        for turn in range(10):
+            before = {name: bound(cluster, name) for name in "ab"}
+            heavy, light = ("a", "b") if turn % 2 else ("b", "a")
+            key, phase = KILLS.get(turn, (None, None))
+            if key:
+                rule = proxy.on(hang, resource="nodes", when=lambda call, key=key: key.encode() in call.body)
+            for name, weight in ((heavy, 2), (light, 1)):
+                cluster.patch(f"{SCHEDULERS}/{name}", {"spec": {"weight": weight}})
+            if key:
+                held = eventually(lambda rule=rule: rule.calls)[0].name
+                running.kill()
+                assert json.loads(cluster.metadata()[held]["annotations"][keys.HANDOFF])["phase"] == phase
+                rule.remove()
+                running = controller(*flags)
+            eventually_equal(cluster.sizes, {heavy: 4, light: 2})
+            eventually(lambda before=before: all(bound(cluster, name) > before[name] for name in "ab"))
+        stop.set()
+        feeder.join()
+        eventually(lambda: not cluster.list_metadata(PODS, fieldSelector="spec.nodeName=")[1])
+
+    owners, binders = {}, {}
+    for _, body in sorted(history(cluster, NODES, since) + history(cluster, PODS, since), key=lambda e: e[0]):
+        if body["kind"] == "Node":
+            owners[body["metadata"]["name"]] = owner_of(body["metadata"])
+        elif node := body["spec"].get("nodeName"):
+            assert body["spec"]["schedulerName"] == owners[node], body["metadata"]["name"]
+            binders[body["metadata"]["name"]] = node, owners[node]
+    assert binders.keys() == cluster.metadata(PODS).keys()
+    assert len(set(binders.values())) > len(owners), "no node was used by both schedulers"
