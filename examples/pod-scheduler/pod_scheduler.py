@@ -20,11 +20,12 @@ REST = 0.2
 
 
 def fits(partition: Partition, pod: Pod, node: Node) -> bool:
+    room = int(parse_quantity(node.allocatable.get("pods", "0")))  # type: ignore[no-untyped-call]
     return (
         not node.spec.get("unschedulable")
         and all(taint["effect"] == "PreferNoSchedule" for taint in node.spec.get("taints", []))
         and pod.spec.get("nodeSelector", {}).items() <= node.labels.items()
-        and len(partition.pods(node.name)) < int(parse_quantity(node.allocatable.get("pods", "0")))
+        and len(partition.pods(node.name)) < room
     )
 
 
