@@ -160,6 +160,12 @@ class SchedulerMaintainer:
         transitions, self._transitions = self._transitions, []
         return transitions
 
+    def heartbeat_age(self, name: str, now: float) -> float | None:
+        """None if it is bare, or has not been seen to beat."""
+        record = self._records[name]
+        beats = record.report and not self._always_beats(record) and record.beat_at > -math.inf
+        return now - record.beat_at if beats else None
+
     def describe(self, name: str) -> str:
         """A scheduler's state and the reason for it, in words."""
         record = self._records.get(name)

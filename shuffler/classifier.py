@@ -27,6 +27,7 @@ log = Log(__name__)
 _CONCURRENCY = 64
 _PATIENCE = 6.0  # Plans wait for the plugins until none has answered for this long.
 _LONGEST_RETRY = 30.0
+_MOST_TRACES = 1000
 _MOST_CLASSES = 10_000
 
 
@@ -39,6 +40,7 @@ class _Round:
         self.started = False
         self.class_key: Callable[[Node], Hashable] | None = None
         self.decisions: dict[Hashable, Decision] = {}  # By essence, if nodes can share one.
+        self.recent: OrderedDict[Hashable, Decision] = OrderedDict()  # Kept for their traces alone.
         self.requested: dict[str, Hashable] = {}  # Each node's essence when it was last asked about.
         self.one_copy = lru_cache(_MOST_CLASSES)(lambda essence: essence)
         self.waiting: OrderedDict[Hashable, set[str]] = OrderedDict()  # Names, by essence.
@@ -89,6 +91,13 @@ class Classifier:
         """A standby calls no plugins."""
         self._round, self.ready = None, False
         self._restart.set()
+
+    def decision(self, name: str) -> Decision | None:
+        """The last one about a node, if it is still at hand."""
+        if self._round is None:
+            return None
+        key = self._round.requested.get(name)
+        return self._round.decisions.get(key) or self._round.recent.get(key)
 
     def node_changed(self, name: str) -> None:
         if not (round_ := self._round) or not round_.started:
@@ -180,6 +189,9 @@ class Classifier:
                 return
             decision = round_.decisions.get(key) or await round_.framework.decide(node, round_.contenders)
             log.debug("Decided", node=node.name, trace=decision.trace)
+            round_.recent[key] = decision
+            if len(round_.recent) > _MOST_TRACES:
+                round_.recent.popitem(last=False)
             if complete := decision.complete:
                 round_.answered_at = now()
                 if round_.class_key:

@@ -1,21 +1,26 @@
 """What the controller would make of a surveyed cluster: the same plugins and planner, run once."""
 
 import asyncio
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from maintainer import Ledger, SchedulerState
+from maintainer import EnqueueReason, Ledger, Move, SchedulerState
+from shuffler.handoff.record import Handoff
 from shuffler.kube.client import Client
+from shuffler.moves import joined, why_leaving
 from shuffler.objects import Node
-from shuffler.planning.planner import Plan, Snapshot, plan
+from shuffler.planning.choice import choose_nodes
+from shuffler.planning.drift import drift
+from shuffler.planning.planner import Flow, Plan, Snapshot, must_leave, plan
 from shuffler.plugins.framework import Contenders, Decision, Framework
 from shuffler.plugins.registry import Registry
-from shuffler.policy.source import PolicySource
+from shuffler.policy.source import Policy, PolicySource
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary, summarize
 from shuffler.settings import Settings
 from shuffler.survey import Survey, survey
 from shuffler.timing import in_batches, wall_clock
+from shuffler.units import NodeCount
 
 _CONCURRENCY = 32
 
@@ -24,26 +29,72 @@ _CONCURRENCY = 32
 class Forecast:
     survey: Survey
     decisions: Mapping[str, Decision]
-    ledger: Ledger
-    snapshot: Snapshot
-    plan: Plan
+    ledger: Ledger  # With the moves that the controller would make as its pending ones.
+    snapshot: Snapshot  # Before those moves, but with the handoffs under way.
+    exact: Plan
+    cause: str | None  # Of the exact plan, if the controller would carry it out.
+    tolerated: int  # Otherwise, how many moves it would leave unmade.
 
 
-async def forecast(found: Survey, framework: Framework) -> Forecast:
+async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -> Forecast:
+    """`changes` to the schedulers get an exact plan. Without any, drift within the tolerance stays."""
     states = dict(found.states)
     for name, scheduler in found.schedulers.items():  # A published state may be older than the spec.
         if states[name] in (SchedulerState.ACTIVE, SchedulerState.DRAINING):
             states[name] = SchedulerState.DRAINING if scheduler.draining else SchedulerState.ACTIVE
     nodes = [machine.primary for machine in found.nodes.values()]
-    decisions = await _decide_all(nodes, framework, Contenders.of(found.schedulers, states))
+    decisions = await _decide_all(nodes, policy.framework, Contenders.of(found.schedulers, states))
+    return await asyncio.to_thread(_plan_moves, found, states, decisions, policy.tolerance, changes)
+
+
+def _plan_moves(
+    found: Survey,
+    states: dict[str, SchedulerState],
+    decisions: Mapping[str, Decision],
+    tolerance: NodeCount,
+    changes: Sequence[str],
+) -> Forecast:
+    ledger = _ledger_of(found, states, decisions)
+    under_way = set(ledger.moves)
+    weights = {name: scheduler.weight for name, scheduler in found.schedulers.items()}
+    scores = {name: decision.scores for name, decision in decisions.items() if decision.scores}
+
+    def adopt(flows: list[Flow], cause: str | None) -> None:
+        for name, flow in choose_nodes(flows, ledger.cells, scores, under_way):
+            why = cause or why_leaving(flow.source, flow.reason, lambda owner: f"{owner} is {states[owner]}")
+            ledger.set_move(name, Move(flow.target, flow.reason, why))
+
+    before = Snapshot.of(ledger, states, weights)
+    exact = plan(before)
+    gone = sorted({owner for _, owner in before.leaving() if owner and owner not in before.active})
+    cause = joined([*changes] or [f"{name} is {states[name]}" for name in gone]) or None
+    if cause is None:
+        if before.leaving():
+            adopt(plan(before, rebalance=False).flows, None)
+        after = Snapshot.of(ledger, states, weights)
+        review = plan(after) if before.leaving() else exact
+        if (cause := drift(after, review, tolerance)) is None:
+            return Forecast(found, decisions, ledger, before, exact, None, review.moves)
+        for name in ledger.moves.keys() - under_way:
+            ledger.set_move(name, None)
+    adopt(exact.flows, cause)
+    return Forecast(found, decisions, ledger, before, exact, cause, 0)
+
+
+def _ledger_of(found: Survey, states: dict[str, SchedulerState], decisions: Mapping[str, Decision]) -> Ledger:
+    """Adds the owners that name no Scheduler to `states`."""
     ledger = Ledger()
-    async for name, machine in in_batches(found.nodes.items()):
-        ledger.set_owner(name, machine.owner(found.schedulers))
-        ledger.set_group(name, decisions[name].group)
-    for owner in filter(None, ledger.sizes):
-        states.setdefault(owner, SchedulerState.UNKNOWN)
-    snapshot = Snapshot.of(ledger, states, {name: s.weight for name, s in found.schedulers.items()})
-    return Forecast(found, decisions, ledger, snapshot, await asyncio.to_thread(plan, snapshot))
+    for name, machine in found.nodes.items():
+        owner, group = machine.owner(found.schedulers), decisions[name].group
+        ledger.set_owner(name, owner)
+        ledger.set_group(name, group)
+        if owner is None or states.setdefault(owner, SchedulerState.UNKNOWN) is SchedulerState.UNKNOWN:
+            continue
+        handoff = Handoff.of(machine.primary)
+        if handoff and states.get(handoff.target) is SchedulerState.ACTIVE and group.allows(handoff.target):
+            reason = must_leave(group, owner, states) or EnqueueReason.TOO_MANY_NODES
+            ledger.set_move(name, Move(handoff.target, reason, "its handoff is under way"))
+    return ledger
 
 
 async def _decide_all(nodes: list[Node], framework: Framework, contenders: Contenders) -> dict[str, Decision]:
@@ -71,11 +122,11 @@ async def status_of(client: Client, settings: Settings, registry: Registry | Non
     source = PolicySource(settings, registry, Metrics())
     try:
         found = await survey(client, settings, source.current, wall_clock())
-        ahead = await forecast(found, source.current.framework)
+        ahead = await forecast(found, source.current)
     finally:
         await source.close()
     states, targets = (
         {**ahead.snapshot.states, **found.states},
-        {**ahead.plan.targets, **(found.targets or {})},
+        {**ahead.exact.targets, **(found.targets or {})},
     )
-    return found, summarize(states, found.schedulers, ahead.ledger.sizes, targets, ahead.plan.moves)
+    return found, summarize(states, found.schedulers, ahead.ledger.sizes, targets, len(ahead.ledger.moves))

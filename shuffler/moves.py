@@ -48,11 +48,7 @@ class Moves:
         return must_leave(self._ledger.group(node), self._ledger.owner(node), self._states)
 
     def why_leaving(self, source: str | None, reason: EnqueueReason) -> str:
-        if source is None:
-            return "no owner was set"
-        if reason is EnqueueReason.NOT_ELIGIBLE:
-            return f"a pin, selector or plugin rules out {source}"
-        return self._maintainer.describe(source)
+        return why_leaving(source, reason, self._maintainer.describe)
 
     def place(self, node: str) -> None:
         """Find an owner for one node that has none, or that cannot stay with its own. O(schedulers)."""
@@ -179,6 +175,16 @@ class Moves:
         self._ledger.set_move(node, move)
         self.under_way.discard(node)  # If the old move lands after all, it is a change like any other.
         self._on_change(node)
+
+
+def why_leaving(source: str | None, reason: EnqueueReason, describe: Callable[[str], str]) -> str:
+    if source is None:
+        return "no owner was set"
+    return (
+        f"a pin, selector or plugin rules out {source}"
+        if reason is EnqueueReason.NOT_ELIGIBLE
+        else describe(source)
+    )
 
 
 def joined(causes: list[str]) -> str:

@@ -14,7 +14,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from maintainer import Group, SchedulerMaintainer, SchedulerState, Transition
+from maintainer import Group, Move, SchedulerMaintainer, SchedulerState, Transition
 from shuffler import keys
 from shuffler.classifier import Classifier
 from shuffler.contention import Contention
@@ -28,13 +28,14 @@ from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS
 from shuffler.logs import Log
 from shuffler.machines import Machines
 from shuffler.node_queue import NodeQueue
-from shuffler.objects import Kind, Node, Pause
+from shuffler.objects import Kind, Node, Pause, Scheduler
 from shuffler.owner_writer import OwnerWriter
-from shuffler.plugins.framework import Contenders
+from shuffler.plugins.framework import Contenders, Decision
 from shuffler.plugins.registry import Registry
-from shuffler.policy.source import PolicySource
+from shuffler.policy.source import Policy, PolicySource
 from shuffler.rebalancer import Rebalancer
 from shuffler.reporting.events import Events
+from shuffler.reporting.history import History
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.progress import Progress
@@ -69,7 +70,8 @@ class NodeShuffler:
         self._clock = clock
         self._policy = PolicySource(settings, registry, metrics)
         self._ledger = self.maintainer.ledger
-        self._machines = Machines()
+        self.machines = Machines()
+        self.history = History()
         self._contention = Contention()
         self._term = 0  # The election's term that our plans belong to, or 0 on a standby.
         self._pause: Pause | None = None  # The pause that our plans allow for.
@@ -85,15 +87,17 @@ class NodeShuffler:
         self._rebalancer = Rebalancer(self.maintainer, schedulers, settings, self._progress, self._enqueue)
         self._moves = self._rebalancer.moves
         self._classifier = Classifier(
-            self._machines, self._ledger, self._classified, self._rebalancer.wakeup.set
+            self.machines, self._ledger, self._classified, self._rebalancer.wakeup.set
         )
-        self._election = Election(client, settings, self._rebalancer.wakeup.set, clock)
-        self._writer = OwnerWriter(client, self._machines, metrics, clock, self._may_write, self._account)
+        self.election = Election(client, settings, self._rebalancer.wakeup.set, clock)
+        self._writer = OwnerWriter(
+            client, self.machines, metrics, clock, self._may_write, self._account, self._moved
+        )
         self._tracker = Tracker(client, self._ledger, schedulers, settings, self._enqueue)
         self._driver = Driver(self._tracker, self._writer, schedulers, self.maintainer.states, metrics)
         self._worker = Worker(
             self.queue,
-            self._machines,
+            self.machines,
             self._ledger,
             self._moves,
             schedulers,
@@ -108,7 +112,7 @@ class NodeShuffler:
             kind: Reflector(
                 client,
                 BY_KIND[kind],
-                Handlers(*handlers, self._health_changed, partial(self._machines.expect_list, kind)),
+                Handlers(*handlers, self._health_changed, partial(self.machines.expect_list, kind)),
                 settings.watch_timeout,
             )
             for kind, handlers in {
@@ -123,7 +127,7 @@ class NodeShuffler:
     async def run(self) -> None:
         """Run until cancelled. If any task fails, all stop. The Lease is released last."""
         parts: list[Callable[[], Awaitable[None]]] = [
-            self._election.run,
+            self.election.run,
             self._roster.run,
             *(reflector.run for reflector in self._reflectors.values()),
             partial(self._policy.run, self._policy_changed),
@@ -139,7 +143,7 @@ class NodeShuffler:
                 for part in parts:
                     tasks.create_task(supervised(part))
         finally:
-            await self._election.release()
+            await self.election.release()
             await self._policy.close()
 
     @property
@@ -149,7 +153,18 @@ class NodeShuffler:
 
     @property
     def leading(self) -> bool:
-        return self._election.leading
+        return self.election.leading
+
+    @property
+    def schedulers(self) -> Mapping[str, Scheduler]:
+        return self._roster.schedulers
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy.current
+
+    def decision(self, name: str) -> Decision | None:
+        return self._classifier.decision(name)
 
     def summary(self) -> Summary | None:
         """The partitions, if this replica leads and knows them."""
@@ -202,8 +217,8 @@ class NodeShuffler:
         self._forget(Kind.CNR, cnr)
 
     def _observe(self, kind: Kind, node: Node) -> None:
-        old = self._machines.cached(kind, node.name)
-        if self._machines.observe(kind, node):
+        old = self.machines.cached(kind, node.name)
+        if self.machines.observe(kind, node):
             if self._term and old and node.name in self._ledger:
                 self._notice_overwrite(old, node)
             self._account(node.name)
@@ -225,14 +240,14 @@ class NodeShuffler:
             self.queue.postpone(node.name, delay)
 
     def _forget(self, kind: Kind, node: Node) -> None:
-        self._machines.forget(kind, node)
+        self.machines.forget(kind, node)
         self._account(node.name)
         self._enqueue(node.name)
 
     def _account(self, name: str) -> None:
         """Bring the ledger into line with the cache."""
         expected = (self._ledger.destination(name),) if name in self._ledger else ()
-        if machine := self._machines.get(name):
+        if machine := self.machines.get(name):
             self.maintainer.set_owner(name, machine.owner(self._roster.schedulers), now())
         else:
             self.maintainer.delete_node(name, now())
@@ -254,7 +269,7 @@ class NodeShuffler:
             if self._term and self.leading:
                 self._events.state_changed(transition)
         if not transitions:  # An owner that a Node would inherit from its NMNode may have come or gone.
-            for name in list(self._machines.disagreeing):
+            for name in list(self.machines.disagreeing):
                 self._account(name)
         went_quiet = transitions and all(t.after is SchedulerState.UNKNOWN for t in transitions)
         self._rebalancer.disturb(settle=self._started and not went_quiet)
@@ -263,6 +278,9 @@ class NodeShuffler:
 
     def _health_changed(self) -> None:
         self._rebalancer.disturb(settle=self._started)  # Let the watch deliver what it has missed.
+
+    def _moved(self, before: Node, move: Move) -> None:
+        self.history.add(self._clock(), before.name, before.owner, move, self.decision(before.name))
 
     def _classified(self, name: str, group: Group, scores: Mapping[str, int]) -> None:
         if self._moves.classify(name, group, scores):
@@ -303,7 +321,7 @@ class NodeShuffler:
     def _follow_election(self) -> None:
         if not self._started and self.problem is None and not self._roster.reading_leases:
             self._start()
-        term = self._election.term if self._started and self.leading else 0
+        term = self.election.term if self._started and self.leading else 0
         if term == self._term:
             return
         if self._term:
@@ -321,7 +339,7 @@ class NodeShuffler:
         self._reclassify()
 
     def _follow_pause(self) -> None:
-        if (pause := self._election.pause) is not self._pause:
+        if (pause := self.election.pause) is not self._pause:
             log.info(pause.meaning if pause else "Resumed")
             self._pause = self._moves.pause = pause
             self.metrics.paused.set(pause is not None)
@@ -345,21 +363,21 @@ class NodeShuffler:
     async def sync_up_node_and_cnr(self) -> None:
         """Queue every machine whose Node, NMNode, CNR and label do not agree."""
         labels = {name for name, s in self._roster.schedulers.items() if s.spec.label_nodes and not s.invalid}
-        suspects = self._machines.disagreeing if labels == self._synced_labels else self._ledger
+        suspects = self.machines.disagreeing if labels == self._synced_labels else self._ledger
         self._synced_labels = labels
         async for name in in_batches(sorted(suspects)):
             self._enqueue(name)
 
     def _in_charge(self) -> bool:
         """This replica leads, in the term that its plans belong to, and its cache is current."""
-        return self._term == self._election.term and self.leading and self.problem is None
+        return self._term == self.election.term and self.leading and self.problem is None
 
     def _can_plan(self) -> bool:
         return self._in_charge() and self._classifier.ready and not self._roster.reading_leases
 
     def _may_write(self) -> bool:
         """A pause counts from the moment that it is read, not from the plan that follows."""
-        return self._in_charge() and self._election.pause is self._pause
+        return self._in_charge() and self.election.pause is self._pause
 
     def _enqueue(self, name: str) -> None:
         if self._term:

@@ -65,6 +65,9 @@ class LeaseReference(Struct, frozen=True):
         return f"{self.namespace}/{self.name}"
 
 
+MOST_WEIGHT = 10_000
+
+
 class HandoffMode(StrEnum):
     IMMEDIATE = "Immediate"
     DRAIN = "Drain"
@@ -74,7 +77,7 @@ class HandoffMode(StrEnum):
 class SchedulerSpec(Struct, frozen=True, rename="camel"):
     """None means not set, so that the policy file may fill the field in."""
 
-    weight: Annotated[int, Meta(ge=0, le=10_000)] | None = None
+    weight: Annotated[int, Meta(ge=0, le=MOST_WEIGHT)] | None = None
     node_selector: LabelSelector | None = None
     lease: LeaseReference | None = None
     label_nodes: bool | None = None

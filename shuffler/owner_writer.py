@@ -36,6 +36,7 @@ class OwnerWriter:
         clock: WallClock,
         may_write: Callable[[], bool],
         on_change: Callable[[str], None],
+        on_move: Callable[[Node, Move], None],
     ) -> None:
         self.resources = BY_KIND  # Replies go into the cache, so they must hold all that the watches read.
         self._client = client
@@ -44,6 +45,7 @@ class OwnerWriter:
         self._clock = clock
         self._may_write = may_write
         self._on_change = on_change
+        self._on_move = on_move
 
     async def move(self, machine: Machine, move: Move, label: str | None) -> None:
         """One write sets the owner and the label, and ends any handoff."""
@@ -58,6 +60,7 @@ class OwnerWriter:
         owner = {keys.OWNER: move.target, keys.LAST_MOVE: msgspec.json.encode(record).decode()}
         await self._patch(machine.primary, {**_without_handoff(machine.primary), **owner}, label, move.reason)
         self._metrics.count_move(move.reason, "success")
+        self._on_move(machine.primary, move)
         log.debug("Moved", node=machine.name, to=move.target, reason=move.reason, cause=move.cause)
         await self._align_followers(machine.name)
 

@@ -5,6 +5,8 @@ import asyncio.sslproto
 import ctypes
 import signal
 import sys
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
@@ -18,19 +20,22 @@ from shuffler.units import Address
 
 log = Log(__name__)
 
-_M_MMAP_THRESHOLD = -3
+_TRIM_PERIOD = 10.0
 
 
-async def serve(
-    settings: Settings,
-    registry: Registry | None,
-    kubeconfig: str | None,
-    context: str | None,
-    address: Address,
-) -> None:
+@dataclass(frozen=True)
+class Endpoints:
+    kubeconfig: str | None
+    context: str | None
+    metrics: Address
+    ui: Address | None
+
+
+async def serve(settings: Settings, registry: Registry | None, endpoints: Endpoints) -> None:
     """Run until SIGTERM or SIGINT."""
-    _tune_memory()
-    task = asyncio.create_task(_serve(settings, registry, kubeconfig, context, address))
+    # asyncio allocates 256 KiB for each TLS connection and again for every read. A TLS record has 16 KiB.
+    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+    task = asyncio.create_task(_serve(settings, registry, endpoints))
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
     await asyncio.wait([task])
@@ -39,29 +44,32 @@ async def serve(
     log.info("Stopped")
 
 
-async def _serve(
-    settings: Settings,
-    registry: Registry | None,
-    kubeconfig: str | None,
-    context: str | None,
-    address: Address,
-) -> None:
+async def _serve(settings: Settings, registry: Registry | None, endpoints: Endpoints) -> None:
     metrics = Metrics()
-    async with connect(kubeconfig, context, on_response=metrics.count_request) as connection:
+    async with AsyncExitStack() as stack:
+        connecting = connect(endpoints.kubeconfig, endpoints.context, on_response=metrics.count_request)
+        connection = await stack.enter_async_context(connecting)
         shuffler = NodeShuffler(Client(connection), settings, registry=registry, metrics=metrics)
         app = metrics_app(metrics.registry, lambda: shuffler.problem)
-        async with serving(app, address, "--metrics-address") as bound:
-            log.info("Starting", server=connection.server, metrics=f"http://{bound}/metrics")
+        bound = await stack.enter_async_context(serving(app, endpoints.metrics, "--metrics-address"))
+        urls = {"metrics": f"http://{bound}/metrics"}
+        if endpoints.ui:
+            from shuffler.ui.server import ui_app  # Most deployments never need it.
+
+            page = serving(ui_app(shuffler, endpoints.ui), endpoints.ui, "--ui-address")
+            urls["ui"] = f"http://{await stack.enter_async_context(page)}/"
+        log.info("Starting", server=connection.server, **urls)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_release_memory())
             await shuffler.run()
 
 
-def _tune_memory() -> None:
-    """asyncio allocates 256 KiB for each TLS connection, and as much again for every read.
+async def _release_memory() -> None:
+    """The buffers of connections that come and go leave holes in the heap, which glibc does not give back.
 
-    A TLS record has 16 KiB, so less will do, and saves a tenth of the CPU time. What large blocks remain must
-    stay off the heap, where they leave holes that small objects then pin. glibc maps them separately at
-    first, but raises its threshold for that unless it is set.
+    Without this the process grows by half a MiB a minute under churn.
     """
-    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    while trim:
+        await asyncio.sleep(_TRIM_PERIOD)
+        trim(0)

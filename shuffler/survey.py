@@ -34,6 +34,7 @@ class Survey:
     leader: str | None = None
     pause: Pause | None = None
     targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
+    warnings: Sequence[str] = ()
 
 
 async def survey(client: Client, settings: Settings, policy: Policy, wall_time: datetime) -> Survey:

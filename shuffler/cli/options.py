@@ -92,3 +92,10 @@ lease_namespace = option(
     "--leader-elect-namespace", "Of the leader Lease. Without it: wherever that is, else the context's."
 )
 output = click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Format.")
+
+
+def looking(command: _Command) -> _Command:
+    """For a command that runs the planner once, on the cluster or on files."""
+    text = "Read kubectl's JSON or YAML from this file, or - for stdin, instead of the cluster. Repeatable."
+    files = click.option("-f", "--filename", "files", multiple=True, metavar="FILE", help=text)
+    return files(cluster(lease_namespace(liveness(policy(output(command))))))

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     default="127.0.0.1:8080",
     type=options.ADDRESS,
 )
+@option(
+    "--ui-address",
+    "Where to serve the web page, which has no login. Without it: nowhere.",
+    type=options.ADDRESS,
+)
 @options.liveness
 @duration("--settle", "Quiet time after a change to the schedulers before nodes are placed.", zero=True)
 @duration("--rebalance-delay", "Further wait before nodes are moved for fairness.", zero=True)
@@ -61,6 +66,7 @@ def run(
     kubeconfig: str | None,
     context: str | None,
     metrics_address: Address,
+    ui_address: Address | None,
     log_level: str,
     log_format: str,
     **settings: Any,
@@ -71,4 +77,5 @@ def run(
     from shuffler import logs, service
 
     logs.configure(log_level, log_format)
-    asyncio.run(service.serve(Settings(**settings), registry, kubeconfig, context, metrics_address))
+    endpoints = service.Endpoints(kubeconfig, context, metrics_address, ui_address)
+    asyncio.run(service.serve(Settings(**settings), registry, endpoints))

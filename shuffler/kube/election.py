@@ -63,6 +63,11 @@ class Election:
         """Ask before every write: this turns false on time even if the process was frozen meanwhile."""
         return now() < self._leading_until
 
+    @property
+    def leader(self) -> str | None:
+        """Who held the Lease when it was last read."""
+        return self._lease.holder or None if self._lease else None
+
     async def run(self) -> None:
         if self._settings.dry_run:
             return

@@ -31,6 +31,7 @@ NOBODY: frozenset[str] = frozenset()
 class Decision:
     """What the plugins make of one node. The plan then picks among `group.takers`."""
 
+    asked: Collection[str] = ()  # The schedulers that were live.
     group: Group = field(default_factory=Group)
     scores: Mapping[str, int] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)  # Why each of the other live schedulers is out.
@@ -82,7 +83,7 @@ class Framework:
         )
 
     async def decide(self, node: Node, contenders: Contenders) -> Decision:
-        decision = Decision()
+        decision = Decision(contenders.live)
         try:
             for handle in self._at["pool"]:
                 [name] = await handle.ask("pool", [(node,)], decision.trace) or [None]

@@ -7,18 +7,18 @@ from maintainer import Ledger, SchedulerState
 from shuffler.errors import ShufflerError
 from shuffler.forecast import forecast
 from shuffler.planning.planner import Snapshot, plan
-from shuffler.plugins.framework import Framework
+from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.partitions import Goal, Owners
 from shuffler.survey import Survey
 
 
-async def goal_of_policy(found: Survey, framework: Framework, beating: Collection[str]) -> Goal:
+async def goal_of_policy(found: Survey, policy: Policy, beating: Collection[str]) -> Goal:
     """Asks the plugins once. Under a policy no plain sum gives the fewest moves, so the planner does."""
     states = {
         name: SchedulerState.ACTIVE if name in beating else SchedulerState.INACTIVE
         for name in found.schedulers
     }
-    ahead = await forecast(replace(found, states=states), framework)
+    ahead = await forecast(replace(found, states=states), policy)
     if failures := [decision.failure for decision in ahead.decisions.values() if decision.failure]:
         raise ShufflerError(failures[0])
 

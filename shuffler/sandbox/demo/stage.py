@@ -125,7 +125,7 @@ class Stage:
         if self.policy is None:
             return lambda owners: fewest_moves(owners, beating)
         found = await survey(self.client, Settings(), self.policy, wall_clock())
-        return await goal_of_policy(found, self.policy.framework, beating)
+        return await goal_of_policy(found, self.policy, beating)
 
     def _owners(self) -> Owners | None:
         """None until the watches show every machine, and each NMNode agrees with its Node."""

@@ -1,0 +1,1 @@
+"""The read-only web page, and the JSON behind it."""

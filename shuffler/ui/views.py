@@ -1,0 +1,128 @@
+"""What the page shows, read from a running controller without holding it up."""
+
+import asyncio
+from collections import Counter
+from itertools import islice
+
+from msgspec import to_builtins
+
+from maintainer import Pool
+from shuffler.errors import InputError
+from shuffler.explanation import Explanation, explain, standings
+from shuffler.forecast import forecast
+from shuffler.node_shuffler import NodeShuffler
+from shuffler.plan_report import report
+from shuffler.planning.drift import describe_pool
+from shuffler.plugins.framework import Contenders
+from shuffler.survey import Survey
+from shuffler.timing import in_batches, now
+from shuffler.what_if import WhatIf, require
+
+_RECENT = 50
+_MOST_MATCHES = 20
+_MOST_MOVES = 200
+
+
+class Views:
+    def __init__(self, shuffler: NodeShuffler) -> None:
+        self._shuffler = shuffler
+        self._maintainer = shuffler.maintainer
+        self._ledger = shuffler.maintainer.ledger
+
+    async def overview(self) -> dict[str, object]:
+        """Counts only, so its cost does not grow with the nodes. A standby knows no targets or pools."""
+        arriving = Counter[tuple[Pool, str | None]]()
+        async for name in in_batches(list(self._ledger.moves)):
+            if move := self._ledger.moves.get(name):
+                arriving[self._ledger.group(name).pool, move.target] += 1
+        shuffler, summary = self._shuffler, self._shuffler.summary()
+        targets = {partition.name: partition.target for partition in summary.partitions} if summary else {}
+        schedulers = [
+            {
+                "name": name,
+                "state": state,
+                "description": self._maintainer.describe(name),
+                "nodes": self._ledger.sizes.get(name, 0),
+                "target": targets.get(name),
+                "heartbeatAge": self._maintainer.heartbeat_age(name, now()),
+            }
+            for name, state in sorted(self._maintainer.states.items())
+            if name in shuffler.schedulers or name in self._ledger.sizes
+        ]
+        cells = sorted(self._ledger.pool_loads.items(), key=lambda cell: (cell[0][0], cell[0][1] or ""))
+        return {
+            "leading": shuffler.leading,
+            "leader": shuffler.election.leader,
+            "dryRun": shuffler.settings.dry_run,
+            "paused": shuffler.election.pause,
+            "problem": shuffler.problem,
+            "nodes": len(self._ledger),
+            "unowned": summary.unowned if summary else None,
+            "imbalance": summary.imbalance if summary else None,
+            "schedulers": schedulers,
+            "map": [
+                {
+                    "pool": describe_pool(pool),
+                    "owner": owner,
+                    "nodes": count,
+                    "arriving": arriving[pool, owner],
+                }
+                for (pool, owner), count in cells
+            ],
+            "decisions": [
+                {"number": e.number, "time": e.time, "node": e.node, "from": e.source, "to": e.move.target}
+                | {"reason": e.move.reason, "cause": e.move.cause}
+                for e in islice(shuffler.history.entries, _RECENT)
+            ],
+        }
+
+    async def cell(self, pool: str, owner: str | None) -> list[str]:
+        """The names behind one block of the map, those that are still arriving last."""
+        names = [
+            name
+            for (group, destination), nodes in self._ledger.cells.items()
+            if destination == owner and describe_pool(group.pool) == pool
+            for name in nodes
+        ]
+        moving = set(self._ledger.moves)
+        return await asyncio.to_thread(sorted, names, key=lambda name: (name in moving, name))
+
+    async def search(self, text: str) -> dict[str, object]:
+        text = text.strip().lower()
+        matches = [name async for name in in_batches(list(self._ledger)) if text in name]
+        return {"total": len(matches), "names": (await asyncio.to_thread(sorted, matches))[:_MOST_MATCHES]}
+
+    async def node(self, name: str) -> Explanation:
+        shuffler = self._shuffler
+        if (node := shuffler.machines.primary(name)) is None:
+            await asyncio.to_thread(require, "node", name, list(self._ledger))
+        if not (node and shuffler.leading):
+            raise InputError("only the leader knows what is planned for a node")
+        contenders = Contenders.of(shuffler.schedulers, self._maintainer.states)
+        decision = shuffler.decision(name) or await shuffler.policy.framework.decide(node, contenders)
+        if (node := shuffler.machines.primary(name)) is None:
+            raise InputError(f"the node {name} has just been deleted")
+        return explain(node, decision, self._ledger, self._maintainer.states)
+
+    async def decision(self, number: str) -> dict[str, object]:
+        entry = next((each for each in self._shuffler.history.entries if str(each.number) == number), None)
+        if entry is None or entry.decision is None:
+            raise InputError("the trace of that decision is no longer kept")
+        asked = {
+            name: state for name, state in self._maintainer.states.items() if name in entry.decision.asked
+        }
+        trace = [step._asdict() for step in entry.decision.trace]
+        return {"node": entry.node, "schedulers": standings(entry.decision, asked), "trace": trace}
+
+    async def what_if(self, what_if: WhatIf) -> dict[str, object]:
+        shuffler = self._shuffler
+        if shuffler.problem:
+            raise InputError(f"the controller is not ready: {shuffler.problem}")
+        nodes = {n: m async for n in in_batches(list(self._ledger)) if (m := shuffler.machines.get(n))}
+        states, source = dict(self._maintainer.states), "the controller's own watch"
+        found = Survey(dict(shuffler.schedulers), states, source, nodes, pause=shuffler.election.pause)
+        imagined, changes = what_if.apply(found, shuffler.policy)
+        planned = await report(await forecast(imagined, shuffler.policy, changes))
+        count = len(planned.moves)
+        del planned.moves[_MOST_MOVES:]
+        return {**to_builtins(planned), "moveCount": count}
