@@ -29,7 +29,7 @@ tolerations: []
 affinity: {}
 
 monitoring:
-  # A ServiceMonitor and alert rules. Needs the Prometheus Operator's CRDs.
+  # A ServiceMonitor, alert rules and a Grafana dashboard. Needs the Prometheus Operator's CRDs.
   enabled: false
-  # Labels by which your Prometheus selects them.
+  # Labels by which your Prometheus and Grafana select them.
   labels: {}

@@ -1,10 +1,15 @@
-"""The alerts fire when they should, name metrics that exist, and are explained."""
+"""The alerts fire when they should, name metrics that exist, and are explained. The dashboard has data."""
 
+import json
+import math
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
 import yaml
+from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 from tests.manifests.rendering import MANIFESTS, ROOT, kustomize
 from tests.support.debian import debian_program
@@ -14,6 +19,23 @@ from tests.support.waiting import eventually, eventually_equal
 CASES = Path(__file__).with_name("alert_cases.yaml")
 RULES = yaml.safe_load((MANIFESTS / "monitoring" / "alerts.yaml").read_text())["spec"]
 ALERTS = {rule["alert"]: rule["expr"] for group in RULES["groups"] for rule in group["rules"]}
+DASHBOARD = json.loads((MANIFESTS / "monitoring" / "dashboard.json").read_text())
+QUERIES = {
+    (panel["title"], target["refId"]): target["expr"].replace("$__rate_interval", "2m")
+    for panel in DASHBOARD["panels"]
+    for target in panel["targets"]
+}
+
+
+@pytest.fixture
+def other_controller():
+    """Scraped in the same job, it serves a metric that all controllers have, with our queue's name."""
+    registry = CollectorRegistry()
+    Gauge("workqueue_depth", "", ["name"], registry=registry).labels("nodes").set(1000)
+    server, _ = start_http_server(0, "127.0.0.1", registry)
+    yield SimpleNamespace(address=f"127.0.0.1:{server.server_port}")
+    server.shutdown()
+    server.server_close()
 
 
 def test_promtool_finds_each_alert_firing_and_quiet_as_expected(tmp_path):
@@ -40,12 +62,50 @@ def test_the_service_monitor_selects_the_metrics_service():
     assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
 
 
-def test_a_real_prometheus_finds_every_metric_that_an_alert_names(cluster, controller, tmp_path):
+def test_the_dashboard_is_shipped_for_grafanas_sidecar_and_names_no_data_source():
+    config_map = kustomize("monitoring")["ConfigMap", "node-shuffler-dashboard"]
+    assert config_map["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert json.loads(config_map["data"]["node-shuffler.json"]) == DASHBOARD
+    (variable,) = DASHBOARD["templating"]["list"]
+    assert {panel["datasource"]["uid"] for panel in DASHBOARD["panels"]} == {"${" + variable["name"] + "}"}
+
+
+def test_the_dashboard_keeps_other_controllers_out_of_the_metrics_that_all_have():
+    for expression in QUERIES.values():
+        shared = expression.count("workqueue_") + expression.count("rest_client_")
+        assert expression.count("and on (job, instance) shuffler_paused") == shared, expression
+
+
+def test_a_real_prometheus_that_scraped_a_rebalance_has_data_for_the_alerts_and_the_dashboard(
+    cluster, controller, other_controller, tmp_path
+):
     cluster.add_nodes(6)
-    cluster.add_schedulers("a", "b")
-    names = set().union(*map(metric_names, ALERTS.values()))
+    cluster.add_scheduler("a", labelNodes=True)
+    names = set().union(*map(metric_names, [*ALERTS.values(), *QUERIES.values()]))
     assert len(names) >= len(ALERTS)
-    with prometheus(tmp_path, controller(), controller()) as query:
+    replicas = [controller("--drain-delay=100ms", "--max-unavailable=100%") for _ in range(2)]
+    with prometheus(tmp_path, *replicas, other_controller) as query:
+
+        def panel(title, target="A"):
+            series = query(QUERIES[title, target])
+            return {"".join(one["metric"].values()): float(one["value"][1]) for one in series}
+
+        def has_data(key):
+            values = panel(*key).values()
+            return bool(values) and all(map(math.isfinite, values))
+
         eventually_equal(lambda: {name for name in names if query(name)}, names)
-        eventually(lambda: query("sum(shuffler_partition_nodes) == 6 and count(up == 1) == 2"))
+        eventually(lambda: query("sum(shuffler_partition_nodes) == 6 and count(up == 1) == 3"))
         eventually_equal(lambda: [name for name, expression in ALERTS.items() if query(expression)], [])
+
+        cluster.add_scheduler("b")
+        eventually_equal(lambda: panel("Sizes against targets"), {"a": 3, "b": 3})
+        eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [])
+        assert panel("Sizes against targets", "B") == {"a": 3, "b": 3}
+        assert panel("Scheduler states") == {"active": 2, "unknown": 0, "inactive": 0, "draining": 0}
+        assert panel("Leaders") == {"": 1}
+        assert panel("API errors") == {"": 0}
+        eventually(lambda: panel("Moves by reason")["TooManyNodesInThisPartition"] > 0)
+        eventually(lambda: panel("Handoffs")["committed"] > 0)
+        eventually_equal(lambda: panel("Queue depth"), {"": 0})
+        assert query("workqueue_depth == 1000")

@@ -45,6 +45,17 @@ def test_the_deployment_passes_flags_that_exist():
     assert (parsed["rebalance_delay"], parsed["require_heartbeat"]) == (30, True)
 
 
+def test_the_web_page_is_served_on_the_pods_loopback_only():
+    pod = kustomize()[DEPLOYMENT]["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    command, *flags = container["args"]
+    address = run.make_context(command, flags).params["ui_address"]
+    assert address.host == "127.0.0.1"
+    assert not pod.get("hostNetwork")
+    assert address.port not in [port["containerPort"] for port in container["ports"]]
+    assert f'port-forward "pod/${{leader%_*}}" {address.port}\n' in (ROOT / "docs" / "operate.md").read_text()
+
+
 def mounted_policy(objects):
     """Follows --config to its ConfigMap, as the kubelet would."""
     pod = objects[DEPLOYMENT]["spec"]["template"]["spec"]

@@ -39,6 +39,8 @@ spec:
           args:
             - run
             - --metrics-address=:8080
+            # The web page has no login, so only `kubectl port-forward` may reach it.
+            - --ui-address=127.0.0.1:8081
             - --log-format=json
             - --config=/etc/node-shuffler/policy.yaml
             - {{ printf "--rebalance-delay=%v" .Values.rebalanceDelay | quote }}

@@ -8,4 +8,14 @@
 {{ toYaml $object }}
 {{- end }}
 {{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: node-shuffler-dashboard
+  namespace: {{ .Values.namespace | quote }}
+  labels: {{ merge (include "labels" . | fromYaml) .Values.monitoring.labels (dict "grafana_dashboard" "1") | toJson }}
+data:
+  # Grafana's sidecar puts all dashboards in one folder, so the key must be ours alone.
+  node-shuffler.json: {{ .Files.Get "monitoring/dashboard.json" | toJson }}
 {{- end }}
