@@ -29,6 +29,7 @@ _WANTED: list[Resource[Any]] = [
     SCHEDULERS,
     LEASES,
 ]
+_LISTS = {"List", *(f"{resource.kind}List" for resource in _WANTED)}
 
 
 def survey_files(
@@ -52,6 +53,8 @@ def survey_files(
             timeout, required = settings.scheduler_timeout, settings.require_heartbeat
             states[name] = state_by_age(report, then, timeout, require_heartbeat=required)
     nodes = [node for node in objects if isinstance(node, Node)]
+    if not nodes:
+        warnings.append("there is no Node or NMNode in the files")
     if not policy.needs_status:  # Plugins see what they would see in the controller.
         nodes = [msgspec.structs.replace(node, capacity=None, schedulable=None) for node in nodes]
     source = "the age of each heartbeat, against the newest in the files"
@@ -64,6 +67,8 @@ def _read_all(paths: Sequence[str], progress: Callable[[str, float], None]) -> l
         name = "standard input" if path == "-" else path
         try:
             for item in items_in(_content(path), partial(progress, name)):
+                if item.kind in _LISTS:  # To skip it like any other kind would lose its nodes.
+                    raise ValueError(f"{item.place}: this {item.kind} has no items, or is inside a list")
                 resource = next((r for r in _WANTED if _is(r, item.kind, item.api_version)), None)
                 if resource is None:
                     continue

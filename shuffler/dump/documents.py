@@ -20,6 +20,7 @@ _BRACKETS = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}"')
 _PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _CUT_OFF = "the file is cut off"
+_TOO_DEEP = f"it is nested more than {DEEPEST} deep"
 
 
 class _Head(Struct, rename="camel"):
@@ -106,15 +107,25 @@ def _check_json_depth(content: bytes) -> None:
             break
         brackets = brackets.replace(b"[]", b"")
     if b"[]" in brackets or b"[" * DEEPEST in brackets:
-        raise ValueError(f"it is nested more than {DEEPEST} deep")
+        raise ValueError(_TOO_DEEP)
+
+
+def _check_yaml_end(text: str) -> None:
+    """Most cuts leave valid YAML. But kubectl writes a list's kind after its items, so that goes missing."""
+    last = "\n" + text[text.rfind("\n---") + 1 :]
+    if "\nitems:" in last and not re.search(r"""\n["']?kind["']? *:""", last):
+        raise ValueError(f"line {text.count(chr(10)) + 1}: {_CUT_OFF}: the list has no kind")
 
 
 def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
+    _check_yaml_end(text)
+    reached = 0  # A list ends after its items, but its mark is before them.
     try:
         kindless: list[tuple[Any, str]] = []
         for value, mark, in_list in _yaml_values(text):
             place = f"line {mark.line + 1}"
-            progress(mark.index / len(text))
+            reached = max(reached, mark.index)
+            progress(reached / len(text))
             if value is None and not in_list:
                 continue
             if not isinstance(value, dict):
@@ -133,10 +144,12 @@ def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
                 kindless = []
     except yaml.MarkedYAMLError as error:
         at = error.problem_mark
-        cut = at is not None and at.line >= text.rstrip().count("\n")
-        raise ValueError(
-            f"line {at.line + 1 if at else 1}: {error.problem}{f'; perhaps {_CUT_OFF}' * cut}"
-        ) from None
+        cause = str(error.problem)
+        if "nesting depth" in cause:  # libyaml looks ahead, and may meet its own limit first.
+            cause = _TOO_DEEP
+        elif at is not None and at.line >= text.rstrip().count("\n"):
+            cause += f"; perhaps {_CUT_OFF}"
+        raise ValueError(f"line {at.line + 1 if at else 1}: {cause}") from None
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
 
@@ -168,7 +181,7 @@ def _yaml_values(text: str) -> Iterator[tuple[Any, Any, bool]]:
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             open_.append((event, []))
             if len(open_) > DEEPEST:
-                raise ValueError(f"line {event.start_mark.line + 1}: it is nested more than {DEEPEST} deep")
+                raise ValueError(f"line {event.start_mark.line + 1}: {_TOO_DEEP}")
             continue
         elif kind is yaml.SequenceEndEvent:
             start, value = open_.pop()
