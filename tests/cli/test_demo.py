@@ -39,6 +39,8 @@ def test_the_story_makes_the_fewest_moves_and_keep_leaves_it_to_inspect(tmp_path
             session.trust_env = False
             series = 'shuffler_partition_nodes{scheduler="analytics"} 68'
             eventually(lambda: series in session.get(printed["Metrics"], timeout=30).text)
+            assert "<h1>Node shuffler</h1>" in session.get(printed["Page"], timeout=30).text
+            assert session.get(printed["Page"] + "api/overview", timeout=30).json()["nodes"] == 204
 
         demo.press_ctrl_c()
         assert demo.finish() == 0

@@ -99,12 +99,13 @@ class Screen:
             Text(f"Nodes overcommitted: {overcommitted} of {nodes}.", "red" if overcommitted else "green"),
         )
 
-    def invitation(self, plane: ControlPlane, metrics_url: str, log: Path) -> None:
+    def invitation(self, plane: ControlPlane, page_url: str, metrics_url: str, log: Path) -> None:
         owner = keys.OWNER.replace(".", r"\.")
         columns = f"custom-columns=NODE:.metadata.name,OWNER:.metadata.annotations.{owner}"
         kubectl = [str(plane.binaries.kubectl), "--kubeconfig", str(plane.kubeconfig)]
         self._console.print("\nThe cluster stays up until you press Ctrl-C.", style="bold")
         for label, value in (
+            ("Page", page_url),
             ("Kubeconfig", plane.kubeconfig),
             ("Metrics", metrics_url),
             ("Log", log),

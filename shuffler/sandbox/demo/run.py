@@ -69,7 +69,7 @@ async def _play(
         async with open_stage(plane, run, source.current if source else None) as stage:
             await tell(stage)
             if keep:
-                screen.invitation(plane, stage.metrics_url, stage.controller_log)
+                screen.invitation(plane, stage.page_url, stage.metrics_url, stage.controller_log)
                 await asyncio.Event().wait()
     finally:
         interrupt.action = None

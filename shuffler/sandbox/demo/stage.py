@@ -67,6 +67,8 @@ class Stage:
         self._nm_nodes = self._watch(NM_NODES, self._count_move_unless_it_follows_a_node)
         self._metrics_address = f"127.0.0.1:{free_port()}"
         self.metrics_url = f"http://{self._metrics_address}/metrics"
+        self._ui_address = f"127.0.0.1:{free_port()}"
+        self.page_url = f"http://{self._ui_address}/"
         self.controller_log = plane.directory / "controller.log"
 
     async def create(self, resource: Resource[Node], bodies: Iterable[Mapping[str, object]]) -> None:
@@ -87,7 +89,7 @@ class Stage:
 
     def start_controller(self, *flags: str) -> None:
         command = [*self._run, f"--kubeconfig={self.plane.kubeconfig}"]
-        command += [f"--metrics-address={self._metrics_address}", *flags]
+        command += [f"--metrics-address={self._metrics_address}", f"--ui-address={self._ui_address}", *flags]
         # The user's settings for a real cluster, --dry-run among them, do not apply here.
         env = {key: value for key, value in os.environ.items() if not key.startswith("SHUFFLER_")}
         controller = Process(command, self.controller_log, env)
