@@ -21,16 +21,19 @@ def wheel(tmp_path_factory):
     return path
 
 
-def test_the_wheel_holds_the_typed_packages_and_the_crds(wheel):
+def test_the_wheel_holds_the_typed_packages_the_crds_and_the_page(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert {name.split("/")[0] for name in names} == {"shuffler", "maintainer"}
     crds = {f"shuffler/sandbox/{path.relative_to(ROOT)}" for path in ROOT.glob("crds/**/*.yaml")}
+    page = {str(path.relative_to(ROOT)) for path in ROOT.glob("shuffler/ui/static/*")}
     assert names >= {
         "shuffler/py.typed",
         "maintainer/py.typed",
         "shuffler/sandbox/crds/scheduler.yaml",
+        "shuffler/ui/static/index.html",
         *crds,
+        *page,
     }
 
 

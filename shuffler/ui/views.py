@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec import to_builtins
 
-from maintainer import Pool
+from maintainer import Pool, SchedulerState
 from shuffler.errors import InputError
 from shuffler.explanation import Explanation, explain, standings
 from shuffler.forecast import forecast
@@ -108,9 +108,8 @@ class Views:
         entry = next((each for each in self._shuffler.history.entries if str(each.number) == number), None)
         if entry is None or entry.decision is None:
             raise InputError("the trace of that decision is no longer kept")
-        asked = {
-            name: state for name, state in self._maintainer.states.items() if name in entry.decision.asked
-        }
+        states = self._maintainer.states  # It forgets a deleted scheduler once that has no nodes.
+        asked = {name: states.get(name, SchedulerState.INACTIVE) for name in entry.decision.asked}
         trace = [step._asdict() for step in entry.decision.trace]
         return {"node": entry.node, "schedulers": standings(entry.decision, asked), "trace": trace}
 

@@ -4,7 +4,10 @@ import { ask, byId, element, fill, folded, paragraph, table } from "./dom.js";
 
 function open(title, load) {
   byId("detail-title").textContent = title;
-  document.querySelector("dialog").showModal();
+  const dialog = document.querySelector("dialog");
+  const opener = document.activeElement.id; // It may have been redrawn by the time the dialog closes.
+  dialog.onclose = () => opener && byId(opener)?.focus();
+  dialog.showModal();
   fill(byId("detail"), load);
 }
 

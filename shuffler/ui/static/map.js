@@ -26,7 +26,7 @@ class Row {
   show(cell, pitch) {
     if (JSON.stringify([cell, pitch]) === JSON.stringify([this.cell, this.pitch])) return;
     Object.assign(this, { cell, pitch, names: null });
-    const arriving = cell.arriving ? ` + ${number(cell.arriving)}` : "";
+    const arriving = cell.arriving ? `\u00a0+\u00a0${number(cell.arriving)}` : "";
     this.label.textContent = `${cell.owner ?? "no owner"} · ${number(cell.nodes - cell.arriving)}${arriving}`;
     this.canvas.ariaLabel = `Nodes of ${this.label.textContent}`;
     this.draw();
@@ -46,8 +46,11 @@ class Row {
     const corner = (index) => [(index % this.columns) * pitch, Math.floor(index / this.columns) * pitch];
     for (let index = 0; index < cell.nodes; index++) {
       const [x, y] = corner(index);
-      if (index < cell.nodes - cell.arriving) pen.fillRect(x, y, side, side);
-      else pen.strokeRect(x + 0.5, y + 0.5, side - 1, side - 1);
+      const arriving = index >= cell.nodes - cell.arriving;
+      pen.globalAlpha = arriving ? 0.25 : 1;
+      pen.fillRect(x, y, side, side);
+      pen.globalAlpha = 1;
+      if (arriving && side > 4) pen.strokeRect(x + 0.5, y + 0.5, side - 1, side - 1);
     }
     if (document.activeElement !== canvas) return;
     const [x, y] = corner(this.cursor);
@@ -92,7 +95,7 @@ function arrange(parent, children) {
 }
 
 export function drawMap(cells, total) {
-  const pitch = total <= 500 ? 16 : total <= 5000 ? 8 : 4;
+  const pitch = total <= 500 ? 15 : total <= 5000 ? 8 : total <= 15_000 ? 4 : 3;
   const byPool = Map.groupBy(cells, (cell) => cell.pool);
   for (const [name, pool] of pools) {
     const owners = new Set(byPool.get(name)?.map((cell) => cell.owner));

@@ -1,0 +1,69 @@
+"""The page has no login, so its server must guard both the data and the controller's time."""
+
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import requests
+
+from tests.support.waiting import eventually, eventually_equal
+
+
+def send(url, path="", method="GET", **headers):
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.request(method, url + path, headers=headers, timeout=90)
+
+
+def test_it_answers_only_reads_under_its_own_names_and_always_with_a_strict_policy(cluster, serve):
+    cluster.add_scheduler("a")
+    cluster.add_node("node-1", owner="a")
+    ask = partial(send, serve())
+    for host in ("localhost", "LocalHost:9000", "127.0.0.1:9000", "[::1]:9000"):
+        assert ask("api/overview", Host=host).json()["nodes"] == 1
+    for host in ("example.com", "localhost.example.com", "127.0.0.1.example.com:80", ""):
+        assert [ask(path, Host=host).status_code for path in ("", "api/overview")] == [403, 403]
+    assert ask("api/overview", **{"Sec-Fetch-Site": "cross-site"}).status_code == 403
+
+    for path, cause in {
+        "api/node?name=node-2": "did you mean node-1?",
+        "api/decision?number=x": "no longer kept",
+        "api/plan?weight=a=-1": "is not a weight",
+        "api/plan?remove=b": "there is no scheduler 'b'",
+        "api/plan?" + "add=b&" * 101: "at most 100 changes",
+    }.items():
+        response = ask(path)
+        assert response.status_code == 400
+        assert cause in response.json()["error"]
+
+    responses = [ask(), ask("page.js"), ask("server.py"), ask("api/plan", "POST"), ask(Host="example.com")]
+    assert [response.status_code for response in responses] == [200, 200, 404, 405, 403]
+    for response in responses:
+        policy = response.headers["Content-Security-Policy"]
+        assert policy.startswith("default-src 'none'; script-src 'self';")
+        assert "frame-ancestors 'none'" in policy
+        assert "unsafe" not in policy
+        assert response.headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_nodes_are_placed_while_more_requests_come_than_it_will_take(cluster, serve):
+    cluster.add_schedulers("a", "b")
+    url, statuses, done = serve(), Counter(), threading.Event()
+
+    def keep_asking():
+        while not done.wait(0.02):
+            statuses[send(url, "api/plan?add=c").status_code] += 1
+
+    with ThreadPoolExecutor(24) as pool:
+        clients = [pool.submit(keep_asking) for _ in range(24)]
+        try:
+            eventually(lambda: statuses[429] or any(client.done() for client in clients))
+            cluster.add_nodes(20)
+            eventually_equal(cluster.sizes, {"a": 10, "b": 10})
+            assert send(url, "api/overview").json()["nodes"] == 20
+        finally:
+            done.set()
+    for client in clients:
+        client.result()
+    assert set(statuses) == {200, 429}
