@@ -58,6 +58,11 @@ async def report(ahead: Forecast) -> PlanReport:
     ]
     failures = Counter(decision.failure for decision in ahead.decisions.values() if decision.failure)
     warnings = [*found.warnings, *(f"{count} nodes wait: {why}" for why, count in failures.most_common(3))]
+    warnings += [
+        f"the spec of {name} is invalid: {scheduler.invalid}"
+        for name, scheduler in sorted(found.schedulers.items())
+        if scheduler.invalid
+    ]
     if found.pause:
         warnings.append("the controller is paused, so these moves wait for `shuffler resume`")
     return PlanReport(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from maintainer import SchedulerState, state_by_age
-from shuffler.dump.documents import items_in
+from shuffler.dump.documents import Item, items_in
 from shuffler.errors import InputError
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
 from shuffler.objects import ApiObject, Kind, Lease, Node, Scheduler
@@ -67,10 +68,7 @@ def _read_all(paths: Sequence[str], progress: Callable[[str, float], None]) -> l
         name = "standard input" if path == "-" else path
         try:
             for item in items_in(_content(path), partial(progress, name)):
-                if item.kind in _LISTS:  # To skip it like any other kind would lose its nodes.
-                    raise ValueError(f"{item.place}: this {item.kind} has no items, or is inside a list")
-                resource = next((r for r in _WANTED if _is(r, item.kind, item.api_version)), None)
-                if resource is None:
+                if (resource := _resource_of(item)) is None:
                     continue
                 try:
                     body = item.read(resource.body)
@@ -106,7 +104,21 @@ def _content(path: str) -> bytes:
     return content
 
 
-def _is(resource: Resource[Any], kind: str, api_version: str) -> bool:
-    """Other projects have kinds named Node too."""
-    group = resource.api_version.rpartition("/")[0]
-    return kind == resource.kind and (not api_version or api_version.rpartition("/")[0] == group)
+def _resource_of(item: Item) -> Resource[Any] | None:
+    """None for a kind that plays no part. What may hide a node or a scheduler is refused, not skipped."""
+    if item.kind in _LISTS:
+        raise ValueError(f"{item.place}: this {item.kind} has no items, or is inside a list")
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", item.kind))).lower()
+    for resource in _WANTED:
+        if letters != resource.kind.lower():
+            continue
+        if item.api_version and _group(item.api_version) != _group(resource.api_version):
+            return None  # Other projects have kinds named Node too.
+        if item.kind != resource.kind:
+            raise ValueError(f"{item.place}: the kind {item.kind!r:.80} must be written {resource.kind}")
+        return resource
+    return None
+
+
+def _group(api_version: str) -> str:
+    return api_version.rpartition("/")[0]

@@ -94,6 +94,10 @@ REFUSALS = {
     "binary": (b"\x1f\x8b\x08\xff", "it is not UTF-8 or UTF-16 text, at byte 1"),
     "bad JSON": ('{\n"kind": Node}', "line 2: JSON is malformed"),
     "no kind": ('{"metadata": {}}', "line 1: this object has no kind"),
+    "misspelt kind": (
+        as_yaml(node("n") | {"kind": "node "}),
+        "line 1: the kind 'node ' must be written Node",
+    ),
     "no name": (as_yaml(node("")), "line 1: this Node has no name"),
     "wrong type": (as_json(listed([node("n", labels=[1])])), "item 1 of the list at line 1: this Node is"),
     "no separator": (as_yaml(NODES[0]) + as_yaml(NODES[1]), "line 1: a key is given twice"),
@@ -181,3 +185,10 @@ def test_heartbeats_are_judged_against_the_newest_in_the_files():
 def test_a_forgotten_kind_gets_a_warning(objects, missing):
     result = run_on(objects, "plan")
     assert (result.exit_code, result.stderr) == (0, f"Warning: there is no {missing} in the files\n")
+
+
+def test_a_scheduler_with_an_invalid_spec_is_unknown_and_the_warning_says_why():
+    result = run_on([*NODES, scheduler("a", weight="2")], "plan", "-ojson")
+    assert json_of(result)["schedulers"][0]["state"] == "Unknown"
+    assert result.stderr.startswith("Warning: the spec of a is invalid: ")
+    assert "weight" in result.stderr
