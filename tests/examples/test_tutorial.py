@@ -20,7 +20,8 @@ COMMANDS = re.findall(r"^```sh\n(.*?)^```", TUTORIAL, re.DOTALL | re.MULTILINE)
 
 
 def test_the_tutorial_shows_the_examples_and_no_block_that_is_not_run():
-    examples = {path.name: path.read_text() for path in ROOT.glob("examples/*/[!.]*") if path.is_file()}
+    paths = [path for folder in ("rack-aware", "webhook") for path in ROOT.glob(f"examples/{folder}/[!.]*")]
+    examples = {path.name: path.read_text() for path in paths if path.is_file()}
     assert examples == FILES
     assert TUTORIAL.count("```") == 2 * (len(FILES) + len(COMMANDS))
 

@@ -1,6 +1,6 @@
 """A Node, its NMNode and its CNR are one machine, and the last two kinds need not be installed."""
 
-from tests.support.cluster import CNRS, NMNODES, SCHEDULERS, definition
+from tests.support.cluster import CNRS, NMNODES
 from tests.support.waiting import eventually, eventually_equal
 
 
@@ -54,9 +54,7 @@ def test_a_new_node_inherits_the_owner_of_its_nm_node(cluster, controller):
 def test_it_needs_neither_the_optional_crds_nor_a_scheduler_spec(cluster, controller):
     cluster.remove_crd(NMNODES)
     cluster.remove_crd(CNRS)
-    crd = definition(SCHEDULERS)
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = {"type": "object"}
-    cluster.install_crd(crd)
+    cluster.install_scheduler_spec({"type": "object"})
     assert cluster.add_scheduler("a", lease={"namespace": "default", "name": "a"})["spec"] == {}
     cluster.add_beating_scheduler("b")
     nodes = cluster.add_nodes(6)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from shuffler.cli import main
 from shuffler.keys import PIN
 from tests.support.api import PARTITIONS
-from tests.support.cluster import NODES, SCHEDULERS, definition
+from tests.support.cluster import NODES, SCHEDULERS
 from tests.support.waiting import consistently, eventually, eventually_equal
 
 QUICK = "--settle=100ms"
@@ -51,12 +51,6 @@ def shares(cluster, *pools):
 
 def set_spec(cluster, name, **spec):
     cluster.patch(f"{SCHEDULERS}/{name}", {"spec": spec})
-
-
-def install_spec_schema(cluster, schema):
-    crd = definition(SCHEDULERS)
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = schema
-    cluster.install_crd(crd)
 
 
 def test_a_cold_start_shares_totals_and_every_pool_by_weight_and_writes_each_node_once(cluster, controller):
@@ -168,7 +162,7 @@ def test_flags_win_over_the_file_and_nodes_that_stop_being_ready_are_shared_out(
 
 
 def test_the_file_gives_specs_to_godels_schedulers_and_a_bad_reload_keeps_them(cluster, controller, config):
-    install_spec_schema(cluster, {"type": "object"})
+    cluster.install_scheduler_spec({"type": "object"})
     assert cluster.add_scheduler("a", weight=9)["spec"] == {}
     cluster.add_schedulers("b", "gpu")
     gpus = cluster.add_nodes(2, labels=GPU)
@@ -193,7 +187,7 @@ def test_a_scheduler_with_an_invalid_selector_is_unknown_and_says_why(cluster, c
     def published():
         return cluster.request("GET", f"{PARTITIONS}/odd").json().get("status")
 
-    install_spec_schema(cluster, {"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+    cluster.install_scheduler_spec({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
     cluster.add_scheduler("odd", nodeSelector={"matchExpressions": [{"key": "gpu", "operator": "In"}]})
     cluster.add_scheduler("sound")
     cluster.add_nodes(1, owner="odd")

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.cluster import NMNODES, NODES, SCHEDULERS, definition, leases
+from tests.support.cluster import NMNODES, NODES, SCHEDULERS, leases
 from tests.support.waiting import consistently, eventually, eventually_equal
 
 
@@ -45,9 +45,7 @@ def test_a_reset_undoes_what_a_test_did(cluster):
     cluster.patch(f"{NODES}/{node}", {"metadata": {"finalizers": ["example.com/hold"]}})
     cluster.create(leases(), {"metadata": {"name": "left-over"}})
     cluster.remove_crd(NMNODES)
-    crd = definition(SCHEDULERS)
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = {"type": "object"}
-    cluster.install_crd(crd)
+    cluster.install_scheduler_spec({"type": "object"})
     lease = {"namespace": "a", "name": "b"}
     assert cluster.add_scheduler("a", lease=lease)["spec"] == {}
     cluster.reset()

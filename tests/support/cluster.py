@@ -116,6 +116,14 @@ class Cluster(Api):
         self.create(DEFINITIONS, crd)
         eventually(lambda: self.request("GET", _collection(crd)).ok)
 
+    def install_scheduler_spec(self, schema):
+        """The Scheduler CRD with another schema for `spec`, and without the rules that refer to ours."""
+        crd = definition(SCHEDULERS)
+        root = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        root["properties"]["spec"] = schema
+        del root["x-kubernetes-validations"]
+        self.install_crd(crd)
+
     def remove_crd(self, collection):
         _, _, group, _, plural = collection.split("/")
         path = f"{DEFINITIONS}/{plural}.{group}"
