@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from maintainer import SchedulerMaintainer, SchedulerState
-from shuffler.logs import Log
 from shuffler.membership import Membership
 from shuffler.moves import Moves, joined
 from shuffler.objects import Scheduler
@@ -18,8 +17,6 @@ from shuffler.planning.planner import Plan, Snapshot, plan
 from shuffler.reporting.progress import Progress
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.timing import NEVER, QuietPeriod, Wakeup, now
-
-log = Log(__name__)
 
 _RETRY = 1.0
 _LARGEST_INLINE_PLAN = 500  # Groups times schedulers. A larger one may take long enough to need a thread.
@@ -53,9 +50,6 @@ class Rebalancer:
         self.moves = Moves(maintainer, schedulers, progress, on_move, self._plan_again)
         self.wakeup = Wakeup()  # Set when `due` may have come closer.
         self.tolerance = DEFAULT_TOLERANCE
-        self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
-        self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
-        self.unplaceable = 0
 
     @property
     def placing(self) -> bool:
@@ -85,7 +79,7 @@ class Rebalancer:
         return max(self._delay.end, self._retry_at)
 
     def start_term(self) -> None:
-        self._membership.known, self._owed, self.targets = False, None, None
+        self._membership.known, self._owed, self._progress.targets = False, None, None
         self._progress.reset()
         self.moves.clear()
         if self._delays:
@@ -123,6 +117,7 @@ class Rebalancer:
             await self._rebalance()
         finally:
             self._replanning = False
+        self._progress.reviewed(now() - started)
         self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * (now() - started)
         self.check_converged()
 
@@ -139,7 +134,7 @@ class Rebalancer:
             if self._disturbed:
                 return
             self._owed = self._owed or found
-            self._publish(snapshot, review, review.moves if self._owed else 0)
+            self._progress.expect(snapshot, review, deferred=bool(self._owed))
         if self._may_even_out():
             await self._even_out()
 
@@ -166,7 +161,7 @@ class Rebalancer:
         if not self._disturbed:
             cause, self._owed = self._owed, None
             self._membership.planned_exactly()
-            self._publish(snapshot, exact, 0)
+            self._progress.expect(snapshot, exact, deferred=False)
             await self.moves.adopt(exact.flows, cause)
 
     async def _drift(self, snapshot: Snapshot, review: Plan) -> str | None:
@@ -187,17 +182,6 @@ class Rebalancer:
     def _snapshot(self) -> Snapshot:
         weights = {name: scheduler.weight for name, scheduler in self._schedulers.items()}
         return Snapshot.of(self._ledger, self._maintainer.states, weights)
-
-    def _publish(self, snapshot: Snapshot, best: Plan, deferred: int) -> None:
-        before = self.unplaceable
-        self.targets, self.deferred, self.unplaceable = best.targets, deferred, snapshot.unplaceable()
-        if self.unplaceable and self.unplaceable != before:
-            why = "pins, selectors or plugins rule them out" if snapshot.active else "no scheduler is Active"
-            log.warning(
-                "No Active scheduler may take some nodes; they stay as they are",
-                nodes=self.unplaceable,
-                why=why,
-            )
 
 
 async def _plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:

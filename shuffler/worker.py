@@ -1,7 +1,7 @@
 """The work on one node: whether it needs any, what to write, and what to do when that fails."""
 
 import asyncio
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 
 from maintainer import EnqueueReason, Ledger, Move
 from shuffler import keys
@@ -28,7 +28,7 @@ _CONFLICTS_BEFORE_BACKOFF = 5  # A node whose status changes often needs a few q
 
 
 class Worker:
-    """Any number of `run` tasks may share one. `handoffs` holds the nodes that are in one."""
+    """Any number of `run` tasks may share one."""
 
     def __init__(
         self,
@@ -40,7 +40,6 @@ class Worker:
         framework: Callable[[], Framework],
         writer: OwnerWriter,
         driver: Driver,
-        handoffs: Container[str],
         may_write: Callable[[], bool],
         *,
         dry_run: bool,
@@ -54,7 +53,7 @@ class Worker:
         self.binding = Binding(ledger, self.enqueue, self._denied)
         self._writer = writer
         self._driver = driver
-        self._handoffs = handoffs
+        self._handoffs = driver.handoffs
         self._dry_run = dry_run
         self._may_write = may_write
         self._parked: set[str] = set()  # Taken from the queue when nothing could be decided.

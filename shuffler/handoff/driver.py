@@ -1,7 +1,7 @@
 """Carries out one step of a node's handoff: asks the state machine, and writes what it says."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from maintainer import EnqueueReason, Move, SchedulerState
@@ -37,6 +37,7 @@ class Driver:
         states: Mapping[str, SchedulerState],
         metrics: Metrics,
     ) -> None:
+        self.handoffs: Container[str] = tracker.handoffs  # The nodes that are in one.
         self._tracker = tracker
         self._writer = writer
         self._schedulers = schedulers

@@ -58,6 +58,12 @@ class Metrics:
             buckets=_CONVERGENCE_BUCKETS,
             registry=registry,
         )
+        self.planning = Histogram(
+            "shuffler_planning_seconds",
+            "Time that one review of the partitions took.",
+            buckets=_QUEUE_BUCKETS,
+            registry=registry,
+        )
         moves = Counter(
             "shuffler_moves_total", "Writes of an owner.", ["reason", "result"], registry=registry
         )

@@ -1,10 +1,10 @@
 """Tells of each plan, in the log, the metrics and Events, and times how long it takes to carry out."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from shuffler.logs import Log
-from shuffler.planning.planner import Flow
+from shuffler.planning.planner import Flow, Plan, Snapshot
 from shuffler.reporting.events import Events
 from shuffler.reporting.metrics import Metrics
 from shuffler.timing import now
@@ -23,6 +23,20 @@ class Progress:
         self._moved = False
         self.carrying_out = False  # Moves of a plan are pending, not just single placements.
         self.causes: dict[str, str] = {}  # Of the last plan that changed each partition.
+        self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
+        self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
+        self.unplaceable = 0
+
+    def expect(self, snapshot: Snapshot, best: Plan, *, deferred: bool) -> None:
+        before, self.unplaceable = self.unplaceable, snapshot.unplaceable()
+        self.targets, self.deferred = best.targets, best.moves if deferred else 0
+        if self.unplaceable and self.unplaceable != before:
+            why = "pins, selectors or plugins rule them out" if snapshot.active else "no scheduler is Active"
+            log.warning(
+                "No Active scheduler may take some nodes; they stay as they are",
+                nodes=self.unplaceable,
+                why=why,
+            )
 
     def reset(self) -> None:
         self._changed_at, self._moved = None, False
@@ -46,6 +60,9 @@ class Progress:
         if self._events:
             self._metrics.rebalances.inc()
             self._events.rebalancing(cause, gains, losses)
+
+    def reviewed(self, seconds: float) -> None:
+        self._metrics.planning.observe(seconds)
 
     def converged(self) -> None:
         if self._changed_at is not None and self._moved:

@@ -72,7 +72,7 @@ class Views:
             "decisions": [
                 {"number": e.number, "time": e.time, "node": e.node, "from": e.source, "to": e.move.target}
                 | {"reason": e.move.reason, "cause": e.move.cause}
-                for e in islice(shuffler.history.entries, _RECENT)
+                for e in islice(shuffler.reporter.history.entries, _RECENT)
             ],
         }
 
@@ -99,13 +99,17 @@ class Views:
         if not (node and shuffler.leading):
             raise InputError("only the leader knows what is planned for a node")
         contenders = Contenders.of(shuffler.schedulers, self._maintainer.states)
-        decision = shuffler.decision(name) or await shuffler.policy.framework.decide(node, contenders)
+        decision = shuffler.classifier.decision(name) or await shuffler.policy.framework.decide(
+            node, contenders
+        )
         if (node := shuffler.machines.primary(name)) is None:
             raise InputError(f"the node {name} has just been deleted")
         return explain(node, decision, self._ledger, self._maintainer.states)
 
     async def decision(self, number: str) -> dict[str, object]:
-        entry = next((each for each in self._shuffler.history.entries if str(each.number) == number), None)
+        entry = next(
+            (each for each in self._shuffler.reporter.history.entries if str(each.number) == number), None
+        )
         if entry is None or entry.decision is None:
             raise InputError("the trace of that decision is no longer kept")
         states = self._maintainer.states  # It forgets a deleted scheduler once that has no nodes.
