@@ -2,32 +2,94 @@
 
 import asyncio
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
-from benchmarks import churn, cold_start, double_booking
-from benchmarks.report import describe_machine, table
+from benchmarks import (
+    churn,
+    cold_start,
+    double_booking,
+    new_node,
+    planner,
+    rebalance,
+    restart,
+    status_updates,
+)
+from benchmarks.bench import filled
+from benchmarks.controller import longest_stall
+from benchmarks.report import Row, describe_machine, table
 from shuffler.errors import InputError, ShufflerError
 from shuffler.sandbox import ControlPlane, kubernetes_binaries
 
-SCENARIOS = {"cold-start": cold_start.measure}
-DOUBLE_BOOKING = "double-booking"  # It counts nodes and pods, in a table of its own.
-CHURN = "churn"  # It takes half an hour, so it runs only when named.
+USUAL = ("small", "large", "planner", "dumps", "double-booking")
+ALL = (*USUAL, "churn")  # That takes half an hour, so it runs only when named.
 
 
 def _progress(message: str) -> None:
     click.echo(message, err=True)
 
 
-@click.command(epilog=f"Scenarios: {', '.join(SCENARIOS)}, {DOUBLE_BOOKING}; and, only when named, {CHURN}.")
-@click.argument(
-    "scenarios", nargs=-1, type=click.Choice([*SCENARIOS, DOUBLE_BOOKING, CHURN]), metavar="[SCENARIO]..."
+@contextmanager
+def _control_plane() -> Iterator[ControlPlane]:
+    with ControlPlane(kubernetes_binaries(_progress)) as plane:
+        plane.install_crds()
+        yield plane
+
+
+async def _small(plane: ControlPlane, nodes: int, runs: int) -> list[Row]:
+    async with filled(plane, nodes, 4, runs, _progress) as bench:
+        rows = await cold_start.measure(bench, most_mib=85, most_cpu=0.4)
+        for scenario in (rebalance, new_node, status_updates):
+            _progress(scenario.__name__)
+            rows += await scenario.measure(bench)
+    return [*rows, _stall(plane, nodes)]
+
+
+async def _large(plane: ControlPlane, nodes: int, runs: int) -> list[Row]:
+    async with filled(plane, nodes, 64, runs, _progress) as bench:
+        rows = await cold_start.measure(bench, most_mib=200, most_cpu=None)
+        return [*rows, *await restart.measure(bench), _stall(plane, nodes)]
+
+
+def _stall(plane: ControlPlane, nodes: int) -> Row:
+    return Row(
+        f"The event loop's longest stall, in all runs on {nodes:,} nodes",
+        "ms",
+        [1000 * longest_stall(plane)],
+        at_most=250,
+    )
+
+
+def _report(scenario: str, nodes: int, runs: int, minutes: float) -> str:
+    if scenario in ("planner", "dumps"):
+        return table(planner.measure(runs) if scenario == "planner" else dumps.measure(runs))
+    with _control_plane() as plane:
+        if scenario == "double-booking":
+            return double_booking.measure(plane, _progress)
+        if scenario == "churn":
+            return table(asyncio.run(churn.measure(plane, minutes, _progress)))
+        return table(
+            asyncio.run(
+                _small(plane, nodes, runs) if scenario == "small" else _large(plane, 10 * nodes, runs)
+            )
+        )
+
+
+@click.command()
+@click.argument("scenarios", nargs=-1, type=click.Choice(ALL))
+@click.option(
+    "--nodes",
+    default=5000,
+    type=click.IntRange(1),
+    show_default=True,
+    help="In small; large has ten times as many.",
 )
-@click.option("--nodes", default=5000, type=click.IntRange(1), show_default=True, help="Nodes of 7 kB.")
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option("--minutes", default=30.0, type=click.FloatRange(0.1), show_default=True, help="Of churn.")
 def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float) -> None:
-    """Measure the scenarios named, or all, and print a Markdown table.
+    """Measure the scenarios named, or all but churn, and print Markdown tables.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
     as does one in which Drain overcommits a node or Immediate overcommits none.
@@ -35,25 +97,13 @@ def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float) -> N
     try:
         if sys.platform != "linux":
             raise ShufflerError("the benchmarks need Linux: they read CPU time and memory from /proc")
-        binaries = kubernetes_binaries(_progress)
-        machine = describe_machine(binaries)
-        rows, tables = [], []
-        for name in scenarios or (*SCENARIOS, DOUBLE_BOOKING):
-            _progress(f"{name}: starting etcd and kube-apiserver")
-            with ControlPlane(binaries) as plane:
-                plane.install_crds()
-                if name == CHURN:
-                    rows += asyncio.run(churn.measure(plane, minutes, _progress))
-                elif name == DOUBLE_BOOKING:
-                    tables.append(double_booking.measure(plane, _progress))
-                else:
-                    rows += asyncio.run(SCENARIOS[name](plane, nodes, runs, _progress))
+        click.echo(f"{describe_machine(kubernetes_binaries(_progress))}\n- Median and range of {runs} runs.")
+        for scenario in scenarios or USUAL:
+            _progress(f"Measuring {scenario}")
+            click.echo("\n" + _report(scenario, nodes, runs, minutes))
     except ShufflerError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    if rows:
-        tables.insert(0, f"{table(rows)}\n\nMedian (range); runs of each: {runs}.")
-    click.echo("\n\n".join([*tables, machine]))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from urllib.parse import urlencode
 
 import msgspec
 
-from benchmarks.api import PATCHING, connect, for_each, send
-from benchmarks.cluster import StoredNode
+from benchmarks.api import METADATA_LIST, PATCHING, connect, for_each, send
+from benchmarks.cluster import Page, StoredNode
+from shuffler.kube.client import PAGE_SIZE
 from shuffler.kube.resources import NODES
 from shuffler.sandbox import ControlPlane
 
@@ -30,3 +32,14 @@ async def time_patches(
             patches, lambda path: send(session, "PATCH", path, patches[path], PATCHING), concurrency
         )
         return time.monotonic() - started
+
+
+async def time_list(plane: ControlPlane) -> float:
+    """Seconds to fetch the nodes' metadata in the controller's pages, decoding only the next token."""
+    async with connect(plane) as session:
+        started, token = time.monotonic(), ""
+        while True:
+            path = f"{NODES.path()}?{urlencode({'limit': PAGE_SIZE, 'continue': token})}"
+            page = await send(session, "GET", path, headers={"Accept": METADATA_LIST})
+            if not (token := msgspec.json.decode(page, type=Page).metadata.next_page):
+                return time.monotonic() - started

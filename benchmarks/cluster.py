@@ -24,14 +24,17 @@ class StoredNode(msgspec.Struct, frozen=True, rename="camel"):
     annotations: dict[str, str] = {}
 
 
-class _Page(msgspec.Struct):
+class Page(msgspec.Struct):
     class Metadata(msgspec.Struct):
         next_page: str = msgspec.field(default="", name="continue")
 
+    metadata: Metadata
+
+
+class _NodePage(Page):
     class Item(msgspec.Struct):
         metadata: StoredNode
 
-    metadata: Metadata
     items: list[Item] | None = None
 
 
@@ -63,16 +66,16 @@ class Cluster:
     async def forget_leader(self) -> None:
         await send(self.session, "DELETE", "/apis/coordination.k8s.io/v1/namespaces/default/leases")
 
-    async def nodes(self) -> list[StoredNode]:
+    async def nodes(self, first: int | None = None) -> list[StoredNode]:
         """A consistent list, so the API server's own cache has caught up when it returns."""
         nodes: list[StoredNode] = []
         token = ""
         while True:
-            path = f"{NODES.path()}?{urlencode({'limit': 2000, 'continue': token})}"
+            path = f"{NODES.path()}?{urlencode({'limit': first or 2000, 'continue': token})}"
             reply = await send(self.session, "GET", path, headers={"Accept": METADATA_LIST})
-            page = msgspec.json.decode(reply, type=_Page)
+            page = msgspec.json.decode(reply, type=_NodePage)
             nodes += (item.metadata for item in page.items or ())
-            if not (token := page.metadata.next_page):
+            if first or not (token := page.metadata.next_page):
                 return nodes
 
     async def node_writes(self) -> int:
@@ -85,7 +88,9 @@ class Cluster:
 
 def samples(metrics: bytes, counter: str) -> list[tuple[dict[str, str], int]]:
     """One counter's labels and values. Only its lines are parsed: the API server has thousands more."""
-    lines = "\n".join(line for line in metrics.decode().splitlines() if line.startswith(counter + "{"))
+    lines = "\n".join(
+        line for line in metrics.decode().splitlines() if line.startswith((counter + "{", counter + " "))
+    )
     return [
         (s.labels, int(s.value)) for family in text_string_to_metric_families(lines) for s in family.samples
     ]

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,7 @@ from shuffler.sandbox import ControlPlane, Process, free_port
 _SHORTEST_PAUSE = 0.01
 _LONGEST_PAUSE = 1.0
 _PAUSE_BEFORE_FIRST_WRITE = 0.1
+_PAUSE_BETWEEN_PROBES = 0.04
 _STALLED = 60.0
 
 
@@ -50,14 +52,53 @@ class Controller:
         flags = [f"--kubeconfig={self._plane.kubeconfig}", f"--metrics-address={self._address}"]
         self._started = time.monotonic()
         self._process = Process(
-            [sys.executable, "-m", "shuffler", "run", *flags, *self._flags],
+            [
+                sys.executable,
+                "-P",
+                str(Path(__file__).with_name("timed_shuffler.py")),
+                "run",
+                *flags,
+                *self._flags,
+            ],
             self._plane.directory / "shuffler.log",
-            {"PATH": os.defpath},  # Not inherited: a SHUFFLER_* variable would change a default.
+            # Not inherited: a SHUFFLER_* variable would change a default.
+            {
+                "PATH": os.defpath,
+                "PYTHONPATH": str(Path(__file__).parents[1]),
+                "STALL_FILE": str(self._plane.directory / "stalls"),
+            },
         )
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
         self._process.terminate()
+
+    async def wait_for(self, probe: str) -> float:
+        """Seconds from the start of the process until the probe succeeds."""
+        await self._until(probe, bool)
+        return time.monotonic() - self._started
+
+    async def wait_until_at_rest(self) -> None:
+        """It leads, has planned, and has nothing to do."""
+        await self._until(
+            "/metrics",
+            lambda text: (
+                b"shuffler_imbalance_nodes 0" in text and b"shuffler_planning_seconds_count 0" not in text
+            ),
+        )
+
+    async def _until(self, path: str, holds: Callable[[bytes], bool]) -> None:
+        deadline = time.monotonic() + _STALLED
+        while not holds(await self._scrape(path)):
+            if time.monotonic() > deadline:
+                raise ShufflerError(f"gave up waiting on {path}: {self._process.last_line()}")
+            await asyncio.sleep(_PAUSE_BETWEEN_PROBES)
+
+    async def total(self, metric: str) -> int:
+        return sum(value for _, value in samples(await self._scrape(), metric))
 
     async def wait_for_writes(self, wanted: int) -> None:
         """Returns just after the controller has had that many writes acknowledged, never before.
@@ -99,11 +140,16 @@ class Controller:
             len(series),
         )
 
-    async def _scrape(self) -> bytes:
+    async def _scrape(self, path: str = "/metrics") -> bytes:
         if (status := self._process.returncode) is not None:
             raise ShufflerError(f"shuffler run exited with {status}: {self._process.last_line()}")
         try:
             async with aiohttp.ClientSession(f"http://{self._address}") as session:
-                return await send(session, "GET", "/metrics")
-        except ShufflerError:  # Not listening yet.
+                return await send(session, "GET", path)
+        except ShufflerError:  # Not listening, or not ready, yet.
             return b""
+
+
+def longest_stall(plane: ControlPlane) -> float:
+    """Of any controller that has run on this control plane, in seconds."""
+    return max(map(float, (plane.directory / "stalls").read_text().split()))

@@ -60,7 +60,9 @@ def describe_machine(binaries: Binaries) -> str:
 
 
 def _spread(values: Sequence[float], unit: str) -> str:
-    digits = {"MiB": 1, "": 0}.get(unit, 2)
+    digits = {"MiB": 1, "": 0, "%": 1, "ms": 1, "requests": 3}.get(unit, 2)
+    if len(values) == 1:
+        return f"{values[0]:.{digits}f} {unit}"
     return f"{median(values):.{digits}f} {unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 

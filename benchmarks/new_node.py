@@ -1,0 +1,71 @@
+"""How long a new node waits for its owner, in turn with a bare patch's round trip under the same load."""
+
+import asyncio
+import time
+import uuid
+from statistics import median
+
+from benchmarks.api import METADATA
+from benchmarks.bench import Bench
+from benchmarks.controller import Controller
+from benchmarks.rebalance import change_schedulers, move_back
+from benchmarks.report import Row
+from shuffler import keys
+from shuffler.errors import ShufflerError
+from shuffler.kube.resources import NODES
+from shuffler.sandbox import node_body
+
+_SAMPLES = 40
+_PAUSE = 0.02
+
+
+async def measure(bench: Bench) -> list[Row]:
+    idle, busy = [], []
+    before, more = await bench.cluster.nodes(), [*bench.schedulers, "newcomer"]
+    for _ in range(bench.runs):
+        with Controller(bench.plane) as controller:
+            await controller.wait_until_at_rest()
+            idle.append(await _medians(bench))
+            await change_schedulers(bench, bench.schedulers, more)
+            await controller.wait_for_writes(_SAMPLES + 1)
+            busy.append(await _medians(bench))
+            if not await controller.total("shuffler_imbalance_nodes"):
+                raise ShufflerError("the rebalance ended before the samples did; use more nodes")
+        await change_schedulers(bench, more, bench.schedulers)
+        await move_back(bench, before)
+    return [
+        Row(title, "ms", [ours for ours, _ in runs], [bare for _, bare in runs], 2)
+        for title, runs in (
+            ("A new node gets its owner", idle),
+            ("The same during a throttled rebalance", busy),
+        )
+    ]
+
+
+async def _medians(bench: Bench) -> tuple[float, float]:
+    samples = [await _sample(bench) for _ in range(_SAMPLES)]
+    return 1000 * median(ours for ours, _ in samples), 1000 * median(bare for _, bare in samples)
+
+
+async def _sample(bench: Bench) -> tuple[float, float]:
+    """From the node's appearing on a watch until its owner does."""
+    cluster, name = bench.cluster, f"new-{uuid.uuid4().hex[:8]}"
+    query = {"watch": "true", "resourceVersion": "0", "fieldSelector": f"metadata.name={name}"}
+    async with (
+        asyncio.timeout(60),
+        cluster.session.get(NODES.path(), params=query, headers={"Accept": METADATA}) as watch,
+    ):
+        await asyncio.sleep(_PAUSE)
+        creating = asyncio.create_task(cluster.create(NODES, node_body(name, full_size=True)))
+        await watch.content.readline()
+        appeared = time.monotonic()
+        if keys.OWNER.encode() not in await watch.content.readline():
+            raise ShufflerError(f"{name} changed without getting an owner")
+        ours = time.monotonic() - appeared
+        await creating
+        await asyncio.sleep(_PAUSE)
+        started = time.monotonic()
+        await cluster.patch(NODES.path(name), {"metadata": {"annotations": {keys.LAST_MOVE: "bare"}}})
+        bare = time.monotonic() - started
+    await cluster.delete(NODES.path(name))
+    return ours, bare
