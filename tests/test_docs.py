@@ -1,0 +1,94 @@
+"""The reference pages say what the flags, metrics and CRDs really are, and every link leads somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from maintainer import EnqueueReason
+from shuffler import keys
+from shuffler.cli import main
+from shuffler.policy.schema import PolicyFile
+from shuffler.reporting.metrics import Metrics
+from shuffler.reporting.summary import Summary
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def rows(page, heading):
+    """The first table after a heading: each name in a row's first cell, with the row's other cells."""
+    text = (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2]
+    table = re.search(r"(^\|.*\n)+", text, re.MULTILINE)[0].splitlines()[2:]
+    cells = [[cell.strip() for cell in line.strip("|").split("|")] for line in table]
+    return {name: row[1:] for row in cells for name in re.findall("`(.+?)`", row[0])}
+
+
+def fields(crd, part):
+    schema = yaml.safe_load((ROOT / "crds" / crd).read_text())["spec"]["versions"][0]["schema"]
+    return {f"{part}.{name}" for name in schema["openAPIV3Schema"]["properties"][part]["properties"]}
+
+
+def test_every_command_is_listed():
+    assert {name.split()[1] for name in rows("configuration.md", "Commands")} == set(main.commands)
+
+
+def test_the_flags_of_run_are_listed_with_their_defaults():
+    listed, options = rows("configuration.md", "`shuffler run`"), main.commands["run"].params
+    assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+    defaults = main.commands["run"].make_context("run", []).params
+    for option in options:
+        if option.is_flag:
+            assert listed[option.opts[0]][0] == ("on" if defaults[option.name] else "off")
+        elif defaults[option.name] not in (None, ()):
+            assert listed[option.opts[0]][0] == f"`{option.default}`"
+
+
+def test_every_flag_of_the_other_commands_is_mentioned():
+    text = "".join(page.read_text() for page in PAGES)
+    options = [option for command in main.commands.values() for option in command.params]
+    spellings = [option.opts for option in options if option.param_type_name == "option"]
+    assert [each for each in spellings if not any(re.search(rf"[` ]{flag}\b", text) for flag in each)] == []
+
+
+async def test_the_metrics_are_listed_with_their_types():
+    metrics = Metrics()
+    metrics.follow(lambda: Summary([], 0, 0), lambda: True)
+    served = {
+        family.name + "_total" * (family.type == "counter"): family.type
+        for family in metrics.registry.collect()
+        if not family.name.startswith("process_")
+    }
+    assert {name: row[0] for name, row in rows("metrics.md", "Metrics").items()} == served
+
+
+def test_the_fields_of_the_crds_and_the_policy_file_are_listed():
+    assert set(rows("configuration.md", "The Scheduler object")) == fields("scheduler.yaml", "spec")
+    assert set(rows("configuration.md", "The NodePartition object")) == fields("nodepartition.yaml", "status")
+    assert {*rows("policy.md", "The policy file"), "apiVersion", "kind"} == set(
+        PolicyFile.__struct_encode_fields__
+    )
+
+
+def test_the_keys_on_a_node_and_the_reasons_are_listed():
+    assert set(rows("configuration.md", "Keys on a node")) == {
+        *keys.PROTOCOL_ANNOTATIONS,
+        keys.PIN,
+        keys.LABEL,
+    }
+    assert set(rows("design.md", "Writes")) == set(EnqueueReason)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}, path
+
+
+def test_the_readme_links_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
