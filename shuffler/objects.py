@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from maintainer import SchedulerState
 from shuffler import keys
-from shuffler.selector import LabelSelector, is_label_value
+from shuffler.selector import DNS_LABEL, DNS_SUBDOMAIN, LabelSelector, is_label_value
 
 
 class Kind(StrEnum):
@@ -52,14 +52,11 @@ class Node(ApiObject, frozen=True, gc=False):
         return self.annotations.get(keys.OWNER) or None
 
 
-_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-
-
 class LeaseReference(Struct, frozen=True):
     """Both go into URLs, and the installed CRD may not have checked them."""
 
-    namespace: Annotated[str, Meta(max_length=63, pattern=rf"^{_DNS_LABEL}\Z")]
-    name: Annotated[str, Meta(max_length=253, pattern=rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*\Z")]
+    namespace: Annotated[str, Meta(max_length=63, pattern=rf"^{DNS_LABEL}\Z")]
+    name: Annotated[str, Meta(max_length=253, pattern=rf"^{DNS_SUBDOMAIN}\Z")]
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -12,7 +12,7 @@ import yaml
 
 from shuffler import keys
 from shuffler.errors import InputError
-from shuffler.selector import is_label_value
+from shuffler.selector import is_label_value, is_namespace_name, is_object_name
 
 DEFAULT_NAMESPACE = "kube-system"
 DEFAULT_IMAGE = "registry.k8s.io/kube-scheduler:v1.34.3"
@@ -25,7 +25,6 @@ FLAGS = (
     "--authentication-skip-lookup=true",
 )
 
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _RBAC = "rbac.authorization.k8s.io"
 _CONFIG_DIRECTORY = "/etc/kube-scheduler"
 _CONFIG_FILE = "config.yaml"
@@ -49,12 +48,12 @@ class SchedulerConfig:
                 "default-scheduler cannot be confined: DaemonSet pods use it and must reach every node; "
                 "choose another name, and put it in your pods' spec.schedulerName"
             )
-        if not (re.fullmatch(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*", self.name) and is_label_value(self.name)):
+        if not (is_object_name(self.name) and is_label_value(self.name)):
             raise InputError(
                 f"{self.name!r} cannot be both an object's name and a label value: use at most 63 lower-case "
                 "letters, digits, '-' and '.', with a letter or digit at each end and around each '.'"
             )
-        if not (re.fullmatch(_DNS_LABEL, self.namespace) and is_label_value(self.namespace)):
+        if not is_namespace_name(self.namespace):
             raise InputError(
                 f"{self.namespace!r} is not a namespace's name: use at most 63 lower-case letters, digits "
                 "and '-', with a letter or digit at each end"

@@ -1,4 +1,7 @@
-"""Kubernetes' label selector. One that the API server would refuse cannot be constructed."""
+"""Kubernetes' syntax for names and labels, and its label selector.
+
+A selector that the API server would refuse cannot be constructed.
+"""
 
 import re
 from collections.abc import Mapping
@@ -6,10 +9,21 @@ from typing import Literal
 
 from msgspec import Struct
 
+# Neither limits the length.
+DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+DNS_SUBDOMAIN = rf"{DNS_LABEL}(?:\.{DNS_LABEL})*"
+
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){DNS_SUBDOMAIN}/)?{_NAME}")
 _VALUE = re.compile(f"(?:{_NAME})?")
+
+
+def is_object_name(text: str) -> bool:
+    return len(text) <= 253 and re.fullmatch(DNS_SUBDOMAIN, text) is not None
+
+
+def is_namespace_name(text: str) -> bool:
+    return len(text) <= 63 and re.fullmatch(DNS_LABEL, text) is not None
 
 
 def is_label_key(text: str) -> bool:

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from shuffler.selector import LabelSelector
+from shuffler.selector import LabelSelector, is_namespace_name, is_object_name
 
 NODES = {"bare": {}, "empty": {"gpu": ""}, "a100": {"gpu": "a100", "zone": "a"}, "t4": {"gpu": "t4"}}
 
@@ -35,3 +35,17 @@ def test_a_node_must_meet_every_requirement(fields, matching):
 def test_the_keys_are_all_the_labels_that_it_reads():
     selector = msgspec.convert({"matchLabels": {"zone": "a"}, **gpu("DoesNotExist")}, LabelSelector)
     assert selector.keys == {"zone", "gpu"}
+
+
+@pytest.mark.parametrize(
+    ("text", "of_object", "of_namespace"),
+    [
+        ("a" * 63, True, True),
+        ("a" * 64, True, False),
+        ("a" * 253, True, False),
+        ("a-1.b", True, False),
+        *((text, False, False) for text in ("a" * 254, "", "A", "a\n", "-a", "a-.b", "a..b", "a/b")),
+    ],
+)
+def test_names_follow_the_dns_rules(text, of_object, of_namespace):
+    assert (is_object_name(text), is_namespace_name(text)) == (of_object, of_namespace)
