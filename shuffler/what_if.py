@@ -1,6 +1,7 @@
 """Changes to the schedulers that are only imagined."""
 
 import difflib
+import heapq
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +12,10 @@ from maintainer import SchedulerState
 from shuffler.errors import InputError
 from shuffler.objects import MOST_WEIGHT, Scheduler
 from shuffler.policy.source import Policy
+from shuffler.selector import is_object_name
 from shuffler.survey import Survey
 
-_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_MOST_COMPARED = 100  # difflib takes seconds over the names of a large cluster.
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class WhatIf:
         for name in dict.fromkeys(self.add):
             if name in found.schedulers:
                 raise InputError(f"there is a scheduler {name} already")
-            if not _NAME.fullmatch(name):
+            if not is_object_name(name):
                 raise InputError(
                     f"{name!r:.80} cannot name a Scheduler: use lower-case letters, digits, - and ."
                 )
@@ -65,8 +67,20 @@ def require(what: str, name: str, names: Collection[str]) -> str:
     """`name`, if it is one of `names`. Otherwise an error with the nearest."""
     if name in names:
         return name
-    alike = sorted(other for other in names if name.lower() in other)[:3]
-    nearest = alike or difflib.get_close_matches(name.lower()[:253], names, 3, cutoff=0.5)
-    raise InputError(
-        f"there is no {what} {name!r:.80}" + (f"; did you mean {' or '.join(nearest)}?" * bool(nearest))
+    nearest = _nearest(name.lower(), names)
+    hint = f"; did you mean {' or '.join(nearest)}?" if nearest else ""
+    raise InputError(f"there is no {what} {name!r:.80}{hint}")
+
+
+def _nearest(typed: str, names: Collection[str]) -> list[str]:
+    """Names that contain `typed`, or else the closest of those that share most pieces with it."""
+    if containing := heapq.nsmallest(3, (name for name in names if typed in name)):
+        return containing
+    typed = typed[:253]
+    pieces = {typed[start : start + 3] for start in range(len(typed))}
+    likely = heapq.nlargest(
+        _MOST_COMPARED,
+        names,
+        key=lambda name: (sum(map(name.__contains__, pieces)), -abs(len(name) - len(typed)), name),
     )
+    return difflib.get_close_matches(typed, likely, 3, cutoff=0.5)
