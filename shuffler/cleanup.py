@@ -1,6 +1,5 @@
 """The way out: takes the controller's keys off every Node, NMNode and CNR."""
 
-import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from shuffler.kube.errors import NotFoundError, StatusError
 from shuffler.kube.leader_lease import find_leader_lease, leader_leases, running_leader
 from shuffler.kube.resources import BY_KIND, LEASES
 from shuffler.objects import Kind
+from shuffler.supervision import for_each
 from shuffler.survey import list_all
 
 _CONCURRENCY = 16
@@ -55,21 +55,17 @@ async def refuse_while_led(client: Client, namespace: str | None) -> None:
 
 async def remove(client: Client, leftovers: list[Leftover]) -> None:
     """A refused object does not stop the others. Removing a key again is harmless, so it can be rerun."""
-    pending, refusals = iter(leftovers), []
+    refusals: list[StatusError] = []
 
-    async def work() -> None:
-        for leftover in pending:
-            patch = {
-                "metadata": {"annotations": dict.fromkeys(leftover.annotations), "labels": {keys.LABEL: None}}
-            }
-            try:
-                with suppress(NotFoundError):
-                    await retry_when_busy(partial(client.patch, BY_KIND[leftover.kind], leftover.name, patch))
-            except StatusError as error:
-                refusals.append(error)
+    async def strip(leftover: Leftover) -> None:
+        metadata = {"annotations": dict.fromkeys(leftover.annotations), "labels": {keys.LABEL: None}}
+        patch = partial(client.patch, BY_KIND[leftover.kind], leftover.name, {"metadata": metadata})
+        try:
+            with suppress(NotFoundError):
+                await retry_when_busy(patch)
+        except StatusError as error:
+            refusals.append(error)
 
-    async with asyncio.TaskGroup() as tasks:
-        for _ in range(_CONCURRENCY):
-            tasks.create_task(work())
+    await for_each(leftovers, strip, at_once=_CONCURRENCY)
     if refusals:
         raise ShufflerError(f"{len(refusals)} of {len(leftovers)} objects keep their keys: {refusals[0]}")

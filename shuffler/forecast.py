@@ -18,6 +18,7 @@ from shuffler.policy.source import Policy, PolicySource
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary, summarize
 from shuffler.settings import Settings
+from shuffler.supervision import for_each
 from shuffler.survey import Survey, survey
 from shuffler.timing import in_batches, wall_clock
 from shuffler.units import NodeCount
@@ -103,17 +104,13 @@ async def _decide_all(nodes: list[Node], framework: Framework, contenders: Conte
     async for node in in_batches(nodes):
         classes.setdefault(class_key(node) if class_key else node.name, []).append(node)
     decisions: dict[str, Decision] = {}
-    pending = iter(classes.values())
 
-    async def work() -> None:
-        for members in pending:
-            decision = await framework.decide(members[0], contenders)
-            decisions.update((node.name, decision) for node in members)
-            await asyncio.sleep(0)
+    async def decide(members: list[Node]) -> None:
+        decision = await framework.decide(members[0], contenders)
+        decisions.update((node.name, decision) for node in members)
+        await asyncio.sleep(0)
 
-    async with asyncio.TaskGroup() as tasks:
-        for _ in range(_CONCURRENCY):
-            tasks.create_task(work())
+    await for_each(classes.values(), decide, at_once=_CONCURRENCY)
     return decisions
 
 
