@@ -24,7 +24,7 @@ from shuffler.handoff.tracker import Tracker
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS
+from shuffler.kube.resources import BY_KIND
 from shuffler.logs import Log
 from shuffler.machines import Machines
 from shuffler.mandate import Mandate
@@ -253,9 +253,9 @@ class NodeShuffler:
     def _apply_policy(self) -> None:
         policy = self.policy
         self._rebalancer.tolerance = policy.tolerance
-        self._writer.resources = resources = BY_KIND_WITH_STATUS if policy.needs_status else BY_KIND
+        self._writer.resources = policy.resources
         for kind, reflector in self._reflectors.items():
-            reflector.switch(resources[kind])
+            reflector.switch(policy.resources[kind])
         self._roster.set_defaults(policy.schedulers)
 
     def _reclassify(self) -> None:

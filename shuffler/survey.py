@@ -9,15 +9,7 @@ from shuffler.errors import ShufflerError
 from shuffler.kube.client import Client
 from shuffler.kube.errors import NotFoundError
 from shuffler.kube.leader_lease import find_leader_lease
-from shuffler.kube.resources import (
-    BY_KIND,
-    BY_KIND_WITH_STATUS,
-    LEASES,
-    NODE_PARTITIONS,
-    SCHEDULERS,
-    Resource,
-    T,
-)
+from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS, Resource, T
 from shuffler.machines import Machine, Machines
 from shuffler.objects import Kind, Node, Pause, Scheduler
 from shuffler.policy.source import Policy
@@ -54,8 +46,8 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
             settings.scheduler_timeout,
             require_heartbeat=settings.require_heartbeat,
         )
-    resources = BY_KIND_WITH_STATUS if policy.needs_status else BY_KIND
-    nodes = [node for kind in (Kind.NODE, Kind.NM_NODE) for node in await list_all(client, resources[kind])]
+    kinds = (Kind.NODE, Kind.NM_NODE)
+    nodes = [node for kind in kinds for node in await list_all(client, policy.resources[kind])]
     return Survey(
         schedulers,
         states,

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from shuffler.errors import InputError
+from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS, Resource
 from shuffler.logs import Log
-from shuffler.objects import SchedulerSpec
+from shuffler.objects import Kind, Node, SchedulerSpec
 from shuffler.plugins.builtin import CAPACITY, SCHEDULABLE
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import DEFAULT_TIMEOUT, Handle
@@ -31,6 +32,11 @@ class Policy:
     schedulers: Mapping[str, SchedulerSpec]  # Fills in what a Scheduler leaves unset.
     framework: Framework
     needs_status: bool
+
+    @property
+    def resources(self) -> dict[Kind, Resource[Node]]:
+        """How to read each kind, so that the plugins see all that they need."""
+        return BY_KIND_WITH_STATUS if self.needs_status else BY_KIND
 
 
 class PolicySource:
