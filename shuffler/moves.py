@@ -36,9 +36,8 @@ class Moves:
         self._on_loss = on_loss
         self._scores: dict[str, Mapping[str, int]] = {}
         self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
-        self.under_way: set[str] = (
-            set()
-        )  # Moves in a handoff or that may have landed. A new plan allows for them.
+        # Moves in a handoff or that may have landed. A new plan allows for them.
+        self.under_way: set[str] = set()
         self.pause: Pause | None = None
 
     def allowed(self, source: str | None) -> bool:
