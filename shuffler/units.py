@@ -72,7 +72,7 @@ class NodeCount(_Quantity):
         return math.floor(self.amount * total / 100 if self.percent else self.amount)
 
     def __str__(self) -> str:
-        return f"{float(self.amount):g}{'%' if self.percent else ''}"
+        return f"{float(self.amount):.15g}{'%' if self.percent else ''}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,3 +39,8 @@ def test_an_address_reads_back_as_it_was_written(text):
 def test_anything_else_is_no_address(text):
     with pytest.raises(ValueError, match="not an address"):
         Address.parse(text)
+
+
+@pytest.mark.parametrize("text", ["1000000", "2.5%"])
+def test_a_number_of_nodes_reads_back_as_it_was_written(text):
+    assert str(NodeCount.parse(text)) == text
