@@ -11,6 +11,7 @@ from benchmarks import (
     churn,
     cold_start,
     double_booking,
+    dumps,
     new_node,
     planner,
     rebalance,
