@@ -54,7 +54,8 @@ async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLeas
     """Without a namespace, look in all of them: a pause on the wrong Lease would stop nothing."""
     if namespace is None:
         found = await leader_leases(client)
-        found = [each for each in found if each.holder] or [each for each in found if each.renewed] or found
+        used = [each for each in found if each.renewed or each.pause]
+        found = [each for each in found if each.holder] or used or found
         if len(found) > 1:
             namespaces = ", ".join(lease.namespace for lease in found)
             raise InputError(

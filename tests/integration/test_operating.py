@@ -118,6 +118,15 @@ def test_a_pause_is_refused_when_it_is_unclear_which_lease_is_meant(cluster, shu
     assert "default, kube-public; pick one with --leader-elect-namespace" in result.stderr
 
 
+def test_resume_does_not_pass_over_a_paused_lease_for_one_that_an_earlier_run_released(cluster, shuffler):
+    released = {"metadata": {"name": "node-shuffler"}, "spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}
+    cluster.create(leases("default"), released)
+    assert shuffler("pause", "--all", "--leader-elect-namespace=kube-public").exit_code == 0
+    result = shuffler("resume")
+    assert result.exit_code == 2
+    assert "default, kube-public; pick one with --leader-elect-namespace" in result.stderr
+
+
 def test_cleanup_leaves_nodes_as_they_were_before_the_first_run(cluster, controller, shuffler):
     def stored():
         objects = [item for kind in (NODES, NMNODES, CNRS) for item in cluster.get(kind)["items"]]
