@@ -109,6 +109,12 @@ class SchedulerMaintainer:
             self.ledger.remove(node)
             self._forget_if_unused(owner, now)
 
+    def expect_list(self, lease: str | None) -> None:
+        """This Lease, or with None every status, is to be read afresh. A new value may be an old beat."""
+        for record in self._records.values():
+            if record.report and record.report.lease == lease:
+                record.heard = False
+
     def set_hearing(self, hearing: bool, now: float) -> None:
         """Silence does not count while heartbeats cannot be heard. Afterwards each timeout starts afresh."""
         self.advance(now)

@@ -69,7 +69,8 @@ class NodeShuffler:
         self._clock = clock
         self._ledger = ledger = self.maintainer.ledger
         self._policy = PolicySource(settings, registry, metrics)
-        self._synced_labels: set[str] | None = None  # Who had `labelNodes` when all nodes were last checked.
+        self._labelling: dict[str, bool] = {}  # `labelNodes`, of each scheduler whose spec is known.
+        self._check_labels = True  # Any node's label may be wrong, without an event to say so.
 
         self._roster = Roster(
             client, self.maintainer, settings, clock, self._schedulers_changed, self._health_changed
@@ -230,6 +231,9 @@ class NodeShuffler:
         if not transitions:  # An owner that a Node would inherit from its NMNode may have come or gone.
             for name in list(self.machines.disagreeing):
                 self._account(name)
+        labelling = {name: bool(s.spec.label_nodes) for name, s in self.schedulers.items() if not s.invalid}
+        self._check_labels |= labelling != self._labelling
+        self._labelling = labelling
         went_quiet = transitions and all(t.after is SchedulerState.UNKNOWN for t in transitions)
         self._rebalancer.disturb(settle=self._mandate.started and not went_quiet)
         self._reclassify()
@@ -290,7 +294,7 @@ class NodeShuffler:
         if was_leading:
             log.warning("No longer the leader")
             self._roster.restart_timeouts()
-        self._synced_labels = None
+        self._check_labels = True
         self._rebalancer.start_term()
         self._tracker.restart()
         if self._mandate.term:
@@ -317,9 +321,8 @@ class NodeShuffler:
 
     async def sync_up_node_and_cnr(self) -> None:
         """Queue every machine whose Node, NMNode, CNR and label do not agree."""
-        labels = {name for name, s in self._roster.schedulers.items() if s.spec.label_nodes and not s.invalid}
-        suspects = self.machines.disagreeing if labels == self._synced_labels else self._ledger
-        self._synced_labels = labels
+        suspects = self._ledger if self._check_labels else self.machines.disagreeing
+        self._check_labels = False
         async for name in in_batches(sorted(suspects)):
             self._enqueue(name)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from maintainer import SchedulerMaintainer, SchedulerReport, Transition
 from shuffler.kube.client import Client, named
@@ -59,7 +60,11 @@ class Roster:
         self._wakeup = Wakeup()
         self._deadline = NEVER
         handlers = Handlers[Scheduler](
-            self._store, lambda _, new: self._store(new), self._delete, self._health_changed
+            self._store,
+            lambda _, new: self._store(new),
+            self._delete,
+            self._health_changed,
+            partial(maintainer.expect_list, None),
         )
         self._reflector = Reflector(client, SCHEDULERS, handlers, settings.watch_timeout)
 
@@ -170,7 +175,13 @@ class Roster:
         return Reflector(
             self._client,
             LEASES.within(reference.namespace),
-            Handlers[Lease](changed, changed, changed, health_changed),
+            Handlers[Lease](
+                changed,
+                changed,
+                changed,
+                health_changed,
+                partial(self._maintainer.expect_list, str(reference)),
+            ),
             self._watch_timeout,
             field_selector=named(reference.name),
         )

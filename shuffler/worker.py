@@ -151,8 +151,8 @@ class Worker:
             self._moves.place(machine.name)
         move, owner = self._ledger.moves.get(machine.name), self._ledger.owner(machine.name)
         inactive = EnqueueReason.INACTIVE_SCHEDULER
-        if move and machine.name in self._handoffs and self._moves.must_leave(machine.name) is inactive:
-            # The record must say why the rest of the handoff is skipped.
+        if move and move.reason is not inactive and self._moves.must_leave(machine.name) is inactive:
+            # The owner has died since the move was decided, and the record must say why no handoff follows.
             return Move(move.target, inactive, self._moves.why_leaving(owner, inactive))
         if machine.primary.owner is not None:
             return move

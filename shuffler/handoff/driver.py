@@ -96,14 +96,14 @@ class Driver:
             self._reluctance[Phase.OFFERED].agreed(move.target)
         elif setback := self._hold_back(node.name, phase, source, move.target):
             return setback
-        if phase is Phase.RELEASING:
-            self._tracker.take_budget(node.name, source)
+        # Budget that is held already is for an earlier write, which may have landed whatever this one does.
+        taken = phase is Phase.RELEASING and self._tracker.take_budget(node.name, source)
         handoff = Handoff(tracked.handoff.id if tracked else secrets.token_hex(8), source, move.target, phase)
         label = self._label_for(source, node) if phase is Phase.OFFERED else None
         try:
             await self._writer.set_handoff(node, handoff.encode(), label, move.reason)
         except (OutdatedError, KubeError) as error:
-            if isinstance(error, OutdatedError) or not error.may_have_landed:
+            if taken and (isinstance(error, OutdatedError) or not error.may_have_landed):
                 self._tracker.return_budget(node.name, source)
             raise
         return None

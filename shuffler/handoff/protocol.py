@@ -70,6 +70,8 @@ def next_step(now: Situation) -> Phase | Outcome | Wait:
 
 
 def _while_releasing(now: Situation) -> Outcome | Wait:
+    if now.target is HandoffMode.ACKNOWLEDGE and not now.reserved:
+        return Outcome.ABORTED  # The new owner has changed its mode since, and must be asked first.
     if now.source is HandoffMode.DRAIN:
         return now.drained or Wait.DRAIN
     if now.source is HandoffMode.IMMEDIATE or now.released:

@@ -61,8 +61,7 @@ class Tracker:
             return
         if old:
             del self.handoffs[node]
-            if old.handoff.phase is Phase.RELEASING:
-                self.return_budget(node, old.handoff.source)
+            self.return_budget(node, old.handoff.source)
         if handoff:
             self.handoffs[node] = Tracked(handoff, now())
             if handoff.phase is Phase.RELEASING:
@@ -79,8 +78,12 @@ class Tracker:
     def has_budget(self, node: str, source: str) -> bool:
         return node in self._releasing.get(source, ()) or self._spare(source) > 0
 
-    def take_budget(self, node: str, source: str) -> None:
-        self._releasing.setdefault(source, set()).add(node)
+    def take_budget(self, node: str, source: str) -> bool:
+        """False if the node holds some already."""
+        releasing = self._releasing.setdefault(source, set())
+        taken = node not in releasing
+        releasing.add(node)
+        return taken
 
     def return_budget(self, node: str, source: str) -> None:
         """Unless the node is known to be Releasing."""

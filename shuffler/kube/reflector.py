@@ -50,6 +50,7 @@ class Reflector(Generic[T]):
         self._version: str | None = None  # None: the next step is a list.
         self._listing = f"listing {resource.describe()}"
         self._watching = False
+        self._heard_at = 0.0
         self._switched = asyncio.Event()
         self.objects: dict[str, T] = {}
         self.problem: str | None = self._listing  # Why `objects` may be out of date.
@@ -76,12 +77,12 @@ class Reflector(Generic[T]):
                 following.cancel()
 
     async def _follow_for_ever(self) -> None:
-        failures = 0
+        failures = stalls = 0
         while True:
             started = now()
             try:
                 await self._follow()
-                failures, delay = 0, started + _SHORTEST_WATCH - now()
+                failures, stalls, delay = 0, 0, started + _SHORTEST_WATCH - now()
             except NotFoundError as error:
                 self._version = None
                 self._report(None if self._resource.optional else self._resource.if_absent or str(error))
@@ -90,8 +91,10 @@ class Reflector(Generic[T]):
             except KubeError as error:
                 failures = 1 if now() - started > _LONGEST_BACKOFF else failures + 1
                 delay = busy_delay(error) or backoff(failures, 0.1, _LONGEST_BACKOFF)
-                if isinstance(error, ExpiredError):
-                    self._version = None
+                stalls += self._watching and now() - self._heard_at > 0.9 * self._watch_timeout
+                # Watches that keep going silent would leave the cache ever older, and seemingly current.
+                if isinstance(error, ExpiredError) or stalls > 1:
+                    self._version, stalls = None, 0
                     self._report(self._listing)
                 elif failures > 1 or not self._watching:  # A broken watch that resumes has lost nothing.
                     advice = f"; {_IF_UNREACHABLE}" if isinstance(error, UnreachableError) else ""
@@ -117,9 +120,10 @@ class Reflector(Generic[T]):
         async with self._client.watch(
             self._resource, self._version, self._watch_timeout, self._selector
         ) as events:
-            self._watching = True
+            self._watching, self._heard_at = True, now()
             self._report(None)
             async for event in events:
+                self._heard_at = now()
                 self._apply(event)
 
     def _apply(self, event: WatchEvent[T]) -> None:

@@ -131,7 +131,7 @@ async def test_a_pause_aborts_it_until_the_resume(world, phase, mode):
 async def test_an_answer_with_another_id_is_ignored_and_the_timeout_aborts(world, phase):
     node = await held_in(world, phase)
     begun, since = world.writes()[-1], world.api.version
-    for answer in keys.ANSWERS:
+    for answer in sorted(set(keys.ANSWERS) - annotations_of(world.api.objects[NODES][node]).keys()):
         world.annotate(NODES, node, answer, "another")
     world.schedulers.cooperate()
     await ends_with(world, old=1, new=1)

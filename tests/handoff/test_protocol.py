@@ -20,8 +20,12 @@ def leading_to(*steps):
     return found
 
 
-def test_a_move_aborts_exactly_when_it_is_no_longer_wanted():
-    assert leading_to(Outcome.ABORTED) == [now for now in STEPS if not now.wanted]
+def test_a_move_aborts_exactly_when_it_is_no_longer_wanted_or_has_skipped_an_offer():
+    def skipped_offer(now):
+        unasked = now.target is HandoffMode.ACKNOWLEDGE and not now.reserved
+        return unasked and now.source and now.phase is Phase.RELEASING
+
+    assert leading_to(Outcome.ABORTED) == [now for now in STEPS if not now.wanted or skipped_offer(now)]
 
 
 def test_a_node_without_a_live_owner_moves_at_once():

@@ -170,3 +170,11 @@ def test_the_next_deadline_is_the_next_change_of_state(timeline):
 @pytest.mark.parametrize(("age", "state"), [(49, ACTIVE), (50, UNKNOWN), (100, INACTIVE), (-3600, UNKNOWN)])
 def test_a_single_look_goes_by_the_age_of_the_heartbeat(age, state):
     assert state_by_age(SchedulerReport(EPOCH), EPOCH + timedelta(seconds=age), TIMEOUT) is state
+
+
+def test_an_old_beat_that_a_new_list_brings_revives_nobody(timeline):
+    timeline.beat("a")
+    timeline.wait(3 * TIMEOUT)
+    timeline.maintainer.expect_list(None)
+    timeline.beat("a", skew=-2 * TIMEOUT)
+    assert timeline.states["a"] is UNKNOWN

@@ -81,8 +81,8 @@ class Link:
                 self.trouble(2)
                 return
             response, shown = self._api.answer(request, author)
-            if "/schedulers/" in request.path:
-                shown = ()  # A direct read only confirms a silence. Specs come by list and watch.
+            if "/schedulers/" in request.path or "resourceVersionMatch" in request.params:
+                shown = ()  # These only confirm a silence, or a version. Specs come by list and watch.
             if self.happens(faults.lost_reply):
                 lose()
             else:

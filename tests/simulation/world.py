@@ -225,7 +225,10 @@ class World:
         active = {
             name for name, state in shuffler.maintainer.states.items() if state is SchedulerState.ACTIVE
         }
-        return active == set(self.alive()) and (summary := shuffler.summary()) and summary.balanced
+        lease = self.api.objects[LEADER_LEASES].get(LEASE_NAME, {"metadata": {}})
+        paused = keys.PAUSED in lease["metadata"].get("annotations", {})
+        summary = shuffler.summary()
+        return active == set(self.alive()) and summary and summary.balanced and summary.paused == paused
 
     def _raise_crashes(self):
         for replica in self.replicas:
