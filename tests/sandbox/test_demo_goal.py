@@ -7,8 +7,10 @@ from shuffler.plugins import Node, Scheduler, SchedulerSpec
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
+from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.goal import goal_of_policy
 from shuffler.selector import LabelSelector
+from shuffler.settings import DEFAULT_TOLERANCE
 from shuffler.survey import Survey, machines_of
 
 NODES = [Node(f"n{index}", labels={"zone": zone}) for index, zone in enumerate("xxyy")]
@@ -17,7 +19,8 @@ IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}
 
 def goal(spec, handles, beating):
     schedulers = {"a": Scheduler("a", spec=spec), "b": Scheduler("b")}
-    return goal_of_policy(Survey(schedulers, {}, "", machines_of(NODES)), Framework(handles), beating)
+    policy = Policy(DEFAULT_TOLERANCE, {}, Framework(handles), needs_status=False)
+    return goal_of_policy(Survey(schedulers, {}, "", machines_of(NODES)), policy, beating)
 
 
 @pytest.mark.parametrize(
