@@ -1,39 +1,37 @@
 """The cache of Nodes, NMNodes and CNRs, seen as machines: one name, counted once."""
 
 from collections.abc import Collection, Container
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from shuffler.objects import Kind, Node, is_older
 
 
-@dataclass(frozen=True, slots=True)
-class Machine:
+class Machine(Struct, frozen=True, gc=False):
     """`primary` is the Node or, if there is none, the NMNode. The other objects follow its owner."""
 
-    kind: Kind
+    name: str
     primary: Node
-    followers: dict[Kind, Node]
-
-    @property
-    def name(self) -> str:
-        return self.primary.name
+    nm_node: Node | None = None  # Only beside a Node.
+    cnr: Node | None = None
 
     def owner(self, schedulers: Container[str]) -> str | None:
         """A Node without an owner inherits its NMNode's, if that is one of `schedulers`."""
         if owner := self.primary.owner:
             return owner
-        nm_node = self.followers.get(Kind.NM_NODE)
-        return nm_node.owner if nm_node and nm_node.owner in schedulers else None
+        return self.nm_node.owner if self.nm_node and self.nm_node.owner in schedulers else None
 
-    def disagreeing(self) -> list[Kind]:
-        return [kind for kind, follower in self.followers.items() if follower.owner != self.primary.owner]
+    def disagreeing(self) -> list[Node]:
+        if not (self.nm_node or self.cnr):
+            return []
+        return [each for each in (self.nm_node, self.cnr) if each and each.owner != self.primary.owner]
 
 
 class Machines:
     def __init__(self) -> None:
         self._objects: dict[Kind, dict[str, Node]] = {kind: {} for kind in Kind}
+        self._nodes, self._nm_nodes, self._cnrs = self._objects.values()
         # Entries that came from a reply, and that the watch has not yet caught up with.
         self._ahead: dict[Kind, set[str]] = {kind: set() for kind in Kind}
         self._disagreeing: set[str] = set()
@@ -45,47 +43,50 @@ class Machines:
 
     def get(self, name: str) -> Machine | None:
         """None also for a CNR alone, which is no machine."""
-        found = {kind: objects[name] for kind, objects in self._objects.items() if name in objects}
-        kind = next(iter(found), Kind.CNR)
-        return None if kind is Kind.CNR else Machine(kind, found.pop(kind), found)
+        nm_node, cnr = self._nm_nodes.get(name), self._cnrs.get(name)
+        if node := self._nodes.get(name):
+            return Machine(name, node, nm_node, cnr)
+        return Machine(name, nm_node, None, cnr) if nm_node else None
 
     def primary(self, name: str) -> Node | None:
-        return self._objects[Kind.NODE].get(name) or self._objects[Kind.NM_NODE].get(name)
+        return self._nodes.get(name) or self._nm_nodes.get(name)
 
-    def cached(self, kind: Kind, name: str) -> Node | None:
-        return self._objects[kind].get(name)
+    def cached(self, node: Node) -> Node | None:
+        """The object of this kind and name."""
+        return self._objects[node.kind].get(node.name)
 
-    def observe(self, kind: Kind, node: Node) -> bool:
+    def observe(self, node: Node) -> bool:
         """Store what a watch or a list delivered. True if more than its version has changed."""
-        cached = self._objects[kind].get(node.name)
-        if node.name in self._ahead[kind]:
+        objects, ahead = self._objects[node.kind], self._ahead[node.kind]
+        cached = objects.get(node.name)
+        if node.name in ahead:
             if cached and cached.uid == node.uid and is_older(node.version, than=cached.version):
                 return False
-            self._ahead[kind].remove(node.name)
-        self._objects[kind][node.name] = node
+            ahead.remove(node.name)
+        objects[node.name] = node
         if cached and replace(cached, version=node.version) == node:
             return False
         self._compare(node.name)
         return True
 
-    def overlay(self, kind: Kind, node: Node) -> None:
+    def overlay(self, node: Node) -> None:
         """Store the reply to a write or read. It cannot bring back an object that has been deleted."""
-        cached = self._objects[kind].get(node.name)
+        cached = self.cached(node)
         if cached and cached.uid == node.uid and is_older(cached.version, than=node.version):
-            self._objects[kind][node.name] = node
-            self._ahead[kind].add(node.name)
+            self._objects[node.kind][node.name] = node
+            self._ahead[node.kind].add(node.name)
             self._compare(node.name)
 
     def expect_list(self, kind: Kind) -> None:
         """Let the coming list win over earlier replies. After an etcd restore its versions are lower."""
         self._ahead[kind].clear()
 
-    def forget(self, kind: Kind, node: Node) -> None:
+    def forget(self, node: Node) -> None:
         """Drop this object, but not one that has been created under its name since."""
-        cached = self._objects[kind].get(node.name)
+        cached = self.cached(node)
         if cached and cached.uid == node.uid:
-            del self._objects[kind][node.name]
-            self._ahead[kind].discard(node.name)
+            del self._objects[node.kind][node.name]
+            self._ahead[node.kind].discard(node.name)
             self._compare(node.name)
 
     def _compare(self, name: str) -> None:

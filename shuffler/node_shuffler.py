@@ -15,6 +15,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from maintainer import Group, Move, SchedulerMaintainer, SchedulerState, Transition
 from shuffler.classifier import Classifier
 from shuffler.contention import Contention
@@ -121,7 +123,7 @@ class NodeShuffler:
             for kind, handlers in {
                 Kind.NODE: (self.add_node, self.update_node, self.delete_node),
                 Kind.NM_NODE: (self.add_nm_node, self.update_nm_node, self.delete_nm_node),
-                Kind.CNR: (self._add_cnr, self._update_cnr, self._delete_cnr),
+                Kind.CNR: (self._observe, lambda _, new: self._observe(new), self._forget),
             }.items()
         }
         self._apply_policy()
@@ -168,42 +170,33 @@ class NodeShuffler:
     # Events
 
     def add_node(self, node: Node) -> None:
-        self._observe(Kind.NODE, node)
+        self._observe(node)
 
     def update_node(self, old: Node, new: Node) -> None:
-        self._observe(Kind.NODE, new)
+        self._observe(new)
 
     def delete_node(self, node: Node) -> None:
-        self._forget(Kind.NODE, node)
+        self._forget(node)
 
     def add_nm_node(self, nm_node: Node) -> None:
-        self._observe(Kind.NM_NODE, nm_node)
+        self._observe(replace(nm_node, kind=Kind.NM_NODE))
 
     def update_nm_node(self, old: Node, new: Node) -> None:
-        self._observe(Kind.NM_NODE, new)
+        self.add_nm_node(new)
 
     def delete_nm_node(self, nm_node: Node) -> None:
-        self._forget(Kind.NM_NODE, nm_node)
+        self._forget(replace(nm_node, kind=Kind.NM_NODE))
 
-    def _add_cnr(self, cnr: Node) -> None:
-        self._observe(Kind.CNR, cnr)
-
-    def _update_cnr(self, old: Node, new: Node) -> None:
-        self._observe(Kind.CNR, new)
-
-    def _delete_cnr(self, cnr: Node) -> None:
-        self._forget(Kind.CNR, cnr)
-
-    def _observe(self, kind: Kind, node: Node) -> None:
-        old = self.machines.cached(kind, node.name)
-        if self.machines.observe(kind, node):
+    def _observe(self, node: Node) -> None:
+        old = self.machines.cached(node)
+        if self.machines.observe(node):
             if old and self._mandate.term:
                 self._contention.observe(old, node)
             self._account(node.name)
             self._enqueue(node.name)
 
-    def _forget(self, kind: Kind, node: Node) -> None:
-        self.machines.forget(kind, node)
+    def _forget(self, node: Node) -> None:
+        self.machines.forget(node)
         self._account(node.name)
         self._enqueue(node.name)
 

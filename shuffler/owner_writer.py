@@ -49,7 +49,7 @@ class OwnerWriter:
 
     async def move(self, machine: Machine, move: Move, label: str | None) -> None:
         """One write sets the owner and the label, and ends any handoff."""
-        if machine.kind is not Kind.NODE:
+        if machine.primary.kind is not Kind.NODE:
             await self._confirm(machine)
         record = {
             "from": machine.primary.owner or "",
@@ -85,17 +85,17 @@ class OwnerWriter:
 
     async def _confirm(self, machine: Machine) -> None:
         """One watch can lag behind another, so what looks like a wrong follower may be a stale Node."""
-        if machine.kind is Kind.NODE or await self._client.get(NODES, machine.name) is None:
-            stored = await self._refresh(machine.kind, machine.primary)
-            if stored and (stored.uid, stored.owner) == (machine.primary.uid, machine.primary.owner):
+        primary = machine.primary
+        if primary.kind is Kind.NODE or await self._client.get(NODES, machine.name) is None:
+            stored = await self._refresh(primary)
+            if stored and (stored.uid, stored.owner) == (primary.uid, primary.owner):
                 return
         raise OutdatedError
 
     async def _align_followers(self, name: str) -> None:
         machine = self._machines.get(name)
         if machine and (owner := machine.primary.owner):
-            for kind in machine.disagreeing():
-                follower = machine.followers[kind]
+            for follower in machine.disagreeing():
                 await self._patch(follower, {keys.OWNER: owner}, follower.labels.get(keys.LABEL), _MISMATCH)
                 self._metrics.count_move(_MISMATCH, "success")
 
@@ -104,38 +104,38 @@ class OwnerWriter:
     ) -> None:
         if not self._may_write():
             raise OutdatedError
-        kind, metadata = node.kind, {"resourceVersion": node.version, "annotations": annotations}
+        metadata = {"resourceVersion": node.version, "annotations": annotations}
         if node.labels.get(keys.LABEL) != label:
             metadata["labels"] = {keys.LABEL: label}
         try:
-            reply = await self._client.patch(self.resources[kind], node.name, {"metadata": metadata})
+            reply = await self._client.patch(self.resources[node.kind], node.name, {"metadata": metadata})
         except NotFoundError:
-            self._learn(kind, node, None)
+            self._learn(node, None)
             raise OutdatedError from None
         except ConflictError:
             self._metrics.count_move(reason, "conflict")
-            await self._refresh(kind, node)
+            await self._refresh(node)
             raise OutdatedError from None
         except KubeError:
             self._metrics.count_move(reason, "error")
             raise
         stored = all(reply.annotations.get(key) == value for key, value in annotations.items())
-        self._learn(kind, node, reply)
+        self._learn(node, reply)
         if not stored or reply.labels.get(keys.LABEL) != label:
             self._metrics.count_move(reason, "error")
-            what = BY_KIND[kind].describe(node.name)
+            what = BY_KIND[node.kind].describe(node.name)
             raise AlteredError(f"cannot patch {what}: a mutating admission webhook undid the change")
 
-    async def _refresh(self, kind: Kind, node: Node) -> Node | None:
-        stored = await self._client.get(self.resources[kind], node.name)
-        self._learn(kind, node, stored)
+    async def _refresh(self, node: Node) -> Node | None:
+        stored = await self._client.get(self.resources[node.kind], node.name)
+        self._learn(node, stored)
         return stored
 
-    def _learn(self, kind: Kind, cached: Node, stored: Node | None) -> None:
+    def _learn(self, cached: Node, stored: Node | None) -> None:
         if stored is None or stored.uid != cached.uid:
-            self._machines.forget(kind, cached)
+            self._machines.forget(cached)
         else:
-            self._machines.overlay(kind, stored)
+            self._machines.overlay(stored)
         self._on_change(cached.name)
 
 

@@ -64,7 +64,7 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
 def machines_of(nodes: Sequence[Node]) -> dict[str, Machine]:
     machines = Machines()
     for node in nodes:
-        machines.observe(node.kind, node)
+        machines.observe(node)
     return {node.name: machine for node in nodes if (machine := machines.get(node.name))}
 
 
