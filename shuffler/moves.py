@@ -37,7 +37,7 @@ class Moves:
         self._scores: dict[str, Mapping[str, int]] = {}
         self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
         # Moves in a handoff or that may have landed. A new plan allows for them.
-        self.under_way: set[str] = set()
+        self._under_way: set[str] = set()
         self.pause: Pause | None = None
 
     def allowed(self, source: str | None) -> bool:
@@ -66,7 +66,7 @@ class Moves:
                 move = moves[source, target, reason] = Move(
                     target, reason, cause or self.why_leaving(source, reason)
                 )
-            if name in self.under_way:
+            if name in self._under_way:
                 self._on_loss(move.cause)
             elif (
                 name in self._ledger
@@ -77,7 +77,7 @@ class Moves:
         self._progress.planned(flows, joined([move.cause for move in moves.values()]))
 
     async def _choose(self, flows: list[Flow]) -> list[tuple[str, Flow]]:
-        cells, avoid = self._ledger.cells, self.under_way | self._refused.keys()
+        cells, avoid = self._ledger.cells, self._under_way | self._refused.keys()
         if len(self._ledger) <= _MOST_INLINE_NODES:
             return choice.choose_nodes(flows, cells, self._scores, avoid)
         sources = {(flow.group, flow.source) for flow in flows}
@@ -89,7 +89,7 @@ class Moves:
         interrupted = None
         async for name in in_batches(list(self._ledger.moves)):
             move = self._ledger.moves.get(name)
-            if move and not (name in self.under_way and self.still_good(name, move)):
+            if move and not (name in self._under_way and self.still_good(name, move)):
                 if move.reason is EnqueueReason.TOO_MANY_NODES:
                     interrupted = move.cause
                 self._set(name, None)
@@ -98,17 +98,23 @@ class Moves:
     def clear(self) -> None:
         for name in list(self._ledger.moves):
             self._set(name, None)
-        self.under_way.clear()
+        self._under_way.clear()
 
     def resume(self, node: str, target: str, cause: str) -> None:
         """Take over a move that an earlier leader began. The next plan may call it off."""
         self._ledger.set_move(
             node, Move(target, self.must_leave(node) or EnqueueReason.TOO_MANY_NODES, cause)
         )
-        self.under_way.add(node)
-        self._progress.changed(moving=True)
-        self._progress.carrying_out = True
+        self._under_way.add(node)
+        self._progress.begun()
         self._on_change(node)
+
+    def writing(self, node: str) -> None:
+        """From now on the node's move may have landed, so no plan calls it off while it is still good."""
+        self._under_way.add(node)
+
+    def not_written(self, node: str) -> None:
+        self._under_way.discard(node)
 
     def still_good(self, node: str, move: Move) -> bool:
         owner = self._ledger.owner(node)
@@ -153,7 +159,7 @@ class Moves:
 
     def landed(self, node: str) -> bool:
         """The node has no pending move any more. True if a refusal may have taken it off the plan."""
-        self.under_way.discard(node)
+        self._under_way.discard(node)
         if node not in self._ledger:
             self._scores.pop(node, None)
         return self._refused.pop(node, None) is not None
@@ -172,7 +178,7 @@ class Moves:
 
     def _set(self, node: str, move: Move | None) -> None:
         self._ledger.set_move(node, move)
-        self.under_way.discard(node)  # If the old move lands after all, it is a change like any other.
+        self._under_way.discard(node)  # If the old move lands after all, it is a change like any other.
         self._on_change(node)
 
 

@@ -79,8 +79,8 @@ class Rebalancer:
         return max(self._delay.end, self._retry_at)
 
     def start_term(self) -> None:
-        self._membership.known, self._owed, self._progress.targets = False, None, None
-        self._progress.reset()
+        self._membership.known, self._owed = False, None
+        self._progress.start_term()
         self.moves.clear()
         if self._delays:
             self._delay.extend()
@@ -106,9 +106,7 @@ class Rebalancer:
 
     def check_converged(self) -> None:
         if not self._ledger.moves:
-            self._progress.carrying_out = False
-            if self.placing and not self._owed:
-                self._progress.converged()
+            self._progress.carried_out(converged=self.placing and not self._owed)
 
     async def rebalance(self) -> None:
         started = now()

@@ -126,7 +126,7 @@ class Worker:
             await self._repair(item.name)
 
     async def _step(self, machine: Machine, move: Move | None) -> None:
-        self._moves.under_way.add(machine.name)
+        self._moves.writing(machine.name)
         setback = await self._driver.step(machine, move)
         self._not_written(machine.name)
         if setback and machine.name in self._ledger.moves:
@@ -144,7 +144,7 @@ class Worker:
     def _not_written(self, name: str) -> None:
         """No write is in flight for the node, so unless it is in a handoff a plan may call its move off."""
         if name not in self._handoffs:
-            self._moves.under_way.discard(name)
+            self._moves.not_written(name)
 
     def _decide(self, machine: Machine) -> Move | None:
         if machine.name not in self._ledger.moves:

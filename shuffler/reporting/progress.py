@@ -38,13 +38,17 @@ class Progress:
                 why=why,
             )
 
-    def reset(self) -> None:
-        self._changed_at, self._moved = None, False
+    def start_term(self) -> None:
+        self.targets, self._changed_at, self._moved = None, None, False
 
     def changed(self, *, moving: bool = False) -> None:
         self._moved |= moving
         if self._changed_at is None:
             self._changed_at = now()
+
+    def begun(self) -> None:
+        self.changed(moving=True)
+        self.carrying_out = True
 
     def planned(self, flows: list[Flow], cause: str) -> None:
         reasons, gains, losses = Counter[str](), Counter[str](), Counter[str]()
@@ -53,8 +57,7 @@ class Progress:
             gains[flow.target] += flow.nodes
             losses[flow.source or ""] += flow.nodes
         log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
-        self.changed(moving=True)
-        self.carrying_out = True
+        self.begun()
         causes = self.causes | dict.fromkeys(gains | losses, cause)
         self.causes = {name: cause for name, cause in causes.items() if name in self._schedulers}
         if self._events:
@@ -64,7 +67,10 @@ class Progress:
     def reviewed(self, seconds: float) -> None:
         self._metrics.planning.observe(seconds)
 
-    def converged(self) -> None:
-        if self._changed_at is not None and self._moved:
-            self._metrics.convergence.observe(now() - self._changed_at)
-        self.reset()
+    def carried_out(self, *, converged: bool) -> None:
+        """No move is pending. `converged` if no plan is owed either."""
+        self.carrying_out = False
+        if converged:
+            if self._changed_at is not None and self._moved:
+                self._metrics.convergence.observe(now() - self._changed_at)
+            self._changed_at, self._moved = None, False
