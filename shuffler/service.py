@@ -3,6 +3,7 @@
 import asyncio
 import asyncio.sslproto
 import ctypes
+import gc
 import signal
 import sys
 from contextlib import AsyncExitStack
@@ -35,6 +36,7 @@ async def serve(settings: Settings, registry: Registry | None, endpoints: Endpoi
     """Run until SIGTERM or SIGINT."""
     # asyncio allocates 256 KiB for each TLS connection and again for every read. A TLS record has 16 KiB.
     asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+    gc.freeze()  # What has been imported lives for ever, and need not lengthen every full collection.
     task = asyncio.create_task(_serve(settings, registry, endpoints))
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, task.cancel)

@@ -69,7 +69,9 @@ class NodeCount(_Quantity):
 
     def of(self, total: Fraction | int) -> int:
         """A percentage is rounded down."""
-        return math.floor(self.amount * total / 100 if self.percent else self.amount)
+        if not self.percent:
+            return math.floor(self.amount)
+        return self.amount.numerator * total // (100 * self.amount.denominator)
 
     def __str__(self) -> str:
         return f"{float(self.amount):.15g}{'%' if self.percent else ''}"

@@ -8,8 +8,9 @@
 Both are skipped if the old owner is not live.
 """
 
-from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
 
 from shuffler.handoff.record import Phase
 from shuffler.objects import HandoffMode
@@ -35,8 +36,7 @@ class Wait(Enum):
     BUDGET = auto()  # Too much of the old owner's partition is Releasing already.
 
 
-@dataclass(frozen=True, slots=True)
-class Situation:
+class Situation(Struct, frozen=True):
     source: HandoffMode | None  # None: the node has no live owner.
     target: HandoffMode
     phase: Phase | None = None  # None: no handoff has begun.

@@ -69,8 +69,7 @@ class Listing(Generic[T]):
     version: str
 
 
-@dataclass(frozen=True, slots=True)
-class WatchEvent(Generic[T]):
+class WatchEvent(msgspec.Struct, Generic[T], frozen=True):
     type: str  # ADDED, MODIFIED, DELETED, or BOOKMARK, whose object has nothing but a version.
     object: T
 

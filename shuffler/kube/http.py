@@ -4,7 +4,7 @@ import asyncio
 import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
 from importlib import metadata
 from urllib.parse import urlencode
 
@@ -17,6 +17,7 @@ from shuffler.kube.kubeconfig import load_settings
 from shuffler.kube.pool import Pool
 from shuffler.kube.settings import Settings
 from shuffler.kube.transport import Request, Response
+from shuffler.timing import Watchdog
 
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
 
@@ -123,24 +124,26 @@ class Connection:
             self._on_response(code, request.method, self._host)
 
     async def _lines(self, answer: aiohttp.ClientResponse, request: Request) -> AsyncGenerator[bytes, None]:
-        unfinished = bytearray()
-        while True:
-            try:
-                async with asyncio.timeout(request.timeout):
-                    chunk = await answer.content.readany()
-            except _NETWORK_ERRORS as error:
-                raise self._lost(error, request) from None
-            if not chunk:
-                break
-            *ends, rest = chunk.split(b"\n")
-            for end in ends:
-                line = b"".join((unfinished, end)).removesuffix(b"\r")
-                unfinished.clear()
-                if line:
-                    yield line
-            unfinished += rest
-            if len(unfinished) > LONGEST_LINE:
-                raise self._unreachable(f"it sent a line of over {LONGEST_LINE} bytes")
+        content, unfinished = answer.content, bytearray()
+        with closing(Watchdog(request.timeout, lambda: content.set_exception(TimeoutError()))) as silence:
+            while True:
+                silence.start()
+                try:
+                    chunk = await content.readany()
+                except _NETWORK_ERRORS as error:
+                    raise self._lost(error, request) from None
+                silence.stop()
+                if not chunk:
+                    break
+                *ends, rest = chunk.split(b"\n")
+                for end in ends:
+                    line = b"".join((unfinished, end)).removesuffix(b"\r")
+                    unfinished.clear()
+                    if line:
+                        yield line
+                unfinished += rest
+                if len(unfinished) > LONGEST_LINE:
+                    raise self._unreachable(f"it sent a line of over {LONGEST_LINE} bytes")
         if unfinished:
             raise self._unreachable("the stream ended in the middle of a line")
 

@@ -32,9 +32,11 @@ class Resource(Generic[T]):
 
     def path(self, name: str = "", subresource: str = "") -> str:
         root = "apis" if "/" in self.api_version else "api"
-        scope = ("namespaces", self.namespace) if self.namespace else ()
-        parts = (quote(part, safe="") for part in (*scope, self.plural, name, subresource) if part)
-        return f"/{root}/{self.api_version}/{'/'.join(parts)}"
+        scope = f"/namespaces/{quote(self.namespace, safe='')}" if self.namespace else ""
+        path = f"/{root}/{self.api_version}{scope}/{self.plural}"
+        if name:
+            path += f"/{quote(name, safe='')}"
+        return f"{path}/{subresource}" if subresource else path
 
     def describe(self, name: str = "") -> str:
         """The resource, or one object of it, as messages name it."""

@@ -1,8 +1,9 @@
 """The last moves that were written, each with the plugins' decision behind it."""
 
 from collections import deque
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from maintainer import Move
 from shuffler.plugins.framework import Decision
@@ -10,8 +11,7 @@ from shuffler.plugins.framework import Decision
 _LENGTH = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     number: int
     time: datetime
     node: str

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
@@ -79,12 +80,13 @@ class Metrics:
             result: handoffs.labels(result)
             for result in ("committed", "forced", "refused", "timeout", "aborted")
         }
-        self._requests = Counter(
+        requests = Counter(
             "rest_client_requests_total",
             "Requests to the API server.",
             ["code", "method", "host"],
             registry=registry,
         )
+        self._requests = cache(requests.labels)
         self._leader = Gauge(
             "leader_election_master_status", "1 on the replica that leads.", ["name"], registry=registry
         )
@@ -112,7 +114,7 @@ class Metrics:
         self._handoffs[result].inc()
 
     def count_request(self, code: str, method: str, host: str) -> None:
-        self._requests.labels(code, method, host).inc()
+        self._requests(code, method, host).inc()
 
     def follow(self, summary: Callable[[], Summary | None], leading: Callable[[], bool]) -> None:
         self.registry.register(_PartitionGauges(summary))

@@ -1,7 +1,8 @@
 """What the state machine must keep, checked in every situation that there is."""
 
 import itertools
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from shuffler.handoff.protocol import Outcome, Situation, Wait, next_step
 from shuffler.handoff.record import Phase

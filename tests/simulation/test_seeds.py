@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from maintainer import SchedulerMaintainer
 from shuffler.handoff import driver, protocol
@@ -62,13 +63,17 @@ def test_a_write_without_its_precondition_is_found(monkeypatch):
 
 
 def test_a_commit_that_does_not_wait_for_the_release_is_found(monkeypatch):
-    monkeypatch.setattr(driver, "next_step", lambda now: protocol.next_step(replace(now, released=True)))
+    monkeypatch.setattr(
+        driver, "next_step", lambda now: protocol.next_step(structs.replace(now, released=True))
+    )
     with pytest.raises(Violation, match=r"Released: .* had not released it"):
         run(range(2, 300, 3))
 
 
 def test_a_handoff_that_never_times_out_is_found(monkeypatch):
-    monkeypatch.setattr(driver, "next_step", lambda now: protocol.next_step(replace(now, timed_out=False)))
+    monkeypatch.setattr(
+        driver, "next_step", lambda now: protocol.next_step(structs.replace(now, timed_out=False))
+    )
     with pytest.raises(AssertionError, match="for every handoff to end"):
         run(range(2, 300, 3))
 

@@ -4,12 +4,12 @@ import asyncio
 import random
 import re
 import socket
-from dataclasses import replace
 from importlib import metadata
 from itertools import pairwise
 
 import pytest
 from aiohttp import web
+from msgspec.structs import replace
 
 from shuffler.kube import http
 from shuffler.kube.errors import UnreachableError

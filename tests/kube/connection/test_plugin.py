@@ -6,12 +6,12 @@ import json
 import logging
 import subprocess
 import sys
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from aiohttp import web
+from msgspec.structs import replace
 
 from shuffler.kube import credentials, plugin
 from shuffler.kube.errors import UnreachableError
