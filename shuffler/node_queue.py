@@ -9,6 +9,7 @@ from maintainer import EnqueueReason
 from shuffler.reporting.metrics import QueueMetrics
 from shuffler.timing import NEVER, Wakeup, backoff, now
 
+_BATCH = 200
 _FIRST_BACKOFF = 0.1
 _LONGEST_BACKOFF = 60.0
 _BURST_SECONDS = 0.05  # Makes up for timers that fire late, so that the limit is also the rate reached.
@@ -46,6 +47,7 @@ class NodeQueue:
         self._backing_off: dict[str, tuple[asyncio.TimerHandle, bool]] = {}  # With: from a disruptive move?
         self._failures: dict[str, int] = {}
         self._getting = asyncio.Lock()  # Only one idle worker at a time watches the lanes.
+        self._gets = 0
         self._news = Wakeup()
         self._metrics.follow(lambda: sum(map(len, self._lanes.values())), self._out.values)
 
@@ -67,6 +69,9 @@ class NodeQueue:
     async def get(self) -> NodeToBeProcessed:
         """Wait for the next node. Call `done` when the work on it is over, however it ended."""
         async with self._getting:
+            self._gets += 1
+            if self._gets % _BATCH == 0:  # Work that needs no I/O would otherwise starve the event loop.
+                await asyncio.sleep(0)
             while (item := self._take()) is None:
                 await self._news.wait(self._next_move if any(self._lanes.values()) else NEVER)
             return item

@@ -36,6 +36,8 @@ async def serve(settings: Settings, registry: Registry | None, endpoints: Endpoi
     """Run until SIGTERM or SIGINT."""
     # asyncio allocates 256 KiB for each TLS connection and again for every read. A TLS record has 16 KiB.
     asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+    # While a thread plans, the event loop waits this long for the interpreter after each system call.
+    sys.setswitchinterval(0.001)
     gc.freeze()  # What has been imported lives for ever, and need not lengthen every full collection.
     task = asyncio.create_task(_serve(settings, registry, endpoints))
     for stop in (signal.SIGTERM, signal.SIGINT):

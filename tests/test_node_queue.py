@@ -20,11 +20,29 @@ async def drain(queue):
     return [(item.name, item.reason) for item in items]
 
 
+async def work_for_ever(queue):
+    while True:
+        queue.done((await queue.get()).name)
+
+
 async def test_a_name_is_held_once_and_nodes_out_of_service_go_first():
     queue = NodeQueue()
     for name, reason in [("a", FAIRNESS), ("b", FAIRNESS), ("c", MISMATCH), ("d", NEW), ("b", ORPHAN)]:
         queue.add(NodeToBeProcessed(name, reason))
     assert await drain(queue) == [("d", NEW), ("b", ORPHAN), ("c", MISMATCH), ("a", FAIRNESS)]
+
+
+async def test_workers_that_never_wait_leave_the_event_loop_its_turns():
+    queue, taken_per_turn = NodeQueue(), []
+    for number in range(5000):
+        queue.add(NodeToBeProcessed(str(number), NEW))
+    workers = [asyncio.create_task(work_for_ever(queue)) for _ in range(16)]
+    while before := len(queue):
+        await asyncio.sleep(0)
+        taken_per_turn.append(before - len(queue))
+    for worker in workers:
+        worker.cancel()
+    assert max(taken_per_turn) <= 200
 
 
 async def test_a_name_added_during_its_work_comes_again_afterwards():
