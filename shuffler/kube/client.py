@@ -25,6 +25,7 @@ from shuffler.kube.errors import (
 )
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import JSON, Request, Response, Transport
+from shuffler.objects import is_older
 
 PAGE_SIZE = 500
 REQUEST_TIMEOUT = 30.0
@@ -126,15 +127,14 @@ class Client:
             params = {**params, "continue": page.metadata.next_page}
 
     async def has_reached(self, resource: Resource[T], version: str, field_selector: str = "") -> bool:
-        """False if `version` lies in the server's future, as it does after etcd is restored."""
-        params = {"limit": "1", "resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
-        try:
-            await retry_when_busy(partial(self._page, resource, params | _selecting(field_selector)))
-        except StatusError as error:
-            if error.status == HTTPStatus.GATEWAY_TIMEOUT:
-                return False
-            raise
-        return True
+        """False if `version` lies in the server's future, as it does after etcd is restored.
+
+        This is a consistent read. `resourceVersionMatch=NotOlderThan` would ask the watch cache, which for a
+        kind that seldom changes can stay behind the version of our own list, and then times out.
+        """
+        params = {"limit": "1", **_selecting(field_selector)}
+        page = await retry_when_busy(partial(self._page, resource, params))
+        return not is_older(page.metadata.resource_version, than=version)
 
     @asynccontextmanager
     async def watch(

@@ -107,6 +107,9 @@ class Reflector(Generic[T]):
         if self._version and not await self._client.has_reached(
             self._resource, self._version, self._selector
         ):
+            log.warning(
+                "The API server has gone back in time; listing again", resource=self._resource.describe()
+            )
             self._version = None
             self._report(self._listing)
         if not self._version:

@@ -32,7 +32,7 @@ class Follower(Reflector):
 
 
 def full_lists(proxy):
-    return proxy.calls(verb="list", when=lambda call: "resourceVersion" not in call.params)
+    return proxy.calls(verb="list", when=lambda call: call.params["limit"] != "1")
 
 
 def from_the_first_version(call):
@@ -152,11 +152,20 @@ def test_a_version_from_before_an_etcd_restore_is_given_up(cluster, proxy, in_pr
     proxy.disconnect()
 
     eventually_equal(lambda: list(nodes.objects), ["restored"])
-    probe = proxy.calls(when=lambda call: call.params.get("resourceVersion") == str(10**12))[-1]
-    assert (probe.params["limit"], probe.params["resourceVersionMatch"]) == ("1", "NotOlderThan")
-    assert probe.status == 504
+    assert not proxy.calls(verb="watch", when=lambda call: call.params["resourceVersion"] == str(10**12))
     cluster.add_node("later")
     eventually(lambda: "later" in nodes.objects)
+
+
+def test_a_quiet_kind_is_not_taken_for_a_restored_one(cluster, proxy, in_process):
+    cluster.add_scheduler("a")
+    cluster.add_node("newer")  # So a list of Schedulers has a version that their watch cache never reaches.
+    schedulers = Follower(in_process, resources.SCHEDULERS, watch_timeout=2.5)
+
+    eventually(lambda: len(proxy.calls(verb="watch")) >= 2, timeout=20)
+
+    assert schedulers.problems == []
+    assert len(full_lists(proxy)) == 1
 
 
 @pytest.mark.parametrize("chunk", [1 << 20, 1021], ids=["whole", "split"])

@@ -37,6 +37,19 @@ def test_silence_costs_a_scheduler_its_nodes_and_a_wrong_clock_does_not(cluster,
     assert [write.new_owner for write in recorder.writes()] == ["quiet"] * 4
 
 
+def test_renewing_the_watches_does_not_restart_a_timeout(cluster, controller):
+    """The defaults in small: watches end more often than the timeout, and only Leases ever change."""
+    heartbeats = {name: cluster.add_beating_scheduler(name, by_lease=True) for name in "ab"}
+    for name in heartbeats:
+        cluster.add_nodes(2, owner=name)
+    shuffler = controller("--scheduler-timeout=8s", "--watch-timeout=2.5s")
+    eventually_equal(lambda: states(shuffler), {"active": 2})
+
+    heartbeats["b"].stop()
+
+    eventually_equal(cluster.sizes, {"a": 4}, timeout=40)
+
+
 def test_nothing_moves_when_each_restarts_in_turn_or_all_fall_silent_and_return_one_by_one(
     cluster, controller
 ):

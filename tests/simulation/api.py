@@ -165,8 +165,6 @@ class MemoryApi:
         return watch
 
     def _list(self, collection, params):
-        if int(params.get("resourceVersion", 0)) > self.version:
-            raise Refusal(504, "Too large resource version")
         if token := params.get("continue"):
             version, items = self._pages[int(token)]
             if version < self._compacted:

@@ -81,7 +81,7 @@ class Link:
                 self.trouble(2)
                 return
             response, shown = self._api.answer(request, author)
-            if "/schedulers/" in request.path or "resourceVersionMatch" in request.params:
+            if "/schedulers/" in request.path or request.params.get("limit") == "1":
                 shown = ()  # These only confirm a silence, or a version. Specs come by list and watch.
             if self.happens(faults.lost_reply):
                 lose()
