@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import logging
 import sys
+import time
 
 from kubernetes.utils import parse_quantity
 
@@ -16,7 +17,8 @@ from shuffler.participant import InputError, Node, Partition, Pod, ShufflerError
 log = logging.getLogger("pod-scheduler")
 
 BINDS_AT_ONCE = 8
-REST = 0.2
+REST = 1.0  # Seconds between two lists of the pending pods.
+RECOUNT = 30.0  # And between two of every node's pods, while a pod finds no room.
 
 
 def fits(partition: Partition, pod: Pod, node: Node) -> bool:
@@ -46,15 +48,16 @@ async def place(partition: Partition, pod: Pod, slots: asyncio.Semaphore) -> boo
 
 
 async def schedule(name: str, kubeconfig: str | None) -> None:
-    slots = asyncio.Semaphore(BINDS_AT_ONCE)
+    slots, counted = asyncio.Semaphore(BINDS_AT_ONCE), time.monotonic()
     async with participate(name, kubeconfig=kubeconfig) as partition:
         while True:
             try:
                 pods = await partition.pending_pods()
-                if not all(await asyncio.gather(*(place(partition, pod, slots) for pod in pods))):
+                placed = await asyncio.gather(*(place(partition, pod, slots) for pod in pods))
+                if not all(placed) and time.monotonic() > counted + RECOUNT:
                     for node in partition.nodes:  # Pods may have ended since.
                         await partition.refresh(node)
-                    await asyncio.sleep(5 * REST)
+                    counted = time.monotonic()
             except ShufflerError as error:
                 log.warning("%s", error)
             await asyncio.sleep(REST)
