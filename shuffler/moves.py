@@ -36,7 +36,7 @@ class Moves:
         self._on_loss = on_loss
         self._scores: dict[str, Mapping[str, int]] = {}
         self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
-        # Moves in a handoff or that may have landed. A new plan allows for them.
+        # Moves that are Releasing or may have landed. A new plan allows for them.
         self._under_way: set[str] = set()
         self.pause: Pause | None = None
 

@@ -142,8 +142,8 @@ class Worker:
             await self._writer.repair(machine)
 
     def _not_written(self, name: str) -> None:
-        """No write is in flight for the node, so unless it is in a handoff a plan may call its move off."""
-        if name not in self._handoffs:
+        """No write is in flight for the node, so unless it is Releasing a plan may call its move off."""
+        if not self._driver.releasing(name):
             self._moves.not_written(name)
 
     def _decide(self, machine: Machine) -> Move | None:

@@ -45,14 +45,13 @@ class Driver:
         self._metrics = metrics
         self._reluctance = {phase: Reluctance() for phase in Phase}
 
+    def releasing(self, name: str) -> bool:
+        tracked = self._tracker.handoffs.get(name)
+        return bool(tracked and tracked.handoff.phase is Phase.RELEASING)
+
     def label(self, node: Node) -> str | None:
         """What the node's label should be."""
-        tracked = self._tracker.handoffs.get(node.name)
-        return (
-            None
-            if tracked and tracked.handoff.phase is Phase.RELEASING
-            else self._label_for(node.owner, node)
-        )
+        return None if self.releasing(node.name) else self._label_for(node.owner, node)
 
     async def step(self, machine: Machine, move: Move | None) -> Setback | None:
         """Without a move, or with one to another target, this aborts the handoff that the node shows."""
@@ -93,7 +92,7 @@ class Driver:
     async def _enter(self, phase: Phase, node: Node, tracked: Tracked | None, move: Move) -> Setback | None:
         source = node.owner or ""
         if tracked:
-            self._reluctance[Phase.OFFERED].agreed(move.target)
+            self._agreed(Phase.OFFERED, move.target)
         elif setback := self._hold_back(node.name, phase, source, move.target):
             return setback
         # Budget that is held already is for an earlier write, which may have landed whatever this one does.
@@ -107,6 +106,10 @@ class Driver:
                 self._tracker.return_budget(node.name, source)
             raise
         return None
+
+    def _agreed(self, phase: Phase, scheduler: str) -> None:
+        if self._reluctance[phase].agreed(scheduler):
+            self._tracker.remind_now()
 
     def _hold_back(self, node: str, first: Phase, source: str, target: str) -> Setback | None:
         """No handoff begins while a scheduler that it would have to ask is being given a rest."""
@@ -141,7 +144,7 @@ class Driver:
         reluctance, asked = self._reluctance[handoff.phase], handoff.target if offered else handoff.source
         reluctance.keep_only(self._schedulers)
         if outcome.commits:
-            reluctance.agreed(asked)
+            self._agreed(handoff.phase, asked)
         elif outcome is not Outcome.ABORTED:
             reluctance.failed(asked, tracked.since)
             verb = "refused" if outcome is Outcome.REFUSED else f"timed out in {handoff.phase} on"

@@ -41,8 +41,9 @@ class Reluctance:
             streak.failures, streak.failed_at = streak.failures + 1, now()
             self.asking(scheduler)
 
-    def agreed(self, scheduler: str) -> None:
-        self._streaks.pop(scheduler, None)
+    def agreed(self, scheduler: str) -> bool:
+        """True if that ends a streak."""
+        return self._streaks.pop(scheduler, None) is not None
 
     def keep_only(self, schedulers: Container[str]) -> None:
         self._streaks = {name: streak for name, streak in self._streaks.items() if name in schedulers}

@@ -103,6 +103,10 @@ class Tracker:
             self._wakeup.set()
         self._reminders[node] = now() + delay
 
+    def remind_now(self) -> None:
+        self._reminders = dict.fromkeys(self._reminders, now())
+        self._wakeup.set()
+
     def await_drain(self, node: str, source: str) -> None:
         self._to_drain.setdefault(source, {})[node] = self.handoffs[node]
         self._wakeup.set()
@@ -136,12 +140,10 @@ class Tracker:
 
     def _hand_out_budget(self) -> None:
         for source, nodes in list(self._releasing.items()):
-            for node in [
-                node for node in nodes if node not in self.handoffs and node not in self._ledger.moves
-            ]:
-                self.return_budget(
-                    node, source
-                )  # Its write was lost, and its move has been called off since.
+            # Their writes were lost, and their moves have been called off since.
+            lost = [node for node in nodes if node not in self.handoffs and node not in self._ledger.moves]
+            for node in lost:
+                self.return_budget(node, source)
         for source, waiting in list(self._over_budget.items()):
             spare = self._spare(source)
             while waiting and spare > 0:

@@ -10,7 +10,7 @@ from shuffler.units import NodeCount
 from tests.handoff.stage import ACKNOWLEDGE, ends_with, held_in, join, reaches, results, steps
 from tests.simulation.promises import seconds
 from tests.simulation.schedulers import PODS, annotations_of, handoff_of
-from tests.simulation.world import NM_NODES, NODES, simulated
+from tests.simulation.world import NM_NODES, NODES, owner_of, simulated
 
 MODES = ["Labelled", "Drain", ACKNOWLEDGE]
 RESTORED, MOVED = ("old", "old", None), ("new", "new", None)
@@ -205,6 +205,28 @@ async def test_handoffs_under_way_count_in_the_next_plan(world):
     assert sum(owner != "old" for owner, _, _ in steps(world, since)) == 8
 
 
+@simulated()
+async def test_undoing_a_change_calls_off_the_offers_that_wait_for_budget(world):
+    world.modes |= {"old": "Drain", "new": ACKNOWLEDGE}
+    world.add_schedulers("old", "new")
+    world.set_spec("old", weight=9)
+    world.add_nodes(100)
+    world.start()
+    await ends_with(world, old=90, new=10)
+    since = world.api.version
+
+    world.set_spec("old", weight=1)
+    await world.until(lambda: len(world.handoffs()) == 40)
+    releasing = sum(handoff["phase"] == "Releasing" for handoff in world.handoffs().values())
+    world.set_spec("old", weight=9)
+    await ends_with(world, old=90, new=10)
+
+    assert releasing == 9
+    assert (
+        sum(owner_of(write.before) != owner_of(write.after) for write in world.writes(since)) == 2 * releasing
+    )
+
+
 @pytest.mark.parametrize(("temper", "who"), [("refusing", "new"), ("mute", "new"), ("mute", "old")])
 @simulated()
 async def test_a_scheduler_that_never_agrees_is_asked_ever_less_until_it_does(world, temper, who):
@@ -217,7 +239,8 @@ async def test_a_scheduler_that_never_agrees_is_asked_ever_less_until_it_does(wo
     assert world.sizes() == {"old": 20}
     assert results(world).keys() == {"refused" if temper == "refusing" else "timeout"}
     world.schedulers.cooperate()
-    await world.until(lambda: world.sizes() == {"old": 10, "new": 10}, within=900)
+    await world.until(lambda: "new" in world.sizes(), within=700)
+    await world.until(lambda: world.sizes() == {"old": 10, "new": 10}, within=30)
 
 
 @pytest.mark.parametrize("temper", ["refusing", "mute"])
