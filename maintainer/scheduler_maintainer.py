@@ -82,9 +82,10 @@ class SchedulerMaintainer:
         if report.heartbeat not in (None, record.heartbeat):
             plain = SchedulerReport(report.heartbeat)
             if record.heard or state_by_age(plain, wall_time, self._timeout) is SchedulerState.ACTIVE:
-                record.beat_at = record.silent_since = now
+                record.beat_at = now
                 record.expired = record.in_outage = False
-            record.heartbeat = report.heartbeat
+            # A value that may be an old beat proves no life, but the silence is no older than this either.
+            record.heartbeat, record.silent_since = report.heartbeat, now
         record.heard = True
 
     def delete_scheduler(self, name: str, now: float) -> None:

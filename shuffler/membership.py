@@ -13,7 +13,7 @@ class Membership:
         self._maintainer = maintainer
         self._states = maintainer.states
         self._schedulers = schedulers
-        # A value of None: it had nodes, but was Unknown and left out of the plan.
+        # A value of None: it had nodes, but was Unknown and left out of the plan, or has been Inactive since.
         self._members: dict[str, _Terms | None] = {}
         self._unheard: set[str] = set()  # Found Unknown and empty when the term began.
         self.known = False
@@ -32,6 +32,10 @@ class Membership:
         self._members |= {name: self._terms(name) for name in self._taking_part()}
         self._unheard.clear()
 
+    def note_departures(self) -> None:
+        """If one of them returns before the exact plan, that is a change of its own."""
+        self._members |= dict.fromkeys(self._departed())
+
     def admit_unheard(self) -> None:
         """A first beat shows that a scheduler was there all along, so only drift gets it nodes."""
         decided = {name for name in self._unheard if self._states.get(name) is not SchedulerState.UNKNOWN}
@@ -42,11 +46,7 @@ class Membership:
         """Who has joined, left or changed, in words. A spell of Unknown is none of these."""
         if not self.known:
             return []
-        changes = {
-            name: self._maintainer.describe(name)
-            for name in self._members
-            if self._states.get(name, SchedulerState.INACTIVE) is SchedulerState.INACTIVE
-        }
+        changes = {name: self._maintainer.describe(name) for name in self._departed()}
         for name in self._taking_part():
             if name not in self._members:
                 changes[name] = f"{name} joined"
@@ -60,6 +60,10 @@ class Membership:
     def unknown_owners(self) -> list[str]:
         owners = filter(None, self._maintainer.ledger.sizes)
         return [name for name in owners if self._states[name] is SchedulerState.UNKNOWN]
+
+    def _departed(self) -> list[str]:
+        inactive = SchedulerState.INACTIVE
+        return [name for name in self._members if self._states.get(name, inactive) is inactive]
 
     def _taking_part(self) -> list[str]:
         taking_part = (SchedulerState.ACTIVE, SchedulerState.DRAINING)

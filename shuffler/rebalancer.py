@@ -124,6 +124,7 @@ class Rebalancer:
             self._membership.take_as_found()
         interrupted = await self.moves.cancel() if self._replanning else None
         self._owed = joined(self._membership.changes()) or self._owed or interrupted
+        self._membership.note_departures()
         if not self._may_even_out():
             held = await self._place_leavers()
             snapshot = self._snapshot()

@@ -112,7 +112,7 @@ class Roster:
     def restart_timeouts(self) -> None:
         """The API server was out of reach just now, so the schedulers may not have been able to beat."""
         self._maintainer.set_hearing(False, now())
-        self._maintainer.set_hearing(self.problem is None, now())
+        self._maintainer.set_hearing(self._reflector.in_touch, now())
 
     def _store(self, scheduler: Scheduler) -> None:
         old, new = self._schedulers.get(scheduler.name), scheduler.filled_from(self._defaults)
@@ -130,7 +130,7 @@ class Roster:
         self._on_change([])
 
     def _health_changed(self) -> None:
-        self._maintainer.set_hearing(self.problem is None, now())
+        self._maintainer.set_hearing(self._reflector.in_touch, now())
         self._wakeup.set()
         self._on_health()
 
@@ -140,7 +140,7 @@ class Roster:
             report = report_of(scheduler, None)
         elif watch := self._leases.get(reference):
             lease = watch.reflector.objects.get(reference.name)
-            report = report_of(scheduler, lease, audible=watch.reflector.problem is None)
+            report = report_of(scheduler, lease, audible=watch.reflector.in_touch)
         else:
             report = report_of(scheduler, None, audible=False)
         self._maintainer.observe_scheduler(scheduler.name, report, now(), self._clock())

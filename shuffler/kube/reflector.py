@@ -60,6 +60,11 @@ class Reflector(Generic[T]):
     def installed(self) -> bool:
         return self._version is not None
 
+    @property
+    def in_touch(self) -> bool:
+        """No request is failing. It may be listing again, which is routine when a version has expired."""
+        return self.tried and self.problem in (None, self._listing)
+
     def switch(self, resource: Resource[T]) -> None:
         """List again, to read the same objects with more or fewer fields."""
         if resource != self._resource:

@@ -178,3 +178,14 @@ def test_an_old_beat_that_a_new_list_brings_revives_nobody(timeline):
     timeline.maintainer.expect_list(None)
     timeline.beat("a", skew=-2 * TIMEOUT)
     assert timeline.states["a"] is UNKNOWN
+
+
+def test_a_new_value_in_a_new_list_restarts_the_timeout_of_a_scheduler_whose_clock_is_wrong(timeline):
+    timeline.beat("a", skew=3600)
+    timeline.wait(TIMEOUT - 1, beating="b")
+    timeline.maintainer.expect_list(None)
+    timeline.beat("a", skew=3600)
+    timeline.wait(TIMEOUT - 1, beating="b")
+    assert timeline.states["a"] is UNKNOWN
+    timeline.wait(1, beating="b")
+    assert timeline.states["a"] is INACTIVE

@@ -10,7 +10,7 @@ from shuffler.timing import now
 from shuffler.units import NodeCount
 from tests.simulation.api import Refusal, merge
 from tests.simulation.promises import check_fair, check_still, seconds
-from tests.simulation.world import HEARTBEAT_LEASES, NODES, owner_of, simulated
+from tests.simulation.world import CNRS, HEARTBEAT_LEASES, NODES, ROSTER, owner_of, simulated
 
 
 async def fair_cluster(world, nodes, schedulers, source="bare"):
@@ -34,6 +34,34 @@ async def test_a_lease_watch_that_is_reset_every_minute_does_not_keep_a_dead_sch
     await fair_cluster(world, 20, "ab", "lease")
     world.silent.add("b")
     await world.until(lambda: world.sizes() == {"a": 20}, within=125)
+
+
+@pytest.mark.parametrize(("source", "kind"), [("lease", HEARTBEAT_LEASES), ("status", ROSTER)])
+@simulated()
+async def test_watches_that_keep_expiring_do_not_keep_a_dead_scheduler_alive(world, source, kind):
+    """A proxy cuts each watch before its first bookmark, and meanwhile the server forgets its version."""
+    world.set_faults(watch_lifetime={kind: 25})
+    await fair_cluster(world, 20, "ab", source)
+    world.silent.add("b")
+    for _ in range(125):
+        world.add(CNRS, f"noise-{world.api.version}")
+        world.api.compact()
+        await sleep(1)
+    assert world.sizes() == {"a": 20}
+
+
+@simulated(rebalance_delay=30)
+async def test_a_scheduler_that_returns_just_after_its_timeout_waits_for_the_whole_delay(world):
+    await fair_cluster(world, 20, "ab", "status")
+    world.silent.add("b")
+    await world.until(lambda: world.sizes() == {"a": 20})
+    await sleep(15)
+    world.silent.clear()
+    world.beat("b")
+    await sleep(29)
+    assert world.sizes() == {"a": 20}
+    await world.until(lambda: world.sizes() == {"a": 10, "b": 10}, within=5)
+    assert "b is back" in world.writes()[-1].after["metadata"]["annotations"][keys.LAST_MOVE]
 
 
 @simulated(max_moves_per_second=0.2)
