@@ -45,7 +45,10 @@ class _Round:
         self.one_copy = lru_cache(_MOST_CLASSES)(lambda essence: essence)
         self.waiting: OrderedDict[Hashable, set[str]] = OrderedDict()  # Names, by essence.
         self.asking: dict[Hashable, set[str]] = {}
-        self.failed: set[str] = set()
+        self.unanswered: set[str] = set()  # No complete decision has been made for their present essence.
+        self.frozen: set[str] = set()  # Nobody may take them, because a plugin has failed or is too slow.
+        self.failed: set[str] = set()  # To be asked about again, at `retry_at`.
+        self.retry_at = NEVER
         self.answered_at = now()
         self.wakeup = Wakeup()
 
@@ -79,6 +82,11 @@ class Classifier:
         self._restart = Wakeup()
         self.ready = False  # The groups are those of the present policy and schedulers.
 
+    @property
+    def frozen(self) -> int:
+        """How many nodes a plan cannot count on, because a plugin has failed or is too slow."""
+        return len(self._round.frozen) if self._round else 0
+
     def follow(self, framework: Framework, contenders: Contenders) -> None:
         """Decide every node again, unless nothing that plugins see has changed."""
         old = self._round
@@ -104,7 +112,8 @@ class Classifier:
             return
         if (node := self._machines.primary(name)) is None:
             round_.requested.pop(name, None)
-            round_.failed.discard(name)
+            for names in (round_.unanswered, round_.frozen, round_.failed):
+                names.discard(name)
         elif round_.requested.get(name) != round_.essence(node) and not self._request(
             round_, node, urgent=True
         ):
@@ -124,7 +133,7 @@ class Classifier:
             return
         round_.class_key = await round_.framework.class_key(round_.contenders)
         round_.started = True
-        refresh_at, retry_at, failures = round_.framework.expiry(), NEVER, 0
+        refresh_at, failures = round_.framework.expiry(), 0
         await self._request_all(round_, list(self._ledger))
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -137,27 +146,28 @@ class Classifier:
                 busy = round_.waiting or round_.asking
                 if not self.ready and (not busy or now() >= round_.answered_at + _PATIENCE):
                     self._become_ready(round_)
-                if round_.failed and retry_at == NEVER:
+                if round_.failed and round_.retry_at == NEVER:
                     failures += 1
-                    retry_at = now() + backoff(failures, 1, _LONGEST_RETRY)
+                    round_.retry_at = now() + backoff(failures, 1, _LONGEST_RETRY)
                 elif not round_.failed and not busy:
                     failures = 0
                 await round_.wakeup.wait(
-                    min(retry_at, refresh_at if self.ready else round_.answered_at + _PATIENCE)
+                    min(round_.retry_at, refresh_at if self.ready else round_.answered_at + _PATIENCE)
                 )
                 if self.ready and now() >= refresh_at:  # Not sooner, or a long first pass would never end.
                     refresh_at = round_.framework.expiry()
                     round_.decisions.clear()
                     await self._request_all(round_, list(self._ledger))
-                if now() >= retry_at:
-                    failed, round_.failed, retry_at = round_.failed, set(), NEVER
+                if now() >= round_.retry_at:
+                    failed, round_.failed, round_.retry_at = round_.failed, set(), NEVER
                     await self._request_all(round_, sorted(failed))
 
     def _become_ready(self, round_: _Round) -> None:
-        pending = [name for names in (*round_.waiting.values(), *round_.asking.values()) for name in names]
+        questions = (*round_.waiting.items(), *round_.asking.items())
+        pending = [name for key, names in questions for name in names if round_.requested.get(name) == key]
         if round_ is self._round:
             for name in sorted(pending):
-                self._suspend(name)
+                self._freeze(round_, name)
             self.ready = True
             self._on_ready()
 
@@ -168,11 +178,13 @@ class Classifier:
 
     def _request(self, round_: _Round, node: Node, *, urgent: bool) -> bool:
         """True if the decision was at hand."""
-        key = round_.essence(node)
-        round_.requested[node.name] = key = round_.one_copy(key)
+        before = round_.requested.get(node.name)
+        round_.requested[node.name] = key = round_.one_copy(round_.essence(node))
         if decision := round_.decisions.get(key):
-            self._on_decision(node.name, decision.group, decision.scores)
+            self._accept(round_, node.name, decision, complete=True)
             return True
+        if key != before:
+            round_.unanswered.add(node.name)
         round_.waiting.setdefault(key, set()).add(node.name)
         if urgent:
             round_.waiting.move_to_end(key, last=False)
@@ -194,6 +206,9 @@ class Classifier:
                 round_.recent.popitem(last=False)
             if complete := decision.complete:
                 round_.answered_at = now()
+                if self.ready and round_ is self._round and not round_.frozen.isdisjoint(names):
+                    # The plugin is back. A plan for only the nodes answered so far would have to be undone.
+                    self.ready, round_.retry_at = False, now()
                 if round_.class_key:
                     if len(round_.decisions) >= _MOST_CLASSES:
                         round_.decisions.clear()
@@ -204,12 +219,23 @@ class Classifier:
                 if not complete:
                     round_.failed.add(name)
                 if decision.failure:
-                    self._suspend(name)
-                else:
-                    self._on_decision(name, decision.group, decision.scores)
+                    self._freeze(round_, name)
+                elif complete or name in round_.unanswered or name in round_.frozen:
+                    self._accept(round_, name, decision, complete=complete)  # Else the last one stands.
         finally:
             del round_.asking[key]
             round_.wakeup.set()
+
+    def _accept(self, round_: _Round, name: str, decision: Decision, *, complete: bool) -> None:
+        round_.frozen.discard(name)
+        if complete:
+            round_.unanswered.discard(name)
+        self._on_decision(name, decision.group, decision.scores)
+
+    def _freeze(self, round_: _Round, name: str) -> None:
+        if name in self._ledger:
+            round_.frozen.add(name)
+            self._suspend(name)
 
     def _suspend(self, name: str) -> None:
         if name in self._ledger:

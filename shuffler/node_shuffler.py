@@ -80,6 +80,7 @@ class NodeShuffler:
         self.schedulers = schedulers = self._roster.schedulers
         self.election = Election(client, settings, self._wake, clock)
         self._mandate = mandate = Mandate(self.election, lambda: self.problem)
+        self.classifier = Classifier(machines, ledger, self._classified, self._wake)
         self.reporter = Reporter(
             client,
             settings,
@@ -89,10 +90,15 @@ class NodeShuffler:
             schedulers,
             mandate,
             lambda: self._rebalancer.balanced,
+            lambda: self.classifier.frozen,
         )
-        self.classifier = Classifier(machines, ledger, self._classified, self._wake)
         self._rebalancer: Rebalancer = Rebalancer(
-            self.maintainer, schedulers, settings, self.reporter.progress, self._enqueue
+            self.maintainer,
+            schedulers,
+            settings,
+            self.reporter.progress,
+            self._enqueue,
+            lambda: self.classifier.frozen,
         )
         self._moves = self._rebalancer.moves
         self._writer = OwnerWriter(
@@ -241,6 +247,7 @@ class NodeShuffler:
     def _classified(self, name: str, group: Group, scores: Mapping[str, int]) -> None:
         if self._moves.classify(name, group, scores):
             self._rebalancer.nodes_changed()
+        self.reporter.refresh()
 
     def _policy_changed(self) -> None:
         self._apply_policy()

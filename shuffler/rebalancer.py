@@ -31,12 +31,14 @@ class Rebalancer:
         settings: Settings,
         progress: Progress,
         on_move: Callable[[str], None],
+        frozen: Callable[[], int],
     ) -> None:
         self._maintainer = maintainer
         self._ledger = maintainer.ledger
         self._schedulers = schedulers
         self._delays = bool(settings.rebalance_delay)
         self._progress = progress
+        self._frozen = frozen  # How many nodes wait for a plugin.
         self._membership = Membership(maintainer, schedulers)
         self._last_changes: list[str] = []
         self._settling = QuietPeriod(settings.settle)
@@ -47,6 +49,7 @@ class Rebalancer:
         self._replanning = False  # The pending moves are being replaced.
         self._nodes_changed = False
         self._owed: str | None = None  # The cause of an exact plan that has yet to be carried out.
+        self._partial: str | None = None  # The cause of one that had to leave out frozen nodes.
         self.moves = Moves(maintainer, schedulers, progress, on_move, self._plan_again)
         self.wakeup = Wakeup()  # Set when `due` may have come closer.
         self.tolerance = DEFAULT_TOLERANCE
@@ -57,9 +60,12 @@ class Rebalancer:
 
     @property
     def balanced(self) -> bool:
-        return not (
-            self._replanning or self._progress.carrying_out or self._owed or self._membership.changes()
-        )
+        busy = self._replanning or self._progress.carrying_out
+        return not (busy or self._owed or self._completable or self._membership.changes())
+
+    @property
+    def _completable(self) -> bool:
+        return self._partial is not None and not self._frozen()
 
     @property
     def due(self) -> float:
@@ -69,6 +75,7 @@ class Rebalancer:
         return min(
             max(self._node_churn.end, self._rested_at) if self._nodes_changed else NEVER,
             self._fair_at if self._owed else NEVER,
+            self._rested_at if self._completable else NEVER,
         )
 
     @property
@@ -79,7 +86,7 @@ class Rebalancer:
         return max(self._delay.end, self._retry_at)
 
     def start_term(self) -> None:
-        self._membership.known, self._owed = False, None
+        self._membership.known, self._owed, self._partial = False, None, None
         self._progress.start_term()
         self.moves.clear()
         if self._delays:
@@ -124,6 +131,8 @@ class Rebalancer:
             self._membership.take_as_found()
         interrupted = await self.moves.cancel() if self._replanning else None
         self._owed = joined(self._membership.changes()) or self._owed or interrupted
+        if self._completable:
+            self._owed, self._partial = self._owed or self._partial, None
         self._membership.note_departures()
         if not self._may_even_out():
             held = await self._place_leavers()
@@ -155,10 +164,11 @@ class Rebalancer:
     async def _even_out(self) -> None:
         self._replanning = True
         await self.moves.cancel()
-        snapshot = self._snapshot()
+        snapshot, partial = self._snapshot(), self._frozen()
         exact = await _plan(snapshot)
         if not self._disturbed:
             cause, self._owed = self._owed, None
+            self._partial = cause if partial else None
             self._membership.planned_exactly()
             self._progress.expect(snapshot, exact, deferred=False)
             await self.moves.adopt(exact.flows, cause)

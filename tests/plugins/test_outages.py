@@ -1,0 +1,88 @@
+"""A webhook that goes away and comes back costs no move, and meanwhile nobody is told that all is well."""
+
+import json
+from asyncio import sleep
+
+import pytest
+from msgspec.structs import replace
+
+from shuffler import keys
+from shuffler.kube.resources import NODE_PARTITIONS
+from shuffler.plugins.webhook import Webhook, WebhookError
+from shuffler.plugins.webhook_config import WebhookConfig
+from shuffler.policy import source
+from shuffler.settings import Settings
+from shuffler.units import Duration, NodeCount
+from tests.simulation.world import simulated
+
+
+class Server:
+    """Stands in for the socket, which virtual time lacks."""
+
+    def __init__(self, monkeypatch):
+        self.state, self.latency, self.selects = "up", 0.01, lambda node, scheduler: True
+        self._monkeypatch = monkeypatch
+        monkeypatch.setattr(Webhook, "_exchange", self._exchange)
+
+    def configure(self, **options):
+        webhook = WebhookConfig("w", "http://127.0.0.1", "/filter", cache_ttl=Duration(300), **options)
+        self._monkeypatch.setattr(source, "EMPTY", replace(source.EMPTY, webhooks=(webhook,)))
+
+    async def _exchange(self, path, body):
+        await sleep(3600 if self.state == "hangs" else self.latency)
+        if self.state == "fails":
+            raise WebhookError("it answered with status 503")
+        request = json.loads(body)
+        selected = self.selects(request["schedulingUnit"]["name"], request["cluster"]["metadata"]["name"])
+        return json.dumps({"selected": selected}).encode()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    return Server(monkeypatch)
+
+
+def balanced(world, name):
+    [condition] = world.api.get(NODE_PARTITIONS.path(), name)["status"]["conditions"]
+    return condition["status"], condition["reason"]
+
+
+@pytest.mark.parametrize("outage", ["fails", "hangs"])
+@pytest.mark.parametrize("tolerance", ["2%", "100%"])
+@simulated()
+async def test_a_join_in_an_outage_is_made_with_the_fewest_moves_afterwards(world, server, outage, tolerance):
+    world.settings = Settings(tolerance=NodeCount.parse(tolerance))
+    server.configure()
+    world.add_schedulers(*"abc")
+    world.add_nodes(300, owners="abc")
+    world.start()
+    await world.rest()
+
+    server.state = outage
+    world.add_schedulers("d")
+    await sleep(100)
+    assert balanced(world, "d") == ("Unknown", "PluginFailing")
+
+    server.state, server.latency = "up", 1.5
+    await sleep(150)
+    assert world.sizes() == dict.fromkeys("abcd", 75)
+    causes = [write.after["metadata"]["annotations"][keys.LAST_MOVE] for write in world.writes()]
+    assert ["d joined" in cause for cause in causes] == [True] * 75
+    assert balanced(world, "d") == ("True", "Balanced")
+
+
+@simulated()
+async def test_an_ignored_failure_leaves_the_last_verdicts_standing(world, server):
+    server.configure(failure_policy="Ignore")
+    server.selects = lambda node, scheduler: scheduler == "a"
+    world.add_schedulers(*"ab")
+    world.add_nodes(20, owners="a")
+    world.start()
+    await sleep(30)
+
+    server.state = "fails"
+    await sleep(700)
+    assert world.writes() == []
+
+    server.state, server.selects = "up", lambda node, scheduler: scheduler == "b"
+    await world.until(lambda: world.sizes() == {"b": 20}, within=60)
