@@ -44,9 +44,14 @@ class Explanation(Struct, frozen=True, rename="camel"):
 
 
 def explain(
-    node: Node, decision: Decision, ledger: Ledger, states: Mapping[str, SchedulerState]
+    node: Node,
+    decision: Decision,
+    ledger: Ledger,
+    states: Mapping[str, SchedulerState],
+    *,
+    deferred: bool = False,
 ) -> Explanation:
-    """`ledger` holds the node's move, if one is planned."""
+    """`ledger` holds the node's move, if one is planned. With `deferred`, a rebalance is waiting."""
     try:
         last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
     except (msgspec.DecodeError, RecursionError):
@@ -61,7 +66,7 @@ def explain(
         standings(decision, states),
         [step._asdict() for step in decision.trace],
         move.target if move else None,
-        _conclusion(node, ledger.owner(node.name), move, decision, states),
+        _conclusion(node, ledger.owner(node.name), move, decision, states, deferred),
     )
 
 
@@ -95,7 +100,12 @@ def _verdict(plugin: str, steps: list[Step], scheduler: str, refusal: str, eligi
 
 
 def _conclusion(
-    node: Node, owner: str | None, move: Move | None, decision: Decision, states: Mapping[str, SchedulerState]
+    node: Node,
+    owner: str | None,
+    move: Move | None,
+    decision: Decision,
+    states: Mapping[str, SchedulerState],
+    deferred: bool,
 ) -> str:
     if move:
         return f"{node.name} moves to {move.target} ({move.reason}), because {move.cause}."
@@ -111,6 +121,8 @@ def _conclusion(
         why = "the controller is paused, or has yet to plan its move"
     elif len(takers) == 1 < len(active):
         why = "no other Active scheduler may take it"
+    elif deferred:
+        why = "the rebalance that may move it waits for a pause or a delay to end"
     else:
         why = "fairness does not need it to move"
     return f"{node.name} stays {f'with {owner}' if owner else 'without an owner'}, because {why}."

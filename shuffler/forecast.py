@@ -1,6 +1,7 @@
 """What the controller would make of a surveyed cluster: the same plugins and planner, run once."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,23 @@ class Forecast:
     exact: Plan
     cause: str | None  # Of the exact plan, if the controller would carry it out.
     tolerated: int  # Otherwise, how many moves it would leave unmade.
+
+    def warnings(self) -> list[str]:
+        """Why the controller may not do as foretold."""
+        found = self.survey
+        failures = Counter(decision.failure for decision in self.decisions.values() if decision.failure)
+        warnings = [
+            *found.warnings,
+            *(f"{count} nodes wait: {why}" for why, count in failures.most_common(3)),
+        ]
+        warnings += [
+            f"the spec of {name} is invalid: {scheduler.invalid}"
+            for name, scheduler in sorted(found.schedulers.items())
+            if scheduler.invalid
+        ]
+        if found.pause:
+            warnings.append("the controller is paused, so moves wait for `shuffler resume`")
+        return warnings
 
 
 async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -> Forecast:
@@ -119,11 +137,12 @@ async def status_of(client: Client, settings: Settings, registry: Registry | Non
     source = PolicySource(settings, registry, Metrics())
     try:
         found = await survey(client, settings, source.current, wall_clock())
-        ahead = await forecast(found, source.current)
+        targets = found.targets
+        if targets is None:
+            targets = (await forecast(found, source.current)).exact.targets
     finally:
         await source.close()
-    states, targets = (
-        {**ahead.snapshot.states, **found.states},
-        {**ahead.exact.targets, **(found.targets or {})},
-    )
-    return found, summarize(states, found.schedulers, ahead.ledger.sizes, targets, len(ahead.ledger.moves))
+    sizes = Counter(machine.owner(found.schedulers) for machine in found.nodes.values())
+    strangers = {name: size for name, size in sizes.items() if name and name not in found.states}
+    states = {**dict.fromkeys(strangers, SchedulerState.UNKNOWN), **found.states}
+    return found, summarize(states, found.schedulers, sizes, {**strangers, **targets}, imbalance=0)

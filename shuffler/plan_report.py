@@ -56,15 +56,6 @@ async def report(ahead: Forecast) -> PlanReport:
         PoolRow(describe_pool(pool), name, present[pool, name], ledger.pool_loads.get((pool, name), 0))
         for pool, name in sorted((pool, name) for pool, name in present if name)
     ]
-    failures = Counter(decision.failure for decision in ahead.decisions.values() if decision.failure)
-    warnings = [*found.warnings, *(f"{count} nodes wait: {why}" for why, count in failures.most_common(3))]
-    warnings += [
-        f"the spec of {name} is invalid: {scheduler.invalid}"
-        for name, scheduler in sorted(found.schedulers.items())
-        if scheduler.invalid
-    ]
-    if found.pause:
-        warnings.append("the controller is paused, so these moves wait for `shuffler resume`")
     return PlanReport(
         [
             SchedulerRow(name, state, ledger.sizes.get(name, 0), ledger.loads.get(name, 0))
@@ -76,5 +67,5 @@ async def report(ahead: Forecast) -> PlanReport:
         ahead.tolerated,
         ahead.snapshot.unplaceable(),
         found.state_source,
-        warnings,
+        ahead.warnings(),
     )

@@ -20,7 +20,7 @@ from shuffler.settings import Settings
 @dataclass(frozen=True, slots=True)
 class Survey:
     schedulers: Mapping[str, Scheduler]
-    states: Mapping[str, SchedulerState]  # Of the Schedulers.
+    states: Mapping[str, SchedulerState]  # Of the Schedulers, and of other owners where that is known.
     state_source: str
     nodes: Mapping[str, Machine]
     leader: str | None = None
@@ -47,17 +47,20 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
             require_heartbeat=settings.require_heartbeat,
         )
     kinds = (Kind.NODE, Kind.NM_NODE)
-    nodes = [node for kind in kinds for node in await list_all(client, policy.resources[kind])]
+    nodes = machines_of([node for kind in kinds for node in await list_all(client, policy.resources[kind])])
+    targets = {name: status.target_nodes for name, status in published.items()}
+    if sum(targets.values()) == len(nodes):
+        # The leader leaves no node with an owner that has no Scheduler, so it has given those up.
+        owners = {machine.primary.owner for machine in nodes.values()}
+        states = dict.fromkeys(sorted(filter(None, owners)), SchedulerState.INACTIVE) | states
     return Survey(
         schedulers,
         states,
         f"the NodePartitions that {leader} writes" if published else "the age of each heartbeat",
-        machines_of(nodes),
+        nodes,
         leader,
         leader_lease.pause,
-        {n: status.target_nodes for n, status in published.items()}
-        if published.keys() == schedulers.keys()
-        else None,
+        targets if published.keys() == schedulers.keys() else None,
     )
 
 

@@ -23,7 +23,7 @@ def explain(registry: Any, /, node: str, output: str, **flags: Any) -> None:
     found = explanation.explain(
         machine.primary, ahead.decisions[machine.name], ahead.ledger, ahead.snapshot.states
     )
-    warn(ahead.survey.warnings)
+    warn(ahead.warnings())
     if output == "json":
         print_json(found)
         return
@@ -41,9 +41,8 @@ def explain(registry: Any, /, node: str, output: str, **flags: Any) -> None:
     print_table(
         [
             {"scheduler": row.scheduler, "state": row.state}
-            | {
-                f"{plugin} ": verdict for plugin, verdict in row.verdicts.items()
-            }  # The space keeps any name apart.
+            # The space keeps any plugin's name apart from the other headings.
+            | {f"{plugin} ": verdict for plugin, verdict in row.verdicts.items()}
             | {"score": row.score, "eligible": "yes" if row.eligible else "no"}
             for row in found.schedulers
         ],

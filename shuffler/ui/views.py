@@ -104,7 +104,8 @@ class Views:
         )
         if (node := shuffler.machines.primary(name)) is None:
             raise InputError(f"the node {name} has just been deleted")
-        return explain(node, decision, self._ledger, self._maintainer.states)
+        deferred = bool(shuffler.reporter.progress.deferred)
+        return explain(node, decision, self._ledger, self._maintainer.states, deferred=deferred)
 
     async def decision(self, number: str) -> dict[str, object]:
         entry = next(

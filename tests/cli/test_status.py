@@ -1,4 +1,4 @@
-"""`shuffler status` shows the partitions as the API server holds them, with no controller running."""
+"""`shuffler status` shows the partitions as the API server holds them, or as a leader has published them."""
 
 import json
 import socket
@@ -6,8 +6,10 @@ import socket
 import pytest
 from click.testing import CliRunner
 
+from shuffler import new_command, with_plugin
 from shuffler.cli import main
 from tests.support.cluster import SCHEDULERS
+from tests.support.waiting import eventually_equal
 
 
 @pytest.fixture
@@ -57,6 +59,47 @@ def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status)
 
     rows = json.loads(status("-o", "json", "--require-heartbeat", "--scheduler-timeout=3h").stdout)
     assert [row["state"] for row in rows["schedulers"]] == ["Unknown", "Active", "Active", "Unknown"]
+
+
+def test_the_commands_agree_with_a_paused_leader_about_a_deleted_scheduler(cluster, controller, status):
+    def run(*arguments):
+        return CliRunner().invoke(main, [*arguments, f"--kubeconfig={cluster.kubeconfig}"])
+
+    cluster.add_schedulers("a", "gone")
+    cluster.add_nodes(2, owner="a")
+    orphans = cluster.add_nodes(2, owner="gone")
+    run("pause")
+    shuffler = controller()
+    eventually_equal(lambda: shuffler.metric("shuffler_paused"), 1)
+    cluster.delete_scheduler("gone")
+
+    rows = [["a", "Active", "2", "4"], ["gone", "Inactive", "2", "0"]]
+    eventually_equal(lambda: [line.split() for line in status().stdout.splitlines()[1:3]], rows)
+    assert "4 nodes, 2 without a live owner." in status().stdout
+    assert sorted(move["node"] for move in json.loads(run("plan", "-o", "json").stdout)["moves"]) == orphans
+    explained = run("explain", orphans[0])
+    assert f"{orphans[0]} moves to a" in explained.stdout
+    assert "paused" in explained.stderr
+
+
+def test_no_plugin_is_asked_while_a_leader_gives_the_targets(cluster, controller):
+    asked = []
+
+    class Spy:
+        def filter(self, node, scheduler):
+            asked.append(node.name)
+
+    def ask():
+        asked.clear()
+        command = new_command(with_plugin("Spy", Spy))
+        assert CliRunner().invoke(command, ["status", f"--kubeconfig={cluster.kubeconfig}"]).exit_code == 0
+        return asked
+
+    cluster.add_scheduler("a")
+    cluster.add_node("n")
+    assert ask() == ["n"]
+    controller()
+    eventually_equal(ask, [])
 
 
 def test_an_empty_cluster_says_how_to_add_a_partition(status):

@@ -67,3 +67,10 @@ def test_nodes_are_placed_while_more_requests_come_than_it_will_take(cluster, se
     for client in clients:
         client.result()
     assert set(statuses) == {200, 429}
+
+
+def test_a_node_is_not_said_to_stay_for_fairness_while_a_rebalance_waits(cluster, serve):
+    cluster.add_schedulers("a", "b")
+    [node, *_] = cluster.add_nodes(4, owner="a")
+    url = serve("--rebalance-delay=1h")
+    eventually(lambda: "rebalance that may move it waits" in send(url, f"api/node?name={node}").text)
