@@ -49,6 +49,7 @@ class _Round:
         self.frozen: set[str] = set()  # Nobody may take them, because a plugin has failed or is too slow.
         self.failed: set[str] = set()  # To be asked about again, at `retry_at`.
         self.retry_at = NEVER
+        self.catching_up = False
         self.answered_at = now()
         self.wakeup = Wakeup()
 
@@ -73,11 +74,13 @@ class Classifier:
         ledger: Ledger,
         on_decision: Callable[[str, Group, Mapping[str, int]], None],
         on_ready: Callable[[], None],
+        on_recovery: Callable[[], None],
     ) -> None:
         self._machines = machines
         self._ledger = ledger
         self._on_decision = on_decision
         self._on_ready = on_ready
+        self._on_recovery = on_recovery
         self._round: _Round | None = None
         self._restart = Wakeup()
         self.ready = False  # The groups are those of the present policy and schedulers.
@@ -86,6 +89,11 @@ class Classifier:
     def frozen(self) -> int:
         """How many nodes a plan cannot count on, because a plugin has failed or is too slow."""
         return len(self._round.frozen) if self._round else 0
+
+    @property
+    def catching_up(self) -> bool:
+        """A plugin that had failed is back, and has yet to get through the frozen nodes."""
+        return self._round is not None and self._round.catching_up
 
     def follow(self, framework: Framework, contenders: Contenders) -> None:
         """Decide every node again, unless nothing that plugins see has changed."""
@@ -144,17 +152,18 @@ class Classifier:
                     round_.asking[key] = round_.waiting.pop(key)
                     tasks.create_task(self._ask(round_, key))
                 busy = round_.waiting or round_.asking
-                if not self.ready and (not busy or now() >= round_.answered_at + _PATIENCE):
-                    self._become_ready(round_)
+                if not busy or now() >= round_.answered_at + _PATIENCE:
+                    self._stop_waiting(round_)
                 if round_.failed and round_.retry_at == NEVER:
                     failures += 1
                     round_.retry_at = now() + backoff(failures, 1, _LONGEST_RETRY)
                 elif not round_.failed and not busy:
                     failures = 0
+                awaited = not self.ready or round_.catching_up
                 await round_.wakeup.wait(
-                    min(round_.retry_at, refresh_at if self.ready else round_.answered_at + _PATIENCE)
+                    min(round_.retry_at, round_.answered_at + _PATIENCE if awaited else refresh_at)
                 )
-                if self.ready and now() >= refresh_at:  # Not sooner, or a long first pass would never end.
+                if not awaited and now() >= refresh_at:  # Not sooner, or a long pass would never end.
                     refresh_at = round_.framework.expiry()
                     round_.decisions.clear()
                     await self._request_all(round_, list(self._ledger))
@@ -162,14 +171,20 @@ class Classifier:
                     failed, round_.failed, round_.retry_at = round_.failed, set(), NEVER
                     await self._request_all(round_, sorted(failed))
 
-    def _become_ready(self, round_: _Round) -> None:
-        questions = (*round_.waiting.items(), *round_.asking.items())
-        pending = [name for key, names in questions for name in names if round_.requested.get(name) == key]
-        if round_ is self._round:
-            for name in sorted(pending):
+    def _stop_waiting(self, round_: _Round) -> None:
+        if round_ is not self._round:
+            return
+        if not self.ready:
+            questions = (*round_.waiting.items(), *round_.asking.items())
+            for name in sorted(
+                n for key, names in questions for n in names if round_.requested.get(n) == key
+            ):
                 self._freeze(round_, name)
             self.ready = True
             self._on_ready()
+        if round_.catching_up:
+            round_.catching_up = False
+            self._on_recovery()
 
     async def _request_all(self, round_: _Round, names: list[str]) -> None:
         async for name in in_batches(names):
@@ -206,9 +221,8 @@ class Classifier:
                 round_.recent.popitem(last=False)
             if complete := decision.complete:
                 round_.answered_at = now()
-                if self.ready and round_ is self._round and not round_.frozen.isdisjoint(names):
-                    # The plugin is back. A plan for only the nodes answered so far would have to be undone.
-                    self.ready, round_.retry_at = False, now()
+                if not round_.catching_up and not round_.frozen.isdisjoint(names):
+                    round_.catching_up, round_.retry_at = True, now()
                 if round_.class_key:
                     if len(round_.decisions) >= _MOST_CLASSES:
                         round_.decisions.clear()
@@ -220,11 +234,18 @@ class Classifier:
                     round_.failed.add(name)
                 if decision.failure:
                     self._freeze(round_, name)
-                elif complete or name in round_.unanswered or name in round_.frozen:
-                    self._accept(round_, name, decision, complete=complete)  # Else the last one stands.
+                elif complete or not self._last_decision_stands(round_, name, decision.group):
+                    self._accept(round_, name, decision, complete=complete)
         finally:
             del round_.asking[key]
             round_.wakeup.set()
+
+    def _last_decision_stands(self, round_: _Round, name: str, new: Group) -> bool:
+        """One that has only expired beats one made without some plugin, unless that has a new objection."""
+        if name in round_.unanswered:
+            return False
+        takers = self._ledger.group(name).takers
+        return takers is not None and bool(takers) and all(map(new.allows, takers))
 
     def _accept(self, round_: _Round, name: str, decision: Decision, *, complete: bool) -> None:
         round_.frozen.discard(name)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from maintainer import EnqueueReason, Ledger, Move, SchedulerState
-from shuffler.handoff.record import Handoff
+from shuffler.handoff.record import Handoff, Phase
 from shuffler.kube.client import Client
 from shuffler.moves import joined, why_leaving
 from shuffler.objects import Node
@@ -73,7 +73,7 @@ def _plan_moves(
     tolerance: NodeCount,
     changes: Sequence[str],
 ) -> Forecast:
-    ledger = _ledger_of(found, states, decisions)
+    ledger = _ledger_of(found, states, decisions, offers=not changes)
     under_way = set(ledger.moves)
     weights = {name: scheduler.weight for name, scheduler in found.schedulers.items()}
     scores = {name: decision.scores for name, decision in decisions.items() if decision.scores}
@@ -100,8 +100,10 @@ def _plan_moves(
     return Forecast(found, decisions, ledger, before, exact, cause, 0)
 
 
-def _ledger_of(found: Survey, states: dict[str, SchedulerState], decisions: Mapping[str, Decision]) -> Ledger:
-    """Adds the owners that name no Scheduler to `states`."""
+def _ledger_of(
+    found: Survey, states: dict[str, SchedulerState], decisions: Mapping[str, Decision], *, offers: bool
+) -> Ledger:
+    """Adds the owners that name no Scheduler to `states`. Without `offers`, those count as withdrawn."""
     ledger = Ledger()
     for name, machine in found.nodes.items():
         owner, group = machine.owner(found.schedulers), decisions[name].group
@@ -110,7 +112,9 @@ def _ledger_of(found: Survey, states: dict[str, SchedulerState], decisions: Mapp
         if owner is None or states.setdefault(owner, SchedulerState.UNKNOWN) is SchedulerState.UNKNOWN:
             continue
         handoff = Handoff.of(machine.primary)
-        if handoff and states.get(handoff.target) is SchedulerState.ACTIVE and group.allows(handoff.target):
+        if handoff is None or (handoff.phase is Phase.OFFERED and not offers):
+            continue
+        if states.get(handoff.target) is SchedulerState.ACTIVE and group.allows(handoff.target):
             reason = must_leave(group, owner, states) or EnqueueReason.TOO_MANY_NODES
             ledger.set_move(name, Move(handoff.target, reason, "its handoff is under way"))
     return ledger

@@ -36,8 +36,8 @@ class Moves:
         self._on_loss = on_loss
         self._scores: dict[str, Mapping[str, int]] = {}
         self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
-        # Moves that are Releasing or may have landed. A new plan allows for them.
-        self._under_way: set[str] = set()
+        # Moves in a handoff or that may have landed, which a new plan allows for. With: is it only offered?
+        self._under_way: dict[str, bool] = {}
         self.pause: Pause | None = None
 
     def allowed(self, source: str | None) -> bool:
@@ -77,19 +77,20 @@ class Moves:
         self._progress.planned(flows, joined([move.cause for move in moves.values()]))
 
     async def _choose(self, flows: list[Flow]) -> list[tuple[str, Flow]]:
-        cells, avoid = self._ledger.cells, self._under_way | self._refused.keys()
+        cells, avoid = self._ledger.cells, self._under_way.keys() | self._refused.keys()
         if len(self._ledger) <= _MOST_INLINE_NODES:
             return choice.choose_nodes(flows, cells, self._scores, avoid)
         sources = {(flow.group, flow.source) for flow in flows}
         copies = {cell: set(cells.get(cell, ())) for cell in sources}
         return await asyncio.to_thread(choice.choose_nodes, flows, copies, dict(self._scores), avoid)
 
-    async def cancel(self) -> str | None:
+    async def cancel(self, *, offers: bool) -> str | None:
         """Call off all that can be. Returns the cause of the rebalance that this interrupts, if any."""
         interrupted = None
         async for name in in_batches(list(self._ledger.moves)):
             move = self._ledger.moves.get(name)
-            if move and not (name in self._under_way and self.still_good(name, move)):
+            stands = name in self._under_way and not (offers and self._under_way[name])
+            if move and not (stands and self.still_good(name, move)):
                 if move.reason is EnqueueReason.TOO_MANY_NODES:
                     interrupted = move.cause
                 self._set(name, None)
@@ -105,16 +106,23 @@ class Moves:
         self._ledger.set_move(
             node, Move(target, self.must_leave(node) or EnqueueReason.TOO_MANY_NODES, cause)
         )
-        self._under_way.add(node)
+        self._under_way[node] = False
         self._progress.begun()
         self._on_change(node)
 
     def writing(self, node: str) -> None:
         """From now on the node's move may have landed, so no plan calls it off while it is still good."""
-        self._under_way.add(node)
+        self._under_way[node] = False
 
-    def not_written(self, node: str) -> None:
-        self._under_way.discard(node)
+    def not_writing(self, node: str, *, in_handoff: bool, offered: bool) -> None:
+        """No write is in flight for the node, so only its handoff can keep its move under way."""
+        if not in_handoff:
+            self._under_way.pop(node, None)
+        elif node in self._under_way:
+            self._under_way[node] = offered
+
+    def is_under_way(self, node: str) -> bool:
+        return node in self._under_way
 
     def still_good(self, node: str, move: Move) -> bool:
         owner = self._ledger.owner(node)
@@ -159,7 +167,7 @@ class Moves:
 
     def landed(self, node: str) -> bool:
         """The node has no pending move any more. True if a refusal may have taken it off the plan."""
-        self._under_way.discard(node)
+        self._under_way.pop(node, None)
         if node not in self._ledger:
             self._scores.pop(node, None)
         return self._refused.pop(node, None) is not None
@@ -178,7 +186,7 @@ class Moves:
 
     def _set(self, node: str, move: Move | None) -> None:
         self._ledger.set_move(node, move)
-        self._under_way.discard(node)  # If the old move lands after all, it is a change like any other.
+        self._under_way.pop(node, None)  # If the old move lands after all, it is a change like any other.
         self._on_change(node)
 
 

@@ -80,7 +80,7 @@ class NodeShuffler:
         self.schedulers = schedulers = self._roster.schedulers
         self.election = Election(client, settings, self._wake, clock)
         self._mandate = mandate = Mandate(self.election, lambda: self.problem)
-        self.classifier = Classifier(machines, ledger, self._classified, self._wake)
+        self.classifier = Classifier(machines, ledger, self._classified, self._wake, self._plugins_recovered)
         self.reporter = Reporter(
             client,
             settings,
@@ -90,15 +90,10 @@ class NodeShuffler:
             schedulers,
             mandate,
             lambda: self._rebalancer.balanced,
-            lambda: self.classifier.frozen,
+            lambda: self._rebalancer.waiting_for_plugins,
         )
         self._rebalancer: Rebalancer = Rebalancer(
-            self.maintainer,
-            schedulers,
-            settings,
-            self.reporter.progress,
-            self._enqueue,
-            lambda: self.classifier.frozen,
+            self.maintainer, schedulers, settings, self.reporter.progress, self.classifier, self._enqueue
         )
         self._moves = self._rebalancer.moves
         self._writer = OwnerWriter(
@@ -247,7 +242,9 @@ class NodeShuffler:
     def _classified(self, name: str, group: Group, scores: Mapping[str, int]) -> None:
         if self._moves.classify(name, group, scores):
             self._rebalancer.nodes_changed()
-        self.reporter.refresh()
+
+    def _plugins_recovered(self) -> None:
+        self._rebalancer.plugins_recovered()
 
     def _policy_changed(self) -> None:
         self._apply_policy()

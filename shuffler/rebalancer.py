@@ -7,6 +7,7 @@ Nodes that come and go are placed one by one, and get a plan only once they drif
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Protocol
 
 from maintainer import SchedulerMaintainer, SchedulerState
 from shuffler.membership import Membership
@@ -23,6 +24,16 @@ _LARGEST_INLINE_PLAN = 500  # Groups times schedulers. A larger one may take lon
 _REST_PER_SECOND_OF_PLANNING = 9
 
 
+class Decisions(Protocol):
+    """How far the plugins have got with the nodes."""
+
+    @property
+    def frozen(self) -> int: ...
+
+    @property
+    def catching_up(self) -> bool: ...
+
+
 class Rebalancer:
     def __init__(
         self,
@@ -30,15 +41,15 @@ class Rebalancer:
         schedulers: Mapping[str, Scheduler],
         settings: Settings,
         progress: Progress,
+        decisions: Decisions,
         on_move: Callable[[str], None],
-        frozen: Callable[[], int],
     ) -> None:
         self._maintainer = maintainer
         self._ledger = maintainer.ledger
         self._schedulers = schedulers
         self._delays = bool(settings.rebalance_delay)
         self._progress = progress
-        self._frozen = frozen  # How many nodes wait for a plugin.
+        self._decisions = decisions
         self._membership = Membership(maintainer, schedulers)
         self._last_changes: list[str] = []
         self._settling = QuietPeriod(settings.settle)
@@ -61,11 +72,11 @@ class Rebalancer:
     @property
     def balanced(self) -> bool:
         busy = self._replanning or self._progress.carrying_out
-        return not (busy or self._owed or self._completable or self._membership.changes())
+        return not (busy or self._owed or self._membership.changes())
 
     @property
-    def _completable(self) -> bool:
-        return self._partial is not None and not self._frozen()
+    def waiting_for_plugins(self) -> bool:
+        return self._partial is not None and bool(self._decisions.frozen or self._decisions.catching_up)
 
     @property
     def due(self) -> float:
@@ -75,13 +86,12 @@ class Rebalancer:
         return min(
             max(self._node_churn.end, self._rested_at) if self._nodes_changed else NEVER,
             self._fair_at if self._owed else NEVER,
-            self._rested_at if self._completable else NEVER,
         )
 
     @property
     def _fair_at(self) -> float:
-        """When nodes may next move for fairness. Never among the few that are first back from an outage."""
-        if self.moves.pause or self._maintainer.recovering:
+        """When nodes may next move for fairness. Never on the half picture at the end of an outage."""
+        if self.moves.pause or self._maintainer.recovering or self._decisions.catching_up:
             return NEVER
         return max(self._delay.end, self._retry_at)
 
@@ -111,6 +121,10 @@ class Rebalancer:
         self._node_churn.extend()
         self.wakeup.set()
 
+    def plugins_recovered(self) -> None:
+        self._owe_partial()
+        self.nodes_changed()
+
     def check_converged(self) -> None:
         if not self._ledger.moves:
             self._progress.carried_out(converged=self.placing and not self._owed)
@@ -129,11 +143,11 @@ class Rebalancer:
     async def _rebalance(self) -> None:
         if not self._membership.known:
             self._membership.take_as_found()
-        interrupted = await self.moves.cancel() if self._replanning else None
+        interrupted = await self._cancel() if self._replanning else None
         self._owed = joined(self._membership.changes()) or self._owed or interrupted
-        if self._completable:
-            self._owed, self._partial = self._owed or self._partial, None
         self._membership.note_departures()
+        if not self.waiting_for_plugins:
+            self._owe_partial()
         if not self._may_even_out():
             held = await self._place_leavers()
             snapshot = self._snapshot()
@@ -145,6 +159,10 @@ class Rebalancer:
             self._progress.expect(snapshot, review, deferred=bool(self._owed))
         if self._may_even_out():
             await self._even_out()
+
+    async def _cancel(self) -> str | None:
+        """Offers are withdrawn only when the schedulers change, or a slow one would never get to answer."""
+        return await self.moves.cancel(offers=bool(self._membership.changes()))
 
     def _may_even_out(self) -> bool:
         return bool(self._owed) and now() >= self._fair_at and not self._disturbed
@@ -163,8 +181,8 @@ class Rebalancer:
 
     async def _even_out(self) -> None:
         self._replanning = True
-        await self.moves.cancel()
-        snapshot, partial = self._snapshot(), self._frozen()
+        await self._cancel()
+        snapshot, partial = self._snapshot(), self._decisions.frozen
         exact = await _plan(snapshot)
         if not self._disturbed:
             cause, self._owed = self._owed, None
@@ -174,7 +192,7 @@ class Rebalancer:
             await self.moves.adopt(exact.flows, cause)
 
     async def _drift(self, snapshot: Snapshot, review: Plan) -> str | None:
-        found = drift(snapshot, review, self.tolerance)
+        found = None if self._decisions.catching_up else drift(snapshot, review, self.tolerance)
         # Partitions that are fair all together need not be fair among the few that are back from an outage.
         silent = [name for name in self._membership.unknown_owners() if snapshot.weights.get(name)]
         if found and silent:
@@ -183,6 +201,9 @@ class Rebalancer:
             )
             return drift(everyone, await _plan(everyone), self.tolerance) and found
         return found
+
+    def _owe_partial(self) -> None:
+        self._owed, self._partial = self._owed or self._partial, None
 
     def _plan_again(self, cause: str) -> None:
         self._owed, self._retry_at = self._owed or cause, max(self._retry_at, now() + _RETRY)

@@ -33,14 +33,14 @@ class Reporter:
         schedulers: Mapping[str, Scheduler],
         mandate: Mandate,
         balanced: Callable[[], bool],
-        frozen: Callable[[], int],
+        waiting_for_plugins: Callable[[], bool],
     ) -> None:
         self._dry_run = settings.dry_run
         self._maintainer = maintainer
         self._schedulers = schedulers
         self._mandate = mandate
         self._balanced = balanced
-        self._frozen = frozen
+        self._waiting_for_plugins = waiting_for_plugins
         self._events = Events(client, schedulers, clock)
         self._publisher = PartitionPublisher(client, settings, clock, self._summary_once_planned)
         self.progress = Progress(metrics, None if settings.dry_run else self._events, schedulers)
@@ -73,7 +73,7 @@ class Reporter:
                 maintainer.states, self._schedulers, sizes, progress.targets, pending, maintainer.describe
             ),
             balanced=self._balanced(),
-            frozen=self._frozen(),
+            waiting_for_plugins=self._waiting_for_plugins(),
             unplaceable=progress.unplaceable,
             paused=self._mandate.pause is not None,
             causes=progress.causes,

@@ -7,6 +7,7 @@ from maintainer import EnqueueReason, Ledger, Move
 from shuffler import keys
 from shuffler.binding import Binding
 from shuffler.handoff.driver import Driver, Setback
+from shuffler.handoff.record import Phase
 from shuffler.kube.client import busy_delay
 from shuffler.kube.errors import KubeError
 from shuffler.logs import Log
@@ -82,7 +83,7 @@ class Worker:
                 if item.name not in self._ledger.moves:
                     self._queue.succeeded(item.name)
             except OutdatedError:
-                self._not_written(item.name)
+                self._not_writing(item.name)
                 self._queue.retry(item, free_tries=_CONFLICTS_BEFORE_BACKOFF)
             except KubeError as error:
                 await self._failed(item, error)
@@ -121,14 +122,16 @@ class Worker:
                 owner = move.target if move else machine.primary.owner
                 log.info("Would write", node=item.name, to=owner, reason=item.reason)
         else:
-            if self._cleared(machine, move) if move else in_handoff:
+            if move and self._cleared(machine, move):
                 await self._step(machine, move)
+            elif in_handoff:
+                await self._step(machine, None)  # Aborts it.
             await self._repair(item.name)
 
     async def _step(self, machine: Machine, move: Move | None) -> None:
         self._moves.writing(machine.name)
         setback = await self._driver.step(machine, move)
-        self._not_written(machine.name)
+        self._not_writing(machine.name)
         if setback and machine.name in self._ledger.moves:
             self._set_back(machine.name, setback)
 
@@ -141,10 +144,9 @@ class Worker:
         if (machine := self._machines.get(name)) and machine.primary.owner and machine.disagreeing():
             await self._writer.repair(machine)
 
-    def _not_written(self, name: str) -> None:
-        """No write is in flight for the node, so unless it is Releasing a plan may call its move off."""
-        if not self._driver.releasing(name):
-            self._moves.not_written(name)
+    def _not_writing(self, name: str) -> None:
+        phase = self._driver.phase(name)
+        self._moves.not_writing(name, in_handoff=phase is not None, offered=phase is Phase.OFFERED)
 
     def _decide(self, machine: Machine) -> Move | None:
         if machine.name not in self._ledger.moves:
@@ -164,7 +166,8 @@ class Worker:
 
     def _cleared(self, machine: Machine, move: Move) -> bool:
         """Inheriting an NMNode's owner is no decision, and a handoff under way has been permitted."""
-        if machine.name not in self._ledger.moves or machine.name in self._handoffs:
+        name = machine.name
+        if name not in self._ledger.moves or (name in self._handoffs and self._moves.is_under_way(name)):
             return True
         return self.binding.clears(self._framework(), machine.primary, self._schedulers[move.target], move)
 
@@ -190,7 +193,7 @@ class Worker:
         log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
         failures, rest = self._queue.retry(item), busy_delay(error)
         if not error.may_have_landed:
-            self._not_written(item.name)
+            self._not_writing(item.name)
             if failures >= _REFUSALS_BEFORE_REPLANNING and rest is None and item.throttled:
                 self._moves.refused(item.name)
         await asyncio.sleep(rest or 0)  # A busy server gets a rest from this worker, not just this node.

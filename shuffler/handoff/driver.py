@@ -45,13 +45,13 @@ class Driver:
         self._metrics = metrics
         self._reluctance = {phase: Reluctance() for phase in Phase}
 
-    def releasing(self, name: str) -> bool:
+    def phase(self, name: str) -> Phase | None:
         tracked = self._tracker.handoffs.get(name)
-        return bool(tracked and tracked.handoff.phase is Phase.RELEASING)
+        return tracked.handoff.phase if tracked else None
 
     def label(self, node: Node) -> str | None:
         """What the node's label should be."""
-        return None if self.releasing(node.name) else self._label_for(node.owner, node)
+        return None if self.phase(node.name) is Phase.RELEASING else self._label_for(node.owner, node)
 
     async def step(self, machine: Machine, move: Move | None) -> Setback | None:
         """Without a move, or with one to another target, this aborts the handoff that the node shows."""

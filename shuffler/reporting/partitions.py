@@ -29,7 +29,7 @@ def balanced(partition: Partition, summary: Summary) -> Condition:
     """The Balanced condition, without its time."""
     if partition.state is SchedulerState.UNKNOWN:
         status, reason, message = "Unknown", "SchedulerUnknown", partition.description
-    elif summary.balanced and summary.frozen:
+    elif summary.balanced and summary.waiting_for_plugins:
         status, reason, message = "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
     elif summary.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):
         status, reason, message = "True", "Balanced", "Every partition is within the tolerance."

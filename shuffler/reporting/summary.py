@@ -23,7 +23,7 @@ class Summary:
     imbalance: int  # Moves still to make.
     balanced: bool = True  # No plan is being carried out, or waits to be.
     unplaceable: int = 0  # Nodes that no Active scheduler may take.
-    frozen: int = 0  # Those of them that wait for a plugin.
+    waiting_for_plugins: bool = False  # The last exact plan had to leave nodes out, and will be made again.
     paused: bool = False
     causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
 

@@ -1,11 +1,12 @@
 """`shuffler plan` foretells what the controller does, and changes nothing."""
 
+import json
 from collections import Counter
 
 import pytest
 from click.testing import CliRunner
 
-from shuffler import new_command, with_plugin
+from shuffler import keys, new_command, with_plugin
 from shuffler.cli import main
 from tests.dump.samples import json_of, node, run_on, scheduler, sizes
 from tests.support.cluster import SCHEDULERS, leases
@@ -154,3 +155,12 @@ def test_an_impossible_what_if_is_refused(flag, message):
     result = run_on(FAIR, "plan", flag)
     assert (result.exit_code, result.stdout) == (2, "")
     assert result.stderr.startswith(f"Error: {message}")
+
+
+@pytest.mark.parametrize(("phase", "moves"), [("Offered", 0), ("Releasing", 2)])
+def test_a_what_if_withdraws_an_offer_but_not_a_release(phase, moves):
+    handoff = json.dumps({"id": "x", "from": "a", "to": "b", "phase": phase})
+    nodes = [node("n", "a", annotations={keys.HANDOFF: handoff}), node("m", "b")]
+    nodes += [node(f"n{number}", "a") for number in range(8)]
+    planned = json_of(run_on([scheduler("a"), scheduler("b"), *nodes], "plan", "--weight=a=9", "-ojson"))
+    assert len(planned["moves"]) == moves

@@ -227,6 +227,20 @@ async def test_undoing_a_change_calls_off_the_offers_that_wait_for_budget(world)
     )
 
 
+@simulated()
+async def test_the_replans_that_a_mute_scheduler_causes_leave_a_slow_ones_offers_open(world):
+    world.modes |= dict.fromkeys(["a", "b", "slow", "mute"], ACKNOWLEDGE)
+    world.add_schedulers("a", "b")
+    world.add_nodes(300, owners="ab")
+    world.start()
+    await world.rest()
+    world.schedulers.delays["slow"] = 15
+    world.schedulers.mute.add("mute")
+    world.add_schedulers("slow", "mute")
+    world.set_spec("a", weight=0)
+    await world.until(lambda: "a" not in world.sizes(), within=90)
+
+
 @pytest.mark.parametrize(("temper", "who"), [("refusing", "new"), ("mute", "new"), ("mute", "old")])
 @simulated()
 async def test_a_scheduler_that_never_agrees_is_asked_ever_less_until_it_does(world, temper, who):

@@ -209,6 +209,22 @@ async def test_a_held_move_that_is_called_off_is_unreserved_once(world, end):
 
 
 @simulated()
+async def test_an_offer_that_is_withdrawn_and_planned_again_is_reserved_again(world):
+    gate = Gate()
+    world.modes |= dict.fromkeys("ab", "Acknowledge")
+    world.schedulers.delays["b"] = 10
+    await start(world, 40, owners="a", schedulers="a", Gate=gate)
+    world.add_schedulers("b")
+    await world.until(lambda: len(world.handoffs()) == 20)
+    world.set_spec("b", schedulerName="renamed")
+    await world.until(lambda: world.sizes() == {"a": 20, "b": 20})
+    await world.rest()
+    moved = Counter(name for name, owner in world.owners().items() if owner == "b")
+    assert gate.count("unreserve") == moved
+    assert gate.count("reserve") - gate.count("unreserve") == gate.count("post_bind") == moved
+
+
+@simulated()
 async def test_every_verdict_of_a_webhook_is_asked_again_within_its_ttl(world, monkeypatch):
     asked = defaultdict(list)
 
