@@ -73,7 +73,7 @@ class Moves:
                 and self._ledger.destination(name) == source
                 and self._ledger.group(name).allows(target)
             ):
-                self._set(name, move)
+                self._set(name, self._detour(name, move))
         self._progress.planned(flows, joined([move.cause for move in moves.values()]))
 
     async def _choose(self, flows: list[Flow]) -> list[tuple[str, Flow]]:
@@ -161,7 +161,7 @@ class Moves:
         first = node not in self._refused
         self._refused.setdefault(node, set()).add(move.target)
         if self.must_leave(node):
-            self._ledger.set_move(node, Move(self._best_target(node) or move.target, move.reason, move.cause))
+            self._ledger.set_move(node, self._detour(node, move))
         elif first:
             self._on_loss(move.cause)
 
@@ -171,6 +171,12 @@ class Moves:
         if node not in self._ledger:
             self._scores.pop(node, None)
         return self._refused.pop(node, None) is not None
+
+    def _detour(self, node: str, move: Move) -> Move:
+        """A node that must leave tries the other schedulers before one that it could not be moved to."""
+        if move.target in self._refused.get(node, ()) and self.must_leave(node):
+            return Move(self._best_target(node) or move.target, move.reason, move.cause)
+        return move
 
     def _best_target(self, node: str) -> str | None:
         group, refused = self._ledger.group(node), self._refused.get(node, set())

@@ -227,16 +227,17 @@ async def test_undoing_a_change_calls_off_the_offers_that_wait_for_budget(world)
     )
 
 
+@pytest.mark.parametrize("temper", ["refusing", "mute"])
 @simulated()
-async def test_the_replans_that_a_mute_scheduler_causes_leave_a_slow_ones_offers_open(world):
-    world.modes |= dict.fromkeys(["a", "b", "slow", "mute"], ACKNOWLEDGE)
+async def test_the_replans_that_an_unwilling_scheduler_causes_do_not_hold_up_a_drain(world, temper):
+    world.modes |= dict.fromkeys(["a", "b", "slow", "unwilling"], ACKNOWLEDGE)
     world.add_schedulers("a", "b")
     world.add_nodes(300, owners="ab")
     world.start()
     await world.rest()
     world.schedulers.delays["slow"] = 15
-    world.schedulers.mute.add("mute")
-    world.add_schedulers("slow", "mute")
+    getattr(world.schedulers, temper).add("unwilling")
+    world.add_schedulers("slow", "unwilling")
     world.set_spec("a", weight=0)
     await world.until(lambda: "a" not in world.sizes(), within=90)
 
