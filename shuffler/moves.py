@@ -35,7 +35,8 @@ class Moves:
         self._on_change = on_change
         self._on_loss = on_loss
         self._scores: dict[str, Mapping[str, int]] = {}
-        self._refused: dict[str, set[str]] = {}  # The targets that each node could not be moved to.
+        # Nodes whose move was refused, which plans pick last. With the targets tried, if it had to leave.
+        self._refused: dict[str, set[str]] = {}
         # Moves in a handoff or that may have landed, which a new plan allows for. With: is it only offered?
         self._under_way: dict[str, bool] = {}
         self.pause: Pause | None = None
@@ -159,8 +160,9 @@ class Moves:
         if (move := self._ledger.moves.get(node)) is None:
             return
         first = node not in self._refused
-        self._refused.setdefault(node, set()).add(move.target)
+        tried = self._refused.setdefault(node, set())
         if self.must_leave(node):
+            tried.add(move.target)
             self._ledger.set_move(node, self._detour(node, move))
         elif first:
             self._on_loss(move.cause)

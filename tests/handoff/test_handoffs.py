@@ -242,6 +242,27 @@ async def test_the_replans_that_an_unwilling_scheduler_causes_do_not_hold_up_a_d
     await world.until(lambda: "a" not in world.sizes(), within=90)
 
 
+@simulated()
+async def test_an_old_refusal_in_a_rebalance_does_not_steer_a_node_whose_owner_is_deleted(world):
+    world.modes |= {"new": ACKNOWLEDGE}
+    world.add_schedulers("a", "b")
+    world.add_nodes(24, owners="ab")
+    world.start()
+    await world.rest()
+    world.schedulers.refusing.add("new")
+    world.add_schedulers("new")
+    await sleep(600)
+    world.schedulers.cooperate()
+    await world.until(lambda: world.sizes() == {"a": 8, "b": 8, "new": 8}, within=900)
+    await world.rest()
+    since = world.api.version
+
+    world.delete_scheduler("a")
+    await ends_with(world, b=12, new=12)
+
+    assert len(world.writes(since)) == 8
+
+
 @pytest.mark.parametrize(("temper", "who"), [("refusing", "new"), ("mute", "new"), ("mute", "old")])
 @simulated()
 async def test_a_scheduler_that_never_agrees_is_asked_ever_less_until_it_does(world, temper, who):
