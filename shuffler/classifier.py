@@ -53,6 +53,10 @@ class _Round:
         self.answered_at = now()
         self.wakeup = Wakeup()
 
+    def pending(self) -> list[str]:
+        questions = (*self.waiting.items(), *self.asking.items())
+        return sorted(name for key, names in questions for name in names if self.requested.get(name) == key)
+
     def essence(self, node: Node) -> Hashable:
         """Equal for two nodes, or two versions of one, that need no separate decision.
 
@@ -175,10 +179,7 @@ class Classifier:
         if round_ is not self._round:
             return
         if not self.ready:
-            questions = (*round_.waiting.items(), *round_.asking.items())
-            for name in sorted(
-                n for key, names in questions for n in names if round_.requested.get(n) == key
-            ):
+            for name in round_.pending():
                 self._freeze(round_, name)
             self.ready = True
             self._on_ready()
