@@ -30,6 +30,8 @@ def versions(cluster):
 
 def catch_up(cluster, running):
     """Waits until the controller has placed and reported a new node, its deletion, and has nothing queued."""
+    # As a part of the first plan, the node would turn every NodePartition to Rebalancing for a moment.
+    eventually(lambda: running.metric("shuffler_planning_seconds_count"))
     cluster.add_node("probe", labels={"accelerator": "gpu", "topology.kubernetes.io/zone": "zone-a"})
     eventually(lambda: partitions(cluster)["training"]["nodes"] == 3)
     cluster.delete_nodes("probe")
