@@ -29,6 +29,7 @@ class Faults:
     reset_watch: float = 0
     silent_watch: float = 0
     only: str = ""  # The chances apply to paths that contain this.
+    busy_statuses: tuple = (429, 500, 503)  # A busy server answers with one of these.
     write_time: float = 0  # Seconds that each write of a Node takes to arrive.
     watch_lifetime: dict = field(default_factory=dict)  # By collection, the seconds until a watch is reset.
 
@@ -77,7 +78,7 @@ class Link:
 
         def arrive():
             if self.happens(faults.busy):
-                finish(Response(self._rng.choice((429, 500, 503)), b"busy", retry_after=1))
+                finish(Response(self._rng.choice(faults.busy_statuses), b"busy", retry_after=1))
                 self.trouble(2)
                 return
             response, shown = self._api.answer(request, author)

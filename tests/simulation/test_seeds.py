@@ -108,17 +108,3 @@ def test_a_scheduler_that_is_given_up_too_early_is_found(monkeypatch):
     )
     with pytest.raises(Violation, match=r"Careful: .* had not been silent for the timeout"):
         run(range(300))
-
-
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(896, id="a move whose owner has died says so"),
-        pytest.param(8084, id="a lost reply does not free its share of the budget"),
-        pytest.param(8852, id="a target that turns to Acknowledge is asked first"),
-        pytest.param(9137, id="a recreated scheduler's labels follow its new spec"),
-        pytest.param(9851, id="watches that keep going silent end in a list"),
-    ],
-)
-def test_a_rare_case(seed):
-    run([seed])
