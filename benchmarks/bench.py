@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from benchmarks.api import connect
 from benchmarks.cluster import Cluster, StoredNode
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import ControlPlane
 from shuffler.settings import Settings

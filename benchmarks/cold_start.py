@@ -8,7 +8,7 @@ from benchmarks.cluster import StoredNode
 from benchmarks.controller import Controller, Usage
 from benchmarks.report import Row
 from benchmarks.snapshot import NodeSnapshot
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.errors import ShufflerError
 
 _CONCURRENCIES = (4, 8, 16, 32, 64)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from benchmarks.controller import Controller
+from shuffler.api.objects import HandoffMode
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
-from shuffler.objects import HandoffMode
 from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
 

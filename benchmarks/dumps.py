@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.report import Row
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox import node_body

@@ -10,7 +10,7 @@ from benchmarks.bench import Bench
 from benchmarks.controller import Controller
 from benchmarks.rebalance import change_schedulers, move_back
 from benchmarks.report import Row
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 from shuffler.sandbox import node_body

@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.cluster import StoredNode
 from benchmarks.controller import Controller
 from benchmarks.report import Row
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.settings import Settings
 

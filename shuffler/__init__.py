@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from maintainer import EnqueueReason
+    from shuffler.api.objects import Node
     from shuffler.cli.extend import new_command, with_plugin, with_plugin_extenders
-    from shuffler.node_queue import NodeQueue, NodeToBeProcessed
+    from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
     from shuffler.node_shuffler import NodeShuffler
-    from shuffler.objects import Node
     from shuffler.settings import Settings
 
 __all__ = [
@@ -26,10 +26,10 @@ __all__ = [
 # Loaded on first use, so that a command pays only for the modules that it runs.
 _HOMES = {
     "EnqueueReason": "maintainer",
-    "Node": "shuffler.objects",
-    "NodeQueue": "shuffler.node_queue",
+    "Node": "shuffler.api.objects",
+    "NodeQueue": "shuffler.controllers.node.queue",
     "NodeShuffler": "shuffler.node_shuffler",
-    "NodeToBeProcessed": "shuffler.node_queue",
+    "NodeToBeProcessed": "shuffler.controllers.node.queue",
     "Settings": "shuffler.settings",
     "new_command": "shuffler.cli.extend",
     "with_plugin": "shuffler.cli.extend",

@@ -1,17 +1,3 @@
-"""The annotations and labels that make up the protocol on a node."""
+"""A released import path, kept for the programs that use it. See `shuffler.api.keys`."""
 
-OWNER = "godel.bytedance.com/scheduler-name"
-LAST_MOVE = "nodeshuffler.io/last-move"
-PIN = "nodeshuffler.io/pin"
-LABEL = "nodeshuffler.io/scheduler"
-
-HANDOFF = "nodeshuffler.io/handoff"
-RESERVED = "nodeshuffler.io/reserved"
-REFUSED = "nodeshuffler.io/refused"
-RELEASED = "nodeshuffler.io/released"
-
-ANSWERS = (RESERVED, REFUSED, RELEASED)  # Schedulers write these, and the controller only removes them.
-WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF)
-PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS)
-
-PAUSED = "nodeshuffler.io/paused"  # On the leader Lease, not on a node.
+from shuffler.api.keys import *  # noqa: F403

@@ -18,33 +18,33 @@ from functools import partial
 from msgspec.structs import replace
 
 from maintainer import Group, Move, SchedulerMaintainer, SchedulerState, Transition
-from shuffler.classifier import Classifier
-from shuffler.contention import Contention
-from shuffler.handoff.driver import Driver
-from shuffler.handoff.record import Handoff
-from shuffler.handoff.tracker import Tracker
+from shuffler.api.handoff import Handoff
+from shuffler.api.objects import Kind, Node
+from shuffler.cluster.machines import Machines
+from shuffler.cluster.scheduler_watch import Roster
+from shuffler.controllers.eligibility import Classifier
+from shuffler.controllers.leadership import Mandate
+from shuffler.controllers.node.handoff.budget import Tracker
+from shuffler.controllers.node.handoff.driver import Driver
+from shuffler.controllers.node.overwrites import Contention
+from shuffler.controllers.node.queue import NodeQueue
+from shuffler.controllers.node.reconciler import Worker
+from shuffler.controllers.node.writer import OwnerWriter
+from shuffler.controllers.rebalance.controller import Rebalancer
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import BY_KIND
-from shuffler.logs import Log
-from shuffler.machines import Machines
-from shuffler.mandate import Mandate
-from shuffler.node_queue import NodeQueue
-from shuffler.objects import Kind, Node
-from shuffler.owner_writer import OwnerWriter
 from shuffler.plugins.framework import Contenders
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy, PolicySource
-from shuffler.rebalancer import Rebalancer
-from shuffler.reporter import Reporter
 from shuffler.reporting.metrics import Metrics
+from shuffler.reporting.reporter import Reporter
 from shuffler.reporting.summary import Summary
-from shuffler.roster import Roster
+from shuffler.runtime.logs import Log
+from shuffler.runtime.supervision import supervised
+from shuffler.runtime.timing import NEVER, WallClock, in_batches, now, wall_clock
 from shuffler.settings import Settings
-from shuffler.supervision import supervised
-from shuffler.timing import NEVER, WallClock, in_batches, now, wall_clock
-from shuffler.worker import Worker
 
 log = Log(__name__)
 

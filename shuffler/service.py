@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
-from shuffler.logs import Log
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.plugins.registry import Registry
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.server import metrics_app, serving
+from shuffler.runtime.logs import Log
 from shuffler.settings import Settings
 from shuffler.units import Address
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from maintainer import EnqueueReason
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.cli import main
 from shuffler.policy.schema import PolicyFile
 from shuffler.reporting.metrics import Metrics

@@ -22,7 +22,7 @@ def cleanup(
     yes: bool,
 ) -> None:
     """Take the controller's keys off every node, once it has stopped."""
-    from shuffler.cleanup import find_leftovers, refuse_while_led, remove
+    from shuffler.admin.cleanup import find_leftovers, refuse_while_led, remove
     from shuffler.cli.connection import with_client
     from shuffler.kube.client import Client
 

@@ -13,10 +13,10 @@ from shuffler.cli import options
 @click.pass_obj
 def explain(registry: Any, /, node: str, output: str, **flags: Any) -> None:
     """Say why a node has its owner, and whether it stays. Writes nothing."""
-    from shuffler import explanation
     from shuffler.cli.looking import look
     from shuffler.cli.output import print_json, print_table, printable, warn
-    from shuffler.what_if import WhatIf, require
+    from shuffler.inspection import explanation
+    from shuffler.inspection.what_if import WhatIf, require
 
     ahead = look(registry, WhatIf(), **flags)
     machine = ahead.survey.nodes[require("node", node.removeprefix("node/"), ahead.survey.nodes)]

@@ -11,17 +11,17 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from shuffler.cli.output import printable
-from shuffler.dump.cluster import survey_files
-from shuffler.forecast import Forecast, forecast
+from shuffler.inspection.dump.cluster import survey_files
+from shuffler.inspection.forecast import Forecast, forecast
+from shuffler.inspection.survey import survey
+from shuffler.inspection.what_if import WhatIf
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
 from shuffler.reporting.metrics import Metrics
+from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
-from shuffler.survey import survey
-from shuffler.timing import wall_clock
-from shuffler.what_if import WhatIf
 
 
 def look(

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from shuffler.selector import is_label_key
+from shuffler.api.selector import is_label_key
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.units import Address, Duration, NodeCount, format_duration, parse_duration
 

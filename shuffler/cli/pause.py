@@ -2,8 +2,8 @@
 
 import click
 
+from shuffler.api.objects import Pause
 from shuffler.cli import options
-from shuffler.objects import Pause
 
 
 @click.command()
@@ -28,7 +28,7 @@ def _set(
 ) -> None:
     from shuffler.cli.connection import with_client
     from shuffler.kube.leader_lease import set_pause
-    from shuffler.timing import wall_clock
+    from shuffler.runtime.timing import wall_clock
 
     lease = with_client(kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted))
     click.echo(f"{wanted.meaning if wanted else 'Not paused'} (Lease {lease}).")

@@ -25,8 +25,8 @@ def plan(
 
     from shuffler.cli.looking import look
     from shuffler.cli.output import print_json, print_table, printable, warn
-    from shuffler.plan_report import report
-    from shuffler.what_if import WhatIf
+    from shuffler.inspection.plan import report
+    from shuffler.inspection.what_if import WhatIf
 
     planned = asyncio.run(report(look(registry, WhatIf(add, remove, weights), **flags)))
     warn(planned.warnings)

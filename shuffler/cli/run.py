@@ -74,7 +74,8 @@ def run(
     """Run the controller."""
     import asyncio
 
-    from shuffler import logs, service
+    from shuffler import service
+    from shuffler.runtime import logs
 
     logs.configure(log_level, log_format)
     endpoints = service.Endpoints(kubeconfig, context, metrics_address, ui_address)

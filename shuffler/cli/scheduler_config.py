@@ -2,7 +2,7 @@
 
 import click
 
-from shuffler.scheduler_config import DEFAULT_IMAGE, DEFAULT_NAMESPACE, SchedulerConfig, to_yaml
+from shuffler.admin.scheduler_config import DEFAULT_IMAGE, DEFAULT_NAMESPACE, SchedulerConfig, to_yaml
 
 
 @click.command("scheduler-config")

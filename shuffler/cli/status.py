@@ -19,7 +19,7 @@ def status(registry: Any, /, kubeconfig: str | None, context: str | None, output
     """Show each scheduler's state, nodes and target."""
     from shuffler.cli.connection import with_client
     from shuffler.cli.output import print_json, print_table, printable
-    from shuffler.forecast import status_of
+    from shuffler.inspection.forecast import status_of
 
     found, summary = with_client(
         kubeconfig, context, lambda client: status_of(client, Settings(**flags), registry)

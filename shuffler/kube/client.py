@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import tenacity
 
+from shuffler.api.objects import is_older
 from shuffler.kube.errors import (
     ConflictError,
     ExpiredError,
@@ -25,7 +26,6 @@ from shuffler.kube.errors import (
 )
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import JSON, Request, Response, Transport
-from shuffler.objects import is_older
 
 PAGE_SIZE = 500
 REQUEST_TIMEOUT = 30.0

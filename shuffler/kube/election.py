@@ -14,15 +14,15 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from shuffler import keys
+from shuffler.api import keys
+from shuffler.api.objects import Lease, Pause
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import LEASES
 from shuffler.kube.wire import format_micro_time
-from shuffler.logs import Log
-from shuffler.objects import Lease, Pause
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import WallClock, now, wall_clock
 from shuffler.settings import Settings
-from shuffler.timing import WallClock, now, wall_clock
 
 log = Log(__name__)
 

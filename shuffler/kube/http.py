@@ -11,13 +11,13 @@ from urllib.parse import urlencode
 import aiohttp
 from yarl import URL
 
-from shuffler.kube.credentials import Credentials, Identity
+from shuffler.kube.connection.config import ConnectionConfig
+from shuffler.kube.connection.credentials import Credentials, Identity
+from shuffler.kube.connection.kubeconfig import load_config
+from shuffler.kube.connection.sessions import Sessions
 from shuffler.kube.errors import UnreachableError
-from shuffler.kube.kubeconfig import load_settings
-from shuffler.kube.pool import Pool
-from shuffler.kube.settings import Settings
 from shuffler.kube.transport import Request, Response
-from shuffler.timing import Watchdog
+from shuffler.runtime.timing import Watchdog
 
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
 
@@ -34,14 +34,14 @@ async def connect(
 
     `on_response(code, method, host)` hears of every request sent; the code is "<error>" if nothing answered.
     """
-    async with aclosing(Connection(load_settings(kubeconfig, context), on_response)) as connection:
+    async with aclosing(Connection(load_config(kubeconfig, context), on_response)) as connection:
         yield connection
 
 
 class Connection:
     """Sends a request a second time only after a 401, and only if the credentials have changed."""
 
-    def __init__(self, settings: Settings, on_response: OnResponse | None = None) -> None:
+    def __init__(self, settings: ConnectionConfig, on_response: OnResponse | None = None) -> None:
         self.server = str(settings.server).rstrip("/")
         self.namespace = settings.namespace
         self._settings = settings
@@ -49,25 +49,25 @@ class Connection:
         self._headers = (("User-Agent", _user_agent()), *settings.impersonation)
         self._on_response = on_response or (lambda code, method, host: None)
         self._credentials = Credentials(settings)
-        self._pool = Pool()
+        self._sessions = Sessions()
 
     async def send(self, request: Request) -> Response:
-        session = self._pool.borrow()
+        session = self._sessions.borrow()
         try:
             async with asyncio.timeout(request.timeout), await self._open(session, request) as answer:
                 return Response(answer.status, await answer.read(), _retry_after(answer))
         except _NETWORK_ERRORS as error:
             raise self._lost(error, request) from None
         except asyncio.CancelledError:
-            self._pool.distrust()  # The caller's own deadline may have come before ours.
+            self._sessions.distrust()  # The caller's own deadline may have come before ours.
             raise
         finally:
-            await self._pool.give_back(session)
+            await self._sessions.give_back(session)
 
     @asynccontextmanager
     async def stream(self, request: Request) -> AsyncIterator[Response]:
         """Lines come without their line ending, and blank ones are left out."""
-        session = self._pool.borrow()
+        session = self._sessions.borrow()
         try:
             try:
                 async with asyncio.timeout(request.timeout):
@@ -80,11 +80,11 @@ class Connection:
                     answer.status, body, _retry_after(answer), lines if answer.status == 200 else None
                 )
         finally:
-            await self._pool.give_back(session)
+            await self._sessions.give_back(session)
 
     async def aclose(self) -> None:
         await self._credentials.close()
-        await self._pool.close()
+        await self._sessions.close()
 
     async def _open(self, session: aiohttp.ClientSession, request: Request) -> aiohttp.ClientResponse:
         identity = self._credentials.current() or await self._credentials.renewed(None)
@@ -148,7 +148,7 @@ class Connection:
             raise self._unreachable("the stream ended in the middle of a line")
 
     def _lost(self, error: Exception, request: Request) -> UnreachableError:
-        self._pool.distrust()
+        self._sessions.distrust()
         if not isinstance(error, TimeoutError):
             return self._unreachable(_cause(error))
         plugin = self._settings.plugin

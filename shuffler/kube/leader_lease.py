@@ -6,14 +6,14 @@ from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 
-from shuffler import keys
+from shuffler.api import keys
+from shuffler.api.objects import Lease, Pause
 from shuffler.errors import InputError
 from shuffler.kube.client import Client, named, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, StatusError
 from shuffler.kube.resources import LEASES
-from shuffler.objects import Lease, Pause
-from shuffler.timing import now
+from shuffler.runtime.timing import now
 
 _POLL = 0.25
 _USUAL_DURATION = 15

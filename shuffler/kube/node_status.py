@@ -6,8 +6,8 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
+from shuffler.api.objects import Kind, Node
 from shuffler.kube import wire
-from shuffler.objects import Kind, Node
 
 _QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
 _FACTORS: dict[str, float] = {

@@ -3,9 +3,9 @@
 import msgspec
 from msgspec import Struct
 
+from shuffler.api.objects import ApiObject
 from shuffler.kube import wire
 from shuffler.kube.resources import Resource
-from shuffler.objects import ApiObject
 
 
 class Pod(ApiObject, frozen=True, gc=False):

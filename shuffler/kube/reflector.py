@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
+from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, WatchEvent, busy_delay
 from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, UnreachableError
 from shuffler.kube.resources import Resource, T
-from shuffler.logs import Log
-from shuffler.objects import is_older
-from shuffler.supervision import supervised
-from shuffler.timing import backoff, in_batches, now
+from shuffler.runtime.logs import Log
+from shuffler.runtime.supervision import supervised
+from shuffler.runtime.timing import backoff, in_batches, now
 
 log = Log(__name__)
 

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 from urllib.parse import quote
 
+from shuffler.api.objects import ApiObject, Kind, Node
 from shuffler.kube import node_status, wire
-from shuffler.objects import ApiObject, Kind, Node
 
 T = TypeVar("T", bound=ApiObject)
 

@@ -1,4 +1,4 @@
-"""The API's JSON, and its translation into `shuffler.objects`.
+"""The API's JSON, and its translation into `shuffler.api.objects`.
 
 Only the fields declared here are decoded, which is how `managedFields` is dropped. What users write
 into a custom resource is read leniently, so that one odd object cannot spoil the list that holds it.
@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 import msgspec
 from msgspec import Struct
 
-from shuffler.objects import (
+from shuffler.api.objects import (
     ApiObject,
     Kind,
     Lease,

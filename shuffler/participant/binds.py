@@ -7,9 +7,9 @@ from collections.abc import Callable
 from shuffler.errors import ShufflerError
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import KubeError
-from shuffler.logs import Log
 from shuffler.participant.resources import BINDINGS, PODS, Pod
-from shuffler.timing import backoff
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import backoff
 
 log = Log(__name__)
 

@@ -7,15 +7,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from maintainer import SchedulerState
+from shuffler.api.objects import HandoffMode, NodePartition, Scheduler
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NODE_PARTITIONS, SCHEDULERS
 from shuffler.kube.wire import format_micro_time
-from shuffler.logs import Log
-from shuffler.objects import HandoffMode, NodePartition, Scheduler
-from shuffler.supervision import supervised
-from shuffler.timing import Wakeup, now, wall_clock
+from shuffler.runtime.logs import Log
+from shuffler.runtime.supervision import supervised
+from shuffler.runtime.timing import Wakeup, now, wall_clock
 from shuffler.units import parse_duration
 
 log = Log(__name__)

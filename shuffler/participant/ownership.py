@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from shuffler import keys
-from shuffler.handoff.record import Handoff, Phase
+from shuffler.api import keys
+from shuffler.api.handoff import Handoff, Phase
 from shuffler.kube.client import Client, busy_delay, field_is
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.logs import Log
 from shuffler.participant.binds import BindRefusedError
 from shuffler.participant.heartbeat import WATCH_TIMEOUT, Heartbeat
 from shuffler.participant.resources import NODES, PODS, Node, Pod
-from shuffler.supervision import supervised
-from shuffler.timing import NEVER, Wakeup, backoff, now
+from shuffler.runtime.logs import Log
+from shuffler.runtime.supervision import supervised
+from shuffler.runtime.timing import NEVER, Wakeup, backoff, now
 
 log = Log(__name__)
 

@@ -6,17 +6,17 @@ from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
 
+from shuffler.api.objects import HandoffMode, Scheduler, SchedulerSpec
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.errors import ConflictError, NotFoundError, StatusError
 from shuffler.kube.http import connect
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.objects import HandoffMode, Scheduler, SchedulerSpec
 from shuffler.participant.heartbeat import acknowledges
 from shuffler.participant.ownership import Ownership
 from shuffler.participant.partition import Partition
 from shuffler.participant.resources import Node
-from shuffler.supervision import supervised
+from shuffler.runtime.supervision import supervised
 
 _FIELDS = set(SchedulerSpec.__struct_encode_fields__)
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from shuffler import objects
+from shuffler.api import objects
 from shuffler.kube import wire
 from shuffler.kube.resources import Resource
 

@@ -1,6 +1,6 @@
 """All that a plugin imports. A plugin is a class with any of the methods of `Plugin`, plain or async."""
 
-from shuffler.objects import Node, Scheduler, SchedulerSpec
+from shuffler.api.objects import Node, Scheduler, SchedulerSpec
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
 from shuffler.plugins.interface import (

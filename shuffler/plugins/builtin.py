@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from shuffler import keys
-from shuffler.objects import Node, Scheduler
+from shuffler.api import keys
+from shuffler.api.objects import Node, Scheduler
 from shuffler.plugins.interface import Assign, Only, Reads
 
 CAPACITY = "capacity"

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Self
 
 from maintainer import Group, SchedulerState
-from shuffler.objects import Node, Scheduler
+from shuffler.api.objects import Node, Scheduler
 from shuffler.plugins.handle import Handle, PluginError, Step
 from shuffler.plugins.interface import (
     BINDING_POINTS,
@@ -21,7 +21,7 @@ from shuffler.plugins.interface import (
     Only,
     Reads,
 )
-from shuffler.timing import NEVER, now
+from shuffler.runtime.timing import NEVER, now
 
 _HOLD_POLL = 1.0
 NOBODY: frozenset[str] = frozenset()

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from shuffler.logs import Log
-from shuffler.objects import Scheduler
+from shuffler.api.objects import Scheduler
 from shuffler.plugins.answers import checked, in_words
 from shuffler.plugins.calling import Caller
 from shuffler.plugins.interface import DECIDING_POINTS, Override, Reads
-from shuffler.timing import NEVER
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import NEVER
 
 log = Log(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from shuffler.objects import Node, Scheduler
+from shuffler.api.objects import Node, Scheduler
 
 
 @dataclass(frozen=True, slots=True)

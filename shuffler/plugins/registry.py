@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from shuffler.api.objects import Node, Scheduler
 from shuffler.errors import InputError
-from shuffler.objects import Node, Scheduler
 from shuffler.plugins.builtin import NodeSelector, Pin, SpreadBy
 from shuffler.plugins.framework import Contenders, Decision, Framework
 from shuffler.plugins.handle import Handle

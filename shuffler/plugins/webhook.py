@@ -11,12 +11,12 @@ import aiohttp
 import msgspec
 from msgspec import Meta, Struct
 
+from shuffler.api.objects import Node, Scheduler
+from shuffler.kube.connection.tls import Trust, tls_context
 from shuffler.kube.resources import BY_KIND
-from shuffler.kube.tls import Trust, tls_context
-from shuffler.objects import Node, Scheduler
 from shuffler.plugins.interface import Candidate, Refuse
 from shuffler.plugins.webhook_config import WebhookConfig
-from shuffler.timing import NEVER, now
+from shuffler.runtime.timing import NEVER, now
 
 _CONCURRENCY = 16
 _LARGEST_REPLY = 2**20

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from shuffler.objects import SchedulerSpec
+from shuffler.api.objects import SchedulerSpec
+from shuffler.api.selector import is_label_key
 from shuffler.plugins.webhook_config import WebhookConfig
-from shuffler.selector import is_label_key
 from shuffler.units import Duration, NodeCount
 
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from shuffler.api.objects import Kind, Node, SchedulerSpec
 from shuffler.errors import InputError
 from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS, Resource
-from shuffler.logs import Log
-from shuffler.objects import Kind, Node, SchedulerSpec
 from shuffler.plugins.builtin import CAPACITY, SCHEDULABLE
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import DEFAULT_TIMEOUT, Handle
@@ -18,6 +17,7 @@ from shuffler.plugins.webhook_config import WebhookConfig
 from shuffler.policy import file
 from shuffler.policy.schema import EMPTY, PluginConfig, PolicyFile
 from shuffler.reporting.metrics import Metrics
+from shuffler.runtime.logs import Log
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.units import NodeCount
 

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from maintainer import SchedulerState, Transition
+from shuffler.api.objects import Scheduler
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.errors import KubeError
 from shuffler.kube.resources import EVENTS, SCHEDULERS
 from shuffler.kube.wire import format_time
-from shuffler.logs import Log
-from shuffler.objects import Scheduler
-from shuffler.timing import WallClock
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import WallClock
 
 log = Log(__name__)
 

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from maintainer import EnqueueReason, SchedulerState
 from shuffler.reporting.summary import Summary
-from shuffler.timing import now
+from shuffler.runtime.timing import now
 
 _QUEUE_NAME = "nodes"
 _QUEUE_BUCKETS = (0.001, 0.01, 0.1, 1, 10, 100, 1000)

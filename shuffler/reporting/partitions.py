@@ -7,17 +7,17 @@ import msgspec
 from msgspec.structs import replace
 
 from maintainer import SchedulerState
+from shuffler.api.objects import Condition, NodePartition, PartitionStatus
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.kube.wire import format_time
-from shuffler.logs import Log
-from shuffler.objects import Condition, NodePartition, PartitionStatus
 from shuffler.reporting.summary import Partition, Summary
+from shuffler.runtime.logs import Log
+from shuffler.runtime.supervision import supervised
+from shuffler.runtime.timing import Wakeup, WallClock, backoff
 from shuffler.settings import Settings
-from shuffler.supervision import supervised
-from shuffler.timing import Wakeup, WallClock, backoff
 from shuffler.units import format_duration
 
 log = Log(__name__)

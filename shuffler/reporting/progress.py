@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Container, Mapping
 
-from shuffler.logs import Log
 from shuffler.planning.planner import Flow, Plan, Snapshot
 from shuffler.reporting.events import Events
 from shuffler.reporting.metrics import Metrics
-from shuffler.timing import now
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 

@@ -9,11 +9,12 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
-from shuffler import keys
+from shuffler.api import keys
+from shuffler.api.objects import HandoffMode
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.kube.resources import NODES, SCHEDULERS
-from shuffler.objects import HandoffMode
+from shuffler.runtime.timing import now
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.nodes import node_body
 from shuffler.sandbox.workload import (
@@ -25,7 +26,6 @@ from shuffler.sandbox.workload import (
     until,
     watched,
 )
-from shuffler.timing import now
 
 CONTROLLER_FLAGS = ("--max-unavailable=50%", "--settle=200ms")
 """All the nodes move in one batch, and soon enough to meet the backlog."""

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 from typing import Self
 
+from shuffler.admin.scheduler_config import FLAGS, SchedulerConfig, to_yaml
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.process import Process
-from shuffler.scheduler_config import FLAGS, SchedulerConfig, to_yaml
 
 _TIMEOUT = 120.0
 

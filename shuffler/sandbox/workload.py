@@ -14,15 +14,15 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from shuffler.api.objects import ApiObject
 from shuffler.errors import ShufflerError
 from shuffler.kube import wire
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
-from shuffler.objects import ApiObject
+from shuffler.runtime.timing import now
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
-from shuffler.timing import now
 
 _CONCURRENCY = 16
 _POLL_INTERVAL = 0.05

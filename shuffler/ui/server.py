@@ -10,11 +10,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from shuffler.errors import InputError
+from shuffler.inspection.what_if import WhatIf
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.timing import now
+from shuffler.runtime.timing import now
 from shuffler.ui.views import Views
 from shuffler.units import Address
-from shuffler.what_if import WhatIf
 
 _HEADERS = {
     "Content-Security-Policy": (

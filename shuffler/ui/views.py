@@ -8,15 +8,15 @@ from msgspec import to_builtins
 
 from maintainer import Pool, SchedulerState
 from shuffler.errors import InputError
-from shuffler.explanation import Explanation, explain, standings
-from shuffler.forecast import forecast
+from shuffler.inspection.explanation import Explanation, explain, standings
+from shuffler.inspection.forecast import forecast
+from shuffler.inspection.plan import report
+from shuffler.inspection.survey import Survey
+from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.plan_report import report
 from shuffler.planning.drift import describe_pool
 from shuffler.plugins.framework import Contenders
-from shuffler.survey import Survey
-from shuffler.timing import in_batches, now
-from shuffler.what_if import WhatIf, require
+from shuffler.runtime.timing import in_batches, now
 
 _RECENT = 50
 _MOST_MATCHES = 20

@@ -6,10 +6,11 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from shuffler import keys, new_command, with_plugin, with_plugin_extenders
+from shuffler import new_command, with_plugin, with_plugin_extenders
+from shuffler.api import keys
 from shuffler.cli import main
 from shuffler.plugins import Override
-from tests.dump.samples import json_of, node, run_on, scheduler
+from tests.inspection.dump.samples import json_of, node, run_on, scheduler
 from tests.support.waiting import eventually_equal
 
 BOTH = [scheduler("a"), scheduler("b")]

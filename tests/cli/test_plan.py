@@ -6,9 +6,10 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 
-from shuffler import keys, new_command, with_plugin
+from shuffler import new_command, with_plugin
+from shuffler.api import keys
 from shuffler.cli import main
-from tests.dump.samples import json_of, node, run_on, scheduler, sizes
+from tests.inspection.dump.samples import json_of, node, run_on, scheduler, sizes
 from tests.support.cluster import SCHEDULERS, leases
 from tests.support.waiting import eventually_equal
 

@@ -2,7 +2,7 @@
 
 import json
 
-from shuffler.keys import LAST_MOVE, PAUSED
+from shuffler.api.keys import LAST_MOVE, PAUSED
 from tests.support.cluster import NODES, SCHEDULERS, definition, leases
 from tests.support.waiting import eventually, eventually_equal
 

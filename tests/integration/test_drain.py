@@ -5,7 +5,7 @@
 
 import pytest
 
-from shuffler.objects import HandoffMode
+from shuffler.api.objects import HandoffMode
 from shuffler.sandbox.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
 
 # Some 600 on a quiet machine. Even this many take four times --drain-delay to bind.

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from shuffler.keys import LABEL
+from shuffler.api.keys import LABEL
 from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
 from tests.support.cluster import leases
 from tests.support.waiting import eventually, eventually_equal

@@ -2,7 +2,7 @@
 
 from click.testing import CliRunner
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.cli import main
 from tests.support.cluster import NODES, SCHEDULERS
 from tests.support.waiting import eventually_equal

@@ -23,7 +23,9 @@ class Fragile:
 """
 
 PROGRAM = """
-from shuffler import new_command, with_plugin, with_plugin_extenders
+from shuffler import new_command
+from shuffler import with_plugin
+from shuffler import with_plugin_extenders
 from shuffler.plugins import Override
 
 class OnlyA:

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 from click.testing import CliRunner
 
+from shuffler.api.keys import PIN
 from shuffler.cli import main
-from shuffler.keys import PIN
 from tests.support.api import PARTITIONS
 from tests.support.cluster import NODES, SCHEDULERS
 from tests.support.waiting import consistently, eventually, eventually_equal

@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
+from shuffler.api.objects import Kind
 from shuffler.kube.node_status import NodeBody, to_node
-from shuffler.objects import Kind
 
 READY = [{"type": "DiskPressure", "status": "False"}, {"type": "Ready", "status": "True", "reason": "r"}]
 

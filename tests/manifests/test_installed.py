@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.sandbox import ControlPlane
 from tests.manifests.rendering import MANIFESTS, helm, kustomize
 from tests.support.cluster import CNRS, NMNODES, NODES

@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import ExitStack
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.sandbox import Process
 from tests.participant.conftest import PODS, ROOT, add_pod
 from tests.support.api import NODES, SCHEDULERS, owner_of

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.participant import BindRefusedError, BindUnknownError, InputError, participate
 from tests.participant.conftest import PODS, add_pod, may_change
 from tests.support.api import NODES, PARTITIONS, SCHEDULERS

@@ -8,7 +8,7 @@ from types import SimpleNamespace as Plugin
 
 import pytest
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.errors import InputError
 from shuffler.plugins import Assign, LeaveAlone, Node, Only, Override, Refuse, Scheduler, Step, decide
 from shuffler.plugins.framework import Contenders, Framework

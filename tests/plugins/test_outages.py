@@ -6,7 +6,7 @@ from asyncio import sleep
 import pytest
 from msgspec.structs import replace
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.plugins.webhook import Webhook, WebhookError
 from shuffler.plugins.webhook_config import WebhookConfig

@@ -12,7 +12,7 @@ from shuffler.plugins import Hold, Reads, Refuse
 from shuffler.plugins.webhook import Webhook
 from shuffler.plugins.webhook_config import WebhookConfig
 from shuffler.policy import source
-from shuffler.timing import now
+from shuffler.runtime.timing import now
 from shuffler.units import Duration
 from tests.simulation.world import NODES, simulated
 

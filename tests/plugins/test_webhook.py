@@ -8,7 +8,7 @@ import pytest
 import trustme
 from msgspec.structs import replace
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.plugins import Node, Scheduler, SchedulerSpec
 from shuffler.plugins.framework import Contenders, Framework
 from shuffler.plugins.handle import Handle

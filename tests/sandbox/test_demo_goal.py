@@ -2,16 +2,16 @@
 
 import pytest
 
+from shuffler.api.selector import LabelSelector
 from shuffler.errors import ShufflerError
+from shuffler.inspection.survey import Survey, machines_of
 from shuffler.plugins import Node, Scheduler, SchedulerSpec
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.goal import goal_of_policy
-from shuffler.selector import LabelSelector
 from shuffler.settings import DEFAULT_TOLERANCE
-from shuffler.survey import Survey, machines_of
 
 NODES = [Node(f"n{index}", labels={"zone": zone}) for index, zone in enumerate("xxyy")]
 IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}))

@@ -3,7 +3,7 @@
 import json
 import math
 
-from shuffler import keys
+from shuffler.api import keys
 from tests.simulation.promises import describe, longest_lag, require, seconds
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of, mode_of
 from tests.simulation.world import NODES, ROSTER, owner_of

@@ -11,7 +11,7 @@ from msgspec import json
 
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.transport import Response
-from shuffler.timing import now
+from shuffler.runtime.timing import now
 
 LONGEST_DELAY = 4.0
 

@@ -6,7 +6,7 @@ import math
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import EVENTS, NODE_PARTITIONS
 from tests.simulation.api import merge

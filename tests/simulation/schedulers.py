@@ -5,7 +5,7 @@ import itertools
 import json
 from contextvars import Context
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.kube import pods, resources
 from tests.simulation.api import merge
 

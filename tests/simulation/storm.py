@@ -2,8 +2,8 @@
 
 import asyncio
 
-from shuffler import keys
-from shuffler.timing import now
+from shuffler.api import keys
+from shuffler.runtime.timing import now
 from tests.simulation.schedulers import SPECS, UNSCHEDULABLE
 from tests.simulation.world import CNRS, MACHINE_KINDS, NM_NODES, NODES
 

@@ -11,7 +11,7 @@ from shuffler.kube.client import Client, named
 from shuffler.kube.errors import ConflictError, ExpiredError, NotFoundError
 from shuffler.kube.http import connect
 from shuffler.kube.resources import CNRS, LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS
-from shuffler.timing import wall_clock
+from shuffler.runtime.timing import wall_clock
 from tests.simulation.api import MemoryApi
 from tests.simulation.network import Link
 

@@ -5,8 +5,8 @@ from asyncio import sleep
 import pytest
 
 from maintainer import SchedulerState
-from shuffler import keys
-from shuffler.timing import now
+from shuffler.api import keys
+from shuffler.runtime.timing import now
 from shuffler.units import NodeCount
 from tests.simulation.api import Refusal, merge
 from tests.simulation.promises import check_fair, check_still, seconds

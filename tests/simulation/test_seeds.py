@@ -10,8 +10,8 @@ import pytest
 from msgspec import structs
 
 from maintainer import SchedulerMaintainer
-from shuffler.handoff import driver, protocol
-from shuffler.handoff.tracker import Tracker
+from shuffler.controllers.node.handoff import driver, protocol
+from shuffler.controllers.node.handoff.budget import Tracker
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND

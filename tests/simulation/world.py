@@ -17,14 +17,15 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from maintainer import SchedulerState
-from shuffler import NodeShuffler, keys
+from shuffler import NodeShuffler
+from shuffler.api import keys
 from shuffler.kube.client import Client
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND, LEASES, SCHEDULERS
 from shuffler.kube.wire import format_micro_time, format_time
 from shuffler.plugins.registry import Registry
+from shuffler.runtime.timing import now
 from shuffler.settings import Settings
-from shuffler.timing import now
 from tests.simulation.api import MemoryApi
 from tests.simulation.loop import Process, VirtualLoop
 from tests.simulation.network import Faults, Link

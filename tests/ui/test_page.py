@@ -5,14 +5,15 @@ import re
 
 from playwright.sync_api import expect
 
-from shuffler import keys
+from shuffler.api import keys
 from tests.support.cluster import leases
 from tests.support.waiting import eventually_equal
 
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
 
 PROGRAM = f"""
-from shuffler import new_command, with_plugin
+from shuffler import new_command
+from shuffler import with_plugin
 from shuffler.plugins import Refuse
 
 class Picky:

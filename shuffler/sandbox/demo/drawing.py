@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo.partitions import Change
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from maintainer import Ledger, SchedulerState
 from shuffler.errors import ShufflerError
-from shuffler.forecast import forecast
+from shuffler.inspection.forecast import forecast
+from shuffler.inspection.survey import Survey
 from shuffler.planning.planner import Snapshot, plan
 from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.partitions import Goal, Owners
-from shuffler.survey import Survey
 
 
 async def goal_of_policy(found: Survey, policy: Policy, beating: Collection[str]) -> Goal:

@@ -6,22 +6,22 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
+from shuffler.api.objects import Node
 from shuffler.errors import ShufflerError
+from shuffler.inspection.survey import survey
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
 from shuffler.kube.http import connect
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NM_NODES, NODES, SCHEDULERS, Resource
-from shuffler.objects import Node
 from shuffler.policy.source import Policy
+from shuffler.runtime.timing import wall_clock
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo.goal import goal_of_policy
 from shuffler.sandbox.demo.partitions import Change, Goal, Owners, fewest_moves
 from shuffler.sandbox.process import Process, free_port
 from shuffler.sandbox.workload import for_each
 from shuffler.settings import Settings
-from shuffler.survey import survey
-from shuffler.timing import wall_clock
 
 _BEAT_INTERVAL = 0.5
 _POLL_INTERVAL = 0.1

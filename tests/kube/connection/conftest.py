@@ -11,7 +11,7 @@ import trustme
 import yaml
 from aiohttp import web
 
-from shuffler.kube import kubeconfig as kubeconfig_module
+from shuffler.kube.connection import kubeconfig as kubeconfig_module
 from tests.kube.connection.kubeconfigs import document, encoded
 
 

@@ -8,10 +8,10 @@ import traceback
 import pytest
 from aiohttp import web
 
-from shuffler.kube import credentials
+from shuffler.kube.connection import credentials
+from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.http import connect
-from shuffler.kube.kubeconfig import load_settings
 from tests.kube.connection.kubeconfigs import GET, certificate_user, send_once
 
 
@@ -89,7 +89,7 @@ async def test_a_username_and_password_are_sent_as_basic_auth(serve, kubeconfig)
 
 
 def test_credentials_are_not_sent_in_the_clear(kubeconfig):
-    assert load_settings(kubeconfig({"server": "http://127.0.0.1:8001"}, {"token": "secret"})).token is None
+    assert load_config(kubeconfig({"server": "http://127.0.0.1:8001"}, {"token": "secret"})).token is None
 
 
 async def test_debug_logs_and_errors_hold_no_token_or_key(serve, kubeconfig, authority, caplog):
@@ -109,7 +109,7 @@ async def test_debug_logs_and_errors_hold_no_token_or_key(serve, kubeconfig, aut
 
     assert server.tokens == ["hunter2"]
     assert caplog.records
-    shown = caplog.text + "".join(traceback.format_exception(raised.value)) + repr(load_settings(path))
+    shown = caplog.text + "".join(traceback.format_exception(raised.value)) + repr(load_config(path))
     for secret in (
         user["token"],
         user["client-key-data"],

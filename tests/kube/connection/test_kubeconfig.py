@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from shuffler.errors import InputError
+from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.http import connect
-from shuffler.kube.kubeconfig import load_settings
 from tests.kube.connection.kubeconfigs import document
 
 CLUSTER = {"server": "https://127.0.0.1:6443"}
@@ -34,21 +34,21 @@ def test_sources_are_tried_in_order(kubeconfig, pod, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", kubeconfig({"server": "https://variable.test"}, file="variable"))
     kubeconfig({"server": "https://home.test"}, file="home/.kube/config")
 
-    assert load_settings(flag).server.host == "flag.test"
-    assert load_settings().server.host == "variable.test"
+    assert load_config(flag).server.host == "flag.test"
+    assert load_config().server.host == "variable.test"
     monkeypatch.setenv("KUBECONFIG", "")
-    assert str(load_settings().server) == "https://[fd00::1]:6443"
-    assert load_settings(context="test").server.host == "home.test"
+    assert str(load_config().server) == "https://[fd00::1]:6443"
+    assert load_config(context="test").server.host == "home.test"
     (pod / "token").unlink()
-    assert load_settings().server.host == "home.test"
+    assert load_config().server.host == "home.test"
 
 
 def test_the_namespace_is_the_pods_then_the_contexts_then_default(kubeconfig, pod, monkeypatch):
     path = kubeconfig(CLUSTER, namespace="contexts")
-    assert load_settings(path).namespace == "pods-own"
+    assert load_config(path).namespace == "pods-own"
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST")
-    assert load_settings(path).namespace == "contexts"
-    assert load_settings(kubeconfig(CLUSTER)).namespace == "default"
+    assert load_config(path).namespace == "contexts"
+    assert load_config(kubeconfig(CLUSTER)).namespace == "default"
 
 
 def test_the_first_of_several_files_wins(kubeconfig, tmp_path, monkeypatch):
@@ -61,8 +61,8 @@ def test_the_first_of_several_files_wins(kubeconfig, tmp_path, monkeypatch):
         kubeconfig({"server": "https://last.test"}, name="b", file="last"),
     ]
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(files))
-    assert (load_settings().server.host, load_settings().namespace) == ("first.test", "first")
-    assert load_settings(context="b").server.host == "last.test"
+    assert (load_config().server.host, load_config().namespace) == ("first.test", "first")
+    assert load_config(context="b").server.host == "last.test"
 
 
 def test_a_path_is_relative_to_the_file_that_holds_it(kubeconfig, tmp_path, monkeypatch):
@@ -72,7 +72,7 @@ def test_a_path_is_relative_to_the_file_that_holds_it(kubeconfig, tmp_path, monk
     (tmp_path / "config").write_text(json.dumps(mixed))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(["config", "one/config", "two/config"]))
-    settings = load_settings(context="mixed")
+    settings = load_config(context="mixed")
     assert (settings.authority, settings.token) == (tmp_path / "one/ca.crt", tmp_path / "two/token")
 
 
@@ -91,7 +91,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_file_loads_however_it_was_saved(tmp_path, spelling):
     (tmp_path / "config").write_bytes(SPELLINGS[spelling])
-    settings = load_settings(str(tmp_path / "config"))
+    settings = load_config(str(tmp_path / "config"))
     assert (str(settings.server), settings.token, settings.namespace) == (CLUSTER["server"], SECRET, "ops")
 
 
@@ -156,13 +156,13 @@ async def test_a_bad_file_gets_one_line_with_the_cause_and_no_secret(tmp_path, c
 
 def test_no_kubeconfig_says_how_to_give_one():
     with pytest.raises(InputError, match=r"no kubeconfig: .*\.kube/config does not exist; pass --kubeconfig"):
-        load_settings()
+        load_config()
 
 
 def test_a_missing_file_does_not_fall_back_to_another_cluster(kubeconfig, tmp_path, monkeypatch):
     kubeconfig(CLUSTER, file="home/.kube/config")
     with pytest.raises(InputError, match="typo: No such file"):
-        load_settings(str(tmp_path / "typo"))
+        load_config(str(tmp_path / "typo"))
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "typo"))
     with pytest.raises(InputError, match="typo: No such file"):
-        load_settings()
+        load_config()

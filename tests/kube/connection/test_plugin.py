@@ -13,7 +13,7 @@ import pytest
 from aiohttp import web
 from msgspec.structs import replace
 
-from shuffler.kube import credentials, plugin
+from shuffler.kube.connection import credentials, plugin
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.http import connect
 from tests.kube.connection.kubeconfigs import GET, exec_user, send_once

@@ -7,9 +7,9 @@ import pytest
 from yarl import URL
 
 from shuffler.errors import InputError
+from shuffler.kube.connection.kubeconfig import load_config
+from shuffler.kube.connection.proxy import proxy_from_environment
 from shuffler.kube.errors import UnreachableError
-from shuffler.kube.kubeconfig import load_settings
-from shuffler.kube.proxy import proxy_from_environment
 from tests.kube.connection.kubeconfigs import send_once
 
 PROXY = URL("http://proxy.test:3128")
@@ -65,9 +65,9 @@ def test_variables_are_read_in_either_case_and_by_scheme(environment, proxy):
 def test_a_cidr_in_no_proxy_reaches_the_settings(kubeconfig, monkeypatch):
     path = kubeconfig({"server": "https://10.96.0.1"})
     monkeypatch.setenv("HTTPS_PROXY", str(PROXY))
-    assert load_settings(path).proxy == PROXY
+    assert load_config(path).proxy == PROXY
     monkeypatch.setenv("NO_PROXY", "10.96.0.0/12")
-    assert load_settings(path).proxy is None
+    assert load_config(path).proxy is None
 
 
 @pytest.mark.parametrize(

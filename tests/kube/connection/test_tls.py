@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from shuffler.errors import InputError
+from shuffler.kube.connection.kubeconfig import load_config
+from shuffler.kube.connection.tls import Trust, tls_context
 from shuffler.kube.errors import UnreachableError
-from shuffler.kube.kubeconfig import load_settings
-from shuffler.kube.tls import Trust, tls_context
 from tests.kube.connection.kubeconfigs import certificate_user, encoded, send_once
 
 
@@ -67,7 +67,7 @@ async def test_an_authority_without_a_key_identifier_is_trusted_and_still_checke
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         return context
 
-    monkeypatch.setattr("shuffler.kube.credentials.tls_context", as_python_3_13_would)
+    monkeypatch.setattr("shuffler.kube.connection.credentials.tls_context", as_python_3_13_would)
     with pytest.raises(UnreachableError, match="certificate is not trusted"):
         await send_once(kubeconfig(cluster))
 
@@ -122,7 +122,7 @@ def test_a_key_that_is_foreign_encrypted_or_garbage_is_bad_input(kubeconfig, aut
     leaf = authority.issue_cert("me.test")
     own_key = serialization.load_pem_private_key(leaf.private_key_pem.bytes(), None)
     encrypted = _private_pem(own_key, serialization.BestAvailableEncryption(b"passphrase"))
-    settings = load_settings(kubeconfig({"server": "https://127.0.0.1"}))
+    settings = load_config(kubeconfig({"server": "https://127.0.0.1"}))
     for key in authority.private_key_pem.bytes(), encrypted.bytes(), b"garbage":
         with pytest.raises(InputError, match="not a matching, unencrypted PEM pair"):
             tls_context(

@@ -1,0 +1,71 @@
+"""The way out: takes the controller's keys off every Node, NMNode and CNR."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from shuffler.api import keys
+from shuffler.api.objects import Kind
+from shuffler.errors import ShufflerError
+from shuffler.inspection.survey import list_all
+from shuffler.kube.client import Client, named, retry_when_busy
+from shuffler.kube.election import LEASE_NAME
+from shuffler.kube.errors import NotFoundError, StatusError
+from shuffler.kube.leader_lease import find_leader_lease, leader_leases, running_leader
+from shuffler.kube.resources import BY_KIND, LEASES
+from shuffler.runtime.supervision import for_each
+
+_CONCURRENCY = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Leftover:
+    kind: Kind
+    name: str
+    annotations: Collection[str]
+    labelled: bool
+
+
+async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
+    ours = set(keys.PROTOCOL_ANNOTATIONS) - ({keys.OWNER} if keep_owner else set())
+    found = [
+        Leftover(kind, node.name, ours.intersection(node.annotations), keys.LABEL in node.labels)
+        for kind, resource in BY_KIND.items()
+        for node in await list_all(client, resource)
+    ]
+    return [leftover for leftover in found if leftover.annotations or leftover.labelled]
+
+
+async def refuse_while_led(client: Client, namespace: str | None) -> None:
+    """Every leader counts, whatever `namespace` says: a mistyped one must not let us strip a live cluster."""
+    leases = await leader_leases(client)
+    if not leases:  # We may only be forbidden to list them.
+        found = await find_leader_lease(client, namespace)
+        if found.lease is None:
+            await client.list(LEASES, named(LEASE_NAME))  # Raises, in that case.
+        leases = [found.lease] if found.lease else []
+    for lease in leases:
+        if leader := await running_leader(client, lease):
+            raise ShufflerError(
+                f"{leader} holds the Lease {lease.namespace}/{lease.name} and would put the keys back; "
+                "stop the controller first"
+            )
+
+
+async def remove(client: Client, leftovers: list[Leftover]) -> None:
+    """A refused object does not stop the others. Removing a key again is harmless, so it can be rerun."""
+    refusals: list[StatusError] = []
+
+    async def strip(leftover: Leftover) -> None:
+        metadata = {"annotations": dict.fromkeys(leftover.annotations), "labels": {keys.LABEL: None}}
+        patch = partial(client.patch, BY_KIND[leftover.kind], leftover.name, {"metadata": metadata})
+        try:
+            with suppress(NotFoundError):
+                await retry_when_busy(patch)
+        except StatusError as error:
+            refusals.append(error)
+
+    await for_each(leftovers, strip, at_once=_CONCURRENCY)
+    if refusals:
+        raise ShufflerError(f"{len(refusals)} of {len(leftovers)} objects keep their keys: {refusals[0]}")

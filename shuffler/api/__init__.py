@@ -1,0 +1,1 @@
+"""What is stored in the API server, as frozen values."""

@@ -1,0 +1,1 @@
+"""The one `ClusterState`, its changes, and the watches that fill it."""

@@ -1,0 +1,1 @@
+"""Each controller reads the `ClusterState` and hears its changes. None imports another."""

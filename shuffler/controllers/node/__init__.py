@@ -1,0 +1,1 @@
+"""Takes each node that needs work through the plugins' permission and its handoff, to a write."""

@@ -1,0 +1,79 @@
+"""The handoff as a state machine, without I/O or clocks.
+
+    ──► Offered ──reserved──► Releasing ──released, or drained──► commit
+           │ refused, timeout     │ timeout
+           └───────► abort ◄──────┘
+
+`Offered` is skipped unless the new owner acknowledges, and `Releasing` if the old one is `Immediate`.
+Both are skipped if the old owner is not live.
+"""
+
+from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
+
+from shuffler.api.handoff import Phase
+from shuffler.api.objects import HandoffMode
+
+
+class Outcome(StrEnum):
+    """How a handoff ends. The first two change the owner."""
+
+    COMMITTED = "committed"
+    FORCED = "forced"
+    REFUSED = "refused"
+    TIMEOUT = "timeout"
+    ABORTED = "aborted"
+
+    @property
+    def commits(self) -> bool:
+        return self in (Outcome.COMMITTED, Outcome.FORCED)
+
+
+class Wait(Enum):
+    ANSWER = auto()
+    DRAIN = auto()
+    BUDGET = auto()  # Too much of the old owner's partition is Releasing already.
+
+
+class Situation(Struct, frozen=True):
+    source: HandoffMode | None  # None: the node has no live owner.
+    target: HandoffMode
+    phase: Phase | None = None  # None: no handoff has begun.
+    wanted: bool = True  # The move still stands: its target is Active, its source not Unknown, and no pause.
+    reserved: bool = False
+    refused: bool = False
+    released: bool = False
+    drained: Outcome | None = None  # How the wait for the old owner's pods has ended.
+    timed_out: bool = False  # The phase has lasted for `--handoff-timeout`.
+    budget: bool = True
+
+
+def next_step(now: Situation) -> Phase | Outcome | Wait:
+    """The phase to enter, the way to end, or what to wait for."""
+    if not now.wanted:
+        return Outcome.ABORTED
+    if now.source is None:
+        return Outcome.COMMITTED
+    if now.phase is Phase.RELEASING:
+        return _while_releasing(now)
+    if now.target is HandoffMode.ACKNOWLEDGE:
+        if now.phase is None:
+            return Phase.OFFERED
+        if now.refused:
+            return Outcome.REFUSED
+        if not now.reserved:
+            return Outcome.TIMEOUT if now.timed_out else Wait.ANSWER
+    if now.source is HandoffMode.IMMEDIATE:
+        return Outcome.COMMITTED
+    return Phase.RELEASING if now.budget else Wait.BUDGET
+
+
+def _while_releasing(now: Situation) -> Outcome | Wait:
+    if now.target is HandoffMode.ACKNOWLEDGE and not now.reserved:
+        return Outcome.ABORTED  # The new owner has changed its mode since, and must be asked first.
+    if now.source is HandoffMode.DRAIN:
+        return now.drained or Wait.DRAIN
+    if now.source is HandoffMode.IMMEDIATE or now.released:
+        return Outcome.COMMITTED
+    return Outcome.TIMEOUT if now.timed_out else Wait.ANSWER

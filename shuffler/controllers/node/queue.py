@@ -1,0 +1,141 @@
+"""The work queue: names of nodes, each once, with the reason that it needs work."""
+
+import asyncio
+import math
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from maintainer import EnqueueReason
+from shuffler.reporting.metrics import QueueMetrics
+from shuffler.runtime.timing import NEVER, Wakeup, backoff, now
+
+_BATCH = 200
+_FIRST_BACKOFF = 0.1
+_LONGEST_BACKOFF = 60.0
+_BURST_SECONDS = 0.05  # Makes up for timers that fire late, so that the limit is also the rate reached.
+
+
+@dataclass(frozen=True, slots=True)
+class NodeToBeProcessed:
+    name: str
+    reason: EnqueueReason
+    under_way: bool = False  # Its move has had its turn under the rate limit already.
+
+    @property
+    def throttled(self) -> bool:
+        return self.reason.disruptive and not self.under_way
+
+
+class NodeQueue:
+    """Hands out nodes by the urgency of their reason, and then in order of arrival.
+
+    Only reasons that take a node from a live owner are throttled, and they wait here rather than in a
+    worker, so a new node never finds all workers busy waiting. A name is never out twice at once: adding
+    one that is out, or that is backing off, queues it for afterwards. The latest reason wins.
+    """
+
+    def __init__(self, max_moves_per_second: float = math.inf, metrics: QueueMetrics | None = None) -> None:
+        self._interval = 1 / max_moves_per_second
+        self._next_move = -math.inf
+        self._metrics = metrics or QueueMetrics()
+        # Every queued name is in `_items`. It is also in its lane, unless it is out or backing off.
+        self._items: dict[str, NodeToBeProcessed] = {}
+        self._lanes: dict[tuple[bool, EnqueueReason], OrderedDict[str, float]] = {
+            (throttled, reason): OrderedDict() for throttled in (False, True) for reason in EnqueueReason
+        }
+        self._out: dict[str, float] = {}
+        self._backing_off: dict[str, tuple[asyncio.TimerHandle, bool]] = {}  # With: from a disruptive move?
+        self._failures: dict[str, int] = {}
+        self._getting = asyncio.Lock()  # Only one idle worker at a time watches the lanes.
+        self._gets = 0
+        self._news = Wakeup()
+        self._metrics.follow(lambda: sum(map(len, self._lanes.values())), self._out.values)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def add(self, item: NodeToBeProcessed) -> None:
+        previous = self._items.get(item.name)
+        if previous == item:
+            return
+        if previous is None:
+            self._metrics.adds.inc()
+        self._leave_lane(item.name)
+        self._items[item.name] = item
+        if item.name in self._backing_off and self._backing_off[item.name][1] and item.reason.out_of_service:
+            self.forget(item.name)  # Whatever held up a move from its owner, it has lost that owner now.
+        self._offer(item.name)
+
+    async def get(self) -> NodeToBeProcessed:
+        """Wait for the next node. Call `done` when the work on it is over, however it ended."""
+        async with self._getting:
+            self._gets += 1
+            if self._gets % _BATCH == 0:  # Work that needs no I/O would otherwise starve the event loop.
+                await asyncio.sleep(0)
+            while (item := self._take()) is None:
+                await self._news.wait(self._next_move if any(self._lanes.values()) else NEVER)
+            return item
+
+    def done(self, name: str) -> None:
+        self._metrics.work_duration.observe(now() - self._out.pop(name))
+        self._offer(name)
+
+    def retry(self, item: NodeToBeProcessed, *, free_tries: int = 0) -> int:
+        """Queue a node again after a failure, with backoff. Returns its number of failures in a row."""
+        failures = self._failures[item.name] = self._failures.get(item.name, 0) + 1
+        self._metrics.retries.inc()
+        self.add(item)
+        if failures > free_tries:
+            self.postpone(item.name, backoff(failures - free_tries, _FIRST_BACKOFF, _LONGEST_BACKOFF))
+        return failures
+
+    def postpone(self, name: str, delay: float) -> None:
+        """Do not hand this name out for `delay` seconds."""
+        if name in self._backing_off:
+            self._backing_off[name][0].cancel()
+        self._leave_lane(name)
+        timer = asyncio.get_running_loop().call_later(delay, self._resume, name)
+        self._backing_off[name] = timer, name in self._items and self._items[name].reason.disruptive
+
+    def discard(self, name: str) -> None:
+        """Take a name off the queue. Its backoff stands, in case it comes back."""
+        self._leave_lane(name)
+        self._items.pop(name, None)
+
+    def succeeded(self, name: str) -> None:
+        self._failures.pop(name, None)
+
+    def forget(self, name: str) -> None:
+        """End a name's backoff, as when its node is gone."""
+        self._failures.pop(name, None)
+        if name in self._backing_off:
+            self._backing_off[name][0].cancel()
+            self._resume(name)
+
+    def _leave_lane(self, name: str) -> None:
+        if item := self._items.get(name):
+            self._lanes[item.throttled, item.reason].pop(name, None)
+
+    def _resume(self, name: str) -> None:
+        del self._backing_off[name]
+        self._offer(name)
+
+    def _offer(self, name: str) -> None:
+        if (item := self._items.get(name)) and name not in self._out and name not in self._backing_off:
+            self._lanes[item.throttled, item.reason].setdefault(name, now())
+            self._news.set()
+
+    def _take(self) -> NodeToBeProcessed | None:
+        time = now()
+        for (throttled, _), lane in self._lanes.items():
+            if not lane:
+                continue
+            if throttled:
+                if time < self._next_move:
+                    return None
+                self._next_move = max(self._next_move, time - _BURST_SECONDS) + self._interval
+            name, since = lane.popitem(last=False)
+            self._out[name] = time
+            self._metrics.queue_duration.observe(time - since)
+            return self._items.pop(name)
+        return None

@@ -1,0 +1,1 @@
+"""Decides when to review the partitions, and enters the moves that a review calls for."""

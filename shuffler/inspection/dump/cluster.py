@@ -1,0 +1,124 @@
+"""Makes a survey of the objects in some dumps."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from maintainer import SchedulerState, state_by_age
+from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
+from shuffler.cluster.scheduler_watch import report_of
+from shuffler.errors import InputError
+from shuffler.inspection.dump.documents import Item, items_in
+from shuffler.inspection.survey import Survey, machines_of
+from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
+from shuffler.policy.source import Policy
+from shuffler.runtime.timing import wall_clock
+from shuffler.settings import Settings
+
+MOST_BYTES = 2 * 2**30
+
+_WANTED: list[Resource[Any]] = [
+    BY_KIND_WITH_STATUS[Kind.NODE],
+    BY_KIND_WITH_STATUS[Kind.NM_NODE],
+    SCHEDULERS,
+    LEASES,
+]
+_LISTS = {"List", *(f"{resource.kind}List" for resource in _WANTED)}
+
+
+def survey_files(
+    paths: Sequence[str], settings: Settings, policy: Policy, progress: Callable[[str, float], None]
+) -> Survey:
+    objects = _read_all(paths, progress)
+    schedulers = {s.name: s.filled_from(policy.schedulers) for s in objects if isinstance(s, Scheduler)}
+    leases = {f"{each.namespace}/{each.name}": each for each in objects if isinstance(each, Lease)}
+    reports = {name: report_of(s, leases.get(str(s.spec.lease))) for name, s in sorted(schedulers.items())}
+    # The dump may be old, so it is judged as of its own newest heartbeat.
+    then = max((report.heartbeat for report in reports.values() if report.heartbeat), default=wall_clock())
+    states: dict[str, SchedulerState] = {}
+    warnings = [] if schedulers else ["there is no Scheduler in the files"]
+    for name, report in reports.items():
+        if report.lease and report.lease not in leases:
+            states[name] = report.state_while_beating
+            warnings.append(
+                f"the Lease {report.lease} is not in the files, so {name} counts as {states[name]}"
+            )
+        else:
+            timeout, required = settings.scheduler_timeout, settings.require_heartbeat
+            states[name] = state_by_age(report, then, timeout, require_heartbeat=required)
+    nodes = [node for node in objects if isinstance(node, Node)]
+    if not nodes:
+        warnings.append("there is no Node or NMNode in the files")
+    if not policy.needs_status:  # Plugins see what they would see in the controller.
+        nodes = [msgspec.structs.replace(node, capacity=None, schedulable=None) for node in nodes]
+    source = "the age of each heartbeat, against the newest in the files"
+    return Survey(schedulers, states, source, machines_of(nodes), warnings=warnings)
+
+
+def _read_all(paths: Sequence[str], progress: Callable[[str, float], None]) -> list[ApiObject]:
+    found: dict[tuple[str, str, str], tuple[ApiObject, str]] = {}
+    for path in dict.fromkeys(paths):
+        name = "standard input" if path == "-" else path
+        try:
+            for item in items_in(_content(path), partial(progress, name)):
+                if (resource := _resource_of(item)) is None:
+                    continue
+                try:
+                    body = item.read(resource.body)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    raise ValueError(
+                        f"{item.place}: this {item.kind} is malformed or cut off: {error}"
+                    ) from None
+                if not body.metadata.name:
+                    raise ValueError(f"{item.place}: this {item.kind} has no name")
+                new, key = resource.convert(body), (item.kind, body.metadata.namespace, body.metadata.name)
+                old, first = found.setdefault(key, (new, f"{name}, {item.place}"))
+                if old != new:
+                    raise ValueError(f"{item.place}: {item.kind} {new.name} differs from its copy in {first}")
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from None
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+    return [each for each, _ in found.values()]
+
+
+def _content(path: str) -> bytes:
+    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+        if path != "-" and os.fstat(file.fileno()).st_size > MOST_BYTES:
+            raise ValueError("it is larger than 2 GiB")
+        chunks, size = [], 0
+        while chunk := file.read(2**24):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MOST_BYTES:
+                raise ValueError("it is larger than 2 GiB")
+    content = b"".join(chunks)
+    if not content or content.isspace():
+        raise ValueError("it is empty")
+    return content
+
+
+def _resource_of(item: Item) -> Resource[Any] | None:
+    """None for a kind that plays no part. What may hide a node or a scheduler is refused, not skipped."""
+    if item.kind in _LISTS:
+        raise ValueError(f"{item.place}: this {item.kind} has no items, or is inside a list")
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", item.kind))).lower()
+    for resource in _WANTED:
+        if letters != resource.kind.lower():
+            continue
+        if item.api_version and _group(item.api_version) != _group(resource.api_version):
+            return None  # Other projects have kinds named Node too.
+        if item.kind != resource.kind:
+            raise ValueError(f"{item.place}: the kind {item.kind!r:.80} must be written {resource.kind}")
+        return resource
+    return None
+
+
+def _group(api_version: str) -> str:
+    return api_version.rpartition("/")[0]

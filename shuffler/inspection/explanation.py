@@ -1,0 +1,128 @@
+"""Why one node belongs where it does, for `shuffler explain` and the web page."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct
+
+from maintainer import Ledger, Move, SchedulerState
+from shuffler.api import keys
+from shuffler.api.handoff import Handoff
+from shuffler.api.objects import Node
+from shuffler.planning.drift import describe_pool
+from shuffler.plugins.framework import Decision
+from shuffler.plugins.handle import Step
+
+
+class LastMove(Struct, frozen=True):
+    source: str = msgspec.field(default="", name="from")
+    reason: str = ""
+    cause: str = ""
+    time: str = ""
+
+
+class Standing(Struct, frozen=True):
+    """One scheduler's row in the table of verdicts."""
+
+    scheduler: str
+    state: SchedulerState
+    eligible: bool
+    verdicts: dict[str, str]  # By plugin.
+    score: int | None
+
+
+class Explanation(Struct, frozen=True, rename="camel"):
+    node: str
+    owner: str | None
+    last_move: LastMove | None
+    pool: str
+    handoff: Handoff | None
+    schedulers: list[Standing]
+    trace: list[dict[str, object]]
+    moves_to: str | None
+    conclusion: str
+
+
+def explain(
+    node: Node,
+    decision: Decision,
+    ledger: Ledger,
+    states: Mapping[str, SchedulerState],
+    *,
+    deferred: bool = False,
+) -> Explanation:
+    """`ledger` holds the node's move, if one is planned. With `deferred`, a rebalance is waiting."""
+    try:
+        last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
+    except (msgspec.DecodeError, RecursionError):
+        last_move = None
+    move = ledger.moves.get(node.name)
+    return Explanation(
+        node.name,
+        node.owner,
+        last_move,
+        describe_pool(decision.group.pool),
+        Handoff.of(node),
+        standings(decision, states),
+        [step._asdict() for step in decision.trace],
+        move.target if move else None,
+        _conclusion(node, ledger.owner(node.name), move, decision, states, deferred),
+    )
+
+
+def standings(decision: Decision, states: Mapping[str, SchedulerState]) -> list[Standing]:
+    plugins: dict[str, list[Step]] = {}
+    for step in decision.trace:
+        if step.point not in ("pool", "post_filter"):
+            plugins.setdefault(step.plugin, []).append(step)
+    rows = []
+    for name, state in sorted(states.items()):
+        asked = name in decision.asked
+        refusal = decision.refusals.get(name, "")
+        eligible = asked and not refusal and not decision.failure
+        verdicts = {
+            plugin: _verdict(plugin, steps, name, refusal, eligible) if asked else "-"
+            for plugin, steps in plugins.items()
+        }
+        rows.append(Standing(name, state, eligible, verdicts, decision.scores.get(name)))
+    return rows
+
+
+def _verdict(plugin: str, steps: list[Step], scheduler: str, refusal: str, eligible: bool) -> str:
+    own = [step for step in steps if step.scheduler in (scheduler, None)]
+    words = [f"no: {refusal.removeprefix(f'{plugin}: ')}"] if refusal.startswith(f"{plugin}: ") else []
+    words += [step.verdict for step in own if step.verdict.startswith("failed")]
+    if not words and (eligible or any(step.scheduler or step.point == "pre_filter" for step in own)):
+        words.append("ok")
+    words += [f"score {step.verdict} -> {step.score}" for step in own if step.score is not None]
+    words += [f"({step.override})" for step in own if step.override]
+    return ", ".join(words) or "-"
+
+
+def _conclusion(
+    node: Node,
+    owner: str | None,
+    move: Move | None,
+    decision: Decision,
+    states: Mapping[str, SchedulerState],
+    deferred: bool,
+) -> str:
+    if move:
+        return f"{node.name} moves to {move.target} ({move.reason}), because {move.cause}."
+    active = [name for name, state in states.items() if state is SchedulerState.ACTIVE]
+    takers = [name for name in active if decision.group.allows(name)]
+    if decision.failure:
+        why = decision.failure
+    elif owner and states[owner] is SchedulerState.UNKNOWN:
+        why = f"{owner} is Unknown, and keeps its nodes until it beats or times out"
+    elif not takers:
+        why = "no Active scheduler may take it" if active else "no scheduler is Active"
+    elif owner not in takers:
+        why = "the controller is paused, or has yet to plan its move"
+    elif len(takers) == 1 < len(active):
+        why = "no other Active scheduler may take it"
+    elif deferred:
+        why = "the rebalance that may move it waits for a pause or a delay to end"
+    else:
+        why = "fairness does not need it to move"
+    return f"{node.name} stays {f'with {owner}' if owner else 'without an owner'}, because {why}."

@@ -1,0 +1,71 @@
+"""A forecast in figures, for `shuffler plan` and the web page."""
+
+from collections import Counter
+
+import msgspec
+from msgspec import Struct
+
+from maintainer import EnqueueReason, Pool, SchedulerState
+from shuffler.inspection.forecast import Forecast
+from shuffler.planning.drift import describe_pool
+from shuffler.runtime.timing import in_batches
+
+
+class SchedulerRow(Struct, frozen=True):
+    name: str
+    state: SchedulerState
+    nodes: int
+    target: int
+
+
+class PoolRow(Struct, frozen=True):
+    pool: str
+    scheduler: str
+    nodes: int
+    target: int
+
+
+class MoveRow(Struct, frozen=True, gc=False):
+    node: str
+    source: str | None = msgspec.field(name="from")
+    to: str
+    reason: EnqueueReason
+
+
+class PlanReport(Struct, frozen=True, rename="camel"):
+    schedulers: list[SchedulerRow]
+    pools: list[PoolRow]  # Empty if all nodes are in one pool.
+    moves: list[MoveRow]
+    cause: str | None
+    tolerated: int  # Further moves that an exact plan would make.
+    unplaceable: int
+    state_source: str
+    warnings: list[str]
+
+
+async def report(ahead: Forecast) -> PlanReport:
+    """Targets are the sizes after the moves."""
+    ledger, found = ahead.ledger, ahead.survey
+    present, moves = Counter[tuple[Pool, str | None]](ledger.pool_loads), []
+    async for name in in_batches(sorted(ledger.moves)):
+        move, owner, pool = ledger.moves[name], ledger.owner(name), ledger.group(name).pool
+        present[pool, move.target] -= 1
+        present[pool, owner] += 1
+        moves.append(MoveRow(name, owner, move.target, move.reason))
+    pools = [
+        PoolRow(describe_pool(pool), name, present[pool, name], ledger.pool_loads.get((pool, name), 0))
+        for pool, name in sorted((pool, name) for pool, name in present if name)
+    ]
+    return PlanReport(
+        [
+            SchedulerRow(name, state, ledger.sizes.get(name, 0), ledger.loads.get(name, 0))
+            for name, state in sorted(ahead.snapshot.states.items())
+        ],
+        pools if len({row.pool for row in pools}) > 1 else [],
+        moves,
+        ahead.cause,
+        ahead.tolerated,
+        ahead.snapshot.unplaceable(),
+        found.state_source,
+        ahead.warnings(),
+    )

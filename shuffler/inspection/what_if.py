@@ -1,0 +1,86 @@
+"""Changes to the schedulers that are only imagined."""
+
+import difflib
+import heapq
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from maintainer import SchedulerState
+from shuffler.api.objects import MOST_WEIGHT, Scheduler
+from shuffler.api.selector import is_object_name
+from shuffler.errors import InputError
+from shuffler.inspection.survey import Survey
+from shuffler.policy.source import Policy
+
+_MOST_COMPARED = 100  # difflib takes seconds over the names of a large cluster.
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    add: Sequence[str] = ()
+    remove: Sequence[str] = ()
+    weights: Sequence[str] = ()  # Each is NAME=N.
+
+    def apply(self, found: Survey, policy: Policy) -> tuple[Survey, list[str]]:
+        """The cluster as it would be, and what has changed, in words."""
+        schedulers, states, changes = dict(found.schedulers), dict(found.states), []
+        for name in dict.fromkeys(self.remove):
+            owners = (
+                {machine.primary.owner or "" for machine in found.nodes.values()}
+                if name not in states
+                else ()
+            )
+            if name not in owners:
+                require("scheduler", name, schedulers)
+            schedulers.pop(name, None)
+            states[name] = SchedulerState.INACTIVE
+            changes.append(f"{name} is removed")
+        for name in dict.fromkeys(self.add):
+            if name in found.schedulers:
+                raise InputError(f"there is a scheduler {name} already")
+            if not is_object_name(name):
+                raise InputError(
+                    f"{name!r:.80} cannot name a Scheduler: use lower-case letters, digits, - and ."
+                )
+            schedulers[name] = Scheduler(name).filled_from(policy.schedulers)
+            states[name] = SchedulerState.UNKNOWN if schedulers[name].invalid else SchedulerState.ACTIVE
+            changes.append(f"{name} joins")
+        for text in self.weights:
+            name, _, number = text.partition("=")
+            if not re.fullmatch("[0-9]{1,5}", number) or int(number) > MOST_WEIGHT:
+                raise InputError(
+                    f"{text!r:.80} is not a weight; write it like batch=2, from 0 to {MOST_WEIGHT}"
+                )
+            old = schedulers[require("scheduler", name, schedulers)]
+            schedulers[name] = msgspec.structs.replace(
+                old, spec=msgspec.structs.replace(old.spec, weight=int(number))
+            )
+            if old.weight != int(number):
+                changes.append(f"{name} gets weight {int(number)}")
+        return replace(found, schedulers=schedulers, states=states), changes
+
+
+def require(what: str, name: str, names: Collection[str]) -> str:
+    """`name`, if it is one of `names`. Otherwise an error with the nearest."""
+    if name in names:
+        return name
+    nearest = _nearest(name.lower(), names)
+    hint = f"; did you mean {' or '.join(nearest)}?" if nearest else ""
+    raise InputError(f"there is no {what} {name!r:.80}{hint}")
+
+
+def _nearest(typed: str, names: Collection[str]) -> list[str]:
+    """Names that contain `typed`, or else the closest of those that share most pieces with it."""
+    if containing := heapq.nsmallest(3, (name for name in names if typed in name)):
+        return containing
+    typed = typed[:253]
+    pieces = {typed[start : start + 3] for start in range(len(typed))}
+    likely = heapq.nlargest(
+        _MOST_COMPARED,
+        names,
+        key=lambda name: (sum(map(name.__contains__, pieces)), -abs(len(name) - len(typed)), name),
+    )
+    return difflib.get_close_matches(typed, likely, 3, cutoff=0.5)

@@ -1,0 +1,1 @@
+"""What any controller needs: time, retries, tasks and logs. It knows nothing of nodes."""

@@ -1,0 +1,56 @@
+"""A simulated cluster in which `old` owns every node and `new` has just joined, and what became of them."""
+
+from shuffler.controllers.node.handoff.protocol import Outcome
+from tests.simulation.handoff_promises import check_handed_over, check_handoff_history
+from tests.simulation.promises import check_history
+from tests.simulation.schedulers import handoff_of, label_of
+from tests.simulation.world import owner_of
+
+ACKNOWLEDGE = "LabelledAcknowledge"
+
+
+async def join(world, old=ACKNOWLEDGE, new=ACKNOWLEDGE, *, nodes=2, source="bare"):
+    """Returns the version at which `new` joined."""
+    world.modes |= {"old": old, "new": new}
+    world.add_schedulers("old", source=source)
+    world.add_nodes(nodes)
+    world.start()
+    await world.rest()
+    world.add_schedulers("new", source=source)
+    return world.api.version
+
+
+async def held_in(world, phase, **options):
+    """Returns a node whose handoff waits in that phase for a scheduler that is mute."""
+    world.schedulers.mute.add("new" if phase == "Offered" else "old")
+    await join(world, **options)
+    return await reaches(world, phase)
+
+
+async def reaches(world, phase):
+    def found():
+        return [name for name, handoff in world.handoffs().items() if handoff["phase"] == phase]
+
+    await world.until(found, within=30, what=f"a node to be {phase}")
+    return found()[0]
+
+
+def steps(world, since, node=None):
+    """The owner, label and phase that each write left."""
+    written = (write.after for write in world.writes(since) if node in (None, write.name))
+    return [(owner_of(body), label_of(body), handoff_of(body).get("phase")) for body in written]
+
+
+def results(world):
+    """The leader's counts that are not zero."""
+    sample = world.leader().shuffler.metrics.registry.get_sample_value
+    counts = {result.value: sample("shuffler_handoffs_total", {"result": result}) for result in Outcome}
+    return {result: count for result, count in counts.items() if count != 0}
+
+
+async def ends_with(world, **sizes):
+    await world.rest()
+    assert world.sizes() == sizes
+    check_history(world)
+    check_handoff_history(world)
+    check_handed_over(world)
