@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from benchmarks.report import Row
-from maintainer import Group, Ledger, SchedulerState
+from maintainer import Ledger, NodeClass, SchedulerState
 from shuffler.errors import ShufflerError
 from shuffler.planning.choice import choose_nodes
 from shuffler.planning.planner import Snapshot, plan
@@ -40,7 +40,7 @@ def measure(runs: int) -> list[Row]:
 
 def _million() -> tuple[Ledger, dict[str, int]]:
     ledger, names = Ledger(), [f"scheduler-{index}" for index in range(257)]
-    groups = [Group((f"pool-{index}",)) for index in range(10)]
+    groups = [NodeClass((f"pool-{index}",)) for index in range(10)]
     for index in range(1_000_000):
         ledger.set_owner(node := f"node-{index}", names[index % 256])
         ledger.set_group(node, groups[index // 100_000])
@@ -60,7 +60,7 @@ def _mixed(rng: random.Random, labels: Callable[[], int]) -> tuple[Ledger, dict[
     ledger = Ledger()
     for index in range(50_000):
         ledger.set_owner(node := f"node-{index}", None)
-        ledger.set_group(node, Group((f"pool-{rng.randrange(30)}",), takers[labels()]))
+        ledger.set_group(node, NodeClass((f"pool-{rng.randrange(30)}",), takers[labels()]))
     for node, target in _moves(
         ledger, {name: weight for name, weight in weights.items() if name != "newcomer"}
     ):

@@ -1,6 +1,6 @@
 """Who is alive and who owns what. This package does no I/O and reads no clock: times are passed in."""
 
-from maintainer.ledger import Cell, EnqueueReason, Group, Ledger, Move, Pool
+from maintainer.ledger import Cell, EnqueueReason, Group, Ledger, Move, NodeClass, Pool
 from maintainer.scheduler_maintainer import SchedulerMaintainer, Transition
 from maintainer.states import SchedulerReport, SchedulerState, state_by_age
 
@@ -10,6 +10,7 @@ __all__ = [
     "Group",
     "Ledger",
     "Move",
+    "NodeClass",
     "Pool",
     "SchedulerMaintainer",
     "SchedulerReport",

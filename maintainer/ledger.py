@@ -36,8 +36,8 @@ class Move:
 Pool = tuple[str, ...]
 
 
-class Group(NamedTuple):
-    """All that a plan needs to know about a node."""
+class NodeClass(NamedTuple):
+    """All that a plan needs to know about a node. Nodes of one class are interchangeable."""
 
     pool: Pool = ()
     takers: frozenset[str] | None = None  # The schedulers that may own it. None: any.
@@ -46,9 +46,11 @@ class Group(NamedTuple):
         return self.takers is None or scheduler in self.takers
 
 
-Cell = tuple[Group, str | None]  # With a destination.
+Group = NodeClass  # Its first name, which `Ledger.group` and `Decision.group` still bear.
 
-_UNCONSTRAINED = Group()
+Cell = tuple[NodeClass, str | None]  # With a destination.
+
+_UNCONSTRAINED = NodeClass()
 _Key = TypeVar("_Key")
 
 
@@ -61,7 +63,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._owners: dict[str, str | None] = {}
-        self._groups: dict[str, Group] = {}  # Has the same keys as `_owners`.
+        self._groups: dict[str, NodeClass] = {}  # Has the same keys as `_owners`.
         self._moves: dict[str, Move] = {}  # A move's target is never the node's present owner.
         # These four hold no zeros and no empty sets.
         self._sizes: dict[str | None, int] = {}
@@ -94,7 +96,7 @@ class Ledger:
 
     @property
     def cells(self) -> Mapping[Cell, Collection[str]]:
-        """The nodes of each group and destination."""
+        """The nodes of each class and destination."""
         return self._cells
 
     @property
@@ -104,7 +106,7 @@ class Ledger:
     def owner(self, node: str) -> str | None:
         return self._owners[node]
 
-    def group(self, node: str) -> Group:
+    def group(self, node: str) -> NodeClass:
         return self._groups[node]
 
     def destination(self, node: str) -> str | None:
@@ -132,7 +134,7 @@ class Ledger:
             del self._groups[node]
             _count(self._sizes, self._owners.pop(node), -1)
 
-    def set_group(self, node: str, group: Group) -> None:
+    def set_group(self, node: str, group: NodeClass) -> None:
         self._leave_cell(node)
         self._groups[node] = group
         self._enter_cell(node)

@@ -8,8 +8,7 @@ from functools import partial
 from shuffler.api import keys
 from shuffler.api.objects import Kind
 from shuffler.errors import ShufflerError
-from shuffler.inspection.survey import list_all
-from shuffler.kube.client import Client, named, retry_when_busy
+from shuffler.kube.client import Client, list_all, named, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import NotFoundError, StatusError
 from shuffler.kube.leader_lease import find_leader_lease, leader_leases, running_leader

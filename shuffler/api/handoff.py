@@ -15,6 +15,20 @@ class Phase(StrEnum):
     RELEASING = "Releasing"
 
 
+class Outcome(StrEnum):
+    """How a handoff ends. The first two change the owner."""
+
+    COMMITTED = "committed"
+    FORCED = "forced"
+    REFUSED = "refused"
+    TIMEOUT = "timeout"
+    ABORTED = "aborted"
+
+    @property
+    def commits(self) -> bool:
+        return self in (Outcome.COMMITTED, Outcome.FORCED)
+
+
 class Handoff(Struct, frozen=True):
     id: Annotated[str, Meta(min_length=1)]
     source: str = msgspec.field(name="from")

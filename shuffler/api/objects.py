@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from maintainer import SchedulerState
+from maintainer import SchedulerReport, SchedulerState
 from shuffler.api import keys
 from shuffler.api.selector import DNS_LABEL, DNS_SUBDOMAIN, LabelSelector, is_label_value
 
@@ -125,6 +125,17 @@ class Scheduler(ApiObject, frozen=True):
     def draining(self) -> bool:
         return self.deleting or not self.weight
 
+    def report(self, lease: "Lease | None", *, audible: bool = True) -> SchedulerReport:
+        """What its state is judged from. `lease` is the one that its spec names, if that was found."""
+        reference = self.spec.lease
+        return SchedulerReport(
+            heartbeat=(lease.heartbeat if lease else None) if reference else self.last_update,
+            lease=str(reference) if reference else None,
+            audible=audible,
+            draining=self.draining,
+            problem=self.invalid,
+        )
+
 
 class Pause(StrEnum):
     MOVES = "moves"
@@ -135,6 +146,10 @@ class Pause(StrEnum):
         if self is Pause.ALL:
             return "Paused: no node gets an owner"
         return "Paused: no node changes its owner, but new nodes get one"
+
+    def holds(self, owner: str | None) -> bool:
+        """Whether a node with this owner must stay as it is."""
+        return self is Pause.ALL or owner is not None
 
 
 class Lease(ApiObject, frozen=True):

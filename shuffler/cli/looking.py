@@ -19,7 +19,6 @@ from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
-from shuffler.reporting.metrics import Metrics
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
 
@@ -35,7 +34,7 @@ def look(
 ) -> Forecast:
     async def run() -> Forecast:
         settings = Settings(**flags)
-        source = PolicySource(settings, registry, Metrics())
+        source = PolicySource(settings, registry)
         try:
             if files:
                 with _progress() as progress:

@@ -26,8 +26,8 @@ def resume(**cluster: str | None) -> None:
 def _set(
     wanted: Pause | None, kubeconfig: str | None, context: str | None, leader_elect_namespace: str | None
 ) -> None:
+    from shuffler.admin.pause import set_pause
     from shuffler.cli.connection import with_client
-    from shuffler.kube.leader_lease import set_pause
     from shuffler.runtime.timing import wall_clock
 
     lease = with_client(kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted))

@@ -1,33 +1,21 @@
-"""Feeds the `SchedulerMaintainer`: watches Schedulers and their Leases, and keeps its time."""
+"""Watches Schedulers and their Leases, and keeps the time by which their heartbeats are judged."""
 
 import asyncio
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from maintainer import SchedulerMaintainer, SchedulerReport, Transition
-from shuffler.api.objects import Lease, LeaseReference, Scheduler, SchedulerSpec
+from shuffler.api.objects import Lease, LeaseReference, Scheduler
+from shuffler.cluster.changes import PolicyChanged, SchedulersChanged, TermChanged
+from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.resources import LEASES, SCHEDULERS
+from shuffler.kube.resources import LEASES, SCHEDULERS, Resource, T
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import supervised
-from shuffler.runtime.timing import NEVER, Wakeup, WallClock, now
-from shuffler.settings import Settings
+from shuffler.runtime.timing import NEVER, Wakeup, now
 
 log = Log(__name__)
-
-
-def report_of(scheduler: Scheduler, lease: Lease | None, *, audible: bool = True) -> SchedulerReport:
-    reference = scheduler.spec.lease
-    return SchedulerReport(
-        heartbeat=(lease.heartbeat if lease else None) if reference else scheduler.last_update,
-        lease=str(reference) if reference else None,
-        audible=audible,
-        draining=scheduler.draining,
-        problem=scheduler.invalid,
-    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,26 +24,11 @@ class _LeaseWatch:
     task: asyncio.Task[None]
 
 
-class Roster:
-    """`on_change` is told of changes of state. With no transitions, something else has changed."""
-
-    def __init__(
-        self,
-        client: Client,
-        maintainer: SchedulerMaintainer,
-        settings: Settings,
-        clock: WallClock,
-        on_change: Callable[[list[Transition]], None],
-        on_health: Callable[[], None],
-    ) -> None:
+class SchedulerWatch:
+    def __init__(self, state: ClusterState, client: Client) -> None:
+        self._state = state
+        self._maintainer = state.maintainer
         self._client = client
-        self._maintainer = maintainer
-        self._watch_timeout = settings.watch_timeout
-        self._clock = clock
-        self._on_change = on_change
-        self._on_health = on_health
-        self._defaults: Mapping[str, SchedulerSpec] = {}
-        self._schedulers: dict[str, Scheduler] = {}
         self._leases: dict[LeaseReference, _LeaseWatch] = {}
         self._wakeup = Wakeup()
         self._deadline = NEVER
@@ -63,33 +36,14 @@ class Roster:
             self._store,
             lambda _, new: self._store(new),
             self._delete,
-            self._health_changed,
-            partial(maintainer.expect_list, None),
+            self._report_health,
+            partial(state.maintainer.expect_list, None),
         )
-        self._reflector = Reflector(client, SCHEDULERS, handlers, settings.watch_timeout)
-
-    @property
-    def schedulers(self) -> Mapping[str, Scheduler]:
-        """Each with its spec filled in from the policy."""
-        return self._schedulers
-
-    def set_defaults(self, defaults: Mapping[str, SchedulerSpec]) -> None:
-        self._defaults = defaults
-        for scheduler in self._reflector.objects.values():
-            self._store(scheduler)
-
-    @property
-    def problem(self) -> str | None:
-        """Why the set of schedulers is not known."""
-        return self._reflector.problem
-
-    @property
-    def reading_leases(self) -> bool:
-        """A scheduler's Lease has yet to be read for the first time, so its state says nothing."""
-        return any(
-            reference not in self._leases or not self._leases[reference].reflector.tried
-            for reference in self._references()
-        )
+        self._reflector = self._new_reflector(SCHEDULERS, handlers)
+        state.set_problem(SCHEDULERS.kind, self._reflector.problem)
+        state.changes.subscribe(self._wakeup.notice, SchedulersChanged)
+        state.changes.subscribe(self._policy_changed, PolicyChanged)
+        state.changes.subscribe(self._term_changed, TermChanged)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -97,93 +51,85 @@ class Roster:
             while True:
                 self._watch_leases(tasks)
                 if overdue := self._maintainer.overdue(now()):
-                    self.publish()
+                    self._state.emit_transitions()
                     await self._confirm(overdue)
-                self.publish()
+                self._state.emit_transitions()
                 self._deadline = self._maintainer.next_deadline(now())
                 await self._wakeup.wait(self._deadline)
 
-    def publish(self) -> None:
-        """Pass on the maintainer's changes of state."""
-        if transitions := self._maintainer.take_transitions():
-            self._wakeup.set()
-            self._on_change(transitions)
+    def _policy_changed(self, _: PolicyChanged) -> None:
+        for scheduler in self._reflector.objects.values():
+            self._store(scheduler)
 
-    def restart_timeouts(self) -> None:
+    def _term_changed(self, change: TermChanged) -> None:
+        if change.was_leading:
+            self._restart_timeouts()
+
+    def _restart_timeouts(self) -> None:
         """The API server was out of reach just now, so the schedulers may not have been able to beat."""
         self._maintainer.set_hearing(False, now())
         self._maintainer.set_hearing(self._reflector.in_touch, now())
 
     def _store(self, scheduler: Scheduler) -> None:
-        old, new = self._schedulers.get(scheduler.name), scheduler.filled_from(self._defaults)
-        self._schedulers[new.name] = new
+        state = self._state
+        old, new = state.schedulers.get(scheduler.name), scheduler.filled_from(state.policy.schedulers)
+        state.schedulers[new.name] = new
         self._observe(new)
         if old is None or (old.spec, old.labels, old.deleting) != (new.spec, new.labels, new.deleting):
-            self._wakeup.set()
-            self._on_change([])
+            state.schedulers_changed()
 
     def _delete(self, scheduler: Scheduler) -> None:
-        del self._schedulers[scheduler.name]
+        del self._state.schedulers[scheduler.name]
         self._maintainer.delete_scheduler(scheduler.name, now())
-        self.publish()
-        self._wakeup.set()
-        self._on_change([])
+        self._state.schedulers_changed()
 
-    def _health_changed(self) -> None:
+    def _report_health(self) -> None:
         self._maintainer.set_hearing(self._reflector.in_touch, now())
         self._wakeup.set()
-        self._on_health()
+        self._state.set_problem(SCHEDULERS.kind, self._reflector.problem)
 
     def _observe(self, scheduler: Scheduler) -> None:
         reference = scheduler.spec.lease
-        if reference is None:
-            report = report_of(scheduler, None)
-        elif watch := self._leases.get(reference):
+        if reference and (watch := self._leases.get(reference)):
             lease = watch.reflector.objects.get(reference.name)
-            report = report_of(scheduler, lease, audible=watch.reflector.in_touch)
+            report = scheduler.report(lease, audible=watch.reflector.in_touch)
         else:
-            report = report_of(scheduler, None, audible=False)
-        self._maintainer.observe_scheduler(scheduler.name, report, now(), self._clock())
-        self.publish()
+            report = scheduler.report(None, audible=reference is None)
+        self._maintainer.observe_scheduler(scheduler.name, report, now(), self._state.clock())
+        self._state.emit_transitions()
         if self._maintainer.next_deadline(now()) < self._deadline:
             self._wakeup.set()
 
-    def _references(self) -> dict[LeaseReference, None]:
-        return {s.spec.lease: None for s in self.schedulers.values() if s.spec.lease}
-
     def _watch_leases(self, tasks: asyncio.TaskGroup) -> None:
         """One watch for each named Lease: a watch on all Leases would hear every kubelet."""
-        references = self._references()
+        references = {s.spec.lease: None for s in self._state.schedulers.values() if s.spec.lease}
         for reference in self._leases.keys() - references.keys():
             self._leases.pop(reference).task.cancel()
+            self._state.leases_read.discard(reference)
         for reference in references:
             if reference not in self._leases:
                 reflector = self._lease_reflector(reference)
-                task = tasks.create_task(supervised(reflector.run))
-                self._leases[reference] = _LeaseWatch(reflector, task)
+                self._leases[reference] = _LeaseWatch(reflector, tasks.create_task(supervised(reflector.run)))
 
     def _lease_reflector(self, reference: LeaseReference) -> Reflector[Lease]:
         def changed(*_: Lease) -> None:
-            for scheduler in self.schedulers.values():
+            for scheduler in self._state.schedulers.values():
                 if scheduler.spec.lease == reference:
                     self._observe(scheduler)
 
-        def health_changed() -> None:
+        def report_health() -> None:
             changed()
-            self._on_change([])
+            self._state.leases_read.add(reference)
+            self._state.schedulers_changed()
 
+        listing = partial(self._maintainer.expect_list, str(reference))
+        handlers = Handlers[Lease](changed, changed, changed, report_health, listing)
+        return self._new_reflector(LEASES.within(reference.namespace), handlers, named(reference.name))
+
+    def _new_reflector(self, resource: Resource[T], handlers: Handlers[T], only: str = "") -> Reflector[T]:
+        timeout, environment = self._state.settings.watch_timeout, self._state.environment
         return Reflector(
-            self._client,
-            LEASES.within(reference.namespace),
-            Handlers[Lease](
-                changed,
-                changed,
-                changed,
-                health_changed,
-                partial(self._maintainer.expect_list, str(reference)),
-            ),
-            self._watch_timeout,
-            field_selector=named(reference.name),
+            self._client, resource, handlers, timeout, field_selector=only, environment=environment
         )
 
     async def _confirm(self, overdue: list[str]) -> None:
@@ -193,17 +139,17 @@ class Roster:
                 if await self._still_silent(name):
                     self._maintainer.expire(name, now())
                 else:
-                    self.restart_timeouts()
+                    self._restart_timeouts()
             except KubeError as error:
                 log.warning("Cannot confirm that a scheduler is silent", scheduler=name, problem=str(error))
-                self.restart_timeouts()
+                self._restart_timeouts()
                 return
 
     async def _still_silent(self, name: str) -> bool:
-        cached, stored = self.schedulers.get(name), await self._client.get(SCHEDULERS, name)
+        cached, stored = self._state.schedulers.get(name), await self._client.get(SCHEDULERS, name)
         if stored is None:
             return True
-        stored = stored.filled_from(self._defaults)
+        stored = stored.filled_from(self._state.policy.schedulers)
         if cached is None or (cached.uid, cached.spec) != (stored.uid, stored.spec):
             return False
         if (reference := stored.spec.lease) is None:

@@ -1,7 +1,7 @@
-"""Keeps each node's group up to date, by asking the plugins whenever their answer may have changed.
+"""Keeps each node's class up to date, by asking the plugins whenever their answer may have changed.
 
 If every plugin says what it reads, nodes that agree on that share one decision. A node whose decision is
-pending or has failed is in a group that nobody may take, so it keeps whatever owner it has.
+pending or has failed is in a class that nobody may take, so it keeps whatever owner it has.
 """
 
 import asyncio
@@ -13,51 +13,51 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from maintainer import Group, Ledger
+from maintainer import EnqueueReason, NodeClass
 from shuffler.api import keys
 from shuffler.api.objects import Node
-from shuffler.cluster.machines import Machines
-from shuffler.plugins.framework import NOBODY, Contenders, Decision, Framework
+from shuffler.cluster import changes, placement
+from shuffler.cluster.state import ClusterState
+from shuffler.cluster.status import Eligibility
+from shuffler.plugins.framework import NOBODY, Decision, Framework, SchedulerSet
 from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Failure, backoff
 from shuffler.runtime.supervision import supervised
-from shuffler.runtime.timing import NEVER, Wakeup, backoff, in_batches, now
+from shuffler.runtime.timing import NEVER, Wakeup, now
 
 log = Log(__name__)
 
 _CONCURRENCY = 64
 _PATIENCE = 6.0  # Plans wait for the plugins until none has answered for this long.
-_LONGEST_RETRY = 30.0
 _MOST_TRACES = 1000
 _MOST_CLASSES = 10_000
 
 
-class _Round:
-    """All that holds for one policy and one set of schedulers."""
+class _Round(Eligibility):
+    """With the questions that are open. It is replaced when the policy or the schedulers change."""
 
-    def __init__(self, framework: Framework, contenders: Contenders) -> None:
+    def __init__(self, framework: Framework, scheduler_set: SchedulerSet) -> None:
+        super().__init__()
         self.framework = framework
-        self.contenders = contenders
+        self.scheduler_set = scheduler_set
         self.started = False
         self.class_key: Callable[[Node], Hashable] | None = None
-        self.decisions: dict[Hashable, Decision] = {}  # By essence, if nodes can share one.
-        self.recent: OrderedDict[Hashable, Decision] = OrderedDict()  # Kept for their traces alone.
-        self.requested: dict[str, Hashable] = {}  # Each node's essence when it was last asked about.
-        self.one_copy = lru_cache(_MOST_CLASSES)(lambda essence: essence)
-        self.waiting: OrderedDict[Hashable, set[str]] = OrderedDict()  # Names, by essence.
+        self.one_copy = lru_cache(_MOST_CLASSES)(lambda fingerprint: fingerprint)
+        self.waiting: OrderedDict[Hashable, set[str]] = OrderedDict()  # Names, by fingerprint.
         self.asking: dict[Hashable, set[str]] = {}
-        self.unanswered: set[str] = set()  # No complete decision has been made for their present essence.
-        self.frozen: set[str] = set()  # Nobody may take them, because a plugin has failed or is too slow.
+        self.unanswered: set[str] = set()  # No complete decision has been made for their fingerprint.
         self.failed: set[str] = set()  # To be asked about again, at `retry_at`.
         self.retry_at = NEVER
-        self.catching_up = False
         self.answered_at = now()
         self.wakeup = Wakeup()
 
     def pending(self) -> list[str]:
         questions = (*self.waiting.items(), *self.asking.items())
-        return sorted(name for key, names in questions for name in names if self.requested.get(name) == key)
+        return sorted(
+            name for key, names in questions for name in names if self.fingerprints.get(name) == key
+        )
 
-    def essence(self, node: Node) -> Hashable:
+    def fingerprint(self, node: Node) -> Hashable:
         """Equal for two nodes, or two versions of one, that need no separate decision.
 
         Our own writes are no part of it, or a plugin that looks at the owner would cause a loop.
@@ -71,62 +71,41 @@ class _Round:
         return blake2b(msgspec.json.encode(seen, order="deterministic"), digest_size=16).digest()
 
 
-class Classifier:
-    def __init__(
-        self,
-        machines: Machines,
-        ledger: Ledger,
-        on_decision: Callable[[str, Group, Mapping[str, int]], None],
-        on_ready: Callable[[], None],
-        on_recovery: Callable[[], None],
-    ) -> None:
-        self._machines = machines
-        self._ledger = ledger
-        self._on_decision = on_decision
-        self._on_ready = on_ready
-        self._on_recovery = on_recovery
-        self._round: _Round | None = None
+class EligibilityController:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self._machines = state.machines
+        self._ledger = state.ledger
+        self._round: _Round | None = None  # None on a standby, which calls no plugins.
         self._restart = Wakeup()
-        self.ready = False  # The groups are those of the present policy and schedulers.
+        state.changes.subscribe(self._node_changed, changes.NodeChanged)
+        state.changes.subscribe(
+            self._follow, changes.SchedulersChanged, changes.PolicyChanged, changes.TermChanged
+        )
 
-    @property
-    def frozen(self) -> int:
-        """How many nodes a plan cannot count on, because a plugin has failed or is too slow."""
-        return len(self._round.frozen) if self._round else 0
-
-    @property
-    def catching_up(self) -> bool:
-        """A plugin that had failed is back, and has yet to get through the frozen nodes."""
-        return self._round is not None and self._round.catching_up
-
-    def follow(self, framework: Framework, contenders: Contenders) -> None:
+    def _follow(self, _: changes.Change) -> None:
         """Decide every node again, unless nothing that plugins see has changed."""
-        old = self._round
-        if old and old.framework is framework and _terms(old.contenders) == _terms(contenders):
-            return
-        self._round, self.ready = _Round(framework, contenders), False
-        self._restart.set()
+        state, old = self._state, self._round
+        framework, scheduler_set = state.policy.framework, SchedulerSet.of(state.schedulers, state.states)
+        if not (
+            state.term
+            and old
+            and old.framework is framework
+            and _terms(old.scheduler_set) == _terms(scheduler_set)
+        ):
+            self._round = _Round(framework, scheduler_set) if state.term else None
+            state.eligibility = self._round or Eligibility()
+            self._restart.set()
 
-    def stop(self) -> None:
-        """A standby calls no plugins."""
-        self._round, self.ready = None, False
-        self._restart.set()
-
-    def decision(self, name: str) -> Decision | None:
-        """The last one about a node, if it is still at hand."""
-        if self._round is None:
-            return None
-        key = self._round.requested.get(name)
-        return self._round.decisions.get(key) or self._round.recent.get(key)
-
-    def node_changed(self, name: str) -> None:
+    def _node_changed(self, change: changes.NodeChanged) -> None:
+        name = change.name
         if not (round_ := self._round) or not round_.started:
             return
         if (node := self._machines.primary(name)) is None:
-            round_.requested.pop(name, None)
-            for names in (round_.unanswered, round_.frozen, round_.failed):
+            round_.fingerprints.pop(name, None)
+            for names in (round_.unanswered, round_.frozen_nodes, round_.failed):
                 names.discard(name)
-        elif round_.requested.get(name) != round_.essence(node) and not self._request(
+        elif round_.fingerprints.get(name) != round_.fingerprint(node) and not self._request(
             round_, node, urgent=True
         ):
             self._suspend(name)
@@ -143,7 +122,7 @@ class Classifier:
     async def _run_round(self, round_: _Round | None) -> None:
         if round_ is None:
             return
-        round_.class_key = await round_.framework.class_key(round_.contenders)
+        round_.class_key = await round_.framework.class_key(round_.scheduler_set)
         round_.started = True
         refresh_at, failures = round_.framework.expiry(), 0
         await self._request_all(round_, list(self._ledger))
@@ -160,16 +139,18 @@ class Classifier:
                     self._stop_waiting(round_)
                 if round_.failed and round_.retry_at == NEVER:
                     failures += 1
-                    round_.retry_at = now() + backoff(failures, 1, _LONGEST_RETRY)
+                    round_.retry_at = now() + backoff(
+                        Failure.PLUGIN, failures, self._state.environment.random
+                    )
                 elif not round_.failed and not busy:
                     failures = 0
-                awaited = not self.ready or round_.catching_up
+                awaited = not round_.ready or round_.catching_up
                 await round_.wakeup.wait(
                     min(round_.retry_at, round_.answered_at + _PATIENCE if awaited else refresh_at)
                 )
                 if not awaited and now() >= refresh_at:  # Not sooner, or a long pass would never end.
                     refresh_at = round_.framework.expiry()
-                    round_.decisions.clear()
+                    round_.shared.clear()
                     await self._request_all(round_, list(self._ledger))
                 if now() >= round_.retry_at:
                     failed, round_.failed, round_.retry_at = round_.failed, set(), NEVER
@@ -178,25 +159,25 @@ class Classifier:
     def _stop_waiting(self, round_: _Round) -> None:
         if round_ is not self._round:
             return
-        if not self.ready:
+        if not round_.ready:
             for name in round_.pending():
                 self._freeze(round_, name)
-            self.ready = True
-            self._on_ready()
+            round_.ready = True
+            self._state.changes.emit(changes.PluginsAnswered(recovered=False))
         if round_.catching_up:
             round_.catching_up = False
-            self._on_recovery()
+            self._state.changes.emit(changes.PluginsAnswered(recovered=True))
 
     async def _request_all(self, round_: _Round, names: list[str]) -> None:
-        async for name in in_batches(names):
+        async for name in self._state.environment.in_batches(names):
             if round_ is self._round and (node := self._machines.primary(name)):
                 self._request(round_, node, urgent=False)
 
     def _request(self, round_: _Round, node: Node, *, urgent: bool) -> bool:
         """True if the decision was at hand."""
-        before = round_.requested.get(node.name)
-        round_.requested[node.name] = key = round_.one_copy(round_.essence(node))
-        if decision := round_.decisions.get(key):
+        before = round_.fingerprints.get(node.name)
+        round_.fingerprints[node.name] = key = round_.one_copy(round_.fingerprint(node))
+        if decision := round_.shared.get(key):
             self._accept(round_, node.name, decision, complete=True)
             return True
         if key != before:
@@ -209,26 +190,26 @@ class Classifier:
 
     async def _ask(self, round_: _Round, key: Hashable) -> None:
         def unchanged(name: str) -> bool:
-            return round_ is self._round and round_.requested.get(name) == key
+            return round_ is self._round and round_.fingerprints.get(name) == key
 
         try:
             names = sorted(filter(unchanged, round_.asking[key]))
             if not names or (node := self._machines.primary(names[0])) is None:
                 return
-            decision = round_.decisions.get(key) or await round_.framework.decide(node, round_.contenders)
+            decision = round_.shared.get(key) or await round_.framework.decide(node, round_.scheduler_set)
             log.debug("Decided", node=node.name, trace=decision.trace)
             round_.recent[key] = decision
             if len(round_.recent) > _MOST_TRACES:
                 round_.recent.popitem(last=False)
             if complete := decision.complete:
                 round_.answered_at = now()
-                if not round_.catching_up and not round_.frozen.isdisjoint(names):
+                if not round_.catching_up and not round_.frozen_nodes.isdisjoint(names):
                     round_.catching_up, round_.retry_at = True, now()
                 if round_.class_key:
-                    if len(round_.decisions) >= _MOST_CLASSES:
-                        round_.decisions.clear()
-                    round_.decisions[key] = decision
-            async for name in in_batches(names):
+                    if len(round_.shared) >= _MOST_CLASSES:
+                        round_.shared.clear()
+                    round_.shared[key] = decision
+            async for name in self._state.environment.in_batches(names):
                 if not unchanged(name):
                     continue
                 if not complete:
@@ -241,7 +222,7 @@ class Classifier:
             del round_.asking[key]
             round_.wakeup.set()
 
-    def _last_decision_stands(self, round_: _Round, name: str, new: Group) -> bool:
+    def _last_decision_stands(self, round_: _Round, name: str, new: NodeClass) -> bool:
         """One that has only expired beats one made without some plugin, unless that has a new objection."""
         if name in round_.unanswered:
             return False
@@ -249,23 +230,39 @@ class Classifier:
         return takers is not None and bool(takers) and all(map(new.allows, takers))
 
     def _accept(self, round_: _Round, name: str, decision: Decision, *, complete: bool) -> None:
-        round_.frozen.discard(name)
+        round_.frozen_nodes.discard(name)
         if complete:
             round_.unanswered.discard(name)
-        self._on_decision(name, decision.group, decision.scores)
+        self._classify(name, decision.group, decision.scores)
 
     def _freeze(self, round_: _Round, name: str) -> None:
         if name in self._ledger:
-            round_.frozen.add(name)
+            round_.frozen_nodes.add(name)
             self._suspend(name)
 
     def _suspend(self, name: str) -> None:
         if name in self._ledger:
-            self._on_decision(name, Group(self._ledger.group(name).pool, NOBODY), {})
+            self._classify(name, NodeClass(self._ledger.group(name).pool, NOBODY), {})
+
+    def _classify(self, name: str, node_class: NodeClass, scores: Mapping[str, int]) -> None:
+        state = self._state
+        if scores:
+            state.scores[name] = scores
+        else:
+            state.scores.pop(name, None)
+        if node_class == self._ledger.group(name):
+            return
+        self._ledger.set_group(name, node_class)
+        if (move := state.moves[name].move) and not placement.still_good(state, name, move):
+            placement.call_off(state, name, move)
+            if move.reason is EnqueueReason.TOO_MANY_NODES:
+                state.changes.emit(changes.MoveAbandoned(move.cause))
+        state.changes.emit(changes.NodeClassChanged(name))
 
 
-def _terms(contenders: Contenders) -> object:
+def _terms(scheduler_set: SchedulerSet) -> object:
     """A heartbeat or a status update is not part of it."""
     return [
-        (s.name, s.uid, s.labels, s.spec, s.name in contenders.live) for s in contenders.schedulers.values()
+        (s.name, s.uid, s.labels, s.spec, s.name in scheduler_set.live)
+        for s in scheduler_set.schedulers.values()
     ]

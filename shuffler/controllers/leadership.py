@@ -1,37 +1,36 @@
-"""Whether this replica may act. Every plan and every write asks first."""
+"""Campaigns for the leader Lease, and puts the term and the pause that it finds there into the state."""
 
-from collections.abc import Callable
-
-from shuffler.api.objects import Pause
+from shuffler.cluster.changes import Synced
+from shuffler.cluster.state import ClusterState
+from shuffler.kube.client import Client
 from shuffler.kube.election import Election
+from shuffler.runtime.logs import Log
+
+log = Log(__name__)
 
 
-class Mandate:
-    """Holds the term and the pause that the present plans were made for.
+class LeadershipController:
+    def __init__(self, state: ClusterState, client: Client) -> None:
+        self._state = state
+        self.election = Election(client, state.settings, self._follow, state.clock, state.environment)
+        state.changes.subscribe(self._follow, Synced)
 
-    The election changes at any moment, and the plans follow a little later. In between, nothing is allowed.
-    `problem` says why the cache cannot be trusted.
-    """
+    async def run(self) -> None:
+        try:
+            await self.election.run()
+        finally:
+            self._state.leading_until = self.election.leading_until
 
-    def __init__(self, election: Election, problem: Callable[[], str | None]) -> None:
-        self._election = election
-        self._problem = problem
-        self.started = False  # Every kind has been listed once.
-        self.term = 0  # 0 on a standby.
-        self.pause: Pause | None = None
-
-    def may_plan(self) -> bool:
-        return self.term == self._election.term and self._election.leading and self._problem() is None
-
-    def may_write(self) -> bool:
-        return self.may_plan() and self.pause is self._election.pause
-
-    def follow_term(self) -> bool:
-        """True if it has changed."""
-        before, self.term = self.term, self._election.term if self.started and self._election.leading else 0
-        return self.term != before
-
-    def follow_pause(self) -> bool:
-        """True if it has changed."""
-        before, self.pause = self.pause, self._election.pause
-        return self.pause is not before
+    def _follow(self, *_: Synced) -> None:
+        state, election = self._state, self.election
+        state.leading_until = election.leading_until
+        term = election.term if state.synced and election.leading else 0
+        if term != state.term:
+            if state.term:
+                log.warning("No longer the leader")
+            if term:
+                log.info("Leading", nodes=len(state.ledger), dry_run=state.settings.dry_run)
+            state.set_term(term)
+        if election.pause is not state.pause:
+            log.info(election.pause.meaning if election.pause else "Resumed")
+            state.set_pause(election.pause)

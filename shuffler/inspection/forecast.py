@@ -1,26 +1,25 @@
-"""What the controller would make of a surveyed cluster: the same plugins and planner, run once."""
+"""What the controller would make of a surveyed cluster: the same plugins and the same review, run once."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from maintainer import EnqueueReason, Ledger, Move, SchedulerState
+from maintainer import Ledger, SchedulerState
 from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Node
-from shuffler.cluster.moves import joined, why_leaving
 from shuffler.inspection.survey import Survey, survey
 from shuffler.kube.client import Client
-from shuffler.planning.choice import choose_nodes
-from shuffler.planning.drift import drift
-from shuffler.planning.planner import Flow, Plan, Snapshot, must_leave, plan
-from shuffler.plugins.framework import Contenders, Decision, Framework
+from shuffler.planning.planner import Snapshot
+from shuffler.planning.review import Review, review
+from shuffler.planning.rules import joined, must_leave, resumed, still_good
+from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy, PolicySource
-from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary, summarize
+from shuffler.runtime.environment import in_batches
 from shuffler.runtime.supervision import for_each
-from shuffler.runtime.timing import in_batches, wall_clock
+from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
 from shuffler.units import NodeCount
 
@@ -32,10 +31,7 @@ class Forecast:
     survey: Survey
     decisions: Mapping[str, Decision]
     ledger: Ledger  # With the moves that the controller would make as its pending ones.
-    snapshot: Snapshot  # Before those moves, but with the handoffs under way.
-    exact: Plan
-    cause: str | None  # Of the exact plan, if the controller would carry it out.
-    tolerated: int  # Otherwise, how many moves it would leave unmade.
+    review: Review  # Its snapshot is from before those moves, but with the handoffs under way.
 
     def warnings(self) -> list[str]:
         """Why the controller may not do as foretold."""
@@ -62,7 +58,7 @@ async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -
         if states[name] in (SchedulerState.ACTIVE, SchedulerState.DRAINING):
             states[name] = SchedulerState.DRAINING if scheduler.draining else SchedulerState.ACTIVE
     nodes = [machine.primary for machine in found.nodes.values()]
-    decisions = await _decide_all(nodes, policy.framework, Contenders.of(found.schedulers, states))
+    decisions = await _decide_all(nodes, policy.framework, SchedulerSet.of(found.schedulers, states))
     return await asyncio.to_thread(_plan_moves, found, states, decisions, policy.tolerance, changes)
 
 
@@ -74,30 +70,21 @@ def _plan_moves(
     changes: Sequence[str],
 ) -> Forecast:
     ledger = _ledger_of(found, states, decisions, offers=not changes)
-    under_way = set(ledger.moves)
     weights = {name: scheduler.weight for name, scheduler in found.schedulers.items()}
     scores = {name: decision.scores for name, decision in decisions.items() if decision.scores}
-
-    def adopt(flows: list[Flow], cause: str | None) -> None:
-        for name, flow in choose_nodes(flows, ledger.cells, scores, under_way):
-            why = cause or why_leaving(flow.source, flow.reason, lambda owner: f"{owner} is {states[owner]}")
-            ledger.set_move(name, Move(flow.target, flow.reason, why))
-
-    before = Snapshot.of(ledger, states, weights)
-    exact = plan(before)
-    gone = sorted({owner for _, owner in before.leaving() if owner and owner not in before.active})
-    cause = joined([*changes] or [f"{name} is {states[name]}" for name in gone]) or None
-    if cause is None:
-        if before.leaving():
-            adopt(plan(before, rebalance=False).flows, None)
-        after = Snapshot.of(ledger, states, weights)
-        review = plan(after) if before.leaving() else exact
-        if (cause := drift(after, review, tolerance)) is None:
-            return Forecast(found, decisions, ledger, before, exact, None, review.moves)
-        for name in ledger.moves.keys() - under_way:
-            ledger.set_move(name, None)
-    adopt(exact.flows, cause)
-    return Forecast(found, decisions, ledger, before, exact, cause, 0)
+    snapshot = Snapshot.of(ledger, states, weights)
+    # A running controller has seen these leave, which is a change to the schedulers like any other.
+    gone = {
+        owner
+        for c, owner in snapshot.counts
+        if owner and owner not in snapshot.active and snapshot.takers(c, owner)
+    }
+    verdict = review(
+        snapshot, tolerance, joined([*changes] or [*map(snapshot.describe, sorted(gone))]) or None
+    )
+    for name, _, move in verdict.moves(ledger.cells, scores, set(ledger.moves)):
+        ledger.set_move(name, move)
+    return Forecast(found, decisions, ledger, verdict)
 
 
 def _ledger_of(
@@ -114,21 +101,23 @@ def _ledger_of(
         handoff = Handoff.of(machine.primary)
         if handoff is None or (handoff.phase is Phase.OFFERED and not offers):
             continue
-        if states.get(handoff.target) is SchedulerState.ACTIVE and group.allows(handoff.target):
-            reason = must_leave(group, owner, states) or EnqueueReason.TOO_MANY_NODES
-            ledger.set_move(name, Move(handoff.target, reason, "its handoff is under way"))
+        move = resumed(handoff, must_leave(group, owner, states), "its handoff is under way")
+        if still_good(move, group, owner, states):
+            ledger.set_move(name, move)
     return ledger
 
 
-async def _decide_all(nodes: list[Node], framework: Framework, contenders: Contenders) -> dict[str, Decision]:
-    class_key = await framework.class_key(contenders)
+async def _decide_all(
+    nodes: list[Node], framework: Framework, scheduler_set: SchedulerSet
+) -> dict[str, Decision]:
+    class_key = await framework.class_key(scheduler_set)
     classes: dict[Hashable, list[Node]] = {}
     async for node in in_batches(nodes):
         classes.setdefault(class_key(node) if class_key else node.name, []).append(node)
     decisions: dict[str, Decision] = {}
 
     async def decide(members: list[Node]) -> None:
-        decision = await framework.decide(members[0], contenders)
+        decision = await framework.decide(members[0], scheduler_set)
         decisions.update((node.name, decision) for node in members)
         await asyncio.sleep(0)
 
@@ -138,12 +127,12 @@ async def _decide_all(nodes: list[Node], framework: Framework, contenders: Conte
 
 async def status_of(client: Client, settings: Settings, registry: Registry | None) -> tuple[Survey, Summary]:
     """The targets are a running leader's, since only it is sure to have the right policy."""
-    source = PolicySource(settings, registry, Metrics())
+    source = PolicySource(settings, registry)
     try:
         found = await survey(client, settings, source.current, wall_clock())
         targets = found.targets
         if targets is None:
-            targets = (await forecast(found, source.current)).exact.targets
+            targets = (await forecast(found, source.current)).review.exact.targets
     finally:
         await source.close()
     sizes = Counter(machine.owner(found.schedulers) for machine in found.nodes.values())

@@ -8,7 +8,7 @@ from msgspec import Struct
 from maintainer import EnqueueReason, Pool, SchedulerState
 from shuffler.inspection.forecast import Forecast
 from shuffler.planning.drift import describe_pool
-from shuffler.runtime.timing import in_batches
+from shuffler.runtime.environment import in_batches
 
 
 class SchedulerRow(Struct, frozen=True):
@@ -59,13 +59,13 @@ async def report(ahead: Forecast) -> PlanReport:
     return PlanReport(
         [
             SchedulerRow(name, state, ledger.sizes.get(name, 0), ledger.loads.get(name, 0))
-            for name, state in sorted(ahead.snapshot.states.items())
+            for name, state in sorted(ahead.review.snapshot.states.items())
         ],
         pools if len({row.pool for row in pools}) > 1 else [],
         moves,
-        ahead.cause,
-        ahead.tolerated,
-        ahead.snapshot.unplaceable(),
+        ahead.review.cause,
+        ahead.review.unmade,
+        ahead.review.snapshot.unplaceable(),
         found.state_source,
         ahead.warnings(),
     )

@@ -7,12 +7,9 @@ from datetime import datetime
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.objects import Kind, Node, Pause, Scheduler
 from shuffler.cluster.machines import Machine, Machines
-from shuffler.cluster.scheduler_watch import report_of
-from shuffler.errors import ShufflerError
-from shuffler.kube.client import Client
-from shuffler.kube.errors import NotFoundError
+from shuffler.kube.client import Client, list_all
 from shuffler.kube.leader_lease import find_leader_lease
-from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS, Resource, T
+from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
 from shuffler.policy.source import Policy
 from shuffler.settings import Settings
 
@@ -41,7 +38,7 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
         reference = schedulers[name].spec.lease
         lease = await client.get(LEASES.within(reference.namespace), reference.name) if reference else None
         states[name] = state_by_age(
-            report_of(schedulers[name], lease),
+            schedulers[name].report(lease),
             wall_time,
             settings.scheduler_timeout,
             require_heartbeat=settings.require_heartbeat,
@@ -69,12 +66,3 @@ def machines_of(nodes: Sequence[Node]) -> dict[str, Machine]:
     for node in nodes:
         machines.observe(node)
     return {node.name: machine for node in nodes if (machine := machines.get(node.name))}
-
-
-async def list_all(client: Client, resource: Resource[T]) -> list[T]:
-    try:
-        return (await client.list(resource)).items
-    except NotFoundError as error:
-        if resource.optional:
-            return []
-        raise ShufflerError(resource.if_absent or str(error)) from None

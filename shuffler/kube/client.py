@@ -4,18 +4,19 @@ Reads retry by themselves when the server is busy. Writes do not: by the time of
 decision behind a write may no longer hold, and only its caller can tell.
 """
 
-import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from http import HTTPStatus
+from random import Random
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import tenacity
 
 from shuffler.api.objects import is_older
+from shuffler.errors import ShufflerError
 from shuffler.kube.errors import (
     ConflictError,
     ExpiredError,
@@ -26,6 +27,7 @@ from shuffler.kube.errors import (
 )
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import JSON, Request, Response, Transport
+from shuffler.runtime.environment import PRODUCTION
 
 PAGE_SIZE = 500
 REQUEST_TIMEOUT = 30.0
@@ -75,7 +77,7 @@ class WatchEvent(msgspec.Struct, Generic[T], frozen=True):
     object: T
 
 
-def busy_delay(error: BaseException | None) -> float | None:
+def busy_delay(error: BaseException | None, random: Random = PRODUCTION.random) -> float | None:
     """How long a busy server wants us to stay away, with jitter and a cap. None for any other failure."""
     if not isinstance(error, StatusError):
         return None
@@ -84,10 +86,12 @@ def busy_delay(error: BaseException | None) -> float | None:
     return min(error.retry_after or 0.5, LONGEST_RETRY_AFTER) * random.uniform(1, 1.25)
 
 
-async def retry_when_busy(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
+async def retry_when_busy(
+    attempt: Callable[[], Awaitable[_Result]], random: Random = PRODUCTION.random
+) -> _Result:
     retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda error: busy_delay(error) is not None),
-        wait=lambda state: busy_delay(state.outcome.exception() if state.outcome else None) or 0,
+        retry=tenacity.retry_if_exception(lambda error: busy_delay(error, random) is not None),
+        wait=lambda state: busy_delay(state.outcome.exception() if state.outcome else None, random) or 0,
         stop=tenacity.stop_after_attempt(4),
         reraise=True,
     )
@@ -95,7 +99,10 @@ async def retry_when_busy(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
 
 
 class Client:
-    def __init__(self, transport: Transport, timeout: float = REQUEST_TIMEOUT) -> None:
+    def __init__(
+        self, transport: Transport, timeout: float = REQUEST_TIMEOUT, *, random: Random = PRODUCTION.random
+    ) -> None:
+        self._random = random
         self._transport = transport
         self._timeout = timeout
         self.namespace = transport.namespace
@@ -103,7 +110,9 @@ class Client:
     async def get(self, resource: Resource[T], name: str) -> T | None:
         request = Request("GET", resource.path(name), self._timeout, accept=_accept(resource))
         try:
-            return await retry_when_busy(partial(self._exchange, "get", resource, name, request))
+            return await retry_when_busy(
+                partial(self._exchange, "get", resource, name, request), self._random
+            )
         except NotFoundError:
             return None
 
@@ -120,7 +129,7 @@ class Client:
         params = {"limit": str(PAGE_SIZE), **_selecting(field_selector)}
         items: list[T] = []
         while True:
-            page = await retry_when_busy(partial(self._page, resource, params))
+            page = await retry_when_busy(partial(self._page, resource, params), self._random)
             items += map(resource.convert, page.items or ())
             if not page.metadata.next_page:
                 return Listing(items, page.metadata.resource_version)
@@ -133,7 +142,7 @@ class Client:
         kind that seldom changes can stay behind the version of our own list, and then times out.
         """
         params = {"limit": "1", **_selecting(field_selector)}
-        page = await retry_when_busy(partial(self._page, resource, params))
+        page = await retry_when_busy(partial(self._page, resource, params), self._random)
         return not is_older(page.metadata.resource_version, than=version)
 
     @asynccontextmanager
@@ -145,7 +154,7 @@ class Client:
             "watch": "true",
             "resourceVersion": version,
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(max(1, int(silence * random.uniform(0.5, 0.75)))),
+            "timeoutSeconds": str(max(1, int(silence * self._random.uniform(0.5, 0.75)))),
             **_selecting(field_selector),
         }
         request = Request("GET", resource.path(), silence, params, accept=_accept(resource))
@@ -212,6 +221,16 @@ class _Events(Generic[T]):
             status = _decode(line.object, _Status)
             raise _refusal(f"watch {self.resource.describe()}", Response(status.code, bytes(line.object)))
         return WatchEvent(line.type, self.resource.convert(_decode(line.object, self.resource.body)))
+
+
+async def list_all(client: Client, resource: Resource[T]) -> list[T]:
+    """For commands: an optional kind that is not installed has no objects."""
+    try:
+        return (await client.list(resource)).items
+    except NotFoundError as error:
+        if resource.optional:
+            return []
+        raise ShufflerError(resource.if_absent or str(error)) from None
 
 
 def field_is(field: str, value: str) -> str:

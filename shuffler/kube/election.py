@@ -8,7 +8,6 @@ not fencing: a write already on its way may land later, which is why every write
 import asyncio
 import math
 import socket
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
@@ -20,8 +19,9 @@ from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import LEASES
 from shuffler.kube.wire import format_micro_time
+from shuffler.runtime.environment import Environment
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import WallClock, now, wall_clock
+from shuffler.runtime.timing import WallClock, now
 from shuffler.settings import Settings
 
 log = Log(__name__)
@@ -40,8 +40,10 @@ class Election:
         client: Client,
         settings: Settings,
         on_change: Callable[[], None],
-        clock: WallClock = wall_clock,
+        clock: WallClock,
+        environment: Environment,
     ) -> None:
+        self._random = environment.random
         self._client = client
         self._lease_duration = settings.leader_elect_lease_duration
         self._renew_deadline = settings.leader_elect_renew_deadline
@@ -52,16 +54,16 @@ class Election:
         self._lease: Lease | None = None  # As last seen, even if it has since been deleted.
         self._lease_changed_at = 0.0
         self._settings = settings
-        self._leading_until = math.inf if settings.dry_run else -math.inf
+        self.leading_until = math.inf if settings.dry_run else -math.inf
         self._problem: str | None = None
-        self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+        self.identity = f"{socket.gethostname()}_{environment.new_id()[:8]}"
         self.term = int(settings.dry_run)  # Goes up each time that this process starts to lead.
         self.pause: Pause | None = None
 
     @property
     def leading(self) -> bool:
         """Ask before every write: this turns false on time even if the process was frozen meanwhile."""
-        return now() < self._leading_until
+        return now() < self.leading_until
 
     @property
     def leader(self) -> str | None:
@@ -78,7 +80,7 @@ class Election:
                 self._on_change()
                 await asyncio.sleep(max(started + delay - now(), 0))
         finally:
-            self._leading_until = -math.inf
+            self.leading_until = -math.inf
 
     async def release(self) -> None:
         """Let a standby take over at once. Call it only after `run`, and all writing, has stopped."""
@@ -108,7 +110,7 @@ class Election:
         except ConflictError:
             pass  # Another candidate was quicker.
         except (KubeError, TimeoutError) as error:
-            problem, delay = str(error) or "timed out", busy_delay(error)
+            problem, delay = str(error) or "timed out", busy_delay(error, self._random)
         if problem and problem != self._problem:
             log.warning("Cannot reach the leader Lease; retrying", problem=problem)
         self._problem = problem
@@ -120,10 +122,10 @@ class Election:
             lease = await self._client.get(self._leases, LEASE_NAME)
         except StatusError as error:
             if error.status == HTTPStatus.FORBIDDEN:  # Whoever runs without election may grant no Leases.
-                self._leading_until, self.term = math.inf, 1
+                self.leading_until, self.term = math.inf, 1
             raise
         self.pause = lease.pause if lease else None
-        self._leading_until, self.term = math.inf, 1
+        self.leading_until, self.term = math.inf, 1
 
     async def _renew_or_acquire(self) -> None:
         if self.leading:
@@ -134,7 +136,7 @@ class Election:
         if lease is not None:
             self._observe(lease)
         if self._held_by_another():
-            self._leading_until = -math.inf
+            self.leading_until = -math.inf
         else:
             await self._claim(lease)
 
@@ -155,7 +157,7 @@ class Election:
         self._observe(await self._write(lease, spec))
         if not self.leading:
             self.term += 1
-        self._leading_until = sent + self._renew_deadline
+        self.leading_until = sent + self._renew_deadline
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
         if lease is None:
@@ -171,3 +173,4 @@ class Election:
             self._lease_changed_at = now()
         if lease.holder not in (None, "", self.identity, previous.holder if previous else None):
             log.info("Standing by", leader=lease.holder)
+        self._on_change()

@@ -3,15 +3,13 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from http import HTTPStatus
 
-from shuffler.api import keys
 from shuffler.api.objects import Lease, Pause
 from shuffler.errors import InputError
-from shuffler.kube.client import Client, named, retry_when_busy
+from shuffler.kube.client import Client, named
 from shuffler.kube.election import LEASE_NAME
-from shuffler.kube.errors import ConflictError, StatusError
+from shuffler.kube.errors import StatusError
 from shuffler.kube.resources import LEASES
 from shuffler.runtime.timing import now
 
@@ -63,25 +61,6 @@ async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLeas
             )
         namespace = found[0].namespace if found else client.namespace
     return LeaderLease(namespace, await client.get(LEASES.within(namespace), LEASE_NAME))
-
-
-async def set_pause(client: Client, namespace: str | None, pause: Pause | None) -> LeaderLease:
-    found = await find_leader_lease(client, namespace)
-    leases, annotations = LEASES.within(found.namespace), {keys.PAUSED: pause}
-    if found.lease is None:
-        if held := [lease.namespace for lease in await leader_leases(client) if lease.holder]:
-            raise InputError(f"there is no Lease {found}, but one is held in the namespace {held[0]}")
-        if pause is None:
-            return found
-        try:
-            body = {"metadata": {"name": LEASE_NAME, "annotations": annotations}}
-            return LeaderLease(found.namespace, await retry_when_busy(partial(client.create, leases, body)))
-        except ConflictError:
-            pass  # A replica has just created it.
-    patch = {"metadata": {"annotations": annotations}}
-    return LeaderLease(
-        found.namespace, await retry_when_busy(partial(client.patch, leases, LEASE_NAME, patch))
-    )
 
 
 async def running_leader(client: Client, first: Lease) -> str | None:

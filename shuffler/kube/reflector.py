@@ -9,14 +9,16 @@ from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, WatchEvent, busy_delay
 from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, UnreachableError
 from shuffler.kube.resources import Resource, T
+from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Failure, backoff
 from shuffler.runtime.supervision import supervised
-from shuffler.runtime.timing import backoff, in_batches, now
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
 ABSENT_KIND_POLL = 5.0
-_LONGEST_BACKOFF = 5.0
+_HEALTHY_WATCH = 5.0  # One that has lasted this long ends a run of failures.
 _SHORTEST_WATCH = 0.5
 _IF_UNREACHABLE = "check that the API server is up, and that --kubeconfig and --context name the right one"
 
@@ -41,7 +43,9 @@ class Reflector(Generic[T]):
         watch_timeout: float,
         *,
         field_selector: str = "",
+        environment: Environment = PRODUCTION,
     ) -> None:
+        self._environment = environment
         self._client = client
         self._resource = resource
         self._handlers = handlers
@@ -82,7 +86,7 @@ class Reflector(Generic[T]):
                 following.cancel()
 
     async def _follow_for_ever(self) -> None:
-        failures = stalls = 0
+        failures, stalls, random = 0, 0, self._environment.random
         while True:
             started = now()
             try:
@@ -94,8 +98,8 @@ class Reflector(Generic[T]):
                 await self._replace([])
                 failures, delay = 0, ABSENT_KIND_POLL
             except KubeError as error:
-                failures = 1 if now() - started > _LONGEST_BACKOFF else failures + 1
-                delay = busy_delay(error) or backoff(failures, 0.1, _LONGEST_BACKOFF)
+                failures = 1 if now() - started > _HEALTHY_WATCH else failures + 1
+                delay = busy_delay(error, random) or backoff(Failure.REQUEST, failures, random)
                 stalls += self._watching and now() - self._heard_at > 0.9 * self._watch_timeout
                 # Watches that keep going silent would leave the cache ever older, and seemingly current.
                 if isinstance(error, ExpiredError) or stalls > 1:
@@ -144,9 +148,11 @@ class Reflector(Generic[T]):
             self._store(event.object)
 
     async def _replace(self, items: list[T]) -> None:
-        async for name in in_batches(sorted(self.objects.keys() - {item.name for item in items})):
+        async for name in self._environment.in_batches(
+            sorted(self.objects.keys() - {item.name for item in items})
+        ):
             self._remove(name)
-        async for item in in_batches(items):
+        async for item in self._environment.in_batches(items):
             self._store(item)
 
     def _store(self, new: T) -> None:

@@ -9,7 +9,7 @@ from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import KubeError
 from shuffler.participant.resources import BINDINGS, PODS, Pod
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import backoff
+from shuffler.runtime.retry import Failure, backoff
 
 log = Log(__name__)
 
@@ -38,7 +38,7 @@ async def resolve(client: Client, pod: Pod, node: str, owned: Callable[[], bool 
     so sending the bind again is what makes the first one harmless. `owned` is None while nobody can tell.
     """
     for failures in itertools.count(1):
-        delay = backoff(failures, 0.1, 5)
+        delay = backoff(Failure.REQUEST, failures)
         try:
             stored = await client.get(PODS.within(pod.namespace), pod.name)
             if stored is None or stored.uid != pod.uid:

@@ -14,8 +14,9 @@ from shuffler.participant.binds import BindRefusedError
 from shuffler.participant.heartbeat import WATCH_TIMEOUT, Heartbeat
 from shuffler.participant.resources import NODES, PODS, Node, Pod
 from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Failure, backoff
 from shuffler.runtime.supervision import supervised
-from shuffler.runtime.timing import NEVER, Wakeup, backoff, now
+from shuffler.runtime.timing import NEVER, Wakeup, now
 
 log = Log(__name__)
 
@@ -186,7 +187,7 @@ class Ownership:
             except KubeError as error:
                 log.recurring("Cannot take or give up a node; retrying", node=name, problem=str(error))
                 failures += 1
-                delay = busy_delay(error) or backoff(failures, 0.1, 5)
+                delay = busy_delay(error) or backoff(Failure.REQUEST, failures)
             await asyncio.sleep(delay)
         view.tending.discard(name)
 

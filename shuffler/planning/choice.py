@@ -1,4 +1,4 @@
-"""From counts to names: which nodes make up a plan's flows, and who gets a single new node."""
+"""From counts to names: which nodes make up a plan's flows."""
 
 import heapq
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from itertools import chain, repeat
 from zlib import crc32
 
-from maintainer import Cell, Group, Ledger
+from maintainer import Cell, NodeClass
 from shuffler.planning.planner import Flow
 
 Scores = Mapping[str, Mapping[str, int]]  # By node, then by scheduler.
@@ -24,13 +24,13 @@ def choose_nodes(
     Nodes are picked by score, then by a stable hash, and those in `avoid` last. The result is in the order
     of that hash, so that a slow rebalance works on all partitions at once.
     """
-    by_group: dict[Group, list[Flow]] = {}
+    by_class: dict[NodeClass, list[Flow]] = {}
     for flow in flows:
-        by_group.setdefault(flow.group, []).append(flow)
+        by_class.setdefault(flow.node_class, []).append(flow)
     chosen: list[tuple[_Ranked, Flow]] = []
-    for group_flows in by_group.values():
+    for class_flows in by_class.values():
         chosen += (
-            _by_score(group_flows, cells, scores, avoid) if scores else _by_hash(group_flows, cells, avoid)
+            _by_score(class_flows, cells, scores, avoid) if scores else _by_hash(class_flows, cells, avoid)
         )
     chosen.sort(key=lambda pair: pair[0])
     return [(name, flow) for (_, name), flow in chosen]
@@ -43,7 +43,7 @@ def _by_hash(
     for flow in flows:
         by_source.setdefault(flow.source, []).append(flow)
     for source, outgoing in by_source.items():
-        names, count = cells.get((outgoing[0].group, source), ()), sum(flow.nodes for flow in outgoing)
+        names, count = cells.get((outgoing[0].node_class, source), ()), sum(flow.nodes for flow in outgoing)
         ranked = heapq.nsmallest(count, _ranked([n for n in names if n not in avoid] if avoid else names))
         ranked += heapq.nsmallest(count - len(ranked), _ranked([n for n in avoid if n in names]))
         # Not strict: nodes may have gone since the plan was made.
@@ -55,7 +55,7 @@ def _by_hash(
 def _by_score(
     flows: list[Flow], cells: Mapping[Cell, Collection[str]], scores: Scores, avoid: Set[str]
 ) -> Iterator[tuple[_Ranked, Flow]]:
-    """Greedy: the move that gains the most goes first. Any source may feed any target of the same group."""
+    """Greedy: the move that gains the most goes first. Any source may feed any target of the same class."""
     surplus, room = Counter[str | None](), Counter[str]()
     for flow in flows:
         surplus[flow.source] += flow.nodes
@@ -64,7 +64,7 @@ def _by_score(
     # Nodes with equal scores make one offer. Each list has its first choice last.
     alike: dict[tuple[Flow, bool, tuple[int, ...]], list[_Ranked]] = {}
     for flow in {flow.source: flow for flow in flows}.values():
-        for node in sorted(_ranked(cells.get((flow.group, flow.source), ())), reverse=True):
+        for node in sorted(_ranked(cells.get((flow.node_class, flow.source), ())), reverse=True):
             score = scores.get(node[1], {})
             relevant = tuple(score.get(name, 0) for name in (flow.source or "", *room))
             alike.setdefault((flow, node[1] in avoid, relevant), []).append(node)
@@ -97,19 +97,3 @@ def _by_score(
 
 def _ranked(names: Collection[str]) -> Iterator[_Ranked]:
     return zip(map(crc32, map(str.encode, names)), names, strict=True)
-
-
-def place(node: str, ledger: Ledger, weights: Mapping[str, int], scores: Mapping[str, int]) -> str | None:
-    """Of the schedulers in `weights`, the one furthest short in the node's pool, then in total."""
-    pool = ledger.group(node).pool
-
-    def cost(name: str) -> tuple[float, float, int, int, str]:
-        return (
-            (2 * ledger.pool_loads.get((pool, name), 0) + 1) / weights[name],
-            (2 * ledger.loads.get(name, 0) + 1) / weights[name],
-            -scores.get(name, 0),
-            crc32(f"{node}/{name}".encode()),
-            name,
-        )
-
-    return min(weights, key=cost, default=None)

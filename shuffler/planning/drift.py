@@ -19,9 +19,9 @@ def drift(snapshot: Snapshot, plan: Plan, tolerance: NodeCount) -> str | None:
     totals = Counter[str]()
     pools: dict[Pool, Counter[str]] = {}
     rivals: dict[Pool, set[frozenset[str]]] = {}
-    for (group, owner), count in snapshot.counts.items():
-        sizes = pools.setdefault(group.pool, Counter())
-        rivals.setdefault(group.pool, set()).add(snapshot.takers(group, owner))
+    for (node_class, owner), count in snapshot.counts.items():
+        sizes = pools.setdefault(node_class.pool, Counter())
+        rivals.setdefault(node_class.pool, set()).add(snapshot.takers(node_class, owner))
         if owner is not None:
             totals[owner] += count
             sizes[owner] += count

@@ -1,13 +1,15 @@
-"""What should move, worked out on counts: nodes of one group and one owner are interchangeable."""
+"""What should move, worked out on counts: nodes of one class and one owner are interchangeable."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from maintainer import Cell, EnqueueReason, Group, Ledger, Pool, SchedulerState
+from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
 from shuffler.planning.optimum import Lot, assign
+from shuffler.planning.placement import Dealer
+from shuffler.planning.rules import must_leave
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Snapshot:
     counts: Mapping[Cell, int]
     states: Mapping[str, SchedulerState]  # Includes every owner in `counts`.
     weights: Mapping[str, int]  # Includes every Active scheduler.
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # Of states, with the reasons for them.
 
     @classmethod
     def of(cls, ledger: Ledger, states: Mapping[str, SchedulerState], weights: Mapping[str, int]) -> Self:
@@ -26,23 +29,31 @@ class Snapshot:
     def active(self) -> frozenset[str]:
         return frozenset(name for name, state in self.states.items() if state is SchedulerState.ACTIVE)
 
-    def takers(self, group: Group, owner: str | None) -> frozenset[str]:
+    def takers(self, node_class: NodeClass, owner: str | None) -> frozenset[str]:
         """Who could be given such a node now. If nobody, it keeps what it has."""
         if owner is not None and self.states[owner] is SchedulerState.UNKNOWN:
             return frozenset()
-        if group.takers not in self._active_takers:
-            self._active_takers[group.takers] = (
-                self.active if group.takers is None else self.active & group.takers
+        if node_class.takers not in self._active_takers:
+            self._active_takers[node_class.takers] = (
+                self.active if node_class.takers is None else self.active & node_class.takers
             )
-        return self._active_takers[group.takers]
+        return self._active_takers[node_class.takers]
 
-    def leaving(self) -> list[Cell]:
-        """The cells whose nodes cannot stay, and have somewhere to go."""
-        return [cell for cell in self.counts if must_leave(*cell, self.states) and self.takers(*cell)]
+    def describe(self, name: str) -> str:
+        return self.descriptions.get(name) or f"{name} is {self.states[name]}"
+
+    def after(self, flows: Iterable["Flow"]) -> Self:
+        counts = Counter(self.counts)
+        for flow in flows:
+            counts[flow.node_class, flow.source] -= flow.nodes
+            counts[flow.node_class, flow.target] += flow.nodes
+        return replace(self, counts=+counts)
 
     def unplaceable(self) -> int:
         """How many nodes no Active scheduler may take."""
-        return sum(count for (group, _), count in self.counts.items() if not self.takers(group, None))
+        return sum(
+            count for (node_class, _), count in self.counts.items() if not self.takers(node_class, None)
+        )
 
     @cached_property
     def _active_takers(self) -> dict[frozenset[str] | None, frozenset[str]]:
@@ -50,7 +61,7 @@ class Snapshot:
 
 
 class Flow(NamedTuple):
-    group: Group
+    node_class: NodeClass
     source: str | None
     target: str
     nodes: int
@@ -75,75 +86,76 @@ class Plan:
         return sum(flow.nodes for flow in self.flows)
 
 
-def must_leave(group: Group, owner: str | None, states: Mapping[str, SchedulerState]) -> EnqueueReason | None:
-    """Why a node cannot stay with this owner, however fair the partitions are."""
-    if owner is None:
-        return EnqueueReason.NO_SCHEDULER_NAME
-    match states[owner]:
-        case SchedulerState.INACTIVE:
-            return EnqueueReason.INACTIVE_SCHEDULER
-        case SchedulerState.DRAINING:
-            return EnqueueReason.TOO_MANY_NODES
-        case SchedulerState.ACTIVE if group.takers and owner not in group.takers:
-            return EnqueueReason.NOT_ELIGIBLE
-    return None
-
-
-def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
-    """Without `rebalance`, only the nodes that must leave their owner move."""
+def plan(snapshot: Snapshot) -> Plan:
+    """The exact plan: the fairest there is, with the fewest moves."""
     pool_targets = Counter[tuple[Pool, str]]()
     members: dict[tuple[Pool, frozenset[str]], list[Cell]] = {}
+    dealer = Dealer(snapshot.weights)
     for cell in _in_order(snapshot.counts):
-        group, owner = cell
-        takers = snapshot.takers(group, owner)
-        if owner in snapshot.active and (not takers or (owner in takers and not rebalance)):
+        node_class, owner = cell
+        takers = snapshot.takers(node_class, owner)
+        if owner in snapshot.active and not takers:
             takers = frozenset([owner])
+        if owner in takers:
+            dealer.add(node_class.pool, owner, snapshot.counts[cell])
         if takers:
-            members.setdefault((group.pool, takers), []).append(cell)
+            members.setdefault((node_class.pool, takers), []).append(cell)
         elif owner is not None:
-            pool_targets[group.pool, owner] += snapshot.counts[cell]
+            pool_targets[node_class.pool, owner] += snapshot.counts[cell]
 
     lots = [_lot(pool, takers, cells, snapshot) for (pool, takers), cells in members.items()]
     shares = assign(lots, {name: snapshot.weights[name] for name in snapshot.active})
     flows: list[Flow] = []
     for lot, cells, share in zip(lots, members.values(), shares, strict=True):
         pool_targets.update({(lot.pool, name): count for name, count in share.items()})
-        flows += _flows(cells, share, snapshot)
+        flows += _flows(lot, cells, share, snapshot, dealer)
     return Plan(flows, pool_targets)
 
 
 def _in_order(cells: Mapping[Cell, int]) -> list[Cell]:
     """An order that depends neither on when the nodes were seen nor on the process's string hashing."""
-    names = {takers: sorted(takers or ()) for takers in {group.takers for group, _ in cells}}
+    names = {takers: sorted(takers or ()) for takers in {node_class.takers for node_class, _ in cells}}
     rank = {takers: i for i, takers in enumerate(sorted(names, key=lambda t: (t is None, names[t])))}
     return sorted(cells, key=lambda cell: (cell[0].pool, rank[cell[0].takers], cell[1] or ""))
 
 
 def _lot(pool: Pool, takers: frozenset[str], cells: list[Cell], snapshot: Snapshot) -> Lot:
     held = Counter[str]()
-    for group, owner in cells:
+    for node_class, owner in cells:
         if owner in takers:
-            held[owner] += snapshot.counts[group, owner]
+            held[owner] += snapshot.counts[node_class, owner]
     return Lot(pool, takers, sum(snapshot.counts[cell] for cell in cells), held)
 
 
-def _flows(cells: list[Cell], share: Mapping[str, int], snapshot: Snapshot) -> Iterator[Flow]:
-    """Owners keep all that their share allows. The rest fills the room that is left."""
-    room, surplus = dict(share), {}
+def _flows(
+    lot: Lot, cells: list[Cell], share: Mapping[str, int], snapshot: Snapshot, dealer: Dealer
+) -> Iterator[Flow]:
+    """Owners keep all that their share allows. Nodes that must leave have the first pick of the rest."""
+    room, leaving, surplus = Counter(share), dict[Cell, int](), dict[Cell, int]()
     for cell in cells:
-        surplus[cell] = snapshot.counts[cell]
-        if (owner := cell[1]) in room:
-            kept = min(surplus[cell], room[owner])
+        count, owner = snapshot.counts[cell], cell[1]
+        if owner in lot.takers:
+            kept = min(count, room[owner])
             room[owner] -= kept
-            surplus[cell] -= kept
+            surplus[cell] = count - kept
+        else:
+            leaving[cell] = count
+    if leaving:
+        dealt = dealer.deal(sum(leaving.values()), lot.pool, room)
+        room -= dealt
+        yield from _fill(dealt, leaving, snapshot)
+    yield from _fill(room, surplus, snapshot)
+
+
+def _fill(room: Counter[str], counts: Mapping[Cell, int], snapshot: Snapshot) -> Iterator[Flow]:
     receivers = [name for name in sorted(room, reverse=True) if room[name]]
-    for (group, source), count in surplus.items():
+    for (node_class, source), count in counts.items():
         left = count
         while left:
             target = receivers[-1]
             nodes = min(left, room[target])
-            reason = must_leave(group, source, snapshot.states) or EnqueueReason.TOO_MANY_NODES
-            yield Flow(group, source, target, nodes, reason)
+            reason = must_leave(node_class, source, snapshot.states) or EnqueueReason.TOO_MANY_NODES
+            yield Flow(node_class, source, target, nodes, reason)
             left -= nodes
             room[target] -= nodes
             if not room[target]:

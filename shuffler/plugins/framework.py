@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Self
 
-from maintainer import Group, SchedulerState
+from maintainer import NodeClass, SchedulerState
 from shuffler.api.objects import Node, Scheduler
 from shuffler.plugins.handle import Handle, PluginError, Step
 from shuffler.plugins.interface import (
-    BINDING_POINTS,
     DECIDING_POINTS,
+    MOVE_POINTS,
     Assign,
     Candidate,
     Hold,
@@ -32,7 +32,7 @@ class Decision:
     """What the plugins make of one node. The plan then picks among `group.takers`."""
 
     asked: Collection[str] = ()  # The schedulers that were live.
-    group: Group = field(default_factory=Group)
+    group: NodeClass = field(default_factory=NodeClass)
     scores: Mapping[str, int] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)  # Why each of the other live schedulers is out.
     trace: list[Step] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Contenders:
+class SchedulerSet:
     schedulers: Mapping[str, Scheduler]  # All but the Draining ones, sorted. Their claims outlast an outage.
     live: Collection[str]  # Those of them that are not Inactive.
 
@@ -58,18 +58,18 @@ class Contenders:
 class Framework:
     def __init__(self, handles: Sequence[Handle]) -> None:
         self.handles = handles
-        self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + BINDING_POINTS}
-        self.binds = any(self._at[point] for point in BINDING_POINTS)
+        self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + MOVE_POINTS}
+        self.sees_moves = any(self._at[point] for point in MOVE_POINTS)
 
     def expiry(self) -> float:
         """When the decisions made from now on must be made again, though nothing has changed."""
         return min((handle.expiry() for handle in self.handles), default=NEVER)
 
-    async def class_key(self, contenders: Contenders) -> Callable[[Node], Hashable] | None:
+    async def class_key(self, scheduler_set: SchedulerSet) -> Callable[[Node], Hashable] | None:
         """A key that is equal for nodes with equal decisions. None if each node needs its own."""
         reads: list[Reads] = []
         for handle in self.handles:
-            if (found := await handle.reads(MappingProxyType(contenders.schedulers))) is None:
+            if (found := await handle.reads(MappingProxyType(scheduler_set.schedulers))) is None:
                 return None
             reads += found
         labels = sorted({key for each in reads for key in each.labels})
@@ -82,21 +82,21 @@ class Framework:
             schedulable and node.schedulable,
         )
 
-    async def decide(self, node: Node, contenders: Contenders) -> Decision:
-        decision = Decision(contenders.live)
+    async def decide(self, node: Node, scheduler_set: SchedulerSet) -> Decision:
+        decision = Decision(scheduler_set.live)
         try:
             for handle in self._at["pool"]:
                 [name] = await handle.ask("pool", [(node,)], decision.trace) or [None]
-                decision.group = Group((*decision.group.pool, name or ""))
-            takers = await self._takers(node, contenders, decision)
+                decision.group = NodeClass((*decision.group.pool, name or ""))
+            takers = await self._takers(node, scheduler_set, decision)
         except PluginError as error:
             takers, decision.failure = NOBODY, str(error)
-        everyone = bool(takers) and takers == frozenset(contenders.live)
-        decision.group = Group(decision.group.pool, None if everyone else takers)
+        everyone = bool(takers) and takers == frozenset(scheduler_set.live)
+        decision.group = NodeClass(decision.group.pool, None if everyone else takers)
         return decision
 
-    async def _takers(self, node: Node, contenders: Contenders, decision: Decision) -> frozenset[str]:
-        left = {name: s for name, s in contenders.schedulers.items() if name in contenders.live}
+    async def _takers(self, node: Node, scheduler_set: SchedulerSet, decision: Decision) -> frozenset[str]:
+        left = {name: s for name, s in scheduler_set.schedulers.items() if name in scheduler_set.live}
 
         def refuse_all_but(names: Collection[str], handle: Handle, reason: str) -> None:
             for name in [name for name in left if name not in names]:
@@ -104,7 +104,7 @@ class Framework:
                 del left[name]
 
         for handle in self._at["pre_filter"]:
-            schedulers = MappingProxyType(contenders.schedulers)
+            schedulers = MappingProxyType(scheduler_set.schedulers)
             match await handle.ask("pre_filter", [(node, schedulers)], decision.trace):
                 case [LeaveAlone(reason)]:
                     refuse_all_but((), handle, reason)

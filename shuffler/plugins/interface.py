@@ -100,4 +100,4 @@ class Plugin(Protocol):
 
 
 DECIDING_POINTS = ("pre_filter", "pool", "filter", "post_filter", "score", "select")
-BINDING_POINTS = ("reserve", "unreserve", "permit", "post_bind")
+MOVE_POINTS = ("reserve", "unreserve", "permit", "post_bind")

@@ -10,9 +10,9 @@ from typing import Any
 from shuffler.api.objects import Node, Scheduler
 from shuffler.errors import InputError
 from shuffler.plugins.builtin import NodeSelector, Pin, SpreadBy
-from shuffler.plugins.framework import Contenders, Decision, Framework
+from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.plugins.handle import Handle
-from shuffler.plugins.interface import BINDING_POINTS, DECIDING_POINTS
+from shuffler.plugins.interface import DECIDING_POINTS, MOVE_POINTS
 
 ENTRY_POINT_GROUP = "shuffler.plugins"
 
@@ -36,9 +36,9 @@ class Registry:
 
     def create(self, name: str, arguments: Mapping[str, Any], **options: Any) -> Handle:
         handle = self.handle(name, _instance(name, self._find(name), arguments), **options)
-        if not any(map(handle.has, DECIDING_POINTS + BINDING_POINTS)):
+        if not any(map(handle.has, DECIDING_POINTS + MOVE_POINTS)):
             raise InputError(
-                f"plugin {name} has none of the methods {', '.join(DECIDING_POINTS + BINDING_POINTS)}"
+                f"plugin {name} has none of the methods {', '.join(DECIDING_POINTS + MOVE_POINTS)}"
             )
         return handle
 
@@ -73,4 +73,4 @@ def _instance(name: str, factory: Factory, arguments: Mapping[str, Any]) -> obje
 def decide(node: Node, schedulers: Iterable[Scheduler], *plugins: object) -> Decision:
     """For a plugin's unit tests: what the controller would make of a node, with all schedulers alive."""
     handles = [*Registry().built_in(()), *(Handle(type(plugin).__name__, plugin) for plugin in plugins)]
-    return asyncio.run(Framework(handles).decide(node, Contenders.of({s.name: s for s in schedulers}, {})))
+    return asyncio.run(Framework(handles).decide(node, SchedulerSet.of({s.name: s for s in schedulers}, {})))

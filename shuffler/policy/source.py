@@ -1,7 +1,6 @@
-"""The policy in force, and its reloading."""
+"""Makes the policy from the flags, the file and the plugins that they name."""
 
-import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,14 +15,8 @@ from shuffler.plugins.webhook import Webhook
 from shuffler.plugins.webhook_config import WebhookConfig
 from shuffler.policy import file
 from shuffler.policy.schema import EMPTY, PluginConfig, PolicyFile
-from shuffler.reporting.metrics import Metrics
-from shuffler.runtime.logs import Log
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.units import NodeCount
-
-log = Log(__name__)
-
-_POLL = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,52 +31,44 @@ class Policy:
         """How to read each kind, so that the plugins see all that they need."""
         return BY_KIND_WITH_STATUS if self.needs_status else BY_KIND
 
+    async def close(self, keep: Container[Handle] = ()) -> None:
+        for handle in self.framework.handles:
+            if isinstance(handle.plugin, Webhook) and handle not in keep:
+                await handle.plugin.close()
+
 
 class PolicySource:
-    """Raises InputError if the policy is bad at the start. Later, the last good one stays."""
+    """Raises InputError if the policy is bad at the start."""
 
-    def __init__(self, settings: Settings, registry: Registry | None, metrics: Metrics) -> None:
+    def __init__(self, settings: Settings, registry: Registry | None) -> None:
         self._settings = settings
         self._registry = registry or Registry()
-        self._metrics = metrics
         # Plugins whose entry has not changed outlive a reload, with whatever they have cached.
         self._instances: list[tuple[PluginConfig | WebhookConfig, Handle]] = []
-        self._content: bytes | str = file.read(settings.config) if settings.config else b""
-        self._file = file.parse(self._content, settings.config) if settings.config else EMPTY
+        self.first_content = self.read() if settings.config else b""
+        self._file = self._parse(self.first_content) if settings.config else EMPTY
         self.current = self._build(self._file)
-        metrics.policy_loaded.set(1)
 
-    async def run(self, on_change: Callable[[], None]) -> None:
-        """Compares contents, which also notices a ConfigMap's symlink swap."""
-        previous = self._content
-        while path := self._settings.config:
-            await asyncio.sleep(_POLL)
-            content = await asyncio.to_thread(_content_or_problem, path)
-            if content == previous != self._content:  # Read twice, so that a half-written file is not taken.
-                self._content = content
-                await self._reload(content, path, on_change)
-            previous = content
+    def read(self) -> bytes | str:
+        """The file's content, or why it cannot be read."""
+        try:
+            return file.read(self._settings.config or "")
+        except InputError as error:
+            return str(error)
+
+    def load(self, content: bytes | str) -> Policy:
+        """The same object as before if nothing has changed. After an InputError, `current` stays."""
+        if (parsed := self._parse(content)) != self._file:
+            self._file, self.current = parsed, self._build(parsed)
+        return self.current
 
     async def close(self) -> None:
-        await _close([handle for _, handle in self._instances])
+        await self.current.close()
 
-    async def _reload(self, content: bytes | str, path: str, on_change: Callable[[], None]) -> None:
-        before = [handle for _, handle in self._instances]
-        try:
-            if isinstance(content, str):
-                raise InputError(content)
-            parsed = await asyncio.to_thread(file.parse, content, path)
-            policy = self.current if parsed == self._file else await asyncio.to_thread(self._build, parsed)
-        except InputError as error:
-            self._metrics.policy_loaded.set(0)
-            log.warning("Keeping the last good policy", problem=str(error))
-            return
-        self._metrics.policy_loaded.set(1)
-        if policy is not self.current:
-            self._file, self.current = parsed, policy
-            log.info("Reloaded the policy", file=path)
-            on_change()
-            await _close([handle for handle in before if handle not in policy.framework.handles])
+    def _parse(self, content: bytes | str) -> PolicyFile:
+        if isinstance(content, str):
+            raise InputError(content)
+        return file.parse(content, self._settings.config or "")
 
     def _build(self, parsed: PolicyFile) -> Policy:
         """A flag wins over the file."""
@@ -93,8 +78,6 @@ class PolicySource:
         entries: list[PluginConfig | WebhookConfig] = [*implied, *parsed.plugins, *parsed.webhooks]
         self._instances = [(entry, self._instance(entry)) for entry in entries]
         handles = [*self._registry.built_in(spread_by), *(handle for _, handle in self._instances)]
-        for handle in handles:
-            handle.on_failure = self._metrics.plugin_failures(handle.name)
         return Policy(
             self._settings.tolerance or parsed.tolerance or DEFAULT_TOLERANCE,
             parsed.schedulers,
@@ -115,16 +98,3 @@ class PolicySource:
         }
         # A webhook times each request itself, so that waiting for a free connection does not count.
         return self._registry.handle(entry.name, webhook, weight=entry.weight, timeout=None, **options)
-
-
-def _content_or_problem(path: str) -> bytes | str:
-    try:
-        return file.read(path)
-    except InputError as error:
-        return str(error)
-
-
-async def _close(handles: list[Handle]) -> None:
-    for handle in handles:
-        if isinstance(handle.plugin, Webhook):
-            await handle.plugin.close()

@@ -1,20 +1,19 @@
 """Events on Schedulers, for `kubectl describe`. They are best effort, and never hold up the work."""
 
 import asyncio
-import secrets
-from collections.abc import Mapping
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from maintainer import SchedulerState, Transition
-from shuffler.api.objects import Scheduler
+from maintainer import SchedulerState
+from shuffler.cluster.changes import MovesPlanned, SchedulersChanged
+from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.errors import KubeError
 from shuffler.kube.resources import EVENTS, SCHEDULERS
 from shuffler.kube.wire import format_time
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import WallClock
 
 log = Log(__name__)
 
@@ -23,35 +22,43 @@ _LONGEST_MESSAGE = 1024
 
 
 class Events:
-    def __init__(self, client: Client, schedulers: Mapping[str, Scheduler], clock: WallClock) -> None:
+    def __init__(self, state: ClusterState, client: Client) -> None:
+        self._state = state
         self._client = client
-        self._schedulers = schedulers
-        self._clock = clock
         self._backlog: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_BACKLOG)
+        state.changes.subscribe(self._states_changed, SchedulersChanged)
+        state.changes.subscribe(self._planned, MovesPlanned)
 
-    def state_changed(self, transition: Transition) -> None:
-        well = transition.after in (SchedulerState.ACTIVE, SchedulerState.DRAINING)
-        self._record(transition.scheduler, transition.after, transition.cause, normal=well)
+    def _states_changed(self, change: SchedulersChanged) -> None:
+        for transition in change.transitions if self._state.term else ():
+            well = transition.after in (SchedulerState.ACTIVE, SchedulerState.DRAINING)
+            self._record(transition.scheduler, transition.after, transition.cause, normal=well)
 
-    def rebalancing(self, cause: str, gains: Mapping[str, int], losses: Mapping[str, int]) -> None:
+    def _planned(self, change: MovesPlanned) -> None:
+        gains, losses, cause = Counter[str](), Counter[str](), change.review.describe()
+        for flow in change.review.flows:
+            gains[flow.target] += flow.nodes
+            losses[flow.source or ""] += flow.nodes
         for name in sorted({*gains, *losses}):
-            message = f"Nodes to gain: {gains.get(name, 0)}, to lose: {losses.get(name, 0)}. Cause: {cause}"
+            message = f"Nodes to gain: {gains[name]}, to lose: {losses[name]}. Cause: {cause}"
             self._record(name, "Rebalancing", message, normal=True)
 
     async def run(self) -> None:
         while True:
             event = await self._backlog.get()
             try:
-                await retry_when_busy(partial(self._client.create, EVENTS, event))
+                await retry_when_busy(
+                    partial(self._client.create, EVENTS, event), self._state.environment.random
+                )
             except KubeError as error:
                 log.recurring("Cannot record an Event", problem=str(error))
 
     def _record(self, name: str, reason: str, message: str, *, normal: bool) -> None:
-        if (scheduler := self._schedulers.get(name)) is None:
+        if (scheduler := self._state.schedulers.get(name)) is None:
             return
-        time = format_time(self._clock())
+        time = format_time(self._state.clock())
         event = {
-            "metadata": {"name": f"{name[:200].rstrip('.-')}.{secrets.token_hex(8)}"},
+            "metadata": {"name": f"{name[:200].rstrip('.-')}.{self._state.environment.new_id()}"},
             "involvedObject": {
                 "apiVersion": SCHEDULERS.api_version,
                 "kind": SCHEDULERS.kind,

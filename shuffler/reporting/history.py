@@ -6,6 +6,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from maintainer import Move
+from shuffler.cluster.changes import Moved
+from shuffler.cluster.state import ClusterState
 from shuffler.plugins.framework import Decision
 
 _LENGTH = 200
@@ -21,11 +23,14 @@ class Entry(Struct, frozen=True):
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
         self.entries: deque[Entry] = deque(maxlen=_LENGTH)  # The newest first.
+        state.changes.subscribe(self._add, Moved)
 
-    def add(
-        self, time: datetime, node: str, source: str | None, move: Move, decision: Decision | None
-    ) -> None:
-        number = self.entries[0].number + 1 if self.entries else 1
-        self.entries.appendleft(Entry(number, time, node, source, move, decision))
+    def _add(self, change: Moved) -> None:
+        node, number = change.before, self.entries[0].number + 1 if self.entries else 1
+        decision = self._state.eligibility.decision(node.name)
+        self.entries.appendleft(
+            Entry(number, self._state.clock(), node.name, node.owner, change.move, decision)
+        )

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from maintainer import SchedulerState
 from shuffler.api.objects import Condition, NodePartition, PartitionStatus
+from shuffler.cluster.changes import NodeChanged, Reviewed, SchedulersChanged
+from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
@@ -15,9 +17,9 @@ from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.kube.wire import format_time
 from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Failure, backoff
 from shuffler.runtime.supervision import supervised
-from shuffler.runtime.timing import Wakeup, WallClock, backoff
-from shuffler.settings import Settings
+from shuffler.runtime.timing import Wakeup
 from shuffler.units import format_duration
 
 log = Log(__name__)
@@ -45,32 +47,30 @@ def balanced(partition: Partition, summary: Summary) -> Condition:
 class PartitionPublisher:
     """Writes only what differs. Nothing that the controller decides depends on it."""
 
-    def __init__(
-        self, client: Client, settings: Settings, clock: WallClock, summary: Callable[[], Summary | None]
-    ) -> None:
+    def __init__(self, state: ClusterState, client: Client, summary: Callable[[], Summary | None]) -> None:
+        self._state = state
         self._client = client
-        self._timeout = format_duration(settings.scheduler_timeout)
-        self._clock = clock
         self._summary = summary  # None when this replica must not write.
         self._wakeup = Wakeup()
-        handlers = Handlers[NodePartition](self.refresh, self.refresh, self.refresh, self.refresh)
-        self._reflector = Reflector(client, NODE_PARTITIONS, handlers, settings.watch_timeout)
-
-    def refresh(self, *_: NodePartition) -> None:
-        self._wakeup.set()
+        notice, timeout = self._wakeup.notice, state.settings.watch_timeout
+        handlers = Handlers[NodePartition](notice, notice, notice, notice)
+        self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
+        state.changes.subscribe(notice, NodeChanged, SchedulersChanged, Reviewed)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(supervised(self._reflector.run))
-            failures = 0
+            failures, random = 0, self._state.environment.random
             while True:
                 await self._wakeup.wait()
                 writes, error = await self._publish()
                 failures = failures + 1 if error else 0
                 if error:
                     log.recurring("Cannot write a NodePartition", problem=str(error))
-                    self.refresh()
-                    await asyncio.sleep(busy_delay(error) or backoff(failures, 1, 60))
+                    self._wakeup.set()
+                    await asyncio.sleep(
+                        busy_delay(error, random) or backoff(Failure.STATUS, failures, random)
+                    )
                 await asyncio.sleep(_REST * (1 + writes))
 
     async def _publish(self) -> tuple[int, KubeError | None]:
@@ -89,7 +89,7 @@ class PartitionPublisher:
             try:
                 await self._write(name, stored, status)
             except (ConflictError, NotFoundError):
-                self.refresh()  # The watch is behind.
+                self._wakeup.set()  # The watch is behind.
             except KubeError as error:
                 failure = error
         return writes, failure
@@ -104,9 +104,9 @@ class PartitionPublisher:
             state=partition.state,
             nodes=partition.nodes,
             target_nodes=partition.target,
-            scheduler_timeout=self._timeout,
+            scheduler_timeout=format_duration(self._state.settings.scheduler_timeout),
             last_cause=summary.causes.get(partition.name, before.last_cause),
-            conditions=(replace(condition, last_transition_time=since or format_time(self._clock())),),
+            conditions=(replace(condition, last_transition_time=since or format_time(self._state.clock())),),
         )
 
     async def _write(self, name: str, stored: NodePartition | None, status: PartitionStatus | None) -> None:

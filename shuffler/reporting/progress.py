@@ -1,10 +1,11 @@
-"""Tells of each plan, in the log, the metrics and Events, and times how long it takes to carry out."""
+"""Follows the plans: what they aim for, why, and how long each takes to carry out."""
 
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
-from shuffler.planning.planner import Flow, Plan, Snapshot
-from shuffler.reporting.events import Events
+from shuffler.cluster import changes
+from shuffler.cluster.state import ClusterState
+from shuffler.planning.review import Review
 from shuffler.reporting.metrics import Metrics
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
@@ -13,12 +14,9 @@ log = Log(__name__)
 
 
 class Progress:
-    """`events` is None in a dry run."""
-
-    def __init__(self, metrics: Metrics, events: Events | None, schedulers: Container[str]) -> None:
+    def __init__(self, state: ClusterState, metrics: Metrics) -> None:
+        self._state = state
         self._metrics = metrics
-        self._events = events
-        self._schedulers = schedulers
         self._changed_at: float | None = None
         self._moved = False
         self.carrying_out = False  # Moves of a plan are pending, not just single placements.
@@ -26,51 +24,60 @@ class Progress:
         self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
         self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
         self.unplaceable = 0
+        state.changes.subscribe(
+            self._changed, *changes.INVALIDATING, changes.NodePlaced, changes.MovesPlanned
+        )
+        state.changes.subscribe(self._planned, changes.MovesPlanned)
+        state.changes.subscribe(self._reviewed, changes.Reviewed)
+        state.changes.subscribe(self._check_converged, changes.NodeChanged, changes.Reviewed)
 
-    def expect(self, snapshot: Snapshot, best: Plan, *, deferred: bool) -> None:
-        before, self.unplaceable = self.unplaceable, snapshot.unplaceable()
-        self.targets, self.deferred = best.targets, best.moves if deferred else 0
+    def _changed(self, change: changes.Change) -> None:
+        if isinstance(change, changes.TermChanged):
+            self.targets, self._changed_at = None, None
+            self._moved = self.carrying_out = bool(self._state.ledger.moves)
+        self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
+        if self._changed_at is None:
+            self._changed_at = now()
+
+    def _planned(self, change: changes.MovesPlanned) -> None:
+        cause, reasons, causes = change.review.describe(), Counter[str](), self.causes
+        for flow in change.review.flows:
+            reasons[flow.reason] += flow.nodes
+            causes[flow.source or ""] = causes[flow.target] = cause
+        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
+        self.carrying_out = True
+        self.causes = {name: cause for name, cause in causes.items() if name in self._state.schedulers}
+        if not self._state.settings.dry_run:
+            self._metrics.rebalances.inc()
+
+    def _reviewed(self, change: changes.Reviewed) -> None:
+        self._metrics.planning.observe(change.seconds)
+        if change.review:
+            self._expect(change.review)
+
+    def _expect(self, review: Review) -> None:
+        before, self.unplaceable = self.unplaceable, review.snapshot.unplaceable()
+        self.targets, self.deferred = (
+            review.exact.targets,
+            review.unmade if self._state.rebalance.cause else 0,
+        )
         if self.unplaceable and self.unplaceable != before:
-            why = "pins, selectors or plugins rule them out" if snapshot.active else "no scheduler is Active"
+            why = (
+                "pins, selectors or plugins rule them out"
+                if review.snapshot.active
+                else "no scheduler is Active"
+            )
             log.warning(
                 "No Active scheduler may take some nodes; they stay as they are",
                 nodes=self.unplaceable,
                 why=why,
             )
 
-    def start_term(self) -> None:
-        self.targets, self._changed_at, self._moved = None, None, False
-
-    def changed(self, *, moving: bool = False) -> None:
-        self._moved |= moving
-        if self._changed_at is None:
-            self._changed_at = now()
-
-    def begun(self) -> None:
-        self.changed(moving=True)
-        self.carrying_out = True
-
-    def planned(self, flows: list[Flow], cause: str) -> None:
-        reasons, gains, losses = Counter[str](), Counter[str](), Counter[str]()
-        for flow in flows:
-            reasons[flow.reason] += flow.nodes
-            gains[flow.target] += flow.nodes
-            losses[flow.source or ""] += flow.nodes
-        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
-        self.begun()
-        causes = self.causes | dict.fromkeys(gains | losses, cause)
-        self.causes = {name: cause for name, cause in causes.items() if name in self._schedulers}
-        if self._events:
-            self._metrics.rebalances.inc()
-            self._events.rebalancing(cause, gains, losses)
-
-    def reviewed(self, seconds: float) -> None:
-        self._metrics.planning.observe(seconds)
-
-    def carried_out(self, *, converged: bool) -> None:
-        """No move is pending. `converged` if no plan is owed either."""
+    def _check_converged(self, _: changes.Change) -> None:
+        if self._state.ledger.moves:
+            return
         self.carrying_out = False
-        if converged:
+        if self._state.rebalance.moves_valid and not self._state.rebalance.cause:
             if self._changed_at is not None and self._moved:
                 self._metrics.convergence.observe(now() - self._changed_at)
             self._changed_at, self._moved = None, False

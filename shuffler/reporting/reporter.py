@@ -1,12 +1,9 @@
-"""Connects a running controller to all that reports on it: gauges, Events, NodePartitions and history."""
+"""All that reports on a running controller: metrics, Events, NodePartitions and history. It only listens."""
 
-import asyncio
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from maintainer import SchedulerMaintainer, Transition
-from shuffler.api.objects import Scheduler
-from shuffler.controllers.leadership import Mandate
+from shuffler.cluster import changes
+from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.reporting.events import Events
 from shuffler.reporting.history import History
@@ -15,69 +12,65 @@ from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.progress import Progress
 from shuffler.reporting.summary import Summary, summarize
 from shuffler.runtime.logs import Log
-from shuffler.runtime.supervision import supervised
-from shuffler.runtime.timing import WallClock
-from shuffler.settings import Settings
+from shuffler.runtime.supervision import run_all
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
 
 class Reporter:
-    def __init__(
-        self,
-        client: Client,
-        settings: Settings,
-        metrics: Metrics,
-        clock: WallClock,
-        maintainer: SchedulerMaintainer,
-        schedulers: Mapping[str, Scheduler],
-        mandate: Mandate,
-        balanced: Callable[[], bool],
-        waiting_for_plugins: Callable[[], bool],
-    ) -> None:
-        self._dry_run = settings.dry_run
-        self._maintainer = maintainer
-        self._schedulers = schedulers
-        self._mandate = mandate
-        self._balanced = balanced
-        self._waiting_for_plugins = waiting_for_plugins
-        self._events = Events(client, schedulers, clock)
-        self._publisher = PartitionPublisher(client, settings, clock, self._summary_once_planned)
-        self.progress = Progress(metrics, None if settings.dry_run else self._events, schedulers)
-        self.history = History()
+    def __init__(self, state: ClusterState, client: Client, metrics: Metrics) -> None:
+        self._state = state
+        self._metrics = metrics
+        self.progress = Progress(state, metrics)
+        self.history = History(state)
+        self._events = Events(state, client)
+        self._publisher = PartitionPublisher(state, client, self._summary_once_planned)
+        metrics.follow(self.summary, lambda: now() < state.leading_until and not state.settings.dry_run)
+        metrics.policy_loaded.set(1)
+        self._count(changes.PolicyChanged())
+        state.changes.subscribe(self._log_transitions, changes.SchedulersChanged)
+        counted = changes.WriteEnded, changes.HandoffEnded, changes.PauseChanged, changes.PolicyRead
+        state.changes.subscribe(self._count, *counted, changes.PolicyChanged)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for part in () if self._dry_run else (self._events.run, self._publisher.run):
-                tasks.create_task(supervised(part))
-
-    def refresh(self) -> None:
-        """Something that a NodePartition shows may have changed."""
-        self._publisher.refresh()
-
-    def states_changed(self, transitions: list[Transition]) -> None:
-        for transition in transitions if self._mandate.started else ():  # Half a picture would mislead.
-            log.info("Scheduler changed state", scheduler=transition.scheduler, cause=transition.cause)
-            if self._mandate.term:
-                self._events.state_changed(transition)
-        self.refresh()
+        if not self._state.settings.dry_run:
+            await run_all(self._events.run, self._publisher.run)
 
     def summary(self) -> Summary | None:
         """The partitions, if this replica leads and knows them."""
-        if not self._mandate.may_plan():
+        state, progress = self._state, self.progress
+        if not state.may_act:
             return None
-        maintainer, progress = self._maintainer, self.progress
-        sizes, pending = maintainer.ledger.sizes, len(maintainer.ledger.moves) + progress.deferred
+        sizes, pending = state.ledger.sizes, len(state.ledger.moves) + progress.deferred
         return replace(
             summarize(
-                maintainer.states, self._schedulers, sizes, progress.targets, pending, maintainer.describe
+                state.states, state.schedulers, sizes, progress.targets, pending, state.maintainer.describe
             ),
-            balanced=self._balanced(),
-            waiting_for_plugins=self._waiting_for_plugins(),
+            balanced=state.rebalance.settled and not progress.carrying_out,
+            waiting_for_plugins=state.waiting_for_plugins,
             unplaceable=progress.unplaceable,
-            paused=self._mandate.pause is not None,
+            paused=state.pause is not None,
             causes=progress.causes,
         )
 
     def _summary_once_planned(self) -> Summary | None:
         return None if self.progress.targets is None else self.summary()
+
+    def _log_transitions(self, change: changes.SchedulersChanged) -> None:
+        for transition in change.transitions if self._state.synced else ():  # Half a picture would mislead.
+            log.info("Scheduler changed state", scheduler=transition.scheduler, cause=transition.cause)
+
+    def _count(self, change: changes.Change) -> None:
+        match change:
+            case changes.WriteEnded(reason, result):
+                self._metrics.count_move(reason, result)
+            case changes.HandoffEnded(outcome):
+                self._metrics.count_handoff(outcome)
+            case changes.PauseChanged():
+                self._metrics.paused.set(self._state.pause is not None)
+            case changes.PolicyRead(accepted):
+                self._metrics.policy_loaded.set(accepted)
+            case changes.PolicyChanged():
+                for handle in self._state.policy.framework.handles:
+                    handle.on_failure = self._metrics.plugin_failures(handle.name)

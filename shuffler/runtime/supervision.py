@@ -2,9 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 _T = TypeVar("_T")
+
+
+class Runnable(Protocol):
+    async def run(self) -> None: ...
 
 
 async def supervised(run: Callable[[], Awaitable[None]]) -> None:
@@ -20,14 +24,18 @@ async def supervised(run: Callable[[], Awaitable[None]]) -> None:
         raise RuntimeError("a task was cancelled by something that it waited for") from error
 
 
+async def run_all(*runs: Callable[[], Awaitable[None]]) -> None:
+    """Each in a task of its own. The first failure stops the rest, and is raised in an ExceptionGroup."""
+    async with asyncio.TaskGroup() as tasks:
+        for run in runs:
+            tasks.create_task(supervised(run))
+
+
 async def for_each(items: Iterable[_T], handle: Callable[[_T], Awaitable[None]], *, at_once: int) -> None:
-    """The first failure stops the rest, and is raised in an ExceptionGroup."""
     pending = iter(items)
 
     async def work() -> None:
         for item in pending:
             await handle(item)
 
-    async with asyncio.TaskGroup() as tasks:
-        for _ in range(at_once):
-            tasks.create_task(supervised(work))
+    await run_all(*[work] * at_once)

@@ -1,19 +1,14 @@
-"""Waiting and backing off, all on the event loop's monotonic clock so that tests can run on virtual time."""
+"""Waiting, all on the event loop's monotonic clock so that tests can run on virtual time."""
 
 import asyncio
 import math
-import random
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TypeVar
-
-_T = TypeVar("_T")
 
 WallClock = Callable[[], datetime]
 
 NEVER = math.inf
-_BATCH = 1000
 _SLACK = 0.001  # A timer may fire a clock tick early, and its deadline would then not have passed.
 
 
@@ -25,19 +20,6 @@ def wall_clock() -> datetime:
     return datetime.now(UTC)
 
 
-def backoff(failures: int, first: float, longest: float) -> float:
-    """The delay after so many failures in a row: doubling, capped, and with jitter."""
-    return min(first * 2.0 ** min(failures - 1, 30), longest) * random.uniform(0.8, 1)
-
-
-async def in_batches(items: Iterable[_T]) -> AsyncIterator[_T]:
-    """Iterate without starving the event loop, where the leader Lease is renewed."""
-    for count, item in enumerate(items, 1):
-        yield item
-        if count % _BATCH == 0:
-            await asyncio.sleep(0)
-
-
 class Wakeup:
     """Lets one task sleep until a deadline or until there is news. News is never missed."""
 
@@ -45,6 +27,10 @@ class Wakeup:
         self._news = asyncio.Event()
 
     def set(self) -> None:
+        self._news.set()
+
+    def notice(self, *_: object) -> None:
+        """`set`, as a handler of any event."""
         self._news.set()
 
     async def wait(self, deadline: float = NEVER) -> None:

@@ -15,8 +15,9 @@ from shuffler.inspection.survey import Survey
 from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.planning.drift import describe_pool
-from shuffler.plugins.framework import Contenders
-from shuffler.runtime.timing import in_batches, now
+from shuffler.plugins.framework import SchedulerSet
+from shuffler.runtime.environment import in_batches
+from shuffler.runtime.timing import now
 
 _RECENT = 50
 _MOST_MATCHES = 20
@@ -98,9 +99,9 @@ class Views:
             await asyncio.to_thread(require, "node", name, list(self._ledger))
         if not (node and shuffler.leading):
             raise InputError("only the leader knows what is planned for a node")
-        contenders = Contenders.of(shuffler.schedulers, self._maintainer.states)
-        decision = shuffler.classifier.decision(name) or await shuffler.policy.framework.decide(
-            node, contenders
+        scheduler_set = SchedulerSet.of(shuffler.schedulers, self._maintainer.states)
+        decision = shuffler.state.eligibility.decision(name) or await shuffler.policy.framework.decide(
+            node, scheduler_set
         )
         if (node := shuffler.machines.primary(name)) is None:
             raise InputError(f"the node {name} has just been deleted")

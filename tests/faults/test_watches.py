@@ -269,7 +269,9 @@ def test_a_forbidden_optional_kind_is_not_taken_for_an_absent_one(cluster, proxy
 
 
 @pytest.mark.parametrize("death", [RuntimeError, asyncio.CancelledError])
-@pytest.mark.parametrize("step", ["worker.Worker._process", "roster.Roster._store"])
+@pytest.mark.parametrize(
+    "step", ["controllers.node.worker.Worker._reconcile", "cluster.scheduler_watch.SchedulerWatch._store"]
+)
 def test_one_dead_task_stops_all_and_gives_up_the_lease(cluster, in_process, monkeypatch, step, death):
     def die(*_):
         raise death
@@ -290,7 +292,7 @@ def test_one_dead_task_stops_all_and_gives_up_the_lease(cluster, in_process, mon
 
 def test_the_process_exits_when_a_task_dies(cluster, controller, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "from shuffler.controllers.node.reconciler import Worker\nWorker._process = lambda *_: 1 / 0\n"
+        "from shuffler.controllers.node.worker import Worker\nWorker._reconcile = lambda *_: 1 / 0\n"
     )
     cluster.add_scheduler("a")
     process = controller(env={"PYTHONPATH": str(tmp_path)})

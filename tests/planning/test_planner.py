@@ -11,9 +11,11 @@ from itertools import product
 import pytest
 
 from maintainer import Group, Ledger, SchedulerState
-from shuffler.planning.choice import choose_nodes, place
+from shuffler.planning.choice import choose_nodes
 from shuffler.planning.drift import drift
+from shuffler.planning.placement import place
 from shuffler.planning.planner import Snapshot, plan
+from shuffler.planning.review import review
 from shuffler.units import NodeCount
 
 ACTIVE, UNKNOWN, DRAINING, INACTIVE = SchedulerState
@@ -34,8 +36,9 @@ class Partitions:
     def snapshot(self):
         return Snapshot.of(self.ledger, self.states, self.weights)
 
-    def rebalance(self, **options):
-        chosen = choose_nodes(plan(self.snapshot(), **options).flows, self.ledger.cells, self.scores)
+    def rebalance(self, *, rebalance=True):
+        flows = review(self.snapshot(), None, "a test asks for it", may_rebalance=rebalance).flows
+        chosen = choose_nodes(flows, self.ledger.cells, self.scores)
         for node, flow in chosen:
             assert self.ledger.owner(node) == flow.source != flow.target
             self.ledger.set_owner(node, flow.target)
@@ -158,7 +161,7 @@ def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_10
     for pool in rng.choices(pools, commonness, k=5000):
         partitions.add(None, pool=pool)
     partitions.rebalance()
-    names, events, extra = list(ledger), 1000, 0
+    names, events, extra, planned = list(ledger), 1000, 0, Counter(ledger.sizes)
     for event in range(events):
         if rng.random() < 0.5:
             ledger.remove(names.pop(rng.randrange(len(names))))
@@ -166,7 +169,9 @@ def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_10
             names.append(name := f"new{event}")
             ledger.set_owner(name, None)
             ledger.set_group(name, Group(tuple(rng.choices(pools, commonness))))
-            ledger.set_owner(name, place(name, ledger, partitions.weights, {}))
-        if partitions.drift():
+            ledger.set_owner(name, place(name, ledger, partitions.weights, {}, planned))
+        verdict = review(partitions.snapshot(), NodeCount.parse("2%"))
+        planned = verdict.exact.targets
+        if verdict.rebalances:
             extra += len(partitions.rebalance())
     assert extra <= 2 * events / 100

@@ -11,7 +11,7 @@ import pytest
 from shuffler.api import keys
 from shuffler.errors import InputError
 from shuffler.plugins import Assign, LeaveAlone, Node, Only, Override, Refuse, Scheduler, Step, decide
-from shuffler.plugins.framework import Contenders, Framework
+from shuffler.plugins.framework import Framework, SchedulerSet
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
 
@@ -20,7 +20,7 @@ SCHEDULERS = A, B, C = [Scheduler(name) for name in "abc"]
 
 
 async def decided(*handles):
-    return await Framework(handles).decide(NODE, Contenders.of({s.name: s for s in SCHEDULERS}, {}))
+    return await Framework(handles).decide(NODE, SchedulerSet.of({s.name: s for s in SCHEDULERS}, {}))
 
 
 def answering(point, answer):

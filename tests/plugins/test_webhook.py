@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from shuffler.api import keys
 from shuffler.plugins import Node, Scheduler, SchedulerSpec
-from shuffler.plugins.framework import Contenders, Framework
+from shuffler.plugins.framework import Framework, SchedulerSet
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.webhook import Webhook
 from shuffler.plugins.webhook_config import TlsConfig, WebhookConfig
@@ -33,7 +33,7 @@ async def connect():
         webhook = Webhook(WebhookConfig("w", f"{server.url}/v1/", **paths, **options))
         stack.push_async_callback(webhook.close)
         framework = Framework([Handle("w", webhook, timeout=None)])
-        return server, lambda node=NODE, a=A: framework.decide(node, Contenders.of({"a": a}, {}))
+        return server, lambda node=NODE, a=A: framework.decide(node, SchedulerSet.of({"a": a}, {}))
 
     async with AsyncExitStack() as stack:
         yield connect

@@ -7,6 +7,9 @@ import asyncio
 import heapq
 import itertools
 from contextvars import Context, ContextVar
+from dataclasses import dataclass
+
+from shuffler.runtime.environment import Environment
 
 _PROCESS = ContextVar("process")
 _MOST_TURNS_AT_ONE_INSTANT = 100_000
@@ -44,6 +47,19 @@ class Process:
         self._steps_left -= 1
         if self._steps_left == 0:
             self._interruption()
+
+
+@dataclass(frozen=True)
+class VirtualEnvironment(Environment):
+    """Work on a thread takes time, and reads its input at any moment of that, while the loop goes on."""
+
+    longest_thread: float = 0.1
+
+    async def on_thread(self, work):
+        await asyncio.sleep(self.random.uniform(0, self.longest_thread / 2))
+        result = work()
+        await asyncio.sleep(self.random.uniform(0, self.longest_thread / 2))
+        return result
 
 
 class VirtualLoop(asyncio.BaseEventLoop):

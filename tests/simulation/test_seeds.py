@@ -1,5 +1,6 @@
 """The seeded simulation finds no violation, replays exactly, and does find faults that are put in."""
 
+import math
 import os
 import subprocess
 import sys
@@ -11,12 +12,13 @@ from msgspec import structs
 
 from maintainer import SchedulerMaintainer
 from shuffler.controllers.node.handoff import driver, protocol
-from shuffler.controllers.node.handoff.budget import Tracker
+from shuffler.controllers.node.handoff.budget import Budget
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND
 from shuffler.planning import planner
 from shuffler.planning.optimum import assign
+from shuffler.runtime.retry import Wait
 from tests.simulation.api import merge
 from tests.simulation.promises import Violation
 from tests.simulation.scenario import Scenario, replay_command
@@ -74,18 +76,20 @@ def test_a_handoff_that_never_times_out_is_found(monkeypatch):
     monkeypatch.setattr(
         driver, "next_step", lambda now: protocol.next_step(structs.replace(now, timed_out=False))
     )
+    monkeypatch.setattr(driver, "Wait", lambda on=None, until=None: Wait(on))
     with pytest.raises(AssertionError, match="for every handoff to end"):
         run(range(2, 300, 3))
 
 
 def test_a_budget_that_is_ignored_is_found(monkeypatch):
-    monkeypatch.setattr(Tracker, "has_budget", lambda *_: True)
+    monkeypatch.setattr(Budget, "allows", lambda *_: True)
     with pytest.raises(Violation, match=r"Available: .* were Releasing"):
         run(range(2, 300, 3))
 
 
 def test_a_leader_that_never_steps_down_is_found(monkeypatch):
-    monkeypatch.setattr(Election, "leading", property(lambda election: election.term > 0))
+    for_ever = property(lambda election: math.inf if election.term else -math.inf, lambda *_: None)
+    monkeypatch.setattr(Election, "leading_until", for_ever, raising=False)
     with pytest.raises(Violation, match=r"Careful: .* without holding the Lease"):
         run(range(300))
 

@@ -27,7 +27,7 @@ from shuffler.plugins.registry import Registry
 from shuffler.runtime.timing import now
 from shuffler.settings import Settings
 from tests.simulation.api import MemoryApi
-from tests.simulation.loop import Process, VirtualLoop
+from tests.simulation.loop import Process, VirtualEnvironment, VirtualLoop
 from tests.simulation.network import Faults, Link
 from tests.simulation.schedulers import SPECS, Schedulers, handoff_of, mode_of
 
@@ -50,8 +50,13 @@ class Replica(Process):
     def __init__(self, world, name, skew):
         super().__init__()
         self.link = Link(world.api, random.Random(world.rng.random()), name)
+        environment = VirtualEnvironment(random.Random(world.rng.random()), **world.environment)
         self.shuffler = NodeShuffler(
-            Client(self.link), world.settings, registry=world.registry, clock=lambda: wall_clock(skew)
+            Client(self.link, random=environment.random),
+            world.settings,
+            registry=world.registry,
+            clock=lambda: wall_clock(skew),
+            environment=environment,
         )
         self.task = asyncio.create_task(self.shuffler.run(), name=name, context=self.context)
         self.running = True
@@ -73,6 +78,7 @@ class World:
     def __init__(self, settings, seed=0):
         self.settings = settings
         self.registry = Registry()  # Its plugins must be async: virtual time has no threads.
+        self.environment = {}  # Fields of each new replica's `VirtualEnvironment`.
         self.rng = random.Random(seed)
         self.api = MemoryApi(wall_clock)
         self.replicas = []  # Also those that have stopped.
@@ -238,14 +244,10 @@ class World:
 
     def run(self, script):
         """Runs `script(world)`. Fails also if a controller crashes, or leaves a task or a watch behind."""
-        errors, state = [], random.getstate()
-        random.seed(self.rng.random())  # The controller's jitter.
-        try:
-            with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-                runner.get_loop().set_exception_handler(lambda _, context: errors.append(context))
-                runner.run(self._run(script))
-        finally:
-            random.setstate(state)
+        errors = []
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+            runner.get_loop().set_exception_handler(lambda _, context: errors.append(context))
+            runner.run(self._run(script))
         assert not errors, f"a callback failed: {errors}"
 
     async def _run(self, script):

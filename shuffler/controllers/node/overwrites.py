@@ -1,48 +1,47 @@
 """Notices nodes that something else keeps rewriting, so that we do not fight it at full speed."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 
-from maintainer import Ledger
 from shuffler.api import keys
-from shuffler.api.objects import Node
+from shuffler.cluster.changes import NodeUpdated
+from shuffler.cluster.state import ClusterState
+from shuffler.controllers.node.labels import mislabelled
 from shuffler.controllers.node.queue import NodeQueue
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import backoff, now
+from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
-_FIRST_BACKOFF = 1.0
-_LONGEST_BACKOFF = 300.0
-_MEMORY = 2 * _LONGEST_BACKOFF
+_MEMORY = (
+    600.0  # Twice the longest backoff. Each of our writes succeeds, so no move's record can count these.
+)
 
 
-class Contention:
-    """`label` says what a node's label should be."""
-
-    def __init__(self, ledger: Ledger, queue: NodeQueue, label: Callable[[Node], str | None]) -> None:
-        self._ledger = ledger
+class Overwrites:
+    def __init__(self, state: ClusterState, queue: NodeQueue) -> None:
+        self._state = state
         self._queue = queue
-        self._label = label
-        self._overwrites: OrderedDict[str, tuple[int, float]] = OrderedDict()  # Count and time, oldest first.
+        self._counts: OrderedDict[str, tuple[int, float]] = OrderedDict()  # With the time, oldest first.
 
-    def observe(self, old: Node, new: Node) -> None:
-        """Call before the ledger hears of the change. One foreign write is no fight."""
-        if new.name not in self._ledger or not self._is_foreign(old, new):
+    def observe(self, change: NodeUpdated) -> None:
+        if not (self._state.term and self._is_foreign(change)):
             return
-        while self._overwrites and next(iter(self._overwrites.values()))[1] < now() - _MEMORY:
-            self._overwrites.popitem(last=False)
-        count, _ = self._overwrites.pop(new.name, (0, 0))
-        self._overwrites[new.name] = count + 1, now()
-        if count:
+        while self._counts and next(iter(self._counts.values()))[1] < now() - _MEMORY:
+            self._counts.popitem(last=False)
+        node = change.new
+        count = self._counts.pop(node.name, (0, 0))[0] + 1
+        self._counts[node.name] = count, now()
+        if delay := backoff(Failure.OVERWRITTEN, count, self._state.environment.random):
             log.recurring(
-                "Something else keeps rewriting owners; backing off", node=new.name, owner=new.owner
+                "Something else keeps rewriting owners; backing off", node=node.name, owner=node.owner
             )
-            self._queue.postpone(new.name, backoff(count, _FIRST_BACKOFF, _LONGEST_BACKOFF))
+            self._queue.postpone(node.name, delay)
 
-    def _is_foreign(self, old: Node, new: Node) -> bool:
+    def _is_foreign(self, change: NodeUpdated) -> bool:
+        old, new = change.old, change.new
         if old.owner != new.owner:
-            return old.owner is not None and new.owner != self._ledger.destination(new.name)
+            return old.owner is not None and new.owner != change.destination
         if keys.HANDOFF in old.annotations or keys.HANDOFF in new.annotations:
             return False
-        return old.labels.get(keys.LABEL) != new.labels.get(keys.LABEL) != self._label(new)
+        return old.labels.get(keys.LABEL) != new.labels.get(keys.LABEL) and mislabelled(self._state, new)

@@ -4,17 +4,22 @@ This runs beside the workers, so a plugin that holds one move keeps no other fro
 """
 
 import asyncio
-from collections.abc import Callable
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from maintainer import Ledger, Move
 from shuffler.api.objects import Node, Scheduler
+from shuffler.cluster.changes import MoveChanged, NodeChanged, NodeNews
+from shuffler.cluster.state import ClusterState
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
-from shuffler.runtime.timing import Wakeup
+from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
 
-_MOST_ATTEMPTS = 256  # Of moves from a live owner, and as many again of the others.
+log = Log(__name__)
+
+_MOST_ATTEMPTS = 256  # In each lane.
+_LANES = {True: "a permit for a move from a live owner", False: "a permit for any other move"}
 _LAST_WORDS = 1.0  # The time that `unreserve` gets when the process stops.
 
 
@@ -22,92 +27,79 @@ _LAST_WORDS = 1.0  # The time that `unreserve` gets when the process stops.
 class _Attempt:
     framework: Framework
     node: Node
-    scheduler: Scheduler
-    disruptive: bool
-    permitted: bool = False
+    target: Scheduler
+    lane: str
     landed: bool = False
-    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)  # The move is made, or called off.
 
 
-class Binding:
-    """`on_ready` is told a node to look at again, and `on_denial` a node and why it may not move."""
-
-    def __init__(
-        self, ledger: Ledger, on_ready: Callable[[str], None], on_denial: Callable[[str, str], None]
-    ) -> None:
-        self._ledger = ledger
-        self._on_ready = on_ready
-        self._on_denial = on_denial
+class Permits:
+    def __init__(self, state: ClusterState, waitlist: Waitlist) -> None:
+        self._state = state
+        self._waitlist = waitlist
         self._attempts: dict[str, _Attempt] = {}  # One a node, until its last plugin has been told.
-        self._new: list[_Attempt] = []
-        self._running = {True: 0, False: 0}  # This and the next are by `disruptive`.
-        self._turned_away: dict[bool, dict[str, None]] = {True: {}, False: {}}
-        self._wakeup = Wakeup()
+        self._new = asyncio.Queue[_Attempt]()
+        self._running = Counter[str]()
+        state.changes.subscribe(self._follow, NodeChanged, MoveChanged)
 
-    def permitted(self, name: str) -> bool:
-        attempt = self._attempts.get(name)
-        return attempt is not None and attempt.permitted and not attempt.ended.is_set()
-
-    def clears(self, framework: Framework, node: Node, scheduler: Scheduler, move: Move) -> bool:
-        """May the move be written? If not yet, this starts on it, and the node comes back by a callback."""
-        self.update(node.name)
+    def check(self, node: Node) -> Result:
+        """Done if nothing stands in the way of a write. A handoff under way has been permitted."""
+        record, framework = self._state.moves[node.name], self._state.policy.framework
+        if record.move is None or record.permitted or (record.handoff and record.under_way):
+            return Done()
+        if record.denial:
+            log.recurring("A move was denied; retrying with backoff", node=node.name, why=record.denial)
+            record.denial = None
+            return Retry(Failure.DENIED)
         if node.name in self._attempts:
-            return self.permitted(node.name)
-        if not framework.binds:
-            return True
-        disruptive = move.reason.disruptive
-        if self._running[disruptive] >= _MOST_ATTEMPTS:
-            self._turned_away[disruptive][node.name] = None
-        else:
-            self._running[disruptive] += 1
-            self._attempts[node.name] = _Attempt(framework, node, scheduler, disruptive)
-            self._new.append(self._attempts[node.name])
-            self._wakeup.set()
-        return False
-
-    def update(self, name: str) -> None:
-        """Call when a node's owner or pending move has changed."""
-        if (attempt := self._attempts.get(name)) and not attempt.ended.is_set():
-            move = self._ledger.moves.get(name)
-            if move is None or move.target != attempt.scheduler.name:
-                attempt.landed = name in self._ledger and self._ledger.owner(name) == attempt.scheduler.name
-                attempt.ended.set()
+            return Wait()
+        if not framework.sees_moves:
+            return Done()
+        lane = _LANES[record.move.reason.disruptive and node.owner is not None]
+        if self._running[lane] >= _MOST_ATTEMPTS:
+            return Wait(lane)
+        self._running[lane] += 1
+        self._attempts[node.name] = _Attempt(
+            framework, node, self._state.schedulers[record.move.target], lane
+        )
+        self._new.put_nowait(self._attempts[node.name])
+        return Wait()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
-                await self._wakeup.wait()
-                for attempt in self._new:
-                    tasks.create_task(self._attend(attempt))
-                self._new.clear()
+                tasks.create_task(self._attend(await self._new.get()))
+
+    def _follow(self, change: NodeNews) -> None:
+        name, ledger = change.name, self._state.ledger
+        if (attempt := self._attempts.get(name)) and not attempt.ended.is_set():
+            move = ledger.moves.get(name)
+            if move is None or move.target != attempt.target.name:
+                attempt.landed = name in ledger and ledger.owner(name) == attempt.target.name
+                attempt.ended.set()
 
     async def _attend(self, attempt: _Attempt) -> None:
-        framework, node, scheduler = attempt.framework, attempt.node, attempt.scheduler
+        state, framework, node, target = self._state, attempt.framework, attempt.node, attempt.target
         reserved: list[Handle] = []
         try:
-            denial = await framework.admit(node, scheduler, reserved, attempt.ended.is_set)
+            denial = await framework.admit(node, target, reserved, attempt.ended.is_set)
         except asyncio.CancelledError:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LAST_WORDS):
-                    await framework.unreserve(node, scheduler, reserved)
+                    await framework.unreserve(node, target, reserved)
             raise
+        if not attempt.ended.is_set():
+            record = state.moves[node.name]
+            record.permitted, record.denial = denial is None, denial
+            state.changes.emit(MoveChanged(node.name))
         if denial is None:
-            attempt.permitted = True
-            self._on_ready(node.name)
             await attempt.ended.wait()
-        elif not attempt.ended.is_set():
-            self._on_denial(node.name, denial)
-        if attempt.permitted and attempt.landed:
-            await framework.post_bind(node, scheduler)
+        if denial is None and attempt.landed:
+            await framework.post_bind(node, target)
         else:
-            await framework.unreserve(node, scheduler, reserved)
+            await framework.unreserve(node, target, reserved)
 
         del self._attempts[node.name]
-        self._running[attempt.disruptive] -= 1
-        self._on_ready(node.name)
-        waiting = self._turned_away[attempt.disruptive]
-        while waiting:
-            del waiting[name := next(iter(waiting))]
-            self._on_ready(name)
-            if name in self._ledger.moves and self._running[attempt.disruptive]:
-                break
+        self._running[attempt.lane] -= 1
+        state.changes.emit(MoveChanged(node.name))
+        self._waitlist.wake(attempt.lane, 1 if self._running[attempt.lane] else None)

@@ -6,12 +6,12 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from maintainer import EnqueueReason
-from shuffler.reporting.metrics import QueueMetrics
-from shuffler.runtime.timing import NEVER, Wakeup, backoff, now
+from shuffler.runtime.environment import PRODUCTION, Environment
+from shuffler.runtime.queue_metrics import QueueMetrics
+from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.timing import NEVER, Wakeup, now
 
-_BATCH = 200
-_FIRST_BACKOFF = 0.1
-_LONGEST_BACKOFF = 60.0
+_GET_COST = 5  # A node's work, in items of a batch.
 _BURST_SECONDS = 0.05  # Makes up for timers that fire late, so that the limit is also the rate reached.
 
 
@@ -34,7 +34,14 @@ class NodeQueue:
     one that is out, or that is backing off, queues it for afterwards. The latest reason wins.
     """
 
-    def __init__(self, max_moves_per_second: float = math.inf, metrics: QueueMetrics | None = None) -> None:
+    def __init__(
+        self,
+        max_moves_per_second: float = math.inf,
+        metrics: QueueMetrics | None = None,
+        *,
+        environment: Environment = PRODUCTION,
+    ) -> None:
+        self._environment = environment
         self._interval = 1 / max_moves_per_second
         self._next_move = -math.inf
         self._metrics = metrics or QueueMetrics()
@@ -47,7 +54,7 @@ class NodeQueue:
         self._backing_off: dict[str, tuple[asyncio.TimerHandle, bool]] = {}  # With: from a disruptive move?
         self._failures: dict[str, int] = {}
         self._getting = asyncio.Lock()  # Only one idle worker at a time watches the lanes.
-        self._gets = 0
+        self._batch = 0
         self._news = Wakeup()
         self._metrics.follow(lambda: sum(map(len, self._lanes.values())), self._out.values)
 
@@ -69,8 +76,11 @@ class NodeQueue:
     async def get(self) -> NodeToBeProcessed:
         """Wait for the next node. Call `done` when the work on it is over, however it ended."""
         async with self._getting:
-            self._gets += 1
-            if self._gets % _BATCH == 0:  # Work that needs no I/O would otherwise starve the event loop.
+            self._batch += _GET_COST
+            if (
+                self._batch >= self._environment.batch_size
+            ):  # Work without I/O must not starve the event loop.
+                self._batch = 0
                 await asyncio.sleep(0)
             while (item := self._take()) is None:
                 await self._news.wait(self._next_move if any(self._lanes.values()) else NEVER)
@@ -83,11 +93,15 @@ class NodeQueue:
     def retry(self, item: NodeToBeProcessed, *, free_tries: int = 0) -> int:
         """Queue a node again after a failure, with backoff. Returns its number of failures in a row."""
         failures = self._failures[item.name] = self._failures.get(item.name, 0) + 1
-        self._metrics.retries.inc()
         self.add(item)
-        if failures > free_tries:
-            self.postpone(item.name, backoff(failures - free_tries, _FIRST_BACKOFF, _LONGEST_BACKOFF))
+        self.back_off(item.name, backoff(Failure.ERROR, failures - free_tries, self._environment.random))
         return failures
+
+    def back_off(self, name: str, delay: float) -> None:
+        """A retry, for a caller that counts the failures itself."""
+        self._metrics.retries.inc()
+        if delay:
+            self.postpone(name, delay)
 
     def postpone(self, name: str, delay: float) -> None:
         """Do not hand this name out for `delay` seconds."""

@@ -1,221 +1,225 @@
-"""Decides when to plan.
+"""Decides when to review the partitions, and enters the moves that the review calls for.
 
-A change to the schedulers holds all placing until things have settled, and then gets an exact plan.
-Nodes that come and go are placed one by one, and get a plan only once they drift past the tolerance.
+A change to the schedulers holds all writes until things have settled, and then gets an exact plan.
+Nodes that come and go are placed one by one, and get an exact plan only once they drift past the tolerance.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Protocol
+from collections import Counter
+from datetime import timedelta
+from functools import partial
 
-from maintainer import SchedulerMaintainer, SchedulerState
-from shuffler.api.objects import Scheduler
-from shuffler.cluster.moves import Moves, joined
-from shuffler.controllers.rebalance.baseline import Membership
-from shuffler.planning.drift import drift
-from shuffler.planning.planner import Plan, Snapshot, plan
-from shuffler.reporting.progress import Progress
+from maintainer import EnqueueReason, SchedulerState
+from shuffler.cluster import changes, placement
+from shuffler.cluster.moves import MovePhase
+from shuffler.cluster.state import UNFINISHED, ClusterState
+from shuffler.controllers.rebalance.baseline import Baseline
+from shuffler.planning.planner import Snapshot
+from shuffler.planning.review import Review, review
+from shuffler.planning.rules import joined
+from shuffler.runtime.retry import Failure, backoff
 from shuffler.runtime.timing import NEVER, QuietPeriod, Wakeup, now
-from shuffler.settings import DEFAULT_TOLERANCE, Settings
 
-_RETRY = 1.0
-_LARGEST_INLINE_PLAN = 500  # Groups times schedulers. A larger one may take long enough to need a thread.
 _REST_PER_SECOND_OF_PLANNING = 9
+_ARC_COST = 4  # Planning for one class and one scheduler, in units of choosing among one more node.
 
 
-class Decisions(Protocol):
-    """How far the plugins have got with the nodes."""
-
-    @property
-    def frozen(self) -> int: ...
-
-    @property
-    def catching_up(self) -> bool: ...
-
-
-class Rebalancer:
-    def __init__(
-        self,
-        maintainer: SchedulerMaintainer,
-        schedulers: Mapping[str, Scheduler],
-        settings: Settings,
-        progress: Progress,
-        decisions: Decisions,
-        on_move: Callable[[str], None],
-    ) -> None:
-        self._maintainer = maintainer
-        self._ledger = maintainer.ledger
-        self._schedulers = schedulers
-        self._delays = bool(settings.rebalance_delay)
-        self._progress = progress
-        self._decisions = decisions
-        self._membership = Membership(maintainer, schedulers)
-        self._last_changes: list[str] = []
+class RebalanceController:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self._status = state.rebalance
+        self._baseline = Baseline(state)
+        settings = state.settings
         self._settling = QuietPeriod(settings.settle)
         self._delay = QuietPeriod(settings.settle + settings.rebalance_delay)
         self._node_churn = QuietPeriod(settings.settle)
-        self._retry_at = self._rested_at = 0.0
-        self._disturbed = True  # Pending moves may be wrong, and nothing may be placed, until the next plan.
-        self._replanning = False  # The pending moves are being replaced.
         self._nodes_changed = False
-        self._owed: str | None = None  # The cause of an exact plan that has yet to be carried out.
-        self._partial: str | None = None  # The cause of one that had to leave out frozen nodes.
-        self.moves = Moves(maintainer, schedulers, progress, on_move, self._plan_again)
-        self.wakeup = Wakeup()  # Set when `due` may have come closer.
-        self.tolerance = DEFAULT_TOLERANCE
+        self._retry_at = self._rested_at = 0.0
+        self._wakeup = Wakeup()  # Set when the next review may have come closer.
+        self._reviewing = asyncio.Lock()
+        state.changes.subscribe(self._invalidate, *changes.INVALIDATING)
+        state.changes.subscribe(self._node_changed, changes.NodeChanged, changes.NodeClassChanged)
+        state.changes.subscribe(self._plugins_answered, changes.PluginsAnswered)
+        state.changes.subscribe(self._move_abandoned, changes.MoveAbandoned)
 
-    @property
-    def placing(self) -> bool:
-        return not self._disturbed and not self._replanning
+    async def run(self) -> None:
+        while True:
+            due = self._due() if self._may_review() else NEVER
+            if now() >= due:
+                await self.rebalance()
+            await self._wakeup.wait(due)
 
-    @property
-    def balanced(self) -> bool:
-        busy = self._replanning or self._progress.carrying_out
-        return not (busy or self._owed or self._membership.changes())
+    async def rebalance(self) -> None:
+        async with self._reviewing:
+            if not self._may_review():
+                return
+            started, status = now(), self._status
+            status.replanning, status.stale, self._nodes_changed = status.stale, False, False
+            try:
+                verdict = await self._rebalance()
+            finally:
+                status.replanning = False
+            seconds = now() - started
+            self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * seconds
+            self._wakeup.set()
+            self._state.changes.emit(changes.Reviewed(verdict, seconds))
 
-    @property
-    def waiting_for_plugins(self) -> bool:
-        return self._partial is not None and bool(self._decisions.frozen or self._decisions.catching_up)
+    # When
 
-    @property
-    def due(self) -> float:
-        """When `rebalance` next has something to do."""
-        if self._disturbed:
+    def _invalidate(self, change: changes.Change) -> None:
+        state, status, settle = self._state, self._status, False
+        match change:
+            case changes.SchedulersChanged(transitions):
+                went_quiet = transitions and all(t.after is SchedulerState.UNKNOWN for t in transitions)
+                settle = state.synced and not went_quiet
+            case changes.WatchChanged():  # Let the watch deliver what it has missed.
+                settle = state.synced
+            case changes.Synced():  # Schedulers that were there before us need no settling.
+                recently = state.clock() - timedelta(seconds=state.settings.settle + 1)  # Whole seconds.
+                settle = any(s.created and s.created > recently for s in state.schedulers.values())
+            case changes.PolicyChanged():
+                status.cause = "the policy changed"
+            case changes.TermChanged():
+                self._baseline = Baseline(state)
+                status.cause, status.partial_cause = UNFINISHED if state.ledger.moves else None, None
+                if state.settings.rebalance_delay:
+                    self._delay.extend()
+        self._baseline.admit_unheard()
+        before, status.scheduler_changes = status.scheduler_changes, self._baseline.changes()
+        if status.scheduler_changes not in ([], before):
+            self._delay.extend()
+        if settle:  # Last, so that a delay of 0 never ends after it, and one change gets one plan.
+            self._settling.extend()
+        status.stale = True
+        self._wakeup.set()
+
+    def _node_changed(self, change: changes.Change) -> None:
+        if not isinstance(change, changes.NodeChanged) or change.off_plan:
+            self._nodes_changed = True
+            self._node_churn.extend()
+            self._wakeup.set()
+
+    def _plugins_answered(self, change: changes.PluginsAnswered) -> None:
+        if change.recovered:
+            self._redo_partial_plan()
+            self._node_changed(change)
+        self._wakeup.set()
+
+    def _move_abandoned(self, change: changes.MoveAbandoned) -> None:
+        self._status.cause = self._status.cause or change.cause
+        self._retry_at = now() + backoff(Failure.ABANDONED, 1, self._state.environment.random)
+        self._wakeup.set()
+
+    def _redo_partial_plan(self) -> None:
+        self._status.cause, self._status.partial_cause = (
+            self._status.cause or self._status.partial_cause,
+            None,
+        )
+
+    def _may_review(self) -> bool:
+        return self._state.may_act and self._state.eligibility.ready and not self._state.reading_leases
+
+    def _due(self) -> float:
+        if self._status.stale:
             return self._settling.end
         return min(
             max(self._node_churn.end, self._rested_at) if self._nodes_changed else NEVER,
-            self._fair_at if self._owed else NEVER,
+            self._fair_at() if self._status.cause else NEVER,
         )
 
-    @property
     def _fair_at(self) -> float:
         """When nodes may next move for fairness. Never on the half picture at the end of an outage."""
-        if self.moves.pause or self._maintainer.recovering or self._decisions.catching_up:
+        state = self._state
+        if state.pause or state.maintainer.recovering or state.eligibility.catching_up:
             return NEVER
         return max(self._delay.end, self._retry_at)
 
-    def start_term(self) -> None:
-        self._membership.known, self._owed, self._partial = False, None, None
-        self._progress.start_term()
-        self.moves.clear()
-        if self._delays:
-            self._delay.extend()
-        self.disturb(settle=False)
+    # What
 
-    def disturb(self, *, settle: bool, exact: str | None = None) -> None:
-        """The schedulers or the policy may have changed. `exact` is a cause for an exact plan in any case."""
-        self._disturbed, self._owed = True, exact or self._owed
-        self.wakeup.set()
-        self._progress.changed()
-        if settle:
-            self._settling.extend()
-        self._membership.admit_unheard()
-        changes = self._membership.changes()
-        if changes and changes != self._last_changes:
-            self._delay.extend()
-        self._last_changes = changes
+    async def _rebalance(self) -> Review | None:
+        state, status, baseline = self._state, self._status, self._baseline
+        baseline.start()
+        interrupted = await self._call_off_moves() if status.replanning else None
+        status.cause = joined(baseline.changes()) or status.cause or interrupted
+        baseline.note_departures()
+        if not state.waiting_for_plugins:
+            self._redo_partial_plan()
+        while True:
+            may_rebalance = now() >= self._fair_at()
+            if status.cause and may_rebalance and not status.replanning:
+                status.replanning = True
+                await self._call_off_moves()
+            frozen, placements = state.eligibility.frozen, status.placements
+            verdict = await self._review(may_rebalance=may_rebalance)
+            if status.stale:
+                break
+            status.cause = status.cause or verdict.cause
+            if verdict.rebalances and not status.replanning:
+                continue  # It has found drift. Moves that are pending need not be made and then undone.
+            if verdict.rebalances:
+                status.cause, status.partial_cause = None, verdict.cause if frozen else None
+                baseline.planned_exactly()
+            status.scheduler_changes, status.totals = baseline.changes(), Counter(verdict.exact.targets)
+            if verdict.flows:
+                await self._enter_moves(verdict, placements)
+            return verdict
+        return None
 
-    def nodes_changed(self) -> None:
-        self._nodes_changed = True
-        self._node_churn.extend()
-        self.wakeup.set()
+    async def _review(self, *, may_rebalance: bool) -> Review:
+        state = self._state
+        snapshot = Snapshot(
+            {cell: len(nodes) for cell, nodes in state.ledger.cells.items()},
+            dict(state.states),
+            {name: scheduler.weight for name, scheduler in state.schedulers.items()},
+            {name: state.maintainer.describe(name) for name in state.states},
+        )
+        tolerance = None if state.eligibility.catching_up else state.policy.tolerance
+        return await state.environment.compute(
+            partial(
+                review,
+                snapshot,
+                tolerance,
+                self._status.cause,
+                may_rebalance=may_rebalance,
+                pause=state.pause,
+            ),
+            size=_ARC_COST * len({node_class for node_class, _ in snapshot.counts}) * len(snapshot.active),
+        )
 
-    def plugins_recovered(self) -> None:
-        self._owe_partial()
-        self.nodes_changed()
+    async def _enter_moves(self, verdict: Review, placements: int) -> None:
+        """Unless this is a replanning, workers have gone on placing nodes since the snapshot.
 
-    def check_converged(self) -> None:
-        if not self._ledger.moves:
-            self._progress.carried_out(converged=self.placing and not self._owed)
-
-    async def rebalance(self) -> None:
-        started = now()
-        self._replanning, self._disturbed, self._nodes_changed = self._disturbed, False, False
-        try:
-            await self._rebalance()
-        finally:
-            self._replanning = False
-        self._progress.reviewed(now() - started)
-        self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * (now() - started)
-        self.check_converged()
-
-    async def _rebalance(self) -> None:
-        if not self._membership.known:
-            self._membership.take_as_found()
-        interrupted = await self._cancel() if self._replanning else None
-        self._owed = joined(self._membership.changes()) or self._owed or interrupted
-        self._membership.note_departures()
-        if not self.waiting_for_plugins:
-            self._owe_partial()
-        if not self._may_even_out():
-            held = await self._place_leavers()
-            snapshot = self._snapshot()
-            review = await _plan(snapshot)
-            found = None if self._owed else held or await self._drift(snapshot, review)
-            if self._disturbed:
+        If they have placed any, the review's counts no longer hold, and the rest are placed as those were.
+        """
+        state, ledger, term = self._state, self._state.ledger, self._state.term
+        sources = {(flow.node_class, flow.source) for flow in verdict.flows}
+        cells = {cell: set(ledger.cells.get(cell, ())) for cell in sources}
+        choose = partial(verdict.moves, cells, dict(state.scores), state.moves.to_avoid())
+        chosen = await state.environment.compute(choose, size=sum(map(len, cells.values())))
+        async for name, source, move in state.environment.in_batches(chosen):
+            if state.term != term:
                 return
-            self._owed = self._owed or found
-            self._progress.expect(snapshot, review, deferred=bool(self._owed))
-        if self._may_even_out():
-            await self._even_out()
+            if state.moves[name].under_way and ledger.destination(name) == source:
+                state.changes.emit(changes.MoveAbandoned(move.cause))
+            elif name not in ledger or ledger.destination(name) != source:
+                continue
+            elif self._status.placements != placements:
+                placement.place(state, name)
+            elif ledger.group(name).allows(move.target):
+                state.moves.set(name, placement.detour(state, name, move))
+        state.changes.emit(changes.MovesPlanned(verdict))
 
-    async def _cancel(self) -> str | None:
-        """Offers are withdrawn only when the schedulers change, or a slow one would never get to answer."""
-        return await self.moves.cancel(offers=bool(self._membership.changes()))
+    async def _call_off_moves(self) -> str | None:
+        """All that can be. Returns the cause of the rebalance that this interrupts, if any.
 
-    def _may_even_out(self) -> bool:
-        return bool(self._owed) and now() >= self._fair_at and not self._disturbed
-
-    async def _place_leavers(self) -> str | None:
-        """Move the nodes that cannot stay. Returns why some must, if a pause holds them."""
-        snapshot = self._snapshot()
-        if not snapshot.leaving():
-            return None
-        flows = (await _plan(snapshot, rebalance=False)).flows
-        if self._disturbed:
-            return None
-        await self.moves.adopt([flow for flow in flows if self.moves.allowed(flow.source)], self._owed)
-        held = (flow for flow in flows if not self.moves.allowed(flow.source))
-        return next((self.moves.why_leaving(flow.source, flow.reason) for flow in held), None)
-
-    async def _even_out(self) -> None:
-        self._replanning = True
-        await self._cancel()
-        snapshot, partial = self._snapshot(), self._decisions.frozen
-        exact = await _plan(snapshot)
-        if not self._disturbed:
-            cause, self._owed = self._owed, None
-            self._partial = cause if partial else None
-            self._membership.planned_exactly()
-            self._progress.expect(snapshot, exact, deferred=False)
-            await self.moves.adopt(exact.flows, cause)
-
-    async def _drift(self, snapshot: Snapshot, review: Plan) -> str | None:
-        found = None if self._decisions.catching_up else drift(snapshot, review, self.tolerance)
-        # Partitions that are fair all together need not be fair among the few that are back from an outage.
-        silent = [name for name in self._membership.unknown_owners() if snapshot.weights.get(name)]
-        if found and silent:
-            everyone = replace(
-                snapshot, states={**snapshot.states, **dict.fromkeys(silent, SchedulerState.ACTIVE)}
-            )
-            return drift(everyone, await _plan(everyone), self.tolerance) and found
-        return found
-
-    def _owe_partial(self) -> None:
-        self._owed, self._partial = self._owed or self._partial, None
-
-    def _plan_again(self, cause: str) -> None:
-        self._owed, self._retry_at = self._owed or cause, max(self._retry_at, now() + _RETRY)
-        self.wakeup.set()
-
-    def _snapshot(self) -> Snapshot:
-        weights = {name: scheduler.weight for name, scheduler in self._schedulers.items()}
-        return Snapshot.of(self._ledger, self._maintainer.states, weights)
-
-
-async def _plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
-    """A long plan must not starve the event loop, or the leader Lease lapses."""
-    if len({group for group, _ in snapshot.counts}) * len(snapshot.active) <= _LARGEST_INLINE_PLAN:
-        return plan(snapshot, rebalance=rebalance)
-    return await asyncio.to_thread(plan, snapshot, rebalance=rebalance)
+        Offers are withdrawn only when the schedulers change, or a slow one would never get to answer.
+        """
+        state, interrupted, withdraw = self._state, None, bool(self._baseline.changes())
+        async for name in state.environment.in_batches(list(state.ledger.moves)):
+            record = state.moves[name]
+            stands = record.under_way and not (withdraw and record.phase is MovePhase.OFFERED)
+            if (move := record.move) and not (stands and placement.still_good(state, name, move)):
+                if move.reason is EnqueueReason.TOO_MANY_NODES:
+                    interrupted = move.cause
+                placement.call_off(state, name, move)
+        return interrupted

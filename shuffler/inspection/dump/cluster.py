@@ -13,7 +13,6 @@ import msgspec
 
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
-from shuffler.cluster.scheduler_watch import report_of
 from shuffler.errors import InputError
 from shuffler.inspection.dump.documents import Item, items_in
 from shuffler.inspection.survey import Survey, machines_of
@@ -39,7 +38,7 @@ def survey_files(
     objects = _read_all(paths, progress)
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in objects if isinstance(s, Scheduler)}
     leases = {f"{each.namespace}/{each.name}": each for each in objects if isinstance(each, Lease)}
-    reports = {name: report_of(s, leases.get(str(s.spec.lease))) for name, s in sorted(schedulers.items())}
+    reports = {name: s.report(leases.get(str(s.spec.lease))) for name, s in sorted(schedulers.items())}
     # The dump may be old, so it is judged as of its own newest heartbeat.
     then = max((report.heartbeat for report in reports.values() if report.heartbeat), default=wall_clock())
     states: dict[str, SchedulerState] = {}

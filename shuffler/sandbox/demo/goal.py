@@ -27,6 +27,6 @@ async def goal_of_policy(found: Survey, policy: Policy, beating: Collection[str]
         for name, decision in ahead.decisions.items():
             ledger.set_owner(name, owners.get(name))
             ledger.set_group(name, decision.group)
-        return plan(Snapshot.of(ledger, ahead.snapshot.states, ahead.snapshot.weights)).moves
+        return plan(Snapshot.of(ledger, ahead.review.snapshot.states, ahead.review.snapshot.weights)).moves
 
     return moves_left

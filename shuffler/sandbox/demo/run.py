@@ -9,7 +9,6 @@ from functools import partial
 
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
-from shuffler.reporting.metrics import Metrics
 from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo import race, story
@@ -23,7 +22,7 @@ def run_demo(
     *, nodes: int, keep: bool, config: str | None, kube_scheduler: bool, registry: Registry | None
 ) -> None:
     """Takes over the process's signals. Ctrl-C, SIGTERM and SIGHUP are ordinary ways to end the demo."""
-    source = PolicySource(Settings(config=config), registry, Metrics()) if config or registry else None
+    source = PolicySource(Settings(config=config), registry) if config or registry else None
     run = [*_program(registry), "run", *([f"--config={config}"] if config else [])]
     screen = Screen()
     tell = partial(

@@ -121,7 +121,7 @@ class Stage:
 
     @property
     def _may_deny(self) -> bool:
-        return self.policy is not None and self.policy.framework.binds
+        return self.policy is not None and self.policy.framework.sees_moves
 
     async def _goal(self, beating: list[str]) -> Goal:
         if self.policy is None:

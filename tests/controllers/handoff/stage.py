@@ -1,6 +1,6 @@
 """A simulated cluster in which `old` owns every node and `new` has just joined, and what became of them."""
 
-from shuffler.controllers.node.handoff.protocol import Outcome
+from shuffler.api.handoff import Outcome
 from tests.simulation.handoff_promises import check_handed_over, check_handoff_history
 from tests.simulation.promises import check_history
 from tests.simulation.schedulers import handoff_of, label_of

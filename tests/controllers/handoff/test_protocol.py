@@ -4,9 +4,9 @@ import itertools
 
 from msgspec.structs import replace
 
-from shuffler.api.handoff import Phase
+from shuffler.api.handoff import Outcome, Phase
 from shuffler.api.objects import HandoffMode
-from shuffler.controllers.node.handoff.protocol import Outcome, Situation, Wait, next_step
+from shuffler.controllers.node.handoff.protocol import Awaiting, Situation, next_step
 
 IMMEDIATE, DRAIN, ACKNOWLEDGE = HandoffMode.IMMEDIATE, HandoffMode.DRAIN, HandoffMode.ACKNOWLEDGE
 FLAG = (False, True)
@@ -46,7 +46,7 @@ def test_only_a_drain_is_ever_forced():
 
 
 def test_an_offer_goes_further_only_if_reserved_and_not_refused():
-    for now in leading_to(Phase.RELEASING, Outcome.COMMITTED, Wait.BUDGET):
+    for now in leading_to(Phase.RELEASING, Outcome.COMMITTED, Awaiting.BUDGET):
         if now.source and now.target is ACKNOWLEDGE and now.phase is not Phase.RELEASING:
             assert (now.phase, now.reserved, now.refused) == (Phase.OFFERED, True, False)
 
@@ -60,15 +60,15 @@ def test_phases_only_go_forward_and_only_for_those_who_take_part():
 def test_the_budget_holds_back_releasing_and_nothing_else():
     assert all(now.budget for now in leading_to(Phase.RELEASING))
     for now, step in STEPS.items():
-        assert STEPS[replace(now, budget=True)] is (Phase.RELEASING if step is Wait.BUDGET else step)
+        assert STEPS[replace(now, budget=True)] is (Phase.RELEASING if step is Awaiting.BUDGET else step)
 
 
 def test_every_wait_has_an_end():
-    assert {STEPS[replace(now, timed_out=True)] for now in leading_to(Wait.ANSWER)} == {Outcome.TIMEOUT}
-    assert {now.drained for now in leading_to(Wait.DRAIN)} == {None}
+    assert {STEPS[replace(now, timed_out=True)] for now in leading_to(Awaiting.ANSWER)} == {Outcome.TIMEOUT}
+    assert {now.drained for now in leading_to(Awaiting.DRAIN)} == {None}
 
 
 def test_a_timeout_never_commits_and_never_overrides_an_answer():
     for now, step in STEPS.items():
-        if step is not Wait.ANSWER and not now.timed_out:
+        if step is not Awaiting.ANSWER and not now.timed_out:
             assert STEPS[replace(now, timed_out=True)] is step

@@ -1,163 +1,147 @@
-"""Carries out one step of a node's handoff: asks the state machine, and writes what it says."""
-
-import secrets
-from collections.abc import Container, Mapping
-from typing import NamedTuple
+"""Carries out one step of a node's move: asks the state machine, and writes what it says."""
 
 from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.api import keys
-from shuffler.api.handoff import Handoff, Phase
-from shuffler.api.objects import Kind, Node, Scheduler
+from shuffler.api.handoff import Handoff, Outcome, Phase
+from shuffler.api.objects import Kind, Node
+from shuffler.cluster import placement
+from shuffler.cluster.changes import HandoffEnded
 from shuffler.cluster.machines import Machine
-from shuffler.controllers.node.handoff.budget import Tracked, Tracker
-from shuffler.controllers.node.handoff.protocol import Outcome, Situation, Wait, next_step
-from shuffler.controllers.node.handoff.scheduler_backoff import Reluctance
-from shuffler.controllers.node.writer import OutdatedError, OwnerWriter
+from shuffler.cluster.moves import MovePhase
+from shuffler.cluster.state import ClusterState
+from shuffler.controllers.node.handoff.budget import Budget
+from shuffler.controllers.node.handoff.drain import Drains
+from shuffler.controllers.node.handoff.protocol import Awaiting, Situation, next_step
+from shuffler.controllers.node.handoff.scheduler_backoff import SchedulerBackoff
+from shuffler.controllers.node.labels import label_for
+from shuffler.controllers.node.writer import OutdatedError, Writer
+from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
-from shuffler.reporting.metrics import Metrics
 from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
+from shuffler.runtime.supervision import run_all
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
 
-class Setback(NamedTuple):
-    """The move was not made, and should not be tried again at once."""
-
-    why: str
-    by_target: bool
-    tried: bool = True  # False: the scheduler in question is being given a rest, and the node will come back.
-
-
-class Driver:
-    def __init__(
-        self,
-        tracker: Tracker,
-        writer: OwnerWriter,
-        schedulers: Mapping[str, Scheduler],
-        states: Mapping[str, SchedulerState],
-        metrics: Metrics,
-    ) -> None:
-        self.handoffs: Container[str] = tracker.handoffs  # The nodes that are in one.
-        self._tracker = tracker
+class HandoffDriver:
+    def __init__(self, state: ClusterState, client: Client, writer: Writer, waitlist: Waitlist) -> None:
+        self._state = state
         self._writer = writer
-        self._schedulers = schedulers
-        self._states = states
-        self._metrics = metrics
-        self._reluctance = {phase: Reluctance() for phase in Phase}
+        self._waitlist = waitlist
+        self._budget = Budget(state, waitlist)
+        self._drains = Drains(state, client)
+        self._backoffs = {phase: SchedulerBackoff(state) for phase in Phase}
 
-    def phase(self, name: str) -> Phase | None:
-        tracked = self._tracker.handoffs.get(name)
-        return tracked.handoff.phase if tracked else None
+    async def run(self) -> None:
+        await run_all(self._budget.run, self._drains.run)
 
-    def label(self, node: Node) -> str | None:
-        """What the node's label should be."""
-        return None if self.phase(node.name) is Phase.RELEASING else self._label_for(node.owner, node)
-
-    async def step(self, machine: Machine, move: Move | None) -> Setback | None:
+    async def step(self, machine: Machine, move: Move | None) -> Result:
         """Without a move, or with one to another target, this aborts the handoff that the node shows."""
-        node, tracked = machine.primary, self._tracker.handoffs.get(machine.name)
-        source = node.owner or ""
-        step = next_step(self._situation(node, tracked, move)) if move else Outcome.ABORTED
-        if isinstance(step, Outcome):
-            return await self._end(machine, tracked, move, step)
-        if step is Wait.BUDGET:
-            self._tracker.await_budget(node.name, source)
-        elif step is Wait.DRAIN:
-            self._tracker.await_drain(node.name, source)
-        elif isinstance(step, Phase) and move:
-            return await self._enter(step, node, tracked, move)
-        return None
+        node, record = machine.primary, self._state.moves[machine.name]
+        if move is None:
+            return await self._end(machine, None, Outcome.ABORTED)
+        record.phase = MovePhase.WRITING
+        match next_step(self._situation(node, move)):
+            case Outcome() as outcome:
+                result = await self._end(machine, move, outcome)
+            case Phase() as phase:
+                result = await self._enter(node, move, phase)
+            case Awaiting.BUDGET:
+                result = self._budget.wait(node.owner or "")
+            case Awaiting.DRAIN:
+                result = self._drains.wait(node.name)
+            case Awaiting.ANSWER:
+                result = Wait(until=record.since + self._state.settings.handoff_timeout)
+        record.end_write()
+        return result
 
-    def _situation(self, node: Node, tracked: Tracked | None, move: Move) -> Situation:
+    def _situation(self, node: Node, move: Move) -> Situation:
         """An NMNode alone always moves at once: only Gödel uses those, and its binder settles conflicts."""
-        source, state = node.owner or "", self._states.get(node.owner or "", SchedulerState.INACTIVE)
-        live = state is not SchedulerState.INACTIVE and node.kind is Kind.NODE and source in self._schedulers
-        modes = self._schedulers[source].handoff if live else None, self._schedulers[move.target].handoff
-        budget = self._tracker.has_budget(node.name, source)
-        if tracked is None:
+        schedulers, record, source = self._state.schedulers, self._state.moves[node.name], node.owner or ""
+        source_state = self._state.states.get(source, SchedulerState.INACTIVE)
+        live = source_state is not SchedulerState.INACTIVE and node.kind is Kind.NODE and source in schedulers
+        modes = schedulers[source].handoff if live else None, schedulers[move.target].handoff
+        budget = not live or self._budget.allows(node.name, source)
+        if (handoff := record.handoff) is None:
             return Situation(*modes, budget=budget)
-        handoff = tracked.handoff
         return Situation(
             *modes,
             handoff.phase,
-            wanted=handoff.target == move.target and state is not SchedulerState.UNKNOWN,
+            wanted=handoff.target == move.target and source_state is not SchedulerState.UNKNOWN,
             reserved=handoff.answered(node, keys.RESERVED),
             refused=handoff.answered(node, keys.REFUSED),
             released=handoff.answered(node, keys.RELEASED),
-            drained=tracked.drained,
-            timed_out=tracked.timed_out,
+            drained=record.drained,
+            timed_out=now() >= record.since + self._state.settings.handoff_timeout,
             budget=budget,
         )
 
-    async def _enter(self, phase: Phase, node: Node, tracked: Tracked | None, move: Move) -> Setback | None:
-        source = node.owner or ""
-        if tracked:
+    async def _enter(self, node: Node, move: Move, phase: Phase) -> Result:
+        source, offer = node.owner or "", self._state.moves[node.name].handoff
+        if offer:
             self._agreed(Phase.OFFERED, move.target)
-        elif setback := self._hold_back(node.name, phase, source, move.target):
-            return setback
-        # Budget that is held already is for an earlier write, which may have landed whatever this one does.
-        taken = phase is Phase.RELEASING and self._tracker.take_budget(node.name, source)
-        handoff = Handoff(tracked.handoff.id if tracked else secrets.token_hex(8), source, move.target, phase)
-        label = self._label_for(source, node) if phase is Phase.OFFERED else None
+        elif held_back := self._hold_back(node.name, phase, source, move.target):
+            return held_back
+        # A slot that is held already is for an earlier write, which may have landed whatever this one does.
+        taken = phase is Phase.RELEASING and self._budget.take(node.name, source)
+        handoff = Handoff(offer.id if offer else self._state.environment.new_id(), source, move.target, phase)
+        label = label_for(self._state, node, source) if phase is Phase.OFFERED else None
         try:
             await self._writer.set_handoff(node, handoff.encode(), label, move.reason)
         except (OutdatedError, KubeError) as error:
             if taken and (isinstance(error, OutdatedError) or not error.may_have_landed):
-                self._tracker.return_budget(node.name, source)
+                self._budget.give_back(node.name)
             raise
+        return Done()
+
+    def _hold_back(self, name: str, first: Phase, source: str, target: str) -> Wait | Retry | None:
+        """No handoff begins while a scheduler that it would have to ask is backing off."""
+        asked = {Phase.RELEASING: source} | ({Phase.OFFERED: target} if first is Phase.OFFERED else {})
+        for phase, scheduler in asked.items():
+            if (next_try := self._backoffs[phase].next_try(scheduler)) > now():
+                if scheduler == target and self._state.must_leave(name):
+                    placement.refused(self._state, name)
+                if self._state.ledger.destination(name) == target:
+                    return Wait(SchedulerBackoff, next_try)
+                return _retry(name, f"{scheduler} keeps refusing or ignoring handoffs")
+        for phase, scheduler in asked.items():
+            self._backoffs[phase].asking(scheduler)
         return None
 
     def _agreed(self, phase: Phase, scheduler: str) -> None:
-        if self._reluctance[phase].agreed(scheduler):
-            self._tracker.remind_now()
+        if self._backoffs[phase].agreed(scheduler):
+            self._waitlist.wake(SchedulerBackoff)
 
-    def _hold_back(self, node: str, first: Phase, source: str, target: str) -> Setback | None:
-        """No handoff begins while a scheduler that it would have to ask is being given a rest."""
-        asked = {Phase.RELEASING: source} | ({Phase.OFFERED: target} if first is Phase.OFFERED else {})
-        for phase, name in asked.items():
-            if delay := self._reluctance[phase].delay(name):
-                self._tracker.remind(node, delay)
-                return Setback(f"{name} keeps refusing or ignoring handoffs", name == target, tried=False)
-        for phase, name in asked.items():
-            self._reluctance[phase].asking(name)
-        return None
-
-    async def _end(
-        self, machine: Machine, tracked: Tracked | None, move: Move | None, outcome: Outcome
-    ) -> Setback | None:
-        node = machine.primary
+    async def _end(self, machine: Machine, move: Move | None, outcome: Outcome) -> Result:
+        state, node, record = self._state, machine.primary, self._state.moves[machine.name]
+        handoff, since = record.handoff, record.since  # The reply clears them.
         if move and outcome.commits:
-            await self._writer.move(machine, move, self._label_for(move.target, node))
+            await self._writer.move(machine, move, label_for(state, node, move.target))
         else:
-            await self._writer.set_handoff(
-                node,
-                None,
-                self._label_for(node.owner, node),
-                move.reason if move else EnqueueReason.ANNOTATION_MISMATCH,
-            )
-        if tracked is None:
-            return None
-        handoff = tracked.handoff
-        self._metrics.count_handoff(outcome)
+            reason = move.reason if move else EnqueueReason.ANNOTATION_MISMATCH
+            await self._writer.set_handoff(node, None, label_for(state, node, node.owner), reason)
+        if handoff is None:
+            return Done()
+        state.changes.emit(HandoffEnded(outcome))
         log.debug("Handoff ended", node=node.name, source=handoff.source, to=handoff.target, result=outcome)
         offered = handoff.phase is Phase.OFFERED
-        reluctance, asked = self._reluctance[handoff.phase], handoff.target if offered else handoff.source
-        reluctance.keep_only(self._schedulers)
+        asked = handoff.target if offered else handoff.source
         if outcome.commits:
             self._agreed(handoff.phase, asked)
         elif outcome is not Outcome.ABORTED:
-            reluctance.failed(asked, tracked.since)
-            verb = "refused" if outcome is Outcome.REFUSED else f"timed out in {handoff.phase} on"
-            return Setback(f"{asked} {verb} the handoff", by_target=offered)
-        return None
+            self._backoffs[handoff.phase].failed(asked, since)
+            if node.name in state.ledger.moves:
+                if offered or not state.must_leave(
+                    node.name
+                ):  # Another target does not help with the source.
+                    placement.refused(state, node.name)
+                verb = "refused" if outcome is Outcome.REFUSED else f"timed out in {handoff.phase} on"
+                return _retry(node.name, f"{asked} {verb} the handoff")
+        return Done()
 
-    def _label_for(self, owner: str | None, node: Node) -> str | None:
-        """While an owner's spec is not known, a label that names it stays."""
-        present, scheduler = node.labels.get(keys.LABEL), self._schedulers.get(owner or "")
-        if node.kind is not Kind.NODE:
-            return present
-        if scheduler and not scheduler.invalid:
-            return owner if scheduler.spec.label_nodes else None
-        return (
-            present if present == owner and self._states.get(owner or "") is SchedulerState.UNKNOWN else None
-        )
+
+def _retry(name: str, why: str) -> Retry:
+    log.recurring("A move was denied; retrying with backoff", node=name, why=why)
+    return Retry(Failure.HANDOFF)

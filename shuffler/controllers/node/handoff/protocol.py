@@ -8,29 +8,15 @@
 Both are skipped if the old owner is not live.
 """
 
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 
 from msgspec import Struct
 
-from shuffler.api.handoff import Phase
+from shuffler.api.handoff import Outcome, Phase
 from shuffler.api.objects import HandoffMode
 
 
-class Outcome(StrEnum):
-    """How a handoff ends. The first two change the owner."""
-
-    COMMITTED = "committed"
-    FORCED = "forced"
-    REFUSED = "refused"
-    TIMEOUT = "timeout"
-    ABORTED = "aborted"
-
-    @property
-    def commits(self) -> bool:
-        return self in (Outcome.COMMITTED, Outcome.FORCED)
-
-
-class Wait(Enum):
+class Awaiting(Enum):
     ANSWER = auto()
     DRAIN = auto()
     BUDGET = auto()  # Too much of the old owner's partition is Releasing already.
@@ -49,7 +35,7 @@ class Situation(Struct, frozen=True):
     budget: bool = True
 
 
-def next_step(now: Situation) -> Phase | Outcome | Wait:
+def next_step(now: Situation) -> Phase | Outcome | Awaiting:
     """The phase to enter, the way to end, or what to wait for."""
     if not now.wanted:
         return Outcome.ABORTED
@@ -63,17 +49,17 @@ def next_step(now: Situation) -> Phase | Outcome | Wait:
         if now.refused:
             return Outcome.REFUSED
         if not now.reserved:
-            return Outcome.TIMEOUT if now.timed_out else Wait.ANSWER
+            return Outcome.TIMEOUT if now.timed_out else Awaiting.ANSWER
     if now.source is HandoffMode.IMMEDIATE:
         return Outcome.COMMITTED
-    return Phase.RELEASING if now.budget else Wait.BUDGET
+    return Phase.RELEASING if now.budget else Awaiting.BUDGET
 
 
-def _while_releasing(now: Situation) -> Outcome | Wait:
+def _while_releasing(now: Situation) -> Outcome | Awaiting:
     if now.target is HandoffMode.ACKNOWLEDGE and not now.reserved:
         return Outcome.ABORTED  # The new owner has changed its mode since, and must be asked first.
     if now.source is HandoffMode.DRAIN:
-        return now.drained or Wait.DRAIN
+        return now.drained or Awaiting.DRAIN
     if now.source is HandoffMode.IMMEDIATE or now.released:
         return Outcome.COMMITTED
-    return Outcome.TIMEOUT if now.timed_out else Wait.ANSWER
+    return Outcome.TIMEOUT if now.timed_out else Awaiting.ANSWER

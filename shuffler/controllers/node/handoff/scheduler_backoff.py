@@ -1,13 +1,10 @@
 """Slows down handoffs with a scheduler that keeps refusing or ignoring them, so that they do not loop."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 
-from shuffler.runtime.timing import backoff, now
-
-_FREE_FAILURES = 2
-_FIRST_BACKOFF = 1.0
-_LONGEST_BACKOFF = 600.0
+from shuffler.cluster.state import ClusterState
+from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.timing import now
 
 
 @dataclass(slots=True)
@@ -17,25 +14,24 @@ class _Streak:
     next_try: float = 0.0
 
 
-class Reluctance:
+class SchedulerBackoff:
     """After a few failures in a row, a scheduler is asked about one node at a time, ever less often."""
 
-    def __init__(self) -> None:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
         self._streaks: dict[str, _Streak] = {}
 
-    def delay(self, scheduler: str) -> float:
-        """How long until it may be asked again."""
-        streak = self._streaks.get(scheduler)
-        return max(streak.next_try - now(), 0) if streak else 0
+    def next_try(self, scheduler: str) -> float:
+        return self._streaks.get(scheduler, _Streak()).next_try
 
     def asking(self, scheduler: str) -> None:
-        if (streak := self._streaks.get(scheduler)) and streak.failures > _FREE_FAILURES:
-            streak.next_try = now() + backoff(
-                streak.failures - _FREE_FAILURES, _FIRST_BACKOFF, _LONGEST_BACKOFF
-            )
+        if streak := self._streaks.get(scheduler):
+            random = self._state.environment.random
+            streak.next_try = now() + backoff(Failure.SCHEDULER, streak.failures, random)
 
     def failed(self, scheduler: str, asked_at: float) -> None:
         """Handoffs that were under way together fail as one."""
+        self._streaks = {name: each for name, each in self._streaks.items() if name in self._state.schedulers}
         streak = self._streaks.setdefault(scheduler, _Streak())
         if asked_at >= streak.failed_at:
             streak.failures, streak.failed_at = streak.failures + 1, now()
@@ -44,6 +40,3 @@ class Reluctance:
     def agreed(self, scheduler: str) -> bool:
         """True if that ends a streak."""
         return self._streaks.pop(scheduler, None) is not None
-
-    def keep_only(self, schedulers: Container[str]) -> None:
-        self._streaks = {name: streak for name, streak in self._streaks.items() if name in schedulers}

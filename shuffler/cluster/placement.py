@@ -1,0 +1,67 @@
+"""Decisions about one node's move, each O(schedulers). Any controller may make them."""
+
+from maintainer import EnqueueReason, Move, SchedulerState
+from shuffler.cluster.changes import MoveAbandoned, NodePlaced
+from shuffler.cluster.state import ClusterState
+from shuffler.planning import placement, rules
+
+
+def place(state: ClusterState, name: str) -> None:
+    """Give a move to a node that has none, if it has no owner or cannot stay with its own."""
+    if name in state.ledger.moves or not (reason := state.must_leave(name)) or _paused(state, name):
+        return
+    if target := _best_target(state, name):
+        cause = rules.why_leaving(state.ledger.owner(name), reason, state.maintainer.describe)
+        state.moves.set(name, Move(target, reason, cause), quietly=True)  # It is queued, as it must leave.
+        state.rebalance.totals[target] += 1
+        state.rebalance.placements += 1
+        state.changes.emit(NodePlaced())
+
+
+def still_good(state: ClusterState, name: str, move: Move) -> bool:
+    owner, node_class = state.ledger.owner(name), state.ledger.group(name)
+    return rules.still_good(move, node_class, owner, state.states) and not _paused(state, name)
+
+
+def call_off(state: ClusterState, name: str, move: Move) -> None:
+    if move.reason.disruptive and state.must_leave(name) is EnqueueReason.INACTIVE_SCHEDULER:
+        state.moves.clear_failures(name)  # Whatever held up a move from its owner, that owner is gone now.
+    state.moves.set(name, None)
+
+
+def refused(state: ClusterState, name: str) -> None:
+    """A node's move keeps being refused. Another target may do, or for fairness another node."""
+    record = state.moves[name]
+    if record.move is None:
+        return
+    if state.must_leave(name):
+        record.refused_by = frozenset([*(record.refused_by or ()), record.move.target])
+        state.moves.set(name, detour(state, name, record.move))
+    elif record.refused_by is None:
+        record.refused_by = frozenset()
+        state.changes.emit(MoveAbandoned(record.move.cause))
+
+
+def detour(state: ClusterState, name: str, move: Move) -> Move:
+    """A node that must leave tries the other schedulers before one that it could not be moved to."""
+    if move.target in (state.moves[name].refused_by or ()) and state.must_leave(name):
+        return Move(_best_target(state, name) or move.target, move.reason, move.cause)
+    return move
+
+
+def _best_target(state: ClusterState, name: str) -> str | None:
+    node_class, record = state.ledger.group(name), state.moves[name]
+    weights = {
+        each: scheduler.weight
+        for each, scheduler in state.schedulers.items()
+        if state.states.get(each) is SchedulerState.ACTIVE and node_class.allows(each)
+    }
+    if record.refused_by and record.refused_by.issuperset(weights):  # All have had their turn.
+        record.refused_by = frozenset()
+    for each in record.refused_by or ():
+        weights.pop(each, None)
+    return placement.place(name, state.ledger, weights, state.scores.get(name, {}), state.rebalance.totals)
+
+
+def _paused(state: ClusterState, name: str) -> bool:
+    return state.pause is not None and state.pause.holds(state.ledger.owner(name))

@@ -1,0 +1,90 @@
+"""Queues each node that needs work, and runs the workers."""
+
+from maintainer import EnqueueReason
+from shuffler.api import keys
+from shuffler.cluster import changes
+from shuffler.cluster.machines import Machine
+from shuffler.cluster.state import ClusterState
+from shuffler.controllers.node.handoff.driver import HandoffDriver
+from shuffler.controllers.node.labels import mislabelled
+from shuffler.controllers.node.overwrites import Overwrites
+from shuffler.controllers.node.permits import Permits
+from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
+from shuffler.controllers.node.worker import NEXT_REVIEW, Worker
+from shuffler.controllers.node.writer import Writer
+from shuffler.kube.client import Client
+from shuffler.runtime.retry import Waitlist
+from shuffler.runtime.supervision import run_all
+from shuffler.runtime.timing import Wakeup
+
+
+class NodeController:
+    def __init__(self, state: ClusterState, client: Client, queue: NodeQueue) -> None:
+        self._state = state
+        self._queue = queue
+        self._waitlist = waitlist = Waitlist(self._enqueue)
+        writer = Writer(state, client)
+        self._permits = Permits(state, waitlist)
+        self._handoffs = HandoffDriver(state, client, writer, waitlist)
+        self._worker = Worker(state, queue, waitlist, self._permits, self._handoffs, writer)
+        self._reviewed = Wakeup()
+        self._labelling: dict[str, bool] = {}  # `labelNodes`, of each scheduler whose spec is known.
+        self._check_labels = True  # Any node's label may be wrong, without a change to say so.
+        subscribe = state.changes.subscribe
+        subscribe(Overwrites(state, queue).observe, changes.NodeUpdated)
+        subscribe(self._node_changed, changes.NodeChanged, changes.NodeClassChanged, changes.MoveChanged)
+        subscribe(self._labels_may_change, changes.SchedulersChanged, changes.TermChanged)
+        subscribe(self._reviewed.notice, changes.Reviewed)
+
+    async def run(self) -> None:
+        workers = [self._worker.run] * self._state.settings.concurrency
+        await run_all(self._resync_after_reviews, self._permits.run, self._handoffs.run, *workers)
+
+    async def resync(self) -> None:
+        """Queue every node whose Node, NMNode, CNR and label do not agree."""
+        suspects = self._state.ledger if self._check_labels else self._state.machines.disagreeing
+        self._check_labels = False
+        async for name in self._state.environment.in_batches(sorted(suspects)):
+            self._enqueue(name)
+
+    async def _resync_after_reviews(self) -> None:
+        while True:
+            await self._reviewed.wait()
+            async for name in self._state.environment.in_batches(self._waitlist.waiting(NEXT_REVIEW)):
+                self._enqueue(name)
+            await self.resync()
+
+    def _labels_may_change(self, change: changes.Change) -> None:
+        schedulers = self._state.schedulers.values()
+        before, self._labelling = (
+            self._labelling,
+            {s.name: bool(s.spec.label_nodes) for s in schedulers if not s.invalid},
+        )
+        self._check_labels |= self._labelling != before or isinstance(change, changes.TermChanged)
+
+    def _node_changed(self, change: changes.NodeNews) -> None:
+        self._enqueue(change.name)
+
+    def _enqueue(self, name: str) -> None:
+        """Queue a node if it needs work, and take it off the queue if not."""
+        self._waitlist.discard(name)
+        machine = self._state.machines.get(name)
+        if self._state.term and machine and (item := self._work_on(machine)):
+            self._queue.add(item)
+        else:
+            self._queue.discard(name)
+        if machine is None:
+            self._queue.forget(name)
+
+    def _work_on(self, machine: Machine) -> NodeToBeProcessed | None:
+        state, node, record = self._state, machine.primary, self._state.moves[machine.name]
+        if node.owner is None:
+            reason: EnqueueReason | None = EnqueueReason.NO_SCHEDULER_NAME
+        else:
+            reason = record.move.reason if record.move else state.must_leave(node.name)
+        if not reason and (
+            machine.disagreeing() or mislabelled(state, node) or keys.HANDOFF in node.annotations
+        ):
+            reason = EnqueueReason.ANNOTATION_MISMATCH
+        had_its_turn = bool(record.handoff or record.permitted or record.denial)
+        return NodeToBeProcessed(node.name, reason, had_its_turn) if reason else None

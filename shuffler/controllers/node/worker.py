@@ -1,0 +1,124 @@
+"""Takes a node from the queue, decides from the present state what to write, and acts on the result."""
+
+import asyncio
+from dataclasses import dataclass
+
+from maintainer import EnqueueReason, Move
+from shuffler.api import keys
+from shuffler.api.objects import Pause
+from shuffler.cluster import placement
+from shuffler.cluster.changes import MoveChanged
+from shuffler.cluster.machines import Machine
+from shuffler.cluster.state import ClusterState
+from shuffler.controllers.node.handoff.driver import HandoffDriver
+from shuffler.controllers.node.labels import mislabelled, wanted_label
+from shuffler.controllers.node.permits import Permits
+from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
+from shuffler.controllers.node.writer import OutdatedError, Writer
+from shuffler.kube.client import busy_delay
+from shuffler.kube.errors import KubeError
+from shuffler.planning.rules import why_leaving
+from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist, backoff
+
+log = Log(__name__)
+
+NEXT_REVIEW = "the next review"
+_REFUSED_AFTER = {Failure.REJECTED: 3, Failure.DENIED: 2}  # Then another target, or another node, is tried.
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Any number of `run` tasks may share one."""
+
+    state: ClusterState
+    queue: NodeQueue
+    waitlist: Waitlist
+    permits: Permits
+    handoffs: HandoffDriver
+    writer: Writer
+
+    async def run(self) -> None:
+        while True:
+            item = await self.queue.get()
+            try:
+                match await self._try(item):
+                    case Wait() as wait:
+                        self.waitlist.add(item.name, wait)
+                    case Retry(failure, rest):
+                        self._back_off(item, failure)
+                        await asyncio.sleep(rest)
+                    case Done() if item.name not in self.state.ledger.moves:
+                        self.state.moves.clear_failures(item.name)
+            finally:
+                self.queue.done(item.name)
+
+    def _back_off(self, item: NodeToBeProcessed, failure: Failure) -> None:
+        count = self.state.moves.failed(item.name, failure)
+        if count >= _REFUSED_AFTER.get(failure, count + 1) and (item.throttled or failure is Failure.DENIED):
+            placement.refused(self.state, item.name)
+        self.queue.back_off(item.name, backoff(failure, count, self.state.environment.random))
+
+    async def _try(self, item: NodeToBeProcessed) -> Result:
+        try:
+            return await self._reconcile(item)
+        except OutdatedError:
+            self.state.moves[item.name].end_write()
+            return Retry(Failure.CONFLICT)
+        except KubeError as error:
+            log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
+            if not error.may_have_landed:
+                self.state.moves[item.name].end_write()
+            rest = busy_delay(error, self.state.environment.random)
+            return Retry(Failure.ERROR if rest or error.may_have_landed else Failure.REJECTED, rest or 0)
+
+    async def _reconcile(self, item: NodeToBeProcessed) -> Result:
+        state = self.state
+        if (machine := state.machines.get(item.name)) is None:
+            return Done()
+        in_handoff = keys.HANDOFF in machine.primary.annotations
+        # A pause of everything still aborts handoffs, or their nodes would be out of use until it ends.
+        if not (state.may_act and state.rebalance.moves_valid) or (
+            state.pause is Pause.ALL and not in_handoff
+        ):
+            return Wait(NEXT_REVIEW)
+        move = self._decide(machine)
+        if move and move.reason.disruptive and not item.reason.disruptive:
+            state.changes.emit(MoveChanged(item.name))  # It must wait its turn under the rate limit.
+            return Done()
+        if state.settings.dry_run:
+            if move or item.reason is EnqueueReason.ANNOTATION_MISMATCH:
+                owner = move.target if move else machine.primary.owner
+                log.info("Would write", node=item.name, to=owner, reason=item.reason)
+            return Done()
+
+        result = self.permits.check(machine.primary)
+        if move and isinstance(result, Done):
+            result = await self.handoffs.step(machine, move)
+        elif in_handoff:
+            await self.handoffs.step(machine, None)  # Aborts it.
+        if state.pause is Pause.ALL:
+            return Wait(NEXT_REVIEW)
+        await self._repair(item.name)
+        return result
+
+    def _decide(self, machine: Machine) -> Move | None:
+        state, name, inactive = self.state, machine.name, EnqueueReason.INACTIVE_SCHEDULER
+        placement.place(state, name)
+        move, owner, must_leave = state.moves[name].move, state.ledger.owner(name), state.must_leave(name)
+        if move and move.reason is not inactive and must_leave is inactive:
+            # The owner has died since the move was decided, and the record must say why no handoff follows.
+            return Move(move.target, inactive, why_leaving(owner, inactive, state.maintainer.describe))
+        if machine.primary.owner is not None:
+            return move
+        if move:
+            return Move(move.target, EnqueueReason.NO_SCHEDULER_NAME, move.cause)
+        if owner and not must_leave:
+            return Move(owner, EnqueueReason.NO_SCHEDULER_NAME, f"its NMNode belongs to {owner}")
+        return None
+
+    async def _repair(self, name: str) -> None:
+        if (node := self.state.machines.primary(name)) and mislabelled(self.state, node):
+            await self.writer.relabel(node, wanted_label(self.state, node))
+        if name in self.state.machines.disagreeing:
+            await self.writer.repair(name)

@@ -1,0 +1,73 @@
+"""Who gets the nodes that must leave their owner, or have none, when no other node is to move.
+
+One node or many, the order is that of an exact plan: totals, then pools. But totals count as the exact plan
+would leave them. Drift that is tolerated is no reason to share out a new pool unfairly, which would then
+cost moves. Among the schedulers that the totals allow, the one furthest short in the pool goes first.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping
+from zlib import crc32
+
+from maintainer import Ledger, Pool
+
+
+def place(
+    node: str,
+    ledger: Ledger,
+    weights: Mapping[str, int],
+    scores: Mapping[str, int],
+    planned: Mapping[str, int],
+) -> str | None:
+    """One node, in O(schedulers). `planned` has the totals of the last exact plan, with placements since."""
+    pool = ledger.group(node).pool
+    ahead = _ahead({name: ledger.loads.get(name, 0) for name in weights}, weights) & _ahead(planned, weights)
+
+    def rank(name: str) -> tuple[tuple[float, float], int, int, str]:
+        fullness = _fullness(ledger.pool_loads.get((pool, name), 0), ledger.loads.get(name, 0), weights[name])
+        return fullness, -scores.get(name, 0), crc32(f"{node}/{name}".encode()), name
+
+    return min(weights.keys() - ahead, key=rank, default=None)
+
+
+class Dealer:
+    """Many nodes, as counts, into the room that an exact plan has for them."""
+
+    def __init__(self, weights: Mapping[str, int]) -> None:
+        self._weights = weights
+        self._totals = Counter[str]()
+        self._pools = Counter[tuple[Pool, str]]()
+
+    def add(self, pool: Pool, name: str, count: int) -> None:
+        self._totals[name] += count
+        self._pools[pool, name] += count
+
+    def deal(self, count: int, pool: Pool, room: Mapping[str, int]) -> Counter[str]:
+        def entry(name: str) -> tuple[tuple[float, float], str]:
+            return _fullness(self._pools[pool, name], self._totals[name], self._weights[name]), name
+
+        dealt, queue = Counter[str](), sorted(entry(name) for name in room if room[name])
+        all_weight, no_choice = sum(self._weights[name] for _, name in queue), count == sum(room.values())
+        while count:
+            _, name = heapq.heappop(queue)
+            # Dealt one by one, the furthest short would get at least its weight's part of those left.
+            part = count if no_choice else max(count * self._weights[name] // all_weight, 1)
+            nodes = min(part, room[name] - dealt[name])
+            self.add(pool, name, nodes)
+            dealt[name] += nodes
+            count -= nodes
+            if dealt[name] < room[name]:
+                heapq.heappush(queue, entry(name))
+        return dealt
+
+
+def _fullness(in_pool: int, in_total: int, weight: int) -> tuple[float, float]:
+    """What one more node would add to the sums of nodes² / weight."""
+    return (2 * in_pool + 1) / weight, (2 * in_total + 1) / weight
+
+
+def _ahead(totals: Mapping[str, int], weights: Mapping[str, int]) -> set[str]:
+    """Those who would have to give a node to another to make these totals fair."""
+    least = min(((2 * totals.get(name, 0) + 1) / weight for name, weight in weights.items()), default=0)
+    return {name for name, weight in weights.items() if (2 * totals.get(name, 0) - 1) / weight > least}
