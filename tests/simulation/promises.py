@@ -13,6 +13,7 @@ from tests.simulation.api import merge
 from tests.simulation.network import LONGEST_DELAY
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
 from tests.simulation.world import (
+    CNRS,
     EPOCH,
     HEARTBEAT_LEASES,
     LEADER_LEASES,
@@ -71,21 +72,64 @@ def check_covered(world, promise="Covered"):
 
 def check_fair(world, *, exact, promise="Fair"):
     """`exact` is for after a rebalance. Otherwise partitions may have drifted by the tolerance."""
-    sizes = Counter(dict.fromkeys(world.alive(), 0) | world.sizes())
-    share = Fraction(sizes.total(), len(sizes))
-    slack = 0 if exact else world.settings.tolerance.of(share)
-    fair = all(math.floor(share) - slack <= size <= math.ceil(share) + slack for size in sizes.values())
-    require(fair, promise, f"sizes are {dict(sizes)}, and may be {slack} off")
+    problem = unfairness(world, world.owners(), exact=exact)
+    require(not problem, promise, problem)
 
 
-def fewest_moves(world):
-    """To partitions within one node of each other, by trying every way to hand out the remainder."""
-    sizes, alive = Counter(world.owners().values()), world.alive()
-    share, remainder = divmod(sizes.total(), len(alive))
-    return sizes.total() - max(
-        sum(min(sizes[name], share + (name in larger)) for name in alive)
-        for larger in itertools.combinations(alive, remainder)
-    )
+def sizes_by_pool(world, owners):
+    pools = defaultdict(lambda: Counter(dict.fromkeys(world.alive(), 0)))
+    for name, pool in world.pools().items():
+        pools[pool][owners[name]] += 1
+    return pools
+
+
+def unfairness(world, owners, *, exact):
+    tolerance, pools = world.settings.tolerance, sizes_by_pool(world, owners)
+    totals = Counter(dict.fromkeys(world.alive(), 0) | Counter(owners.values()))
+    for pool, sizes in [(None, totals), *(pools.items() if len(pools) > 1 else ())]:
+        share = Fraction(sizes.total(), len(sizes))
+        for size in sizes.values():
+            slack = 0 if exact else tolerance.of(share)
+            if pool and not exact:
+                slack = max(slack, 2) if size and tolerance.amount else 0
+            if not math.floor(share) - slack <= size <= math.ceil(share) + slack:
+                return f"sizes are {dict(sizes)}{f' in pool {pool}' if pool else ''}, and may be {slack} off"
+    return None
+
+
+def fewest_moves(world, owners=None):
+    """To totals and pools within one node of each other, by trying every way to hand out the remainders."""
+    owners, alive = owners or world.owners(), world.alive()
+    most_kept = {(0,) * len(alive): 0}  # By how many remainders each scheduler has had.
+    for sizes in sizes_by_pool(world, owners).values():
+        share, remainder = divmod(sizes.total(), len(alive))
+        before, most_kept = most_kept, defaultdict(int)
+        for larger in itertools.combinations(alive, remainder):
+            kept = sum(min(sizes[name], share + (name in larger)) for name in alive)
+            for extras, so_far in before.items():
+                after = tuple(extra + (name in larger) for extra, name in zip(extras, alive, strict=True))
+                most_kept[after] = max(most_kept[after], so_far + kept)
+    return len(owners) - max(kept for extras, kept in most_kept.items() if max(extras) - min(extras) <= 1)
+
+
+def check_burst(world, since, before):
+    """Nodes of one pool came without owners. `before` has all owners as they were then.
+
+    If dealing them out evenly is fair enough, no node with a live owner moves. Otherwise no more do than
+    an exact plan needs.
+    """
+    dealt, first, live = dict(before), dict(before), []
+    for name in [name for name, owner in before.items() if owner is None]:
+        in_pool, totals = sizes_by_pool(world, dealt)[world.pools()[name]], Counter(dealt.values())
+        dealt[name] = min(world.alive(), key=lambda each: (in_pool[each], totals[each]))
+    for write in world.writes(since):
+        source, target = owner_of(write.before), owner_of(write.after)
+        if source is None:
+            first[write.name] = target
+        elif source != target and (write.collection == NODES or write.name not in world.api.objects[NODES]):
+            live += [describe(write)] if write.collection != CNRS else []
+    most = fewest_moves(world, first) if unfairness(world, dealt, exact=False) else 0
+    require(len(live) <= most, "Still", f"{most} nodes with a live owner had to move, but: {live}")
 
 
 def check_still(world, since, moves, promise="Still"):

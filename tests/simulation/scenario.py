@@ -7,7 +7,14 @@ from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.settings import Settings
 from shuffler.units import NodeCount
 from tests.simulation.handoff_promises import check_handed_over, check_handoff_history, check_handoffs_end
-from tests.simulation.promises import check_covered, check_fair, check_history, check_still, fewest_moves
+from tests.simulation.promises import (
+    check_burst,
+    check_covered,
+    check_fair,
+    check_history,
+    check_still,
+    fewest_moves,
+)
 from tests.simulation.schedulers import SPECS
 from tests.simulation.storm import NAMES, Storm
 from tests.simulation.world import CNRS, NM_NODES, World
@@ -29,8 +36,17 @@ class Scenario:
             max_moves_per_second=rng.choice((2, 100)),
             leader_elect_retry_period=4,
             max_unavailable=NodeCount.parse(("1", "2", "50%", "10%")[seed % 4]),
+            spread_by=("zone",) * (seed % 5 < 2),
         )
         self.world = World(settings, seed)
+        if (
+            seed % 7 < 3
+        ):  # A few nodes take the paths of 50,000: threads, and batches with others' turns between.
+            self.world.environment = {
+                "largest_inline": 0,
+                "batch_size": rng.choice((1, 3, 10)),
+                "longest_thread": 0.2,
+            }
         self._rng = self.world.rng
         self._sources = rng.choice((["bare"], ["status"], ["status", "lease"], ["bare", "status", "lease"]))
         if seed % 3 == 2:
@@ -56,7 +72,7 @@ class Scenario:
             if replica is not world.leader():
                 replica.stop()
         trials = (self._join, self._leave, self._restart, self._crash_in_a_join, self._outage, self._grow)
-        await self._rng.choice(trials)()
+        await self._rng.choice([*trials, *[self._burst] * (6 if world.settings.spread_by else 1)])()
         check_covered(world)
         check_handed_over(world)
 
@@ -151,7 +167,32 @@ class Scenario:
     async def _grow(self):
         world = self.world
         await self._join()
-        since, added = world.api.version, world.add_nodes(self._rng.randint(1, 6))
+        if len(set(world.pools().values())) > 1:  # Then one more node may need another to move.
+            await self._burst()
+            return
+        zone = next((pool[0] for pool in world.pools().values() if pool), "a")
+        since, added = world.api.version, world.add_nodes(self._rng.randint(1, 6), zone=zone)
         await world.rest()
         check_fair(world, exact=True)
         check_still(world, since, len(added))
+
+    async def _burst(self):
+        """Onto whatever drift is tolerated, while no controller runs or faster than it writes."""
+        world, rng = self.world, self._rng
+        world.add_nodes(rng.choice((0, 24)), owners=world.alive())
+        await world.rest()
+        world.add_nodes(rng.randint(0, 6), owners=[rng.choice(world.alive())])
+        await world.rest()
+        if stopped := rng.random() < 0.4:
+            world.leader().stop()
+            await asyncio.sleep(1)
+        world.set_faults(write_time=rng.choice((0, 0.05, 0.2)))
+        world.add_nodes(rng.randint(1, 30), zone=rng.choice("abz"))
+        since, before, needed = world.api.version, world.owners(), fewest_moves(world)
+        if stopped:
+            world.start()
+        await world.rest()
+        check_fair(world, exact=False)
+        check_burst(world, since, before)
+        if stopped and len({write.name for write in world.writes(since)}) > list(before.values()).count(None):
+            check_still(world, since, needed)

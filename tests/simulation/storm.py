@@ -20,6 +20,7 @@ class Storm:
         self._sources = sources
         self._weights = {
             self._create_machine: 4,
+            self._add_a_burst: 1,
             self._delete_machine: 3,
             self._touch_nodes: 4,
             self._rewrite_owner: 3,
@@ -76,6 +77,9 @@ class Storm:
                 if name in self._api.objects[kind]:
                     self._api.delete(kind, name)
                 self._world.add(kind, name, owner)
+
+    def _add_a_burst(self):
+        self._world.add_nodes(self._rng.randint(3, 12), zone=self._rng.choice("abc"))
 
     def _some(self, kinds, most=1):
         found = [(kind, name) for kind in kinds for name in self._api.objects[kind]]

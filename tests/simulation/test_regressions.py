@@ -5,8 +5,8 @@ from asyncio import sleep
 
 import pytest
 
-from shuffler import keys
-from tests.handoff.stage import ACKNOWLEDGE, ends_with, join, reaches, steps
+from shuffler.api import keys
+from tests.controllers.handoff.stage import ACKNOWLEDGE, ends_with, join, reaches, steps
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
 from tests.simulation.world import HEARTBEAT_LEASES, NODES, ROSTER, simulated
 

@@ -77,7 +77,7 @@ class Replica(Process):
 class World:
     def __init__(self, settings, seed=0):
         self.settings = settings
-        self.registry = Registry()  # Its plugins must be async: virtual time has no threads.
+        self.registry = Registry()  # Its plugins must be async: a plain method would get a real thread.
         self.environment = {}  # Fields of each new replica's `VirtualEnvironment`.
         self.rng = random.Random(seed)
         self.api = MemoryApi(wall_clock)
@@ -92,16 +92,16 @@ class World:
 
     # Machines
 
-    def add(self, collection, name, owner=None):
+    def add(self, collection, name, owner=None, zone="a"):
         annotations = {"example.com/rack": name} | ({} if owner is None else {keys.OWNER: owner})
-        metadata = {"name": name, "labels": {"zone": "a"}, "annotations": annotations}
+        metadata = {"name": name, "labels": {"zone": zone}, "annotations": annotations}
         self.api.create(collection, {"metadata": metadata, "spec": {"taints": []}})
 
-    def add_nodes(self, count, owners=(None,)):
+    def add_nodes(self, count, owners=(None,), zone="a"):
         """Deals them out to `owners` in turn, and returns their names."""
         names = [f"node-{next(self._numbers)}" for _ in range(count)]
         for name, owner in zip(names, itertools.cycle(owners)):
-            self.add(NODES, name, owner)
+            self.add(NODES, name, owner, zone)
         return names
 
     def annotate(self, collection, name, key, value):
@@ -110,6 +110,12 @@ class World:
     def owners(self):
         stored = self.api.objects[NM_NODES] | self.api.objects[NODES]
         return {name: owner_of(body) for name, body in stored.items()}
+
+    def pools(self):
+        """By zone if the controller spreads by that, and otherwise one."""
+        stored = self.api.objects[NM_NODES] | self.api.objects[NODES]
+        spread_by = self.settings.spread_by
+        return {name: tuple(map(body["metadata"]["labels"].get, spread_by)) for name, body in stored.items()}
 
     def sizes(self):
         return dict(Counter(self.owners().values()))
@@ -210,12 +216,13 @@ class World:
     async def rest(self):
         """Waits until the leader says that it has nothing left to do. Whether it is right is not judged."""
         idle_since = now()
+        rest_after_planning = 30 * self.environment.get("longest_thread", 0)
 
         def at_rest():
             nonlocal idle_since
             if not self._idle():
                 idle_since = now()
-            return now() > idle_since + self.settings.settle + 1
+            return now() > idle_since + self.settings.settle + 1 + rest_after_planning
 
         await self.until(at_rest, what="the leader to come to rest")
 

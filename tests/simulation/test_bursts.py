@@ -1,0 +1,63 @@
+"""New nodes cost no move of a node with a live owner, whether they are placed one by one or by a plan."""
+
+from asyncio import sleep
+from collections import Counter
+
+import pytest
+
+from shuffler.api import keys
+from tests.simulation.promises import check_still
+from tests.simulation.world import NODES, simulated
+
+
+async def arrive(world, how, count, zone):
+    """Returns how many of the new nodes each scheduler has got."""
+    if how != "while it is stopped":
+        world.start()
+        await world.rest()
+    if how == "faster than it writes":
+        world.set_faults(write_time=0.05)
+    names = []
+    for _ in range(count):
+        names += world.add_nodes(1, zone=zone)
+        if how == "one by one":
+            await sleep(0.1)
+    if how == "while it is stopped":
+        world.start()
+    await sleep(30)
+    await world.rest()
+    check_still(world, since=0, moves=count)
+    return Counter(map(world.owners().get, names))
+
+
+arriving = pytest.mark.parametrize("how", ["while it is stopped", "faster than it writes", "one by one"])
+on_threads_or_not = pytest.mark.parametrize(
+    "environment", [{}, {"largest_inline": 0}], ids=["inline", "on threads"]
+)
+
+
+@arriving
+@on_threads_or_not
+@simulated(spread_by=("zone",))
+async def test_a_new_pool_is_shared_evenly_beside_drift_that_is_tolerated(world, how, environment):
+    world.environment = environment
+    world.add_schedulers("a", "b")
+    world.add_nodes(1015, owners="a")
+    world.add_nodes(985, owners="b")
+    assert await arrive(world, how, 500, zone="b") == {"a": 250, "b": 250}
+
+
+@arriving
+@on_threads_or_not
+@pytest.mark.parametrize(("pinned", "expected"), [(200, {"a": 50, "b": 50}), (400, {"b": 100})])
+@simulated(spread_by=("zone",))
+async def test_totals_come_before_pools_where_pins_keep_both_from_being_even(
+    world, how, environment, pinned, expected
+):
+    world.environment = environment
+    world.add_schedulers("a", "b")
+    for name in world.add_nodes(pinned, owners="a"):
+        world.annotate(NODES, name, keys.PIN, "a")
+    world.add_nodes(200, owners="b", zone="b")
+    got = await arrive(world, how, 100, zone="b")
+    assert all(abs(got[name] - expected.get(name, 0)) <= 1 for name in "ab")
