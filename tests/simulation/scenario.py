@@ -179,6 +179,9 @@ class Scenario:
     async def _burst(self):
         """Onto whatever drift is tolerated, while no controller runs or faster than it writes."""
         world, rng = self.world, self._rng
+        world.skews.clear()  # A new leader places nodes without a scheduler whose clock is wrong.
+        for name in world.alive():
+            world.beat(name)
         world.add_nodes(rng.choice((0, 24)), owners=world.alive())
         await world.rest()
         world.add_nodes(rng.randint(0, 6), owners=[rng.choice(world.alive())])
