@@ -3,9 +3,8 @@
 import difflib
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import yaml
@@ -14,7 +13,6 @@ from msgspec import inspect
 from shuffler.errors import InputError
 from shuffler.policy.schema import PolicyFile
 from shuffler.text import decode
-from shuffler.units import Duration, NodeCount
 
 MOST_BYTES = 2**20
 _MOST_VALUES = 200_000  # With every alias expanded.
@@ -30,8 +28,6 @@ _SLIPS = {
     r'^ *\t\s*[^\s"{}\[\]]': "indent with spaces, not tabs",
 }
 
-_PARSERS: dict[type, Callable[[str], object]] = {NodeCount: NodeCount.parse, Duration: Duration.parse}
-
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
@@ -43,17 +39,15 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """A key that is given twice would silently lose its first value."""
+        """PyYAML would silently drop the first value of a key that is given twice."""
         seen = set()
         for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen and key.value != "<<":
-                    raise yaml.MarkedYAMLError(
-                        problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark
-                    )
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-                if key.value != "<<":
-                    key.tag = "tag:yaml.org,2002:str"  # A scheduler may be named 1, or no.
+                key.tag = "tag:yaml.org,2002:str"  # A scheduler may be named 1, or no.
         return super().construct_mapping(node, deep)
 
 
@@ -71,16 +65,15 @@ def read(path: str) -> bytes:
 def parse(content: bytes, path: str) -> PolicyFile:
     try:
         text = decode(content)
-        document = _checked(_load(text), inspect.type_info(PolicyFile), "")
-        return msgspec.convert(document, PolicyFile, dec_hook=_parse_quantity)
+        return cast(PolicyFile, _converted(_load(text), inspect.type_info(PolicyFile), ""))
     except yaml.MarkedYAMLError as error:
         problem = _with_line(error, text)
     except yaml.reader.ReaderError as error:
         problem = f"it holds the control character U+{error.character:04X}"
     except RecursionError:
         problem = "with its aliases expanded it is nested too deep"
-    except (ValueError, yaml.YAMLError) as error:
-        problem = _place_first(str(error), "")
+    except ValueError as error:
+        problem = str(error)
     if len(problem) > _LONGEST_MESSAGE:
         problem = f"{problem[: _LONGEST_MESSAGE // 2]}...{problem[-_LONGEST_MESSAGE // 2 :]}"
     one_line = "".join(each if each.isprintable() else repr(each)[1:-1] for each in problem)
@@ -89,15 +82,14 @@ def parse(content: bytes, path: str) -> PolicyFile:
 
 def _with_line(error: yaml.MarkedYAMLError, text: str) -> str:
     """The line is not quoted, since it may hold a private key."""
-    if (mark := error.problem_mark) is None:
-        return str(error.problem)
-    before = "\n".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1])
+    line = error.problem_mark.line if error.problem_mark else 0
+    before = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
     hint = next((f"; {hint}" for slip, hint in _SLIPS.items() if re.search(slip, before, re.MULTILINE)), "")
-    return f"line {mark.line + 1}: {error.problem}{hint}"
+    return f"line {line + 1}: {error.problem}{hint}"
 
 
 def _load(text: str) -> object:
-    if text.lstrip().startswith("{"):  # JSON may be indented with tabs, which YAML forbids.
+    if text.lstrip().startswith("{"):  # libyaml refuses some of JSON's tabs, and its surrogate pairs.
         text = text.replace("\t", " ")
         text = re.sub(r"\\u[dD][89abAB]\w\w\\u\w{4}", lambda pair: json.loads(f'"{pair[0]}"'), text)
     _measure(text)
@@ -108,7 +100,7 @@ def _load(text: str) -> object:
 
 
 def _measure(text: str) -> None:
-    """Count the values that the aliases stand for, without expanding them."""
+    """PyYAML sets no limit on aliases. Count the values that they stand for, without expanding them."""
     total, sizes, enclosing = 0, dict[str | None, int](), []
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.AliasEvent):
@@ -129,51 +121,40 @@ def _measure(text: str) -> None:
             raise ValueError(f"it is nested more than {_DEEPEST} deep")
 
 
-def _checked(value: Any, shape: inspect.Type, where: str) -> Any:
-    """Refuses unknown keys, names the place of a wrong value, and drops keys that are left empty."""
-    match shape:
-        case inspect.UnionType(types) if value is not None:
-            return _checked(value, types[0], where)
-        case inspect.VarTupleType(item_type=item) if isinstance(value, list):
-            return [_checked(each, item, f"{where}[{index}]") for index, each in enumerate(value)]
-        case inspect.DictType(value_type=item) if isinstance(value, dict):
+def _converted(value: Any, shape: inspect.Type, place: str) -> Any:
+    """Converts from the inside out, since msgspec's own paths leave out a mapping's keys, such as names."""
+    match shape, value:
+        case inspect.UnionType(types), _:
+            return _converted(value, types[0], place)
+        case inspect.VarTupleType(item), list():
+            return [_converted(each, item, f"{place}[{index}]") for index, each in enumerate(value)]
+        case inspect.DictType(_, item), dict():
             empty: Any = {} if isinstance(item, inspect.StructType) else None
-            return {
-                key: _checked(empty if each is None else each, item, f"{where}.{key}")
-                for key, each in value.items()
-            }
-        case inspect.StrType() if not isinstance(value, str | list | dict):
-            raise ValueError(f"{where.lstrip('.')}: expected text; put the value in quotes")
-        case inspect.StructType(fields=fields) if not isinstance(value, dict):
-            keys = ", ".join(field.encode_name for field in fields)
-            raise ValueError(f"{where.lstrip('.') or 'the top level'}: expected a mapping of {keys}")
-        case inspect.StructType(cls, fields) if isinstance(value, dict):
-            known = {field.encode_name: field.type for field in fields}
-            for key in (key for key in value if key not in known):
-                close = difflib.get_close_matches(str(key).lower(), {k.lower() for k in known}, 1)
-                hint = [f"did you mean {k}?" for k in known if k.lower() in close] or [
-                    f"expected {', '.join(known)}"
-                ]
-                raise ValueError(f"unknown key {f'{where}.{key}'.lstrip('.')}; {hint[0]}")
-            value = {
-                k: _checked(each, known[k], f"{where}.{k}") for k, each in value.items() if each is not None
-            }
-            try:
-                msgspec.convert(value, cls, dec_hook=_parse_quantity)
-            except msgspec.ValidationError as error:
-                raise ValueError(_place_first(str(error), where)) from None
-        case inspect.LiteralType(values) if value not in values:
-            raise ValueError(
-                f"{where.lstrip('.')}: expected {' or '.join(map(str, values))}, got {value!r:.80}"
-            )
+            return {k: _converted(empty if v is None else v, item, f"{place}.{k}") for k, v in value.items()}
+        case inspect.StructType() as struct, _:
+            return _struct(value, struct, place)
+        case inspect.StrType(), _ if not isinstance(value, str | list | dict):
+            raise ValueError(f"{place}: expected text; put the value in quotes")
+        case inspect.LiteralType(values), _ if value not in values:
+            raise ValueError(f"{place}: expected {' or '.join(map(str, values))}, got {value!r:.80}")
     return value
 
 
-def _place_first(message: str, where: str) -> str:
-    problem, _, path = message.partition(" - at `$")
-    place = (where + path.removesuffix("`")).lstrip(".")
-    return f"{place}: {problem}" if place else problem
-
-
-def _parse_quantity(kind: type, value: object) -> object:
-    return _PARSERS[kind](str(value))
+def _struct(value: object, shape: inspect.StructType, place: str) -> object:
+    """`forbid_unknown_fields` would suggest no key, and would bind the Schedulers in the cluster too."""
+    known = {field.encode_name: field.type for field in shape.fields}
+    if not isinstance(value, dict):
+        raise ValueError(f"{place or 'the top level'}: expected a mapping of {', '.join(known)}")
+    prefix = f"{place}." if place else ""
+    if unknown := [str(key) for key in value if key not in known]:
+        spelling = {key.lower(): key for key in known}
+        close = difflib.get_close_matches(unknown[0].lower(), spelling, 1)
+        hint = f"did you mean {spelling[close[0]]}?" if close else f"expected {', '.join(known)}"
+        raise ValueError(f"unknown key {prefix}{unknown[0]}; {hint}")
+    given = {k: _converted(v, known[k], prefix + k) for k, v in value.items() if v is not None}
+    try:
+        return msgspec.convert(given, shape.cls, dec_hook=lambda quantity, raw: quantity.parse(str(raw)))
+    except msgspec.ValidationError as error:
+        problem, *path = str(error).rsplit(" - at `$", 1)
+        place = (place + "".join(path).removesuffix("`")).lstrip(".")
+        raise ValueError(f"{place}: {problem}" if place else problem) from None
