@@ -17,6 +17,7 @@ DEEPEST = 200
 _T = TypeVar("_T")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _BRACKETS = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}"'))
+# Unlike in PyYAML, a label such as `yes`, `1.30` or `2025-01-01` stays text without quotes.
 _PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _CUT_OFF = "the file is cut off"
@@ -40,14 +41,12 @@ class Item:
     content: object
 
     def read(self, shape: type[_T]) -> _T:
-        if isinstance(self.content, Raw | memoryview):
-            return msgspec.json.decode(self.content, type=shape)
-        return msgspec.convert(self.content, shape)
+        return _read(self.content, shape)
 
 
 def items_in(content: bytes, progress: Callable[[float], None]) -> Iterator[Item]:
     """Raises ValueError with the place and the cause. `progress` is told the fraction that has been read."""
-    if json.detect_encoding(content) != "utf-8":
+    if json.detect_encoding(content) != "utf-8":  # UTF-8 is not copied, as it may be gigabytes.
         content = decode(content).encode()
     if re.match(rb"\s*(NAME(SPACE)?[ \t]|No resources found|[\w.]+/[\w.-]+\s*(\n|$))", content):
         raise ValueError("line 1: this is kubectl's table; run it again with -o json or -o yaml")
@@ -56,46 +55,52 @@ def items_in(content: bytes, progress: Callable[[float], None]) -> Iterator[Item
     return _yaml_items(decode(content), progress)
 
 
-def _item(content: object, head: _Head, parent: _Head, place: str) -> Item:
+def _read(content: object, shape: type[_T]) -> _T:
+    if isinstance(content, Raw):
+        return msgspec.json.decode(content, type=shape)
+    return msgspec.convert(content, shape)
+
+
+def _head(content: object, shape: type[_T], place: str) -> _T:
+    try:
+        return _read(content, shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def _item(content: object, place: str, parent: _Head | None = None) -> Item:
     """The items of a NodeList, as the API serves it, have no kind of their own."""
-    if not (kind := head.kind or parent.kind.removesuffix("List")):
+    head = _head(content, _Head, place)
+    if parent and not head.kind:
+        head = _Head(parent.kind.removesuffix("List"), head.api_version or parent.api_version)
+    if not head.kind:
         raise ValueError(f"{place}: this object has no kind")
-    return Item(kind, head.api_version or ("" if head.kind else parent.api_version), place, content)
+    return Item(head.kind, head.api_version, place, content)
 
 
 def _json_items(content: bytes, progress: Callable[[float], None]) -> Iterator[Item]:
     _check_json_depth(content)
-    view, start, line = memoryview(content), 0, 1
-    while start < len(content):
-        end, head = _json_document(content, view, start)
-        place = f"line {line}"
+    start, end, line = 0, 0, 1
+    for document in _json_documents(content):
+        previous, start = start, content.index(memoryview(document)[0], end)  # Past the white space.
+        end, line = start + len(document), line + content.count(b"\n", previous, start)
+        head = _head(document, _JsonHead, f"line {line}")
         if head.items is msgspec.UNSET:
-            yield _item(view[start:end], head, _Head(), place)
+            yield _item(document, f"line {line}")
         for number, raw in enumerate(items := head.items or (), 1):
-            where = f"item {number} of the list at {place}"
-            try:
-                yield _item(raw, msgspec.json.decode(raw, type=_Head), head, where)
-            except msgspec.ValidationError as error:
-                raise ValueError(f"{where}: {error}") from None
-            progress((start + (end - start) * number / len(items)) / len(content))
-        start, line = end, line + content.count(b"\n", start, end)
-        progress(start / len(content))
+            yield _item(raw, f"item {number} of the list at line {line}", head)
+            progress((start + len(document) * number / len(items)) / len(content))
+        progress(end / len(content))
 
 
-def _json_document(content: bytes, view: memoryview, start: int) -> tuple[int, _JsonHead]:
-    """The document at `start`, and where the next begins, which the decoder tells only by failing there."""
-    end = len(content)
-    while True:
-        try:
-            return end, msgspec.json.decode(view[start:end], type=_JsonHead)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            cause, _, offset = str(error).removesuffix(")").partition(" (byte ")
-            if "trailing characters" in cause:
-                end = start + int(offset) - 1
-                continue
-            at = end if "truncated" in cause else start + int(offset or 0)
-            line = content.count(b"\n", 0, at) + 1
-            raise ValueError(f"line {line}: {_CUT_OFF if 'truncated' in cause else cause}") from None
+def _json_documents(content: bytes) -> list[Raw]:
+    """Views into `content`. Despite its name, `decode_lines` does not mind where the lines break."""
+    try:
+        return msgspec.json.Decoder(Raw).decode_lines(content)
+    except msgspec.DecodeError as error:
+        cause, _, offset = str(error).removesuffix(")").partition(" (byte ")
+        line = content.count(b"\n", 0, int(offset or len(content))) + 1
+        raise ValueError(f"line {line}: {_CUT_OFF if 'truncated' in cause else cause}") from None
 
 
 def _check_json_depth(content: bytes) -> None:
@@ -120,98 +125,89 @@ def _check_yaml_end(text: str) -> None:
 def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
     _check_yaml_end(text)
     reached = 0  # A list ends after its items, but its mark is before them.
-    try:
-        kindless: list[tuple[Any, str]] = []
-        for value, mark, in_list in _yaml_values(text):
-            place = f"line {mark.line + 1}"
-            reached = max(reached, mark.index)
-            progress(reached / len(text))
-            if value is None and not in_list:
-                continue
-            if not isinstance(value, dict):
-                raise ValueError(f"{place}: expected a Kubernetes object, as kubectl's -o yaml writes it")
-            head = _yaml_head(value, place)
-            if in_list and not head.kind:
-                kindless.append((value, place))  # The list's own kind may come after its items.
-            elif in_list or "items" not in value:
-                yield _item(value, head, _Head(), place)
-            elif not head.kind.endswith("List"):
-                raise ValueError(
-                    f"line {text.count(chr(10)) + 1}: {_CUT_OFF}: the list at {place} has no kind"
-                )
-            else:
-                yield from (_item(each, _Head(), head, where) for each, where in kindless)
-                kindless = []
-    except yaml.MarkedYAMLError as error:
-        at = error.problem_mark
-        cause = str(error.problem)
-        if "nesting depth" in cause:  # libyaml looks ahead, and may meet its own limit first.
-            cause = _TOO_DEEP
-        elif at is not None and at.line >= text.rstrip().count("\n"):
-            cause += f"; perhaps {_CUT_OFF}"
-        raise ValueError(f"line {at.line + 1 if at else 1}: {cause}") from None
-    except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from None
+    kindless: list[tuple[object, str]] = []  # They wait for the list's own kind, which may come last.
+    for value, mark, in_list in _yaml_values(text):
+        place, reached = _line(mark), max(reached, mark.index)
+        progress(reached / len(text))
+        if value is None and not in_list:
+            continue
+        if not isinstance(value, dict):
+            raise ValueError(f"{place}: expected a Kubernetes object, as kubectl's -o yaml writes it")
+        if in_list and not value.get("kind"):
+            kindless.append((value, place))
+        elif in_list or "items" not in value:
+            yield _item(value, place)
+        elif (head := _head(value, _Head, place)).kind.endswith("List"):
+            yield from (_item(each, where, head) for each, where in kindless)
+            kindless = []
+        else:
+            raise ValueError(f"line {text.count(chr(10)) + 1}: {_CUT_OFF}: the list at {place} has no kind")
 
 
-def _yaml_head(value: object, place: str) -> _Head:
-    try:
-        return msgspec.convert(value, _Head)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"{place}: {error}") from None
-
-
-def _yaml_values(text: str) -> Iterator[tuple[Any, Any, bool]]:
+def _yaml_values(text: str) -> Iterator[tuple[Any, yaml.Mark, bool]]:
     """Each document, and before it each of its `items`, with where it starts and which of the two it is.
 
-    PyYAML's own composer would hold a whole list in memory, at some fifty times its size. An alias
-    shares its anchor's value, and nothing here walks into values, so aliases cannot multiply the work.
+    `yaml.load` would hold a whole list in memory, and PyYAML's composer takes twice as long even item by
+    item. An alias shares its anchor's value, and nothing here walks into values, so it multiplies no work.
     """
     anchors: dict[str, Any] = {}
     open_: list[tuple[Any, list[Any]]] = []  # Each start event, with the keys and values so far.
-    events: Iterator[Any] = yaml.parse(text, _LOADER)
-    for event in events:
+    for event in _yaml_events(text):
         start, kind = event, type(event)
         if kind is yaml.ScalarEvent:
             value: Any = event.value
             if not event.style and event.tag is None:
-                value = (
-                    _PLAIN[value] if value in _PLAIN else int(value) if _INTEGER.fullmatch(value) else value
-                )
+                value = int(value) if _INTEGER.fullmatch(value) else _PLAIN.get(value, value)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             open_.append((event, []))
             if len(open_) > DEEPEST:
-                raise ValueError(f"line {event.start_mark.line + 1}: {_TOO_DEEP}")
+                raise ValueError(f"{_line(event.start_mark)}: {_TOO_DEEP}")
             continue
         elif kind is yaml.SequenceEndEvent:
             start, value = open_.pop()
         elif kind is yaml.MappingEndEvent:
             start, pairs = open_.pop()
-            value = _mapping(pairs, start)
+            value = _mapping(pairs, start.start_mark)
         elif kind is yaml.AliasEvent:
             if event.anchor not in anchors:
-                raise ValueError(f"line {event.start_mark.line + 1}: there is no anchor {event.anchor}")
+                raise ValueError(f"{_line(event.start_mark)}: there is no anchor {event.anchor}")
             value = anchors[event.anchor]
         else:
             continue
         if start.anchor:
             anchors[start.anchor] = value
-        if not open_:
-            yield value, start.start_mark, False
-        elif len(open_) == 2 and open_[0][1][-1:] == ["items"]:
-            yield value, start.start_mark, True
+        if not open_ or (len(open_) == 2 and open_[0][1][-1:] == ["items"]):
+            yield value, start.start_mark, bool(open_)
         else:
             open_[-1][1].append(value)
 
 
-def _mapping(pairs: list[Any], start: Any) -> dict[Any, Any]:
-    """A repeated key is usually two objects that were joined without `---`, and one would be lost."""
+def _yaml_events(text: str) -> Iterator[Any]:
+    try:
+        yield from yaml.parse(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        line, cause = error.problem_mark.line if error.problem_mark else 0, str(error.problem)
+        if "nesting depth" in cause:  # libyaml looks ahead, and may meet its own limit first.
+            cause = _TOO_DEEP
+        elif line >= text.rstrip().count("\n"):
+            cause += f"; perhaps {_CUT_OFF}"
+        raise ValueError(f"line {line + 1}: {cause}") from None
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+
+
+def _mapping(pairs: list[Any], mark: yaml.Mark) -> dict[Any, Any]:
+    """A repeated key is usually two objects that were joined without `---`. PyYAML would lose the first."""
     try:
         mapping = dict(zip(pairs[::2], pairs[1::2], strict=True))
     except TypeError:
-        raise ValueError(f"line {start.start_mark.line + 1}: a key is not a plain value") from None
+        raise ValueError(f"{_line(mark)}: a key is not a plain value") from None
     if 2 * len(mapping) < len(pairs):
-        raise ValueError(f"line {start.start_mark.line + 1}: a key is given twice; put --- between objects")
+        raise ValueError(f"{_line(mark)}: a key is given twice; put --- between objects")
     if "<<" in mapping:
-        raise ValueError(f"line {start.start_mark.line + 1}: merge keys (<<) are not supported")
+        raise ValueError(f"{_line(mark)}: merge keys (<<) are not supported")
     return mapping
+
+
+def _line(mark: yaml.Mark) -> str:
+    return f"line {mark.line + 1}"

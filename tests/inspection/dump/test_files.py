@@ -93,6 +93,9 @@ REFUSALS = {
     "prose": ("\nerror from server\n", "line 2: expected a Kubernetes object"),
     "binary": (b"\x1f\x8b\x08\xff", "it is not UTF-8 or UTF-16 text, at byte 1"),
     "bad JSON": ('{\n"kind": Node}', "line 2: JSON is malformed"),
+    "bad JSON further on": ('{"kind": "Pod"}\n\n{"kind": Node}', "line 3: JSON is malformed"),
+    "no kind further on": ('\n{"kind":\n"Pod"}\n\n  {}', "line 5: this object has no kind"),
+    "kind that is no UTF-8": (b'{"kind": "\xff"}', "line 1: "),
     "no kind": ('{"metadata": {}}', "line 1: this object has no kind"),
     "misspelt kind": (
         as_yaml(node("n") | {"kind": "node "}),
@@ -139,6 +142,15 @@ def test_a_file_that_is_missing_or_too_large_is_refused(tmp_path):
 def test_the_size_limit_holds_for_standard_input(monkeypatch):
     monkeypatch.setattr(cluster, "MOST_BYTES", 100)
     assert refusal(run_on(ALL, "plan")).startswith("standard input: it is larger than")
+
+
+def test_json_may_be_nested_to_the_limit(plan):
+    assert_usual_plan(plan(JSON + '{"kind": "Pod", "spec": ' + "[" * 199 + "]" * 199 + "}"))
+
+
+def test_yaml_labels_without_quotes_stay_text(plan):
+    labels = "{a: yes, b: 1.30, c: 2025-01-01}"
+    assert json_of(plan(f"kind: Node\nmetadata: {{name: n, labels: {labels}}}"))["unplaceable"] == 1
 
 
 def test_yaml_aliases_are_not_expanded(plan):
