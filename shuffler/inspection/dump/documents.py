@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,7 +17,8 @@ DEEPEST = 200
 
 _T = TypeVar("_T")
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_BRACKETS = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'[]{}"'))
+# For `bytes.translate`: an opening bracket becomes 1, a closing one -1, and of the rest only quotes stay.
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b'[{]}"'))
 # Unlike in PyYAML, a label such as `yes`, `1.30` or `2025-01-01` stays text without quotes.
 _PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
@@ -104,14 +106,10 @@ def _json_documents(content: bytes) -> list[Raw]:
 
 
 def _check_json_depth(content: bytes) -> None:
-    """Keep only the brackets outside strings, and take off the innermost pairs level by level."""
-    marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(*_BRACKETS).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])
-    for _ in range(DEEPEST):
-        if b"[]" not in brackets:
-            break
-        brackets = brackets.replace(b"[]", b"")
-    if b"[]" in brackets or b"[" * DEEPEST in brackets:
+    """msgspec stops only at the interpreter's recursion limit, which differs from one Python to the next."""
+    marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(*_STEPS).replace(b'""', b"")
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    if DEEPEST + 1 in accumulate(memoryview(outside_strings).cast("b")):
         raise ValueError(_TOO_DEEP)
 
 
