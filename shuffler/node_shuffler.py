@@ -13,7 +13,7 @@ from shuffler.cluster.policy_watch import PolicyWatch
 from shuffler.cluster.scheduler_watch import SchedulerWatch
 from shuffler.cluster.state import ClusterState
 from shuffler.cluster.status import Eligibility
-from shuffler.controllers.eligibility import EligibilityController
+from shuffler.controllers.eligibility.controller import EligibilityController
 from shuffler.controllers.leadership import LeadershipController
 from shuffler.controllers.node.controller import NodeController
 from shuffler.controllers.node.queue import NodeQueue

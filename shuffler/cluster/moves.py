@@ -44,12 +44,16 @@ class MoveRecord(Struct, gc=False):
     def under_way(self) -> bool:
         return self.phase is not MovePhase.PLANNED
 
+    @property
+    def releasing(self) -> bool:
+        return self.handoff is not None and self.handoff.phase is Phase.RELEASING
+
     def end_write(self) -> None:
         """No write can still land, so only a handoff keeps the move under way."""
         if self.handoff is None:
             self.phase = MovePhase.PLANNED
         elif self.under_way:
-            self.phase = MovePhase.OFFERED if self.handoff.phase is Phase.OFFERED else MovePhase.RELEASING
+            self.phase = MovePhase.RELEASING if self.releasing else MovePhase.OFFERED
 
     def decide(self, move: Move | None) -> None:
         if not (move and self.move and move.target == self.move.target):

@@ -19,10 +19,10 @@ class NodeWatch:
     def __init__(self, state: ClusterState, client: Client, events: Mapping[Kind, Events]) -> None:
         self._state = state
         self._reflectors: dict[Kind, Reflector[Node]] = {}
-        direct: Events = state.observe_node, lambda _, new: state.observe_node(new), state.forget_node
         for kind, resource in state.policy.resources.items():
             health, listing = partial(self._report_health, kind), partial(state.machines.expect_list, kind)
-            handlers = Handlers(*events.get(kind, direct), health, listing)
+            add, update, delete = events.get(kind, (state.observe_node, None, state.forget_node))
+            handlers = Handlers(add, delete, health, listing, update)
             self._reflectors[kind] = Reflector(
                 client, resource, handlers, state.settings.watch_timeout, environment=state.environment
             )

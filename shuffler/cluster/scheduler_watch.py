@@ -1,7 +1,5 @@
 """Watches Schedulers and their Leases, and keeps the time by which their heartbeats are judged."""
 
-import asyncio
-from dataclasses import dataclass
 from functools import partial
 
 from shuffler.api.objects import Lease, LeaseReference, Scheduler
@@ -12,16 +10,10 @@ from shuffler.kube.errors import KubeError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import LEASES, SCHEDULERS, Resource, T
 from shuffler.runtime.logs import Log
-from shuffler.runtime.supervision import supervised
+from shuffler.runtime.supervision import Tasks, run_all
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
 log = Log(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class _LeaseWatch:
-    reflector: Reflector[Lease]
-    task: asyncio.Task[None]
 
 
 class SchedulerWatch:
@@ -29,15 +21,12 @@ class SchedulerWatch:
         self._state = state
         self._maintainer = state.maintainer
         self._client = client
-        self._leases: dict[LeaseReference, _LeaseWatch] = {}
+        self._leases: dict[LeaseReference, Reflector[Lease]] = {}
         self._wakeup = Wakeup()
         self._deadline = NEVER
-        handlers = Handlers[Scheduler](
-            self._store,
-            lambda _, new: self._store(new),
-            self._delete,
-            self._report_health,
-            partial(state.maintainer.expect_list, None),
+        self._tasks = Tasks()
+        handlers = Handlers(
+            self._store, self._delete, self._report_health, partial(self._maintainer.expect_list, None)
         )
         self._reflector = self._new_reflector(SCHEDULERS, handlers)
         state.set_problem(SCHEDULERS.kind, self._reflector.problem)
@@ -46,16 +35,17 @@ class SchedulerWatch:
         state.changes.subscribe(self._term_changed, TermChanged)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(supervised(self._reflector.run))
-            while True:
-                self._watch_leases(tasks)
-                if overdue := self._maintainer.overdue(now()):
-                    self._state.emit_transitions()
-                    await self._confirm(overdue)
+        await run_all(self._reflector.run, self._tasks.run, self._keep_time)
+
+    async def _keep_time(self) -> None:
+        while True:
+            self._watch_leases()
+            if overdue := self._maintainer.overdue(now()):
                 self._state.emit_transitions()
-                self._deadline = self._maintainer.next_deadline(now())
-                await self._wakeup.wait(self._deadline)
+                await self._confirm(overdue)
+            self._state.emit_transitions()
+            self._deadline = self._maintainer.next_deadline(now())
+            await self._wakeup.wait(self._deadline)
 
     def _policy_changed(self, _: PolicyChanged) -> None:
         for scheduler in self._reflector.objects.values():
@@ -91,8 +81,8 @@ class SchedulerWatch:
     def _observe(self, scheduler: Scheduler) -> None:
         reference = scheduler.spec.lease
         if reference and (watch := self._leases.get(reference)):
-            lease = watch.reflector.objects.get(reference.name)
-            report = scheduler.report(lease, audible=watch.reflector.in_touch)
+            lease = watch.objects.get(reference.name)
+            report = scheduler.report(lease, audible=watch.in_touch)
         else:
             report = scheduler.report(None, audible=reference is None)
         self._maintainer.observe_scheduler(scheduler.name, report, now(), self._state.clock())
@@ -100,16 +90,17 @@ class SchedulerWatch:
         if self._maintainer.next_deadline(now()) < self._deadline:
             self._wakeup.set()
 
-    def _watch_leases(self, tasks: asyncio.TaskGroup) -> None:
+    def _watch_leases(self) -> None:
         """One watch for each named Lease: a watch on all Leases would hear every kubelet."""
         references = {s.spec.lease: None for s in self._state.schedulers.values() if s.spec.lease}
         for reference in self._leases.keys() - references.keys():
-            self._leases.pop(reference).task.cancel()
+            del self._leases[reference]
+            self._tasks.set(reference, None)
             self._state.leases_read.discard(reference)
         for reference in references:
             if reference not in self._leases:
-                reflector = self._lease_reflector(reference)
-                self._leases[reference] = _LeaseWatch(reflector, tasks.create_task(supervised(reflector.run)))
+                self._leases[reference] = self._lease_reflector(reference)
+                self._tasks.set(reference, self._leases[reference].run)
 
     def _lease_reflector(self, reference: LeaseReference) -> Reflector[Lease]:
         def changed(*_: Lease) -> None:
@@ -123,7 +114,7 @@ class SchedulerWatch:
             self._state.schedulers_changed()
 
         listing = partial(self._maintainer.expect_list, str(reference))
-        handlers = Handlers[Lease](changed, changed, changed, report_health, listing)
+        handlers = Handlers[Lease](changed, changed, report_health, listing)
         return self._new_reflector(LEASES.within(reference.namespace), handlers, named(reference.name))
 
     def _new_reflector(self, resource: Resource[T], handlers: Handlers[T], only: str = "") -> Reflector[T]:
@@ -156,5 +147,5 @@ class SchedulerWatch:
             return stored.last_update in (None, cached.last_update)
         lease = await self._client.get(LEASES.within(reference.namespace), reference.name)
         watch = self._leases.get(reference)
-        seen = watch.reflector.objects.get(reference.name) if watch else None
+        seen = watch.objects.get(reference.name) if watch else None
         return lease is None or lease.heartbeat in (None, seen.heartbeat if seen else None)

@@ -11,8 +11,8 @@ from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, Unreach
 from shuffler.kube.resources import Resource, T
 from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Failure, backoff
-from shuffler.runtime.supervision import supervised
+from shuffler.runtime.retry import Failure
+from shuffler.runtime.supervision import Tasks
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
@@ -26,10 +26,10 @@ _IF_UNREACHABLE = "check that the API server is up, and that --kubeconfig and --
 @dataclass(frozen=True)
 class Handlers(Generic[T]):
     add: Callable[[T], None]
-    update: Callable[[T, T], None]
-    delete: Callable[[T], None]
-    health: Callable[[], None]  # `Reflector.problem` has changed.
+    delete: Callable[[T], None] = lambda _: None
+    health: Callable[[], None] = lambda: None  # `Reflector.problem` has changed.
     listing: Callable[[], None] = lambda: None  # A list begins. It will show every write answered so far.
+    update: Callable[[T, T], None] | None = None  # None: `add` is told the new version.
 
 
 class Reflector(Generic[T]):
@@ -55,7 +55,7 @@ class Reflector(Generic[T]):
         self._listing = f"listing {resource.describe()}"
         self._watching = False
         self._heard_at = 0.0
-        self._switched = asyncio.Event()
+        self._tasks = Tasks()
         self.objects: dict[str, T] = {}
         self.problem: str | None = self._listing  # Why `objects` may be out of date.
         self.tried = False  # The first attempt to list and watch has ended, well or badly.
@@ -74,19 +74,15 @@ class Reflector(Generic[T]):
         if resource != self._resource:
             self._resource = resource
             self._report(self._listing)
-            self._switched.set()
+            self._tasks.set(None, self._follow_for_ever)
 
     async def run(self) -> None:
-        while True:
-            self._version = None
-            self._switched.clear()
-            async with asyncio.TaskGroup() as tasks:
-                following = tasks.create_task(supervised(self._follow_for_ever))
-                await self._switched.wait()
-                following.cancel()
+        self._tasks.set(None, self._follow_for_ever)
+        await self._tasks.run()
 
     async def _follow_for_ever(self) -> None:
-        failures, stalls, random = 0, 0, self._environment.random
+        self._version = None
+        failures, stalls, environment = 0, 0, self._environment
         while True:
             started = now()
             try:
@@ -99,7 +95,9 @@ class Reflector(Generic[T]):
                 failures, delay = 0, ABSENT_KIND_POLL
             except KubeError as error:
                 failures = 1 if now() - started > _HEALTHY_WATCH else failures + 1
-                delay = busy_delay(error, random) or backoff(Failure.REQUEST, failures, random)
+                delay = busy_delay(error, environment.random) or environment.backoff(
+                    Failure.REQUEST, failures
+                )
                 stalls += self._watching and now() - self._heard_at > 0.9 * self._watch_timeout
                 # Watches that keep going silent would leave the cache ever older, and seemingly current.
                 if isinstance(error, ExpiredError) or stalls > 1:
@@ -161,10 +159,10 @@ class Reflector(Generic[T]):
             self._remove(old.name)
             old = None
         self.objects[new.name] = new
-        if old is None:
-            self._handlers.add(new)
-        else:
+        if old and self._handlers.update:
             self._handlers.update(old, new)
+        else:
+            self._handlers.add(new)
 
     def _remove(self, name: str) -> None:
         if (old := self.objects.pop(name, None)) is not None:

@@ -8,8 +8,9 @@ from shuffler.errors import ShufflerError
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import KubeError
 from shuffler.participant.resources import BINDINGS, PODS, Pod
+from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.retry import Failure
 
 log = Log(__name__)
 
@@ -38,7 +39,7 @@ async def resolve(client: Client, pod: Pod, node: str, owned: Callable[[], bool 
     so sending the bind again is what makes the first one harmless. `owned` is None while nobody can tell.
     """
     for failures in itertools.count(1):
-        delay = backoff(Failure.REQUEST, failures)
+        delay = PRODUCTION.backoff(Failure.REQUEST, failures)
         try:
             stored = await client.get(PODS.within(pod.namespace), pod.name)
             if stored is None or stored.uid != pod.uid:

@@ -14,7 +14,7 @@ from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NODE_PARTITIONS, SCHEDULERS
 from shuffler.kube.wire import format_micro_time
 from shuffler.runtime.logs import Log
-from shuffler.runtime.supervision import supervised
+from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import Wakeup, now, wall_clock
 from shuffler.units import parse_duration
 
@@ -66,27 +66,20 @@ class Heartbeat:
         return "the controller counts it as Inactive" if self._inactive else None
 
     async def run(self) -> None:
-        schedulers = Handlers[Scheduler](
-            self._see_scheduler,
-            lambda _, new: self._see_scheduler(new),
-            lambda _: self._see_scheduler(None),
-            lambda: None,
+        schedulers = Handlers[Scheduler](self._see_scheduler, lambda _: self._see_scheduler(None))
+        partitions, ours = Handlers(self._see_partition), named(self._name)
+        await run_all(
+            Reflector(self._client, SCHEDULERS, schedulers, WATCH_TIMEOUT, field_selector=ours).run,
+            Reflector(self._client, NODE_PARTITIONS, partitions, WATCH_TIMEOUT, field_selector=ours).run,
+            self._keep_beating,
         )
-        partitions = Handlers[NodePartition](
-            self._see_partition, lambda _, new: self._see_partition(new), lambda _: None, lambda: None
-        )
-        ours = named(self._name)
-        async with asyncio.TaskGroup() as tasks:
-            for reflector in (
-                Reflector(self._client, SCHEDULERS, schedulers, WATCH_TIMEOUT, field_selector=ours),
-                Reflector(self._client, NODE_PARTITIONS, partitions, WATCH_TIMEOUT, field_selector=ours),
-            ):
-                tasks.create_task(supervised(reflector.run))
-            while True:
-                sent = now()
-                await self._send(sent)
-                interval = min(self.validity / 4, _LONGEST_INTERVAL) if self.validity else _FIRST_INTERVAL
-                await self._wakeup.wait(sent + interval)
+
+    async def _keep_beating(self) -> None:
+        while True:
+            sent = now()
+            await self._send(sent)
+            interval = min(self.validity / 4, _LONGEST_INTERVAL) if self.validity else _FIRST_INTERVAL
+            await self._wakeup.wait(sent + interval)
 
     async def _send(self, sent: float) -> None:
         patch = {"status": {"lastUpdateTime": format_micro_time(wall_clock())}}

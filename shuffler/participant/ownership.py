@@ -13,8 +13,9 @@ from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.participant.binds import BindRefusedError
 from shuffler.participant.heartbeat import WATCH_TIMEOUT, Heartbeat
 from shuffler.participant.resources import NODES, PODS, Node, Pod
+from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.retry import Failure
 from shuffler.runtime.supervision import supervised
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
@@ -132,8 +133,7 @@ class Ownership:
 
         async with asyncio.TaskGroup() as tasks:
             view = self._view = _View(term, tasks)
-            see = partial(self._see, view)
-            handlers = Handlers[Node](see, lambda _, new: see(new), partial(self._forget, view), health)
+            handlers = Handlers[Node](partial(self._see, view), partial(self._forget, view), health)
             reflector = Reflector(self._client, NODES, handlers, WATCH_TIMEOUT)
             try:
                 await reflector.run()
@@ -187,7 +187,7 @@ class Ownership:
             except KubeError as error:
                 log.recurring("Cannot take or give up a node; retrying", node=name, problem=str(error))
                 failures += 1
-                delay = busy_delay(error) or backoff(Failure.REQUEST, failures)
+                delay = busy_delay(error) or PRODUCTION.backoff(Failure.REQUEST, failures)
             await asyncio.sleep(delay)
         view.tending.discard(name)
 

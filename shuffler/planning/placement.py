@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping
 from zlib import crc32
 
-from maintainer import Ledger, Pool
+from maintainer import Ledger
 
 
 def place(
@@ -31,35 +31,32 @@ def place(
     return min(weights.keys() - ahead, key=rank, default=None)
 
 
-class Dealer:
-    """Many nodes, as counts, into the room that an exact plan has for them."""
+def deal(
+    count: int,
+    room: Mapping[str, int],
+    weights: Mapping[str, int],
+    in_pool: Counter[str],
+    totals: Counter[str],
+) -> Counter[str]:
+    """Many nodes of one pool, into the room that an exact plan has for them. Adds them to both counts."""
 
-    def __init__(self, weights: Mapping[str, int]) -> None:
-        self._weights = weights
-        self._totals = Counter[str]()
-        self._pools = Counter[tuple[Pool, str]]()
+    def entry(name: str) -> tuple[tuple[float, float], str]:
+        return _fullness(in_pool[name], totals[name], weights[name]), name
 
-    def add(self, pool: Pool, name: str, count: int) -> None:
-        self._totals[name] += count
-        self._pools[pool, name] += count
-
-    def deal(self, count: int, pool: Pool, room: Mapping[str, int]) -> Counter[str]:
-        def entry(name: str) -> tuple[tuple[float, float], str]:
-            return _fullness(self._pools[pool, name], self._totals[name], self._weights[name]), name
-
-        dealt, queue = Counter[str](), sorted(entry(name) for name in room if room[name])
-        all_weight, no_choice = sum(self._weights[name] for _, name in queue), count == sum(room.values())
-        while count:
-            _, name = heapq.heappop(queue)
-            # Dealt one by one, the furthest short would get at least its weight's part of those left.
-            part = count if no_choice else max(count * self._weights[name] // all_weight, 1)
-            nodes = min(part, room[name] - dealt[name])
-            self.add(pool, name, nodes)
-            dealt[name] += nodes
-            count -= nodes
-            if dealt[name] < room[name]:
-                heapq.heappush(queue, entry(name))
-        return dealt
+    dealt, queue = Counter[str](), sorted(entry(name) for name in room if room[name])
+    all_weight, no_choice = sum(weights[name] for _, name in queue), count == sum(room.values())
+    while count:
+        _, name = heapq.heappop(queue)
+        # Dealt one by one, the furthest short would get at least its weight's part of those left.
+        nodes = min(
+            count if no_choice else max(count * weights[name] // all_weight, 1), room[name] - dealt[name]
+        )
+        count -= nodes
+        for counts in (dealt, in_pool, totals):
+            counts[name] += nodes
+        if dealt[name] < room[name]:
+            heapq.heappush(queue, entry(name))
+    return dealt
 
 
 def _fullness(in_pool: int, in_total: int, weight: int) -> tuple[float, float]:

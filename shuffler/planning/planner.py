@@ -1,6 +1,6 @@
 """What should move, worked out on counts: nodes of one class and one owner are interchangeable."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,8 +8,10 @@ from typing import NamedTuple, Self
 
 from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
 from shuffler.planning.optimum import Lot, assign
-from shuffler.planning.placement import Dealer
+from shuffler.planning.placement import deal
 from shuffler.planning.rules import must_leave
+
+_Counts = defaultdict[Pool | None, Counter[str]]  # By pool, or with None in total, and then by scheduler.
 
 
 @dataclass(frozen=True)
@@ -90,14 +92,15 @@ def plan(snapshot: Snapshot) -> Plan:
     """The exact plan: the fairest there is, with the fewest moves."""
     pool_targets = Counter[tuple[Pool, str]]()
     members: dict[tuple[Pool, frozenset[str]], list[Cell]] = {}
-    dealer = Dealer(snapshot.weights)
+    staying = _Counts(Counter)
     for cell in _in_order(snapshot.counts):
         node_class, owner = cell
         takers = snapshot.takers(node_class, owner)
         if owner in snapshot.active and not takers:
             takers = frozenset([owner])
         if owner in takers:
-            dealer.add(node_class.pool, owner, snapshot.counts[cell])
+            staying[node_class.pool][owner] += snapshot.counts[cell]
+            staying[None][owner] += snapshot.counts[cell]
         if takers:
             members.setdefault((node_class.pool, takers), []).append(cell)
         elif owner is not None:
@@ -108,7 +111,7 @@ def plan(snapshot: Snapshot) -> Plan:
     flows: list[Flow] = []
     for lot, cells, share in zip(lots, members.values(), shares, strict=True):
         pool_targets.update({(lot.pool, name): count for name, count in share.items()})
-        flows += _flows(lot, cells, share, snapshot, dealer)
+        flows += _flows(lot, cells, share, snapshot, staying)
     return Plan(flows, pool_targets)
 
 
@@ -128,7 +131,7 @@ def _lot(pool: Pool, takers: frozenset[str], cells: list[Cell], snapshot: Snapsh
 
 
 def _flows(
-    lot: Lot, cells: list[Cell], share: Mapping[str, int], snapshot: Snapshot, dealer: Dealer
+    lot: Lot, cells: list[Cell], share: Mapping[str, int], snapshot: Snapshot, staying: _Counts
 ) -> Iterator[Flow]:
     """Owners keep all that their share allows. Nodes that must leave have the first pick of the rest."""
     room, leaving, surplus = Counter(share), dict[Cell, int](), dict[Cell, int]()
@@ -141,7 +144,7 @@ def _flows(
         else:
             leaving[cell] = count
     if leaving:
-        dealt = dealer.deal(sum(leaving.values()), lot.pool, room)
+        dealt = deal(sum(leaving.values()), room, snapshot.weights, staying[lot.pool], staying[None])
         room -= dealt
         yield from _fill(dealt, leaving, snapshot)
     yield from _fill(room, surplus, snapshot)

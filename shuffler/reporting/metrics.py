@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from maintainer import EnqueueReason, SchedulerState
+from shuffler.api.handoff import Outcome
 from shuffler.reporting.summary import Summary
 from shuffler.runtime.queue_metrics import DURATION_BUCKETS, QueueMetrics
 
@@ -20,58 +22,37 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.queue = QueueMetrics(registry)
-        self.rebalances = Counter(
-            "shuffler_rebalances_total", "Plans that moved something.", registry=registry
-        )
-        self.convergence = Histogram(
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
+        histogram = partial(Histogram, registry=registry)
+        self.rebalances = counter("shuffler_rebalances_total", "Plans that moved something.")
+        self.convergence = histogram(
             "shuffler_convergence_seconds",
             "Time from a change until every node is covered and the partitions are fair.",
             buckets=_CONVERGENCE_BUCKETS,
-            registry=registry,
         )
-        self.planning = Histogram(
+        self.planning = histogram(
             "shuffler_planning_seconds",
             "Time that one review of the partitions took.",
             buckets=DURATION_BUCKETS,
-            registry=registry,
         )
-        moves = Counter(
-            "shuffler_moves_total", "Writes of an owner.", ["reason", "result"], registry=registry
-        )
-        self._moves = {
-            (reason, result): moves.labels(reason, result)
-            for reason in EnqueueReason
-            for result in ("success", "conflict", "error")
-        }
-        handoffs = Counter(
-            "shuffler_handoffs_total", "Handoffs that have ended.", ["result"], registry=registry
-        )
-        self._handoffs = {
-            result: handoffs.labels(result)
-            for result in ("committed", "forced", "refused", "timeout", "aborted")
-        }
-        requests = Counter(
-            "rest_client_requests_total",
-            "Requests to the API server.",
-            ["code", "method", "host"],
-            registry=registry,
+        moves = counter("shuffler_moves_total", "Writes of an owner.", ["reason", "result"])
+        results = ("success", "conflict", "error")
+        self._moves = {labels: moves.labels(*labels) for labels in product(EnqueueReason, results)}
+        handoffs = counter("shuffler_handoffs_total", "Handoffs that have ended.", ["result"])
+        self._handoffs = {str(result): handoffs.labels(result) for result in Outcome}
+        requests = counter(
+            "rest_client_requests_total", "Requests to the API server.", ["code", "method", "host"]
         )
         self._requests = cache(requests.labels)
-        self._leader = Gauge(
-            "leader_election_master_status", "1 on the replica that leads.", ["name"], registry=registry
+        self._leader = gauge("leader_election_master_status", "1 on the replica that leads.", ["name"])
+        self.paused = gauge("shuffler_paused", "1 while `shuffler pause` is in force.")
+        self.policy_loaded = gauge(
+            "shuffler_policy_last_reload_successful", "0 while the policy file is bad."
         )
-        self.paused = Gauge("shuffler_paused", "1 while `shuffler pause` is in force.", registry=registry)
-        self.policy_loaded = Gauge(
-            "shuffler_policy_last_reload_successful", "0 while the policy file is bad.", registry=registry
+        self._plugin_failures = counter(
+            "shuffler_plugin_failures_total", "Calls that raised, hung or returned nonsense.", ["plugin"]
         )
-        self._plugin_failures = Counter(
-            "shuffler_plugin_failures_total",
-            "Calls that raised, hung or returned nonsense.",
-            ["plugin"],
-            registry=registry,
-        )
-        tasks = Gauge("shuffler_tasks", "Tasks on the event loop.", registry=registry)
-        tasks.set_function(lambda: len(asyncio.all_tasks()))
+        gauge("shuffler_tasks", "Tasks on the event loop.").set_function(lambda: len(asyncio.all_tasks()))
 
     def count_move(self, reason: EnqueueReason, result: str) -> None:
         self._moves[reason, result].inc()

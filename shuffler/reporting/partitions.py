@@ -17,8 +17,8 @@ from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.kube.wire import format_time
 from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Failure, backoff
-from shuffler.runtime.supervision import supervised
+from shuffler.runtime.retry import Failure
+from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import Wakeup
 from shuffler.units import format_duration
 
@@ -53,25 +53,24 @@ class PartitionPublisher:
         self._summary = summary  # None when this replica must not write.
         self._wakeup = Wakeup()
         notice, timeout = self._wakeup.notice, state.settings.watch_timeout
-        handlers = Handlers[NodePartition](notice, notice, notice, notice)
+        handlers = Handlers[NodePartition](notice, notice, notice)
         self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
         state.changes.subscribe(notice, NodeChanged, SchedulersChanged, Reviewed)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(supervised(self._reflector.run))
-            failures, random = 0, self._state.environment.random
-            while True:
-                await self._wakeup.wait()
-                writes, error = await self._publish()
-                failures = failures + 1 if error else 0
-                if error:
-                    log.recurring("Cannot write a NodePartition", problem=str(error))
-                    self._wakeup.set()
-                    await asyncio.sleep(
-                        busy_delay(error, random) or backoff(Failure.STATUS, failures, random)
-                    )
-                await asyncio.sleep(_REST * (1 + writes))
+        await run_all(self._reflector.run, self._keep_publishing)
+
+    async def _keep_publishing(self) -> None:
+        failures, environment = 0, self._state.environment
+        while True:
+            await self._wakeup.wait()
+            writes, error = await self._publish()
+            failures = failures + 1 if error else 0
+            if error:
+                log.recurring("Cannot write a NodePartition", problem=str(error))
+                self._wakeup.set()
+            rest = busy_delay(error, environment.random) or environment.backoff(Failure.STATUS, failures)
+            await asyncio.sleep(rest + _REST * (1 + writes))
 
     async def _publish(self) -> tuple[int, KubeError | None]:
         if self._reflector.problem or not self._reflector.installed or not (summary := self._summary()):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import TypeVar
 
+from shuffler.runtime.retry import BACKOFFS, Failure
+
 _T = TypeVar("_T")
 
 
@@ -19,6 +21,12 @@ class Environment:
 
     def new_id(self) -> str:
         return f"{self.random.getrandbits(64):016x}"
+
+    def backoff(self, failure: Failure, count: int) -> float:
+        """The delay after so many failures in a row: doubling, capped, and with jitter."""
+        free, first, longest = BACKOFFS[failure]
+        delay = min(first * 2.0 ** min(count - free - 1, 30), longest) if count > free else 0
+        return delay * self.random.uniform(0.8, 1)
 
     async def on_thread(self, work: Callable[[], _T]) -> _T:
         return await asyncio.to_thread(work)

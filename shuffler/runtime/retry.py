@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Callable, Hashable
 from enum import Enum, auto
 from itertools import islice
-from random import Random
 
 from msgspec import Struct
 
-from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.timing import NEVER
 
 
@@ -27,7 +25,7 @@ class Failure(Enum):
 
 
 # How many failures in a row cost nothing, the delay after the next, and the longest delay.
-_BACKOFFS = {
+BACKOFFS = {
     Failure.CONFLICT: (5, 0.1, 60.0),
     Failure.ERROR: (0, 0.1, 60.0),
     Failure.REJECTED: (0, 0.1, 60.0),
@@ -40,14 +38,6 @@ _BACKOFFS = {
     Failure.REQUEST: (0, 0.1, 5.0),
     Failure.STATUS: (0, 1.0, 60.0),
 }
-
-
-def backoff(failure: Failure, count: int, random: Random = PRODUCTION.random) -> float:
-    """The delay after so many failures in a row: doubling, capped, and with jitter."""
-    free, first, longest = _BACKOFFS[failure]
-    if count <= free:
-        return 0.0
-    return min(first * 2.0 ** min(count - free - 1, 30), longest) * random.uniform(0.8, 1)
 
 
 class Done(Struct, frozen=True):

@@ -41,13 +41,14 @@ async def test_a_move_whose_owner_is_deleted_before_its_handoff_begins_is_record
     await ends_with(world, new=2)
 
 
+@pytest.mark.parametrize("status", [429, 403])
 @simulated()
-async def test_a_release_whose_reply_is_lost_counts_as_unavailable_though_its_retry_is_refused(world):
-    """Neither a reply nor the watch shows that the write has landed. A 429 says only that a retry has not."""
+async def test_a_release_whose_reply_is_lost_counts_as_unavailable_though_its_retry_is_refused(world, status):
+    """Neither a reply nor the watch shows that the write has landed. A refusal says that a retry has not."""
 
     def refuse_retries(change):
         if handoff_of(change.after):
-            world.set_faults(busy=1, busy_statuses=(429,), only=f"/nodes/{change.name}")
+            world.set_faults(busy=1, busy_statuses=(status,), only=f"/nodes/{change.name}")
 
     await join(world, old="Drain", new="Labelled", nodes=4)
     world.set_faults(lost_reply=1, silent_watch=1, only="/nodes")

@@ -2,7 +2,6 @@
 
 from maintainer import SchedulerState
 from shuffler.api import keys
-from shuffler.api.handoff import Phase
 from shuffler.api.objects import Kind, Node
 from shuffler.cluster.state import ClusterState
 
@@ -18,8 +17,7 @@ def label_for(state: ClusterState, node: Node, owner: str | None) -> str | None:
 
 
 def wanted_label(state: ClusterState, node: Node) -> str | None:
-    handoff = state.moves[node.name].handoff
-    return None if handoff and handoff.phase is Phase.RELEASING else label_for(state, node, node.owner)
+    return None if state.moves[node.name].releasing else label_for(state, node, node.owner)
 
 
 def mislabelled(state: ClusterState, node: Node) -> bool:

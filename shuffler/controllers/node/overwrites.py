@@ -8,7 +8,7 @@ from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.labels import mislabelled
 from shuffler.controllers.node.queue import NodeQueue
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
@@ -32,7 +32,7 @@ class Overwrites:
         node = change.new
         count = self._counts.pop(node.name, (0, 0))[0] + 1
         self._counts[node.name] = count, now()
-        if delay := backoff(Failure.OVERWRITTEN, count, self._state.environment.random):
+        if delay := self._state.environment.backoff(Failure.OVERWRITTEN, count):
             log.recurring(
                 "Something else keeps rewriting owners; backing off", node=node.name, owner=node.owner
             )

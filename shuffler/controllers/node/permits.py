@@ -7,6 +7,7 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from shuffler.api.objects import Node, Scheduler
 from shuffler.cluster.changes import MoveChanged, NodeChanged, NodeNews
@@ -15,6 +16,7 @@ from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
+from shuffler.runtime.supervision import Tasks
 
 log = Log(__name__)
 
@@ -38,7 +40,8 @@ class Permits:
         self._state = state
         self._waitlist = waitlist
         self._attempts: dict[str, _Attempt] = {}  # One a node, until its last plugin has been told.
-        self._new = asyncio.Queue[_Attempt]()
+        self._tasks = Tasks()
+        self.run = self._tasks.run
         self._running = Counter[str]()
         state.changes.subscribe(self._follow, NodeChanged, MoveChanged)
 
@@ -59,16 +62,10 @@ class Permits:
         if self._running[lane] >= _MOST_ATTEMPTS:
             return Wait(lane)
         self._running[lane] += 1
-        self._attempts[node.name] = _Attempt(
-            framework, node, self._state.schedulers[record.move.target], lane
-        )
-        self._new.put_nowait(self._attempts[node.name])
+        attempt = _Attempt(framework, node, self._state.schedulers[record.move.target], lane)
+        self._attempts[node.name] = attempt
+        self._tasks.set(node.name, partial(self._attend, attempt))
         return Wait()
-
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                tasks.create_task(self._attend(await self._new.get()))
 
     def _follow(self, change: NodeNews) -> None:
         name, ledger = change.name, self._state.ledger

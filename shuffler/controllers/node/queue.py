@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from maintainer import EnqueueReason
 from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.queue_metrics import QueueMetrics
-from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
 _GET_COST = 5  # A node's work, in items of a batch.
@@ -77,9 +77,7 @@ class NodeQueue:
         """Wait for the next node. Call `done` when the work on it is over, however it ended."""
         async with self._getting:
             self._batch += _GET_COST
-            if (
-                self._batch >= self._environment.batch_size
-            ):  # Work without I/O must not starve the event loop.
+            if self._batch >= self._environment.batch_size:  # Work without I/O would starve the loop.
                 self._batch = 0
                 await asyncio.sleep(0)
             while (item := self._take()) is None:
@@ -94,7 +92,7 @@ class NodeQueue:
         """Queue a node again after a failure, with backoff. Returns its number of failures in a row."""
         failures = self._failures[item.name] = self._failures.get(item.name, 0) + 1
         self.add(item)
-        self.back_off(item.name, backoff(Failure.ERROR, failures - free_tries, self._environment.random))
+        self.back_off(item.name, self._environment.backoff(Failure.ERROR, failures - free_tries))
         return failures
 
     def back_off(self, name: str, delay: float) -> None:

@@ -19,7 +19,7 @@ from shuffler.kube.client import busy_delay
 from shuffler.kube.errors import KubeError
 from shuffler.planning.rules import why_leaving
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist, backoff
+from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
 
 log = Log(__name__)
 
@@ -57,7 +57,7 @@ class Worker:
         count = self.state.moves.failed(item.name, failure)
         if count >= _REFUSED_AFTER.get(failure, count + 1) and (item.throttled or failure is Failure.DENIED):
             placement.refused(self.state, item.name)
-        self.queue.back_off(item.name, backoff(failure, count, self.state.environment.random))
+        self.queue.back_off(item.name, self.state.environment.backoff(failure, count))
 
     async def _try(self, item: NodeToBeProcessed) -> Result:
         try:

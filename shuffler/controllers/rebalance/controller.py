@@ -17,7 +17,7 @@ from shuffler.controllers.rebalance.baseline import Baseline
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
 from shuffler.planning.rules import joined
-from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import NEVER, QuietPeriod, Wakeup, now
 
 _REST_PER_SECOND_OF_PLANNING = 9
@@ -107,7 +107,7 @@ class RebalanceController:
 
     def _move_abandoned(self, change: changes.MoveAbandoned) -> None:
         self._status.cause = self._status.cause or change.cause
-        self._retry_at = now() + backoff(Failure.ABANDONED, 1, self._state.environment.random)
+        self._retry_at = now() + self._state.environment.backoff(Failure.ABANDONED, 1)
         self._wakeup.set()
 
     def _redo_partial_plan(self) -> None:

@@ -16,7 +16,7 @@ from shuffler.kube.errors import KubeError
 from shuffler.kube.pods import PODS
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Wait
-from shuffler.runtime.supervision import supervised
+from shuffler.runtime.supervision import Tasks
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
@@ -33,22 +33,18 @@ class Drains:
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self._client = client
-        self._waiting: dict[str, _Batch] = {}  # By old owner. Each has a task, or is in `_new`.
-        self._new = asyncio.Queue[str]()
+        self._waiting: dict[str, _Batch] = {}  # By old owner. Each has a task.
+        self._tasks = Tasks()
+        self.run = self._tasks.run
 
     def wait(self, name: str) -> Wait:
         """The outcome goes into the node's record."""
         record = self._state.moves[name]
         if handoff := record.handoff:
             if handoff.source not in self._waiting:
-                self._new.put_nowait(handoff.source)
+                self._tasks.set(handoff.source, partial(self._drain, handoff.source))
             self._waiting.setdefault(handoff.source, {})[name] = handoff, record.since
         return Wait()
-
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            while True:
-                tasks.create_task(supervised(partial(self._drain, await self._new.get())))
 
     async def _drain(self, source: str) -> None:
         state, waiting, delay = self._state, self._waiting[source], self._state.settings.drain_delay

@@ -49,7 +49,7 @@ class HandoffDriver:
             case Phase() as phase:
                 result = await self._enter(node, move, phase)
             case Awaiting.BUDGET:
-                result = self._budget.wait(node.owner or "")
+                result = self._budget.wait(node)
             case Awaiting.DRAIN:
                 result = self._drains.wait(node.name)
             case Awaiting.ANSWER:
@@ -63,7 +63,7 @@ class HandoffDriver:
         source_state = self._state.states.get(source, SchedulerState.INACTIVE)
         live = source_state is not SchedulerState.INACTIVE and node.kind is Kind.NODE and source in schedulers
         modes = schedulers[source].handoff if live else None, schedulers[move.target].handoff
-        budget = not live or self._budget.allows(node.name, source)
+        budget = not live or self._budget.allows(node)
         if (handoff := record.handoff) is None:
             return Situation(*modes, budget=budget)
         return Situation(
@@ -85,7 +85,7 @@ class HandoffDriver:
         elif held_back := self._hold_back(node.name, phase, source, move.target):
             return held_back
         # A slot that is held already is for an earlier write, which may have landed whatever this one does.
-        taken = phase is Phase.RELEASING and self._budget.take(node.name, source)
+        taken = phase is Phase.RELEASING and self._budget.take(node)
         handoff = Handoff(offer.id if offer else self._state.environment.new_id(), source, move.target, phase)
         label = label_for(self._state, node, source) if phase is Phase.OFFERED else None
         try:

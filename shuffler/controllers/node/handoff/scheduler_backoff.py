@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shuffler.cluster.state import ClusterState
-from shuffler.runtime.retry import Failure, backoff
+from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import now
 
 
@@ -26,8 +26,7 @@ class SchedulerBackoff:
 
     def asking(self, scheduler: str) -> None:
         if streak := self._streaks.get(scheduler):
-            random = self._state.environment.random
-            streak.next_try = now() + backoff(Failure.SCHEDULER, streak.failures, random)
+            streak.next_try = now() + self._state.environment.backoff(Failure.SCHEDULER, streak.failures)
 
     def failed(self, scheduler: str, asked_at: float) -> None:
         """Handoffs that were under way together fail as one."""
