@@ -31,17 +31,15 @@ class Scenario:
             scheduler_timeout=20,
             watch_timeout=rng.choice((20, 60)),
             rebalance_delay=rng.choice((0, 0, 3)),
-            tolerance=NodeCount.parse(rng.choice(("0", "2%", "1", "25%"))),
+            tolerance=NodeCount.parse(rng.choice(("0", "2%", "1", "25%", "25%"))),
             concurrency=rng.choice((1, 2, 4)),
             max_moves_per_second=rng.choice((2, 100)),
             leader_elect_retry_period=4,
             max_unavailable=NodeCount.parse(("1", "2", "50%", "10%")[seed % 4]),
-            spread_by=("zone",) * (seed % 5 < 2),
+            spread_by=("zone",) * self.has_pools(seed),
         )
         self.world = World(settings, seed)
-        if (
-            seed % 7 < 3
-        ):  # A few nodes take the paths of 50,000: threads, and batches with others' turns between.
+        if self.has_threads(seed):
             self.world.environment = {
                 "largest_inline": 0,
                 "batch_size": rng.choice((1, 3, 10)),
@@ -51,6 +49,15 @@ class Scenario:
         self._sources = rng.choice((["bare"], ["status"], ["status", "lease"], ["bare", "status", "lease"]))
         if seed % 3 == 2:
             self.world.modes = {name: rng.choice(list(SPECS)) for name in (*NAMES, "x", "y")}
+
+    @staticmethod
+    def has_pools(seed):
+        return seed % 5 < 2
+
+    @staticmethod
+    def has_threads(seed):
+        """A few nodes take the paths of 50,000: threads, and batches with other tasks' turns in between."""
+        return seed % 7 < 3
 
     def run(self):
         try:
@@ -182,15 +189,16 @@ class Scenario:
         world.skews.clear()  # A new leader places nodes without a scheduler whose clock is wrong.
         for name in world.alive():
             world.beat(name)
-        world.add_nodes(rng.choice((0, 24)), owners=world.alive())
+        world.add_nodes(rng.choice((0, 16, 16)) * len(world.alive()), owners=world.alive())
         await world.rest()
-        world.add_nodes(rng.randint(0, 6), owners=[rng.choice(world.alive())])
+        tolerated = world.settings.tolerance.of(len(world.owners()) // len(world.alive()))
+        world.add_nodes(tolerated + rng.randint(0, 1), owners=[rng.choice(world.alive())])
         await world.rest()
         if stopped := rng.random() < 0.4:
             world.leader().stop()
             await asyncio.sleep(1)
-        world.set_faults(write_time=rng.choice((0, 0.05, 0.2)))
-        world.add_nodes(rng.randint(1, 30), zone=rng.choice("abz"))
+        world.set_faults(write_time=rng.choice((0, 0.05, 0.1, 0.2)))
+        world.add_nodes(rng.randint(1, 40), zone=rng.choice("abzz"))
         since, before, needed = world.api.version, world.owners(), fewest_moves(world)
         if stopped:
             world.start()

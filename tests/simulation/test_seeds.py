@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,17 +12,23 @@ import pytest
 from msgspec import structs
 
 from maintainer import SchedulerMaintainer
+from shuffler.cluster.status import RebalanceStatus
 from shuffler.controllers.node.handoff import driver, protocol
 from shuffler.controllers.node.handoff.budget import Budget
+from shuffler.controllers.rebalance import controller as rebalance
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND
 from shuffler.planning import planner
 from shuffler.planning.optimum import assign
+from shuffler.planning.review import review
 from shuffler.runtime.retry import Wait
 from tests.simulation.api import merge
 from tests.simulation.promises import Violation
 from tests.simulation.scenario import Scenario, replay_command
+
+WITH_POOLS = list(filter(Scenario.has_pools, range(3000)))
+WITH_POOLS_AND_THREADS = list(filter(Scenario.has_threads, WITH_POOLS))
 
 
 def run(seeds):
@@ -101,6 +108,27 @@ def test_a_plan_with_needless_moves_is_found(monkeypatch):
     monkeypatch.setattr(planner, "assign", heedless_of_owners)
     with pytest.raises(Violation, match=r"Still|Stateless"):
         run(range(300))
+
+
+def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypatch):
+    def with_new_nodes_alone(snapshot, tolerance, cause, **options):
+        fixed = Counter()
+        for (node_class, owner), count in snapshot.counts.items():
+            stays = owner in snapshot.active
+            fixed[node_class._replace(takers=frozenset([owner])) if stays else node_class, owner] += count
+        flows = planner.plan(replace(snapshot, counts=fixed)).flows
+        cause = cause or review(snapshot.after(flows), tolerance, **options).cause
+        return review(snapshot, tolerance, cause, **options)
+
+    monkeypatch.setattr(rebalance, "review", with_new_nodes_alone)
+    with pytest.raises(Violation, match=r"Still: .* with a live owner had to move"):
+        run(WITH_POOLS)
+
+
+def test_a_plan_on_a_thread_that_races_with_single_placements_is_found(monkeypatch):
+    monkeypatch.setattr(RebalanceStatus, "placements", property(lambda _: 0, lambda *_: None))
+    with pytest.raises(Violation, match=r"Still|Fair"):
+        run(WITH_POOLS_AND_THREADS)
 
 
 def test_a_scheduler_that_is_given_up_too_early_is_found(monkeypatch):

@@ -205,6 +205,7 @@ class RebalanceController:
                 continue
             elif self._status.placements != placements:
                 placement.place(state, name)
+                self._nodes_changed = True  # The review has not judged this outcome.
             elif ledger.group(name).allows(move.target):
                 state.moves.set(name, placement.detour(state, name, move))
         state.changes.emit(changes.MovesPlanned(verdict))
