@@ -14,13 +14,14 @@ from shuffler.api.objects import HandoffMode
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.kube.resources import NODES, SCHEDULERS
+from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import now
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.nodes import node_body
 from shuffler.sandbox.workload import (
+    CONCURRENCY,
     delete_pods,
     first_failure,
-    for_each,
     open_workload,
     start_schedulers,
     until,
@@ -75,10 +76,13 @@ async def _join(
         def labelled(scheduler: str) -> int:
             return sum(node.labels.get(keys.LABEL) == scheduler for node in nodes.objects.values())
 
+        async def create_node(number: int) -> None:
+            await client.create(NODES, node_body(f"machine-{number:03}"))
+
         for name, weight in ((_OLD, 1), (_NEW, 0)):
             spec = {"labelNodes": True, "weight": weight}
             await client.create(SCHEDULERS, {"metadata": {"name": name}, "spec": spec})
-        await for_each(range(NODE_COUNT), lambda n: client.create(NODES, node_body(f"machine-{n:03}")))
+        await for_each(range(NODE_COUNT), create_node, at_once=CONCURRENCY)
         # The newcomer waits at weight 0, so that the time it takes to start does not use up the backlog.
         await asyncio.gather(
             start_schedulers(plane, schedulers, _NEW),

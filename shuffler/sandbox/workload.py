@@ -6,10 +6,9 @@ With no kubelet to turn a pod away, a double booking stays in the API server, wh
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -20,17 +19,16 @@ from shuffler.kube import wire
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
+from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import now
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
 
-_CONCURRENCY = 16
+CONCURRENCY = 16  # Of the requests that create nodes or pods.
 _POLL_INTERVAL = 0.05
 _PATIENCE = 90.0
 _WATCH_TIMEOUT = 120.0
 _MARK = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-
-_Item = TypeVar("_Item")
 
 
 class Booking(ApiObject, frozen=True, gc=False):
@@ -111,7 +109,7 @@ class Workload:
                 await self._client.patch(_PODS, name, {"status": {"conditions": [_MARK]}}, "status")
 
         names = [f"{scheduler}-{number:05}" for number in range(count)]
-        await for_each(names, create)
+        await for_each(names, create, at_once=CONCURRENCY)
         await until(lambda: self._pods.objects.keys() >= set(names), f"the pods of {scheduler} to show")
 
     def of(self, *schedulers: str) -> list[Booking]:
@@ -169,19 +167,6 @@ async def start_schedulers(
     starts = [partial(stack.enter_context, KubeScheduler(plane, name, confined=confined)) for name in names]
     with ThreadPoolExecutor(len(names)) as threads:
         await asyncio.gather(*(loop.run_in_executor(threads, start) for start in starts))
-
-
-async def for_each(items: Iterable[_Item], request: Callable[[_Item], Awaitable[object]]) -> None:
-    """Several at a time. The first failure is raised once the requests under way are over."""
-    remaining = iter(items)
-
-    async def work() -> None:
-        for item in remaining:
-            await request(item)
-
-    for failure in await asyncio.gather(*(work() for _ in range(_CONCURRENCY)), return_exceptions=True):
-        if failure:
-            raise failure
 
 
 async def until(condition: Callable[[], object], what: str, patience: float = _PATIENCE) -> None:

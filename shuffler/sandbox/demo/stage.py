@@ -15,12 +15,13 @@ from shuffler.kube.http import connect
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NM_NODES, NODES, SCHEDULERS, Resource
 from shuffler.policy.source import Policy
+from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import wall_clock
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo.goal import goal_of_policy
 from shuffler.sandbox.demo.partitions import Change, Goal, Owners, fewest_moves
 from shuffler.sandbox.process import Process, free_port
-from shuffler.sandbox.workload import for_each
+from shuffler.sandbox.workload import CONCURRENCY
 from shuffler.settings import Settings
 
 _BEAT_INTERVAL = 0.5
@@ -77,7 +78,7 @@ class Stage:
         async def create(body: Mapping[str, object]) -> None:
             self._machines.add((await self.client.create(resource, body)).name)
 
-        await for_each(bodies, create)
+        await for_each(bodies, create, at_once=CONCURRENCY)
 
     async def add_scheduler(self, name: str, **spec: object) -> None:
         """Creates a Scheduler, and beats for it until it is silenced."""
