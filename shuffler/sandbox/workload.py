@@ -19,6 +19,7 @@ from shuffler.kube import wire
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
+from shuffler.participant.resources import NODES
 from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import now
 from shuffler.sandbox.control_plane import ControlPlane
@@ -40,10 +41,6 @@ class Booking(ApiObject, frozen=True, gc=False):
     unschedulable: bool = False
 
 
-class _Room(ApiObject, frozen=True, gc=False):
-    millicores: int = 0
-
-
 class _Resources(Struct):
     requests: dict[str, str] = {}
 
@@ -59,7 +56,6 @@ class _PodSpec(Struct, rename="camel"):
 
 
 class _Status(Struct):
-    allocatable: dict[str, str] = {}  # Of a node.
     conditions: list[dict[str, object]] | None = None
 
 
@@ -85,12 +81,7 @@ def _to_booking(pod: _Body) -> Booking:
     )
 
 
-def _to_room(node: _Body) -> _Room:
-    return _Room(node.metadata.name, millicores=_millicores(node.status.allocatable))
-
-
 _PODS = Resource("v1", "Pod", "pods", _Body, _to_booking, namespace="default")
-_ROOM = Resource("v1", "Node", "nodes", _Body, _to_room)
 
 
 class Workload:
@@ -131,8 +122,8 @@ class Workload:
         requested: Counter[str] = Counter()
         for pod in (await self._client.list(_PODS)).items:
             requested[pod.node] += pod.millicores
-        nodes = (await self._client.list(_ROOM)).items
-        return [node.name for node in nodes if requested[node.name] > node.millicores]
+        nodes = (await self._client.list(NODES)).items
+        return [node.name for node in nodes if requested[node.name] > _millicores(node.allocatable)]
 
 
 @contextlib.asynccontextmanager
