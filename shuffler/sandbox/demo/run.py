@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import signal
 import sys
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Callable
 
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
@@ -13,7 +12,7 @@ from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo import race, story
 from shuffler.sandbox.demo.drawing import Screen
-from shuffler.sandbox.demo.stage import Stage, open_stage
+from shuffler.sandbox.demo.stage import open_stage
 from shuffler.sandbox.workload import first_failure
 from shuffler.settings import Settings
 
@@ -25,12 +24,24 @@ def run_demo(
     source = PolicySource(Settings(config=config), registry) if config or registry else None
     run = [*_program(registry), "run", *([f"--config={config}"] if config else [])]
     screen = Screen()
-    tell = partial(
-        race.unconfined_then_partitioned if kube_scheduler else story.join_and_fall_silent,
-        screen=screen,
-        nodes=nodes,
-    )
+    tell = race.unconfined_then_partitioned if kube_scheduler else story.join_and_fall_silent
     interrupt = _Interrupt()
+
+    async def play(plane: ControlPlane) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        interrupt.action = lambda: task.get_loop().call_soon_threadsafe(task.cancel)
+        try:
+            async with open_stage(plane, run, source.current if source else None) as stage:
+                await tell(stage, screen, nodes)
+                if keep:
+                    screen.invitation(plane, stage.page_url, stage.metrics_url, stage.controller_log)
+                    await asyncio.Event().wait()
+        finally:
+            interrupt.action = None
+            if source:
+                await source.close()
+
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError), contextlib.ExitStack() as stack:
         with screen.working("Looking for etcd and kube-apiserver") as progress:
             binaries = kubernetes_binaries(progress)
@@ -39,7 +50,7 @@ def run_demo(
             plane.install_crds()
         screen.done(f"A real API server is up at {plane.url}, with the CRDs installed")
         try:
-            asyncio.run(_play(plane, screen, interrupt, run, source, tell, keep))
+            asyncio.run(play(plane))
         except BaseExceptionGroup as group:
             raise first_failure(group) from None
     screen.goodbye()
@@ -50,30 +61,6 @@ def _program(registry: Registry | None) -> list[str]:
     if registry:
         return [sys.executable, *sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]]
     return [sys.executable, "-P", "-m", "shuffler"]  # -P: the working directory must not shadow the package.
-
-
-async def _play(
-    plane: ControlPlane,
-    screen: Screen,
-    interrupt: "_Interrupt",
-    run: list[str],
-    source: PolicySource | None,
-    tell: Callable[[Stage], Awaitable[None]],
-    keep: bool,
-) -> None:
-    task = asyncio.current_task()
-    assert task is not None
-    interrupt.action = lambda: task.get_loop().call_soon_threadsafe(task.cancel)
-    try:
-        async with open_stage(plane, run, source.current if source else None) as stage:
-            await tell(stage)
-            if keep:
-                screen.invitation(plane, stage.page_url, stage.metrics_url, stage.controller_log)
-                await asyncio.Event().wait()
-    finally:
-        interrupt.action = None
-        if source:
-            await source.close()
 
 
 class _Interrupt:

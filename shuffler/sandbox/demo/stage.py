@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
 
 from shuffler.api.objects import Node
 from shuffler.errors import ShufflerError
@@ -16,7 +15,7 @@ from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NM_NODES, NODES, SCHEDULERS, Resource
 from shuffler.policy.source import Policy
 from shuffler.runtime.supervision import for_each
-from shuffler.runtime.timing import wall_clock
+from shuffler.runtime.timing import now, wall_clock
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.demo.goal import goal_of_policy
 from shuffler.sandbox.demo.partitions import Change, Goal, Owners, fewest_moves
@@ -100,17 +99,16 @@ class Stage:
     async def settle(self, on_moves: Callable[[int], None]) -> Change:
         """Waits until the beating schedulers share the machines fairly. Returns what has changed."""
         schedulers = list(self._heartbeats)
-        clock = asyncio.get_running_loop().time
-        started = clock()
+        started = now()
         goal = await self._goal(schedulers)
         # The controller asks the same plugins, and makes no move until they have answered.
-        patience = _PATIENCE_WITH_PLUGINS + 2 * (clock() - started) if self._may_deny else _PATIENCE
-        moves, deadline = 0, clock() + patience
+        patience = _PATIENCE_WITH_PLUGINS + 2 * (now() - started) if self._may_deny else _PATIENCE
+        moves, deadline = 0, now() + patience
         while (owners := self._owners()) is None or goal(owners):
             if moves != self._moves:
-                moves, deadline = self._moves, clock() + patience
+                moves, deadline = self._moves, now() + patience
                 on_moves(moves)
-            if clock() > deadline:
+            if now() > deadline:
                 if owners is not None and self._may_deny:
                     break
                 raise ShufflerError(f"the partitions are uneven, and no node has moved for {patience:.0f}s")
@@ -155,7 +153,7 @@ class Stage:
 
     async def _beat(self, name: str) -> None:
         while True:
-            status = {"lastUpdateTime": datetime.now(UTC).isoformat()}
+            status = {"lastUpdateTime": wall_clock().isoformat()}
             with contextlib.suppress(KubeError):  # With --keep, the user may delete the Scheduler.
                 await self.client.patch(SCHEDULERS, name, {"status": status}, "status")
             await asyncio.sleep(_BEAT_INTERVAL)
