@@ -23,17 +23,16 @@ class Leftover:
     kind: Kind
     name: str
     annotations: Collection[str]
-    labelled: bool
 
 
 async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
     ours = set(keys.PROTOCOL_ANNOTATIONS) - ({keys.OWNER} if keep_owner else set())
-    found = [
-        Leftover(kind, node.name, ours.intersection(node.annotations), keys.LABEL in node.labels)
+    return [
+        Leftover(kind, node.name, ours.intersection(node.annotations))
         for kind, resource in BY_KIND.items()
         for node in await list_all(client, resource)
+        if keys.LABEL in node.labels or not ours.isdisjoint(node.annotations)
     ]
-    return [leftover for leftover in found if leftover.annotations or leftover.labelled]
 
 
 async def refuse_while_led(client: Client, namespace: str | None) -> None:
