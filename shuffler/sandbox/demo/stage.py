@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 
-from shuffler.api.objects import Node
+from shuffler.api.objects import Kind, Node
 from shuffler.errors import ShufflerError
 from shuffler.inspection.survey import survey
 from shuffler.kube.client import Client
@@ -63,8 +63,8 @@ class Stage:
         self._machines: set[str] = set()
         self._settled: Owners = {}
         self._moves = 0
-        self._nodes = self._watch(NODES, self._count_move)
-        self._nm_nodes = self._watch(NM_NODES, self._count_move_unless_it_follows_a_node)
+        self._nodes = self._watch(NODES)
+        self._nm_nodes = self._watch(NM_NODES)
         self._metrics_address = f"127.0.0.1:{free_port()}"
         self.metrics_url = f"http://{self._metrics_address}/metrics"
         self._ui_address = f"127.0.0.1:{free_port()}"
@@ -135,21 +135,19 @@ class Stage:
         agreed = all(owners[name] == nm_node.owner for name, nm_node in self._nm_nodes.objects.items())
         return owners if agreed and owners.keys() >= self._machines else None
 
-    def _watch(self, resource: Resource[Node], update: Callable[[Node, Node], None]) -> Reflector[Node]:
+    def _watch(self, resource: Resource[Node]) -> Reflector[Node]:
         def add(node: Node) -> None:
-            update(Node(node.name), node)
+            self._count_move(Node(node.name), node)
 
-        handlers = Handlers(add=add, update=update, delete=lambda _: None, health=lambda: None)
+        handlers = Handlers(add=add, update=self._count_move, delete=lambda _: None, health=lambda: None)
         reflector = Reflector(self.client, resource, handlers, _WATCH_TIMEOUT)
         self._start(reflector.run())
         return reflector
 
     def _count_move(self, old: Node, new: Node) -> None:
-        self._moves += old.owner != new.owner
-
-    def _count_move_unless_it_follows_a_node(self, old: Node, new: Node) -> None:
-        if new.name not in self._nodes.objects:
-            self._count_move(old, new)
+        """An NMNode that follows a Node is not a move of its own."""
+        if new.kind is Kind.NODE or new.name not in self._nodes.objects:
+            self._moves += old.owner != new.owner
 
     async def _beat(self, name: str) -> None:
         while True:
