@@ -91,6 +91,14 @@ class Kubeconfig(msgspec.Struct, frozen=True, rename="kebab"):
     users: tuple[NamedUser, ...] = ()
     contexts: tuple[NamedContext, ...] = ()
 
+    def __post_init__(self) -> None:
+        for kind in ("clusters", "users", "contexts"):
+            seen = set()
+            for entry in getattr(self, kind):
+                if entry.name in seen:
+                    raise ValueError(f"two {kind} are named {entry.name!r}")
+                seen.add(entry.name)
+
 
 def read_kubeconfig(path: Path) -> Kubeconfig:
     """An empty file is an empty kubeconfig, since it may be one of several."""
@@ -101,7 +109,7 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
             f"cannot read kubeconfig {path}: {error.strerror}; check --kubeconfig or KUBECONFIG"
         ) from None
     try:
-        config = msgspec.convert(_without_nulls(_parse(content)) or {}, Kubeconfig)
+        return msgspec.convert(_without_nulls(_parse(content)) or {}, Kubeconfig)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         cause = "not valid YAML" + (f" at line {mark.line + 1}, column {mark.column + 1}" if mark else "")
@@ -111,11 +119,6 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
         cause = str(error)
     except (ValueError, LookupError, RecursionError):  # PyYAML's answers to `!!int x` and circular aliases.
         cause = "not valid YAML"
-    else:
-        repeated = _repeated_name(config)
-        if repeated is None:
-            return config
-        cause = f"two {repeated}"
     raise InputError(f"kubeconfig {path} is malformed: {cause}; correct it or pass another with --kubeconfig")
 
 
@@ -141,17 +144,3 @@ def _without_nulls(value: object) -> object:
     if isinstance(value, list):
         return [_without_nulls(item) for item in value]
     return value
-
-
-def _repeated_name(config: Kubeconfig) -> str | None:
-    for kind, entries in (
-        ("clusters", config.clusters),
-        ("users", config.users),
-        ("contexts", config.contexts),
-    ):
-        seen = set()
-        for entry in entries:
-            if entry.name in seen:
-                return f"{kind} are named {entry.name!r}"
-            seen.add(entry.name)
-    return None
