@@ -9,13 +9,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option(
-    "--nodes",
-    type=click.IntRange(1, 50_000),
-    default=200,
-    show_default=True,
-    help="How many Node objects to create.",
-)
+@click.option("--nodes", type=click.IntRange(1, 50_000), default=200, help="How many Node objects to create.")
 @click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C, to try things with kubectl.")
 @click.option("--config", metavar="FILE", help="A policy file for the demo's controller.")
 @click.option(
