@@ -42,14 +42,6 @@ class KubeScheduler:
 
     def __enter__(self) -> Self:
         self._plane.kubectl("apply", "--filename=-", stdin=to_yaml(*self.config.objects()))
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.process.terminate()  # It releases the Lease, so the next one of this name need not wait.
-
-    def start(self) -> None:
-        """Starts a process and waits until it leads. Call it again after ending `process`, to restart."""
         directory = Path(tempfile.mkdtemp(prefix=f"{self.config.object_name}-", dir=self._plane.directory))
         account = (self.config.object_name, f"--namespace={self.config.namespace}")
         token = self._plane.kubectl("create", "token", *account, "--duration=24h").strip()
@@ -64,6 +56,10 @@ class KubeScheduler:
             stack.callback(self.process.kill)
             self._wait_until_leading()
             stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()  # It releases the Lease, so the next one of this name need not wait.
 
     def _wait_until_leading(self) -> None:
         deadline = time.monotonic() + _TIMEOUT
