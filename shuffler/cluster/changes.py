@@ -9,7 +9,7 @@ from shuffler.planning.review import Review
 
 
 class Change(Struct, frozen=True):
-    pass
+    """Subscriptions are to the exact type."""
 
 
 class NodeNews(Change, frozen=True):
@@ -46,7 +46,7 @@ class Synced(Change, frozen=True):
 
 
 class PolicyChanged(Change, frozen=True):
-    pass
+    """Another policy is in force."""
 
 
 class PolicyRead(Change, frozen=True):
@@ -61,7 +61,7 @@ class TermChanged(Change, frozen=True):
 
 
 class PauseChanged(Change, frozen=True):
-    pass
+    """A pause has begun, changed or ended."""
 
 
 class NodeClassChanged(NodeNews, frozen=True):

@@ -67,9 +67,10 @@ class Moves:
     def __init__(self, ledger: Ledger, changes: Broadcaster) -> None:
         self._ledger = ledger
         self._changes = changes
-        self._records: dict[str, MoveRecord] = {}  # None is blank.
+        self._records: dict[str, MoveRecord] = {}  # Holds no blank ones.
 
     def __getitem__(self, name: str) -> MoveRecord:
+        """A blank one, which is not kept, if nothing is known of the node's move."""
         return self._records.get(name) or MoveRecord()
 
     def to_avoid(self) -> set[str]:

@@ -74,14 +74,9 @@ def _plan_moves(
     scores = {name: decision.scores for name, decision in decisions.items() if decision.scores}
     snapshot = Snapshot.of(ledger, states, weights)
     # A running controller has seen these leave, which is a change to the schedulers like any other.
-    gone = {
-        owner
-        for c, owner in snapshot.counts
-        if owner and owner not in snapshot.active and snapshot.takers(c, owner)
-    }
-    verdict = review(
-        snapshot, tolerance, joined([*changes] or [*map(snapshot.describe, sorted(gone))]) or None
-    )
+    movable = {owner for node_class, owner in snapshot.counts if owner and snapshot.takers(node_class, owner)}
+    gone = [snapshot.describe(owner) for owner in sorted(movable - snapshot.active)]
+    verdict = review(snapshot, tolerance, joined([*changes] or gone) or None)
     for name, _, move in verdict.moves(ledger.cells, scores, set(ledger.moves)):
         ledger.set_move(name, move)
     return Forecast(found, decisions, ledger, verdict)

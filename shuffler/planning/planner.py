@@ -1,15 +1,15 @@
 """What should move, worked out on counts: nodes of one class and one owner are interchangeable."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
 from shuffler.planning.optimum import Lot, assign
 from shuffler.planning.placement import deal
-from shuffler.planning.rules import must_leave
+from shuffler.planning.rules import States, must_leave
 
 _Counts = defaultdict[Pool | None, Counter[str]]  # By pool, or with None in total, and then by scheduler.
 
@@ -21,11 +21,18 @@ class Snapshot:
     counts: Mapping[Cell, int]
     states: Mapping[str, SchedulerState]  # Includes every owner in `counts`.
     weights: Mapping[str, int]  # Includes every Active scheduler.
-    descriptions: Mapping[str, str] = field(default_factory=dict)  # Of states, with the reasons for them.
+    descriptions: Mapping[str, str]  # Of the states, in words.
 
     @classmethod
-    def of(cls, ledger: Ledger, states: Mapping[str, SchedulerState], weights: Mapping[str, int]) -> Self:
-        return cls({cell: len(nodes) for cell, nodes in ledger.cells.items()}, dict(states), weights)
+    def of(
+        cls,
+        ledger: Ledger,
+        states: States,
+        weights: Mapping[str, int],
+        describe: Callable[[str], str] | None = None,
+    ) -> Self:
+        words = {name: describe(name) if describe else f"{name} is {state}" for name, state in states.items()}
+        return cls({cell: len(nodes) for cell, nodes in ledger.cells.items()}, dict(states), weights, words)
 
     @cached_property
     def active(self) -> frozenset[str]:
@@ -42,7 +49,7 @@ class Snapshot:
         return self._active_takers[node_class.takers]
 
     def describe(self, name: str) -> str:
-        return self.descriptions.get(name) or f"{name} is {self.states[name]}"
+        return self.descriptions[name]
 
     def after(self, flows: Iterable["Flow"]) -> Self:
         counts = Counter(self.counts)

@@ -53,9 +53,9 @@ def review(
     snapshot: Snapshot,
     tolerance: NodeCount | None,
     cause: str | None = None,
+    pause: Pause | None = None,
     *,
     may_rebalance: bool = True,
-    pause: Pause | None = None,
 ) -> Review:
     """A `cause` calls for an exact plan. So does drift past the `tolerance`, unless that is None."""
     exact, found = plan(snapshot), cause

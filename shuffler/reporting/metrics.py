@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 
 from maintainer import EnqueueReason, SchedulerState
 from shuffler.api.handoff import Outcome
+from shuffler.controllers.node.queue_metrics import DURATION_BUCKETS, QueueMetrics
 from shuffler.reporting.summary import Summary
-from shuffler.runtime.queue_metrics import DURATION_BUCKETS, QueueMetrics
 
 _CONVERGENCE_BUCKETS = (0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800)
 

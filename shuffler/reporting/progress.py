@@ -5,12 +5,14 @@ from collections.abc import Mapping
 
 from shuffler.cluster import changes
 from shuffler.cluster.state import ClusterState
-from shuffler.planning.review import Review
 from shuffler.reporting.metrics import Metrics
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
+
+_UNPLACEABLE = "No Active scheduler may take some nodes; they stay as they are"
+_RULED_OUT = "pins, selectors or plugins rule them out"
 
 
 class Progress:
@@ -24,12 +26,11 @@ class Progress:
         self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
         self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
         self.unplaceable = 0
-        state.changes.subscribe(
-            self._changed, *changes.INVALIDATING, changes.NodePlaced, changes.MovesPlanned
-        )
-        state.changes.subscribe(self._planned, changes.MovesPlanned)
-        state.changes.subscribe(self._reviewed, changes.Reviewed)
-        state.changes.subscribe(self._check_converged, changes.NodeChanged, changes.Reviewed)
+        subscribe = state.changes.subscribe
+        subscribe(self._changed, *changes.INVALIDATING, changes.NodePlaced, changes.MovesPlanned)
+        subscribe(self._planned, changes.MovesPlanned)
+        subscribe(self._reviewed, changes.Reviewed)
+        subscribe(self._check_converged, changes.NodeChanged, changes.Reviewed)
 
     def _changed(self, change: changes.Change) -> None:
         if isinstance(change, changes.TermChanged):
@@ -52,26 +53,14 @@ class Progress:
 
     def _reviewed(self, change: changes.Reviewed) -> None:
         self._metrics.planning.observe(change.seconds)
-        if change.review:
-            self._expect(change.review)
-
-    def _expect(self, review: Review) -> None:
+        if (review := change.review) is None:
+            return
         before, self.unplaceable = self.unplaceable, review.snapshot.unplaceable()
-        self.targets, self.deferred = (
-            review.exact.targets,
-            review.unmade if self._state.rebalance.cause else 0,
-        )
-        if self.unplaceable and self.unplaceable != before:
-            why = (
-                "pins, selectors or plugins rule them out"
-                if review.snapshot.active
-                else "no scheduler is Active"
-            )
-            log.warning(
-                "No Active scheduler may take some nodes; they stay as they are",
-                nodes=self.unplaceable,
-                why=why,
-            )
+        self.targets = review.exact.targets
+        self.deferred = review.unmade if self._state.rebalance.cause else 0
+        if self.unplaceable not in (0, before):
+            why = _RULED_OUT if review.snapshot.active else "no scheduler is Active"
+            log.warning(_UNPLACEABLE, nodes=self.unplaceable, why=why)
 
     def _check_converged(self, _: changes.Change) -> None:
         if self._state.ledger.moves:

@@ -135,10 +135,7 @@ async def open_workload(client: Client) -> AsyncIterator[Workload]:
 @contextlib.asynccontextmanager
 async def watched(client: Client, resource: Resource[T]) -> AsyncIterator[Reflector[T]]:
     """A failure leaves this block in an ExceptionGroup."""
-    handlers: Handlers[T] = Handlers(
-        add=lambda _: None, update=lambda *_: None, delete=lambda _: None, health=lambda: None
-    )
-    reflector = Reflector(client, resource, handlers, _WATCH_TIMEOUT)
+    reflector = Reflector(client, resource, Handlers(lambda _: None), _WATCH_TIMEOUT)
     async with asyncio.TaskGroup() as tasks:
         watching = tasks.create_task(reflector.run())
         yield reflector

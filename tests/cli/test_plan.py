@@ -54,6 +54,22 @@ def test_the_controller_makes_the_moves_that_were_planned(cluster, controller, p
     check(["--weight=b=0"], weigh("b", 0), {"a": 30})
 
 
+def test_a_new_pool_beside_tolerated_drift_goes_where_it_was_planned_to(cluster, controller, plan):
+    cluster.add_schedulers("a", "b")
+    cluster.add_nodes(204, owner="a", labels={"zone": "east"})
+    cluster.add_nodes(196, owner="b", labels={"zone": "east"})
+    cluster.add_nodes(100, labels={"zone": "west"})
+    recorder, planned = cluster.record(), plan("--spread-by=zone")
+    assert (sizes(planned), len(planned["moves"]), planned["tolerated"]) == ({"a": 254, "b": 246}, 100, 4)
+
+    expected = cluster.owners() | {move["node"]: move["to"] for move in planned["moves"]}
+    running = controller("--spread-by=zone")
+
+    eventually_equal(cluster.owners, expected)
+    eventually_equal(lambda: running.metric("shuffler_imbalance_nodes"), 0)
+    eventually_equal(lambda: len(recorder.writes()), 100)
+
+
 def test_what_kubectl_writes_gives_the_plan_of_the_live_cluster(cluster, plan, tmp_path):
     cluster.add_beating_scheduler("a")
     cluster.add_beating_scheduler("b", by_lease=True)

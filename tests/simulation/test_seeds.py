@@ -111,14 +111,14 @@ def test_a_plan_with_needless_moves_is_found(monkeypatch):
 
 
 def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypatch):
-    def with_new_nodes_alone(snapshot, tolerance, cause, **options):
+    def with_new_nodes_alone(snapshot, tolerance, cause, pause, **options):
         fixed = Counter()
         for (node_class, owner), count in snapshot.counts.items():
             stays = owner in snapshot.active
             fixed[node_class._replace(takers=frozenset([owner])) if stays else node_class, owner] += count
         flows = planner.plan(replace(snapshot, counts=fixed)).flows
-        cause = cause or review(snapshot.after(flows), tolerance, **options).cause
-        return review(snapshot, tolerance, cause, **options)
+        cause = cause or review(snapshot.after(flows), tolerance, None, pause, **options).cause
+        return review(snapshot, tolerance, cause, pause, **options)
 
     monkeypatch.setattr(rebalance, "review", with_new_nodes_alone)
     with pytest.raises(Violation, match=r"Still: .* with a live owner had to move"):

@@ -6,8 +6,8 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from maintainer import EnqueueReason
+from shuffler.controllers.node.queue_metrics import QueueMetrics
 from shuffler.runtime.environment import PRODUCTION, Environment
-from shuffler.runtime.queue_metrics import QueueMetrics
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import NEVER, Wakeup, now
 

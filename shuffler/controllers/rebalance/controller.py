@@ -111,10 +111,8 @@ class RebalanceController:
         self._wakeup.set()
 
     def _redo_partial_plan(self) -> None:
-        self._status.cause, self._status.partial_cause = (
-            self._status.cause or self._status.partial_cause,
-            None,
-        )
+        self._status.cause = self._status.cause or self._status.partial_cause
+        self._status.partial_cause = None
 
     def _may_review(self) -> bool:
         return self._state.may_act and self._state.eligibility.ready and not self._state.reading_leases
@@ -152,7 +150,7 @@ class RebalanceController:
             frozen, placements = state.eligibility.frozen, status.placements
             verdict = await self._review(may_rebalance=may_rebalance)
             if status.stale:
-                break
+                return None
             status.cause = status.cause or verdict.cause
             if verdict.rebalances and not status.replanning:
                 continue  # It has found drift. Moves that are pending need not be made and then undone.
@@ -163,28 +161,17 @@ class RebalanceController:
             if verdict.flows:
                 await self._enter_moves(verdict, placements)
             return verdict
-        return None
 
     async def _review(self, *, may_rebalance: bool) -> Review:
         state = self._state
-        snapshot = Snapshot(
-            {cell: len(nodes) for cell, nodes in state.ledger.cells.items()},
-            dict(state.states),
-            {name: scheduler.weight for name, scheduler in state.schedulers.items()},
-            {name: state.maintainer.describe(name) for name in state.states},
-        )
+        weights = {name: scheduler.weight for name, scheduler in state.schedulers.items()}
+        snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe)
         tolerance = None if state.eligibility.catching_up else state.policy.tolerance
-        return await state.environment.compute(
-            partial(
-                review,
-                snapshot,
-                tolerance,
-                self._status.cause,
-                may_rebalance=may_rebalance,
-                pause=state.pause,
-            ),
-            size=_ARC_COST * len({node_class for node_class, _ in snapshot.counts}) * len(snapshot.active),
+        work = partial(
+            review, snapshot, tolerance, self._status.cause, state.pause, may_rebalance=may_rebalance
         )
+        classes = len({node_class for node_class, _ in snapshot.counts})
+        return await state.environment.compute(work, size=_ARC_COST * classes * len(snapshot.active))
 
     async def _enter_moves(self, verdict: Review, placements: int) -> None:
         """Unless this is a replanning, workers have gone on placing nodes since the snapshot.
@@ -199,10 +186,10 @@ class RebalanceController:
         async for name, source, move in state.environment.in_batches(chosen):
             if state.term != term:
                 return
-            if state.moves[name].under_way and ledger.destination(name) == source:
-                state.changes.emit(changes.MoveAbandoned(move.cause))
-            elif name not in ledger or ledger.destination(name) != source:
+            if name not in ledger or ledger.destination(name) != source:
                 continue
+            if state.moves[name].under_way:
+                state.changes.emit(changes.MoveAbandoned(move.cause))
             elif self._status.placements != placements:
                 placement.place(state, name)
                 self._nodes_changed = True  # The review has not judged this outcome.

@@ -139,7 +139,7 @@ class Stage:
         def add(node: Node) -> None:
             self._count_move(Node(node.name), node)
 
-        handlers = Handlers(add=add, update=self._count_move, delete=lambda _: None, health=lambda: None)
+        handlers = Handlers(add, update=self._count_move)
         reflector = Reflector(self.client, resource, handlers, _WATCH_TIMEOUT)
         self._start(reflector.run())
         return reflector
