@@ -2,16 +2,19 @@
 
 import asyncio
 import random
+import re
+import textwrap
+from pathlib import Path
 
+from maintainer import EnqueueReason, Move
 from shuffler import node_shuffler
-from shuffler.cluster.changes import Moved
 from shuffler.runtime.retry import Failure
 from shuffler.settings import Settings
 from tests.simulation.api import Refusal
 from tests.simulation.network import Link
 from tests.simulation.promises import describe
 from tests.simulation.scenario import Scenario
-from tests.simulation.world import World, simulated
+from tests.simulation.world import World, owner_of, simulated
 
 
 class NoReporter:
@@ -64,15 +67,27 @@ def test_a_simulated_controller_draws_on_no_randomness_but_its_own(monkeypatch):
 
 
 @simulated()
-async def test_a_subscriber_hears_each_move_once(world):
-    world.add_schedulers("a", "b")
-    world.add_nodes(6)
-    heard = []
-    world.start().shuffler.state.changes.subscribe(heard.append, Moved)
+async def test_the_controller_in_the_guide_needs_nothing_but_the_state(world, caplog):
+    guide, defined = (Path(__file__).parents[2] / "docs/contributing.md").read_text(), {"__name__": "guide"}
+    exec(textwrap.dedent(re.search("```python\n(.*?)```", guide, re.DOTALL)[1]), defined)
+    world.add_schedulers("a")
+    running = asyncio.create_task(defined["UnownedController"](world.start().shuffler.state).run())
     await world.rest()
-    assert sorted((change.before.name, change.move.target) for change in heard) == sorted(
-        world.owners().items()
-    )
+    assert "Some nodes have no owner" not in caplog.text
+    world.add_nodes(1)
+    await world.until(lambda: "Some nodes have no owner" in caplog.text, within=1)
+    running.cancel()
+
+
+@simulated()
+async def test_a_move_that_is_set_in_the_state_is_carried_out(world):
+    world.add_schedulers("a", "b")
+    first, *_ = world.add_nodes(3, owners="ab")
+    state = world.start().shuffler.state
+    await world.rest()
+    state.moves.set(first, Move("b", EnqueueReason.TOO_MANY_NODES, "another controller wants it"))
+    await world.rest()
+    assert [(write.name, owner_of(write.after)) for write in world.writes()] == [(first, "b")]
 
 
 @simulated()
