@@ -36,7 +36,6 @@ class RebalanceStatus:
     cause: str | None = None  # Of an exact plan that is due.
     partial_cause: str | None = None  # Of one that had to leave out frozen nodes, and will be made again.
     totals: Counter[str] = field(default_factory=Counter)  # The last review's targets, and placements since.
-    placements: int = 0  # How many nodes have been placed without a plan.
 
     @property
     def moves_valid(self) -> bool:

@@ -1,34 +1,54 @@
 """Who gets the nodes that must leave their owner, or have none, when no other node is to move.
 
 One node or many, the order is that of an exact plan: totals, then pools. But totals count as the exact plan
-would leave them. Drift that is tolerated is no reason to share out a new pool unfairly, which would then
-cost moves. Among the schedulers that the totals allow, the one furthest short in the pool goes first.
+would leave them, as long as they really stay within the tolerance. Drift that is tolerated is no reason to
+share out a new pool unfairly, which would then cost moves.
 """
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Mapping
+from fractions import Fraction
 from zlib import crc32
 
 from maintainer import Ledger
+from shuffler.units import NodeCount
 
 
-def place(
+def choose_owner(
     node: str,
     ledger: Ledger,
     weights: Mapping[str, int],
     scores: Mapping[str, int],
     planned: Mapping[str, int],
+    tolerance: NodeCount | None,
 ) -> str | None:
-    """One node, in O(schedulers). `planned` has the totals of the last exact plan, with placements since."""
-    pool = ledger.group(node).pool
-    ahead = _ahead({name: ledger.loads.get(name, 0) for name in weights}, weights) & _ahead(planned, weights)
+    """For one node, in O(schedulers). `planned` has the last exact plan's totals, with placements since."""
+    pool, totals = ledger.group(node).pool, {name: ledger.loads.get(name, 0) for name in weights}
+    names = list(weights)
+    if pool and names:  # Without pools, the shortest in the pool is the shortest in total.
+        ahead = _ahead(totals, weights) & _ahead(planned, weights)
+        names = [name for name in names if name not in ahead]
+        names = _within_tolerance(names, totals, weights, tolerance) if tolerance else names
 
     def rank(name: str) -> tuple[tuple[float, float], int, int, str]:
-        fullness = _fullness(ledger.pool_loads.get((pool, name), 0), ledger.loads.get(name, 0), weights[name])
+        fullness = _fullness(ledger.pool_loads.get((pool, name), 0), totals[name], weights[name])
         return fullness, -scores.get(name, 0), crc32(f"{node}/{name}".encode()), name
 
-    return min(weights.keys() - ahead, key=rank, default=None)
+    return min(names, key=rank, default=None)
+
+
+def _within_tolerance(
+    names: list[str], totals: Mapping[str, int], weights: Mapping[str, int], tolerance: NodeCount
+) -> list[str]:
+    """Those who would be too short without the node, or else those who would not have too many with it."""
+    nodes, all_weight = sum(totals.values()) + 1, sum(weights.values())
+    shares = {weight: Fraction(nodes * weight, all_weight) for weight in set(weights.values())}
+    least = {weight: math.floor(share) - tolerance.of(share) for weight, share in shares.items()}
+    most = {weight: math.ceil(share) + tolerance.of(share) for weight, share in shares.items()}
+    short = [name for name in names if totals[name] < least[weights[name]]]
+    return short or [name for name in names if totals[name] < most[weights[name]]] or names
 
 
 def deal(

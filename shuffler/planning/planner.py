@@ -95,15 +95,15 @@ class Plan:
         return sum(flow.nodes for flow in self.flows)
 
 
-def plan(snapshot: Snapshot) -> Plan:
-    """The exact plan: the fairest there is, with the fewest moves."""
+def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
+    """The fairest there is, with the fewest moves. Without `rebalance`, only nodes that must leave move."""
     pool_targets = Counter[tuple[Pool, str]]()
     members: dict[tuple[Pool, frozenset[str]], list[Cell]] = {}
     staying = _Counts(Counter)
     for cell in _in_order(snapshot.counts):
         node_class, owner = cell
         takers = snapshot.takers(node_class, owner)
-        if owner in snapshot.active and not takers:
+        if owner in snapshot.active and (not takers or (owner in takers and not rebalance)):
             takers = frozenset([owner])
         if owner in takers:
             staying[node_class.pool][owner] += snapshot.counts[cell]

@@ -3,11 +3,12 @@
 The controller carries its verdict out. `plan`, `explain` and the page show it.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
-from maintainer import Cell, EnqueueReason, Move, SchedulerState
+from maintainer import Cell, EnqueueReason, Move, Pool, SchedulerState
 from shuffler.api.objects import Pause
 from shuffler.planning.choice import Scores, choose_nodes
 from shuffler.planning.drift import drift
@@ -20,7 +21,7 @@ from shuffler.units import NodeCount
 class Review:
     snapshot: Snapshot
     exact: Plan
-    flows: list[Flow]  # What should move now. It is always a part of `exact`, so no node moves twice.
+    flows: list[Flow]  # What should move now. It is always a part of `exact`.
     cause: str | None  # Why all of `exact` is called for, now or later.
     rebalances: bool  # It is called for now. Otherwise only nodes that cannot stay move.
     common_cause: str | None  # What each move records. None: why its own node must leave.
@@ -29,6 +30,14 @@ class Review:
     def unmade(self) -> int:
         """The moves of the exact plan that wait if it has a cause, and are tolerated if not."""
         return self.exact.moves - sum(flow.nodes for flow in self.flows)
+
+    @cached_property
+    def pool_sizes(self) -> Counter[tuple[Pool, str | None]]:
+        """What each scheduler has of each pool after `flows`."""
+        sizes = Counter[tuple[Pool, str | None]]()
+        for (node_class, owner), count in self.snapshot.after(self.flows).counts.items():
+            sizes[node_class.pool, owner] += count
+        return sizes
 
     def describe(self) -> str:
         return joined([self._why(flow.source, flow.reason) for flow in self.flows])
@@ -68,9 +77,22 @@ def review(
             found = found or why_leaving(flow.source, flow.reason, snapshot.describe)
     if found is None and tolerance is not None:
         found = _drift(snapshot.after(placed), replace(exact, flows=rest), tolerance)
+        if found and placed and (other := _place_by_totals(snapshot, tolerance)):
+            return other
     if found and may_rebalance and pause is None:
         return Review(snapshot, exact, exact.flows, found, rebalances=True, common_cause=found)
     return Review(snapshot, exact, placed, found, rebalances=False, common_cause=cause)
+
+
+def _place_by_totals(snapshot: Snapshot, tolerance: NodeCount) -> Review | None:
+    """The exact plan's placements count on its other moves. Without those, the real totals may fit better."""
+    placed = plan(snapshot, rebalance=False).flows
+    after = snapshot.after(placed)
+    rest = plan(after)
+    if _drift(after, rest, tolerance):
+        return None
+    exact = replace(rest, flows=placed + rest.flows)
+    return Review(snapshot, exact, placed, cause=None, rebalances=False, common_cause=None)
 
 
 def _drift(snapshot: Snapshot, exact: Plan, tolerance: NodeCount) -> str | None:

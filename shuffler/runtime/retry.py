@@ -1,7 +1,7 @@
 """The one way to try again: a reconcile returns a `Result`, and one table holds the backoffs."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from enum import Enum, auto
 from itertools import islice
 
@@ -47,7 +47,7 @@ class Done(Struct, frozen=True):
 class Wait(Struct, frozen=True):
     """Reconcile again when the object changes, when `on` is woken, or at `until`."""
 
-    on: Hashable = None
+    on: str = ""  # In words, what it waits for.
     until: float = NEVER
 
 
@@ -66,8 +66,8 @@ class Waitlist:
 
     def __init__(self, requeue: Callable[[str], None]) -> None:
         self._requeue = requeue
-        self._waits: dict[str, tuple[Hashable, asyncio.TimerHandle | None]] = {}
-        self._names: dict[Hashable, dict[str, None]] = {}  # Holds no empty ones.
+        self._waits: dict[str, tuple[str, asyncio.TimerHandle | None]] = {}
+        self._names: dict[str, dict[str, None]] = {}  # Holds no empty ones.
 
     def add(self, name: str, wait: Wait) -> None:
         self.discard(name)
@@ -87,10 +87,10 @@ class Waitlist:
             if not self._names[on]:
                 del self._names[on]
 
-    def waiting(self, on: Hashable, most: int | None = None) -> list[str]:
+    def waiting(self, on: str, most: int | None = None) -> list[str]:
         return list(islice(self._names.get(on, ()), most))
 
-    def wake(self, on: Hashable, most: int | None = None) -> None:
+    def wake(self, on: str, most: int | None = None) -> None:
         for name in self.waiting(on, most):
             self._end(name)
 

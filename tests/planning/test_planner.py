@@ -13,7 +13,7 @@ import pytest
 from maintainer import Group, Ledger, SchedulerState
 from shuffler.planning.choice import choose_nodes
 from shuffler.planning.drift import drift
-from shuffler.planning.placement import place
+from shuffler.planning.placement import choose_owner
 from shuffler.planning.planner import Snapshot, plan
 from shuffler.planning.review import review
 from shuffler.units import NodeCount
@@ -162,6 +162,7 @@ def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_10
         partitions.add(None, pool=pool)
     partitions.rebalance()
     names, events, extra, planned = list(ledger), 1000, 0, Counter(ledger.sizes)
+    tolerance = NodeCount.parse("2%")
     for event in range(events):
         if rng.random() < 0.5:
             ledger.remove(names.pop(rng.randrange(len(names))))
@@ -169,8 +170,8 @@ def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_10
             names.append(name := f"new{event}")
             ledger.set_owner(name, None)
             ledger.set_group(name, Group(tuple(rng.choices(pools, commonness))))
-            ledger.set_owner(name, place(name, ledger, partitions.weights, {}, planned))
-        verdict = review(partitions.snapshot(), NodeCount.parse("2%"))
+            ledger.set_owner(name, choose_owner(name, ledger, partitions.weights, {}, planned, tolerance))
+        verdict = review(partitions.snapshot(), tolerance)
         planned = verdict.exact.targets
         if verdict.rebalances:
             extra += len(partitions.rebalance())

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from shuffler.api import keys
+from shuffler.plugins import Reads
 from tests.simulation.promises import check_still
 from tests.simulation.world import NODES, simulated
 
@@ -61,3 +62,32 @@ async def test_totals_come_before_pools_where_pins_keep_both_from_being_even(
     world.add_nodes(200, owners="b", zone="b")
     got = await arrive(world, how, 100, zone="b")
     assert all(abs(got[name] - expected.get(name, 0)) <= 1 for name in "ab")
+
+
+@arriving
+@simulated(spread_by=("zone",))
+async def test_totals_stay_within_the_tolerance_though_the_pool_is_short_of_one_scheduler(world, how):
+    world.add_schedulers("a", "b")
+    world.add_nodes(20, owners="aaabb", zone="east")
+    world.add_nodes(20, owners="aabbb", zone="west")
+    assert await arrive(world, how, 4, zone="east") == {"a": 2, "b": 2}
+
+
+@simulated()
+async def test_a_plan_that_single_placements_overtake_still_follows_the_scores(world):
+    class Prefers:
+        async def reads(self, schedulers):
+            return Reads(labels=["zone"])
+
+        async def score(self, node, scheduler):
+            return float(node.labels["zone"] == scheduler.name)
+
+    world.registry.plugins["Prefers"], world.environment = Prefers, {"largest_inline": 0}
+    world.add_schedulers(*"abcd")
+    world.start()
+    await world.rest()
+    world.set_faults(write_time=0.5)
+    wanted = {name: zone for zone in "abcd" for name in world.add_nodes(250, zone=zone)}
+    await world.rest()
+    assert world.sizes() == dict.fromkeys("abcd", 250)
+    assert len(wanted.items() & world.owners().items()) > 900

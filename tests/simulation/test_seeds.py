@@ -4,7 +4,6 @@ import math
 import os
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import pytest
 from msgspec import structs
 
 from maintainer import SchedulerMaintainer
-from shuffler.cluster.status import RebalanceStatus
 from shuffler.controllers.node.handoff import driver, protocol
 from shuffler.controllers.node.handoff.budget import Budget
 from shuffler.controllers.rebalance import controller as rebalance
@@ -112,11 +110,7 @@ def test_a_plan_with_needless_moves_is_found(monkeypatch):
 
 def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypatch):
     def with_new_nodes_alone(snapshot, tolerance, cause, pause, **options):
-        fixed = Counter()
-        for (node_class, owner), count in snapshot.counts.items():
-            stays = owner in snapshot.active
-            fixed[node_class._replace(takers=frozenset([owner])) if stays else node_class, owner] += count
-        flows = planner.plan(replace(snapshot, counts=fixed)).flows
+        flows = planner.plan(snapshot, rebalance=False).flows
         cause = cause or review(snapshot.after(flows), tolerance, None, pause, **options).cause
         return review(snapshot, tolerance, cause, pause, **options)
 
@@ -126,7 +120,7 @@ def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypa
 
 
 def test_a_plan_on_a_thread_that_races_with_single_placements_is_found(monkeypatch):
-    monkeypatch.setattr(RebalanceStatus, "placements", property(lambda _: 0, lambda *_: None))
+    monkeypatch.setattr(rebalance.RebalanceController, "_overtaken", lambda *_: False)
     with pytest.raises(Violation, match=r"Still|Fair"):
         run(WITH_POOLS_AND_THREADS)
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from maintainer import EnqueueReason, NodeClass
 from shuffler.api import keys
 from shuffler.api.objects import Node
-from shuffler.cluster import changes, placement
+from shuffler.cluster import changes, decisions
 from shuffler.cluster.state import ClusterState
 from shuffler.cluster.status import Eligibility
 from shuffler.plugins.framework import NOBODY, Decision, SchedulerSet
@@ -182,8 +182,8 @@ class Round(Eligibility):
         if node_class == state.ledger.group(name):
             return
         state.ledger.set_group(name, node_class)
-        if (move := state.moves[name].move) and not placement.still_good(state, name, move):
-            placement.call_off(state, name, move)
+        if (move := state.moves[name].move) and not decisions.still_good(state, name, move):
+            decisions.call_off(state, name, move)
             if move.reason is EnqueueReason.TOO_MANY_NODES:
                 state.changes.emit(changes.MoveAbandoned(move.cause))
         state.changes.emit(changes.NodeClassChanged(name))

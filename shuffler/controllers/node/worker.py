@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from maintainer import EnqueueReason, Move
 from shuffler.api import keys
 from shuffler.api.objects import Pause
-from shuffler.cluster import placement
-from shuffler.cluster.changes import MoveChanged
+from shuffler.cluster import decisions
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.handoff.driver import HandoffDriver
@@ -20,6 +19,7 @@ from shuffler.kube.errors import KubeError
 from shuffler.planning.rules import why_leaving
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
@@ -56,7 +56,7 @@ class Worker:
     def _back_off(self, item: NodeToBeProcessed, failure: Failure) -> None:
         count = self.state.moves.failed(item.name, failure)
         if count >= _REFUSED_AFTER.get(failure, count + 1) and (item.throttled or failure is Failure.DENIED):
-            placement.refused(self.state, item.name)
+            decisions.refused(self.state, item.name)
         self.queue.back_off(item.name, self.state.environment.backoff(failure, count))
 
     async def _try(self, item: NodeToBeProcessed) -> Result:
@@ -84,8 +84,7 @@ class Worker:
             return Wait(NEXT_REVIEW)
         move = self._decide(machine)
         if move and move.reason.disruptive and not item.reason.disruptive:
-            state.changes.emit(MoveChanged(item.name))  # It must wait its turn under the rate limit.
-            return Done()
+            return Wait(until=now())  # For its turn under the rate limit.
         if state.settings.dry_run:
             if move or item.reason is EnqueueReason.ANNOTATION_MISMATCH:
                 owner = move.target if move else machine.primary.owner
@@ -104,7 +103,7 @@ class Worker:
 
     def _decide(self, machine: Machine) -> Move | None:
         state, name, inactive = self.state, machine.name, EnqueueReason.INACTIVE_SCHEDULER
-        placement.place(state, name)
+        decisions.place(state, name)
         move, owner, must_leave = state.moves[name].move, state.ledger.owner(name), state.must_leave(name)
         if move and move.reason is not inactive and must_leave is inactive:
             # The owner has died since the move was decided, and the record must say why no handoff follows.

@@ -9,8 +9,8 @@ from collections import Counter
 from datetime import timedelta
 from functools import partial
 
-from maintainer import EnqueueReason, SchedulerState
-from shuffler.cluster import changes, placement
+from maintainer import EnqueueReason, Pool, SchedulerState
+from shuffler.cluster import changes, decisions
 from shuffler.cluster.moves import MovePhase
 from shuffler.cluster.state import UNFINISHED, ClusterState
 from shuffler.controllers.rebalance.baseline import Baseline
@@ -54,7 +54,8 @@ class RebalanceController:
             if not self._may_review():
                 return
             started, status = now(), self._status
-            status.replanning, status.stale, self._nodes_changed = status.stale, False, False
+            status.replanning = status.stale
+            status.stale = self._nodes_changed = False
             try:
                 verdict = await self._rebalance()
             finally:
@@ -81,7 +82,8 @@ class RebalanceController:
                 status.cause = "the policy changed"
             case changes.TermChanged():
                 self._baseline = Baseline(state)
-                status.cause, status.partial_cause = UNFINISHED if state.ledger.moves else None, None
+                status.cause = UNFINISHED if state.ledger.moves else None
+                status.partial_cause = None
                 if state.settings.rebalance_delay:
                     self._delay.extend()
         self._baseline.admit_unheard()
@@ -142,42 +144,43 @@ class RebalanceController:
         baseline.note_departures()
         if not state.waiting_for_plugins:
             self._redo_partial_plan()
-        while True:
-            may_rebalance = now() >= self._fair_at()
-            if status.cause and may_rebalance and not status.replanning:
-                status.replanning = True
-                await self._call_off_moves()
-            frozen, placements = state.eligibility.frozen, status.placements
-            verdict = await self._review(may_rebalance=may_rebalance)
-            if status.stale:
-                return None
-            status.cause = status.cause or verdict.cause
-            if verdict.rebalances and not status.replanning:
-                continue  # It has found drift. Moves that are pending need not be made and then undone.
-            if verdict.rebalances:
-                status.cause, status.partial_cause = None, verdict.cause if frozen else None
-                baseline.planned_exactly()
-            status.scheduler_changes, status.totals = baseline.changes(), Counter(verdict.exact.targets)
-            if verdict.flows:
-                await self._enter_moves(verdict, placements)
-            return verdict
 
-    async def _review(self, *, may_rebalance: bool) -> Review:
-        state = self._state
+        frozen, verdict = state.eligibility.frozen, None
+        if status.replanning or not status.cause or now() < self._fair_at():
+            verdict = await self._review()
+        if not (status.replanning or status.stale) and (verdict is None or verdict.rebalances):
+            status.replanning = True  # An exact plan replaces the pending moves, rather than undoing them.
+            await self._call_off_moves()
+            frozen, verdict = state.eligibility.frozen, await self._review()
+        if verdict is None:
+            return None
+
+        if verdict.rebalances:
+            status.partial_cause = verdict.cause if frozen else None
+            status.cause = None
+            baseline.planned_exactly()
+        status.scheduler_changes = baseline.changes()
+        status.totals = Counter(verdict.exact.targets)
+        if verdict.flows:
+            await self._enter_moves(verdict)
+        return verdict
+
+    async def _review(self) -> Review | None:
+        """None if a change has made it worthless meanwhile."""
+        state, status, may_rebalance = self._state, self._status, now() >= self._fair_at()
         weights = {name: scheduler.weight for name, scheduler in state.schedulers.items()}
         snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe)
         tolerance = None if state.eligibility.catching_up else state.policy.tolerance
-        work = partial(
-            review, snapshot, tolerance, self._status.cause, state.pause, may_rebalance=may_rebalance
+        verdict = await state.environment.compute(
+            partial(review, snapshot, tolerance, status.cause, state.pause, may_rebalance=may_rebalance),
+            size=_ARC_COST * len({node_class for node_class, _ in snapshot.counts}) * len(snapshot.active),
         )
-        classes = len({node_class for node_class, _ in snapshot.counts})
-        return await state.environment.compute(work, size=_ARC_COST * classes * len(snapshot.active))
+        if status.stale:
+            return None
+        status.cause = status.cause or verdict.cause
+        return verdict
 
-    async def _enter_moves(self, verdict: Review, placements: int) -> None:
-        """Unless this is a replanning, workers have gone on placing nodes since the snapshot.
-
-        If they have placed any, the review's counts no longer hold, and the rest are placed as those were.
-        """
+    async def _enter_moves(self, verdict: Review) -> None:
         state, ledger, term = self._state, self._state.ledger, self._state.term
         sources = {(flow.node_class, flow.source) for flow in verdict.flows}
         cells = {cell: set(ledger.cells.get(cell, ())) for cell in sources}
@@ -190,12 +193,17 @@ class RebalanceController:
                 continue
             if state.moves[name].under_way:
                 state.changes.emit(changes.MoveAbandoned(move.cause))
-            elif self._status.placements != placements:
-                placement.place(state, name)
-                self._nodes_changed = True  # The review has not judged this outcome.
+            elif self._overtaken(verdict, ledger.group(name).pool, move.target):
+                decisions.place(state, name)
             elif ledger.group(name).allows(move.target):
-                state.moves.set(name, placement.detour(state, name, move))
+                state.moves.set(name, decisions.detour(state, name, move))
+        self._nodes_changed |= not self._status.replanning  # No review has seen what the workers placed.
         state.changes.emit(changes.MovesPlanned(verdict))
+
+    def _overtaken(self, verdict: Review, pool: Pool, target: str) -> bool:
+        """Unless this is a replanning, workers go on placing nodes, and may have filled the target's room."""
+        full = self._state.ledger.pool_loads.get((pool, target), 0) >= verdict.pool_sizes[pool, target]
+        return full and not self._status.replanning
 
     async def _call_off_moves(self) -> str | None:
         """All that can be. Returns the cause of the rebalance that this interrupts, if any.
@@ -206,8 +214,8 @@ class RebalanceController:
         async for name in state.environment.in_batches(list(state.ledger.moves)):
             record = state.moves[name]
             stands = record.under_way and not (withdraw and record.phase is MovePhase.OFFERED)
-            if (move := record.move) and not (stands and placement.still_good(state, name, move)):
+            if (move := record.move) and not (stands and decisions.still_good(state, name, move)):
                 if move.reason is EnqueueReason.TOO_MANY_NODES:
                     interrupted = move.cause
-                placement.call_off(state, name, move)
+                decisions.call_off(state, name, move)
         return interrupted

@@ -1,6 +1,7 @@
 """Whole handoffs on virtual time: each pairing, and all that can happen in the middle of one."""
 
 import json
+import math
 from asyncio import sleep
 
 import pytest
@@ -298,3 +299,17 @@ async def test_nodes_without_a_live_owner_do_not_wait_for_a_scheduler_that_refus
     world.delete_scheduler("old")
     world.add_nodes(4)
     await world.until(lambda: world.sizes().keys() <= {"new", "willing"}, within=3)
+
+
+@pytest.mark.parametrize("rate", [100, math.inf])
+def test_a_node_whose_only_taker_is_backing_off_is_left_alone_meanwhile(rate):
+    @simulated(max_moves_per_second=rate)
+    async def script(world):
+        world.schedulers.refusing.add("new")
+        await join(world, nodes=4)
+        world.set_spec("old", weight=0)
+        await sleep(600)
+        sample = world.leader().shuffler.metrics.registry.get_sample_value
+        assert sample("workqueue_work_duration_seconds_count", {"name": "nodes"}) < 200
+
+    script()

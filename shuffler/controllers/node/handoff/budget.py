@@ -29,7 +29,7 @@ class Budget:
     def wait(self, node: Node) -> Wait:
         self._wanted[node.owner] = None
         self._wakeup.set()
-        return Wait((Budget, node.owner))
+        return Wait(_slot_of(node.owner))
 
     def take(self, node: Node) -> bool:
         """False if the node holds a slot already."""
@@ -53,8 +53,8 @@ class Budget:
                 if taken_at < overdue and name not in self._state.ledger.moves:
                     self.give_back(name)  # Its write got no answer, and no watch has shown it by now.
             for owner in list(self._wanted):
-                self._waitlist.wake((Budget, owner), max(self._spare(owner), 0))
-                if not self._waitlist.waiting((Budget, owner), 1):
+                self._waitlist.wake(_slot_of(owner), max(self._spare(owner), 0))
+                if not self._waitlist.waiting(_slot_of(owner), 1):
                     del self._wanted[owner]
 
     def _spare(self, owner: str | None) -> int:
@@ -68,3 +68,7 @@ class Budget:
             self.take(node)
         elif slot and (node is None or node.version != slot[0].version):
             self.give_back(change.name)
+
+
+def _slot_of(owner: str | None) -> str:
+    return f"a slot of {owner}"

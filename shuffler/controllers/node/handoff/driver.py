@@ -4,7 +4,7 @@ from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Outcome, Phase
 from shuffler.api.objects import Kind, Node
-from shuffler.cluster import placement
+from shuffler.cluster import decisions
 from shuffler.cluster.changes import HandoffEnded
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.moves import MovePhase
@@ -23,6 +23,8 @@ from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
+
+_AGREEMENT = "a scheduler that is backing off to agree"
 
 
 class HandoffDriver:
@@ -102,9 +104,9 @@ class HandoffDriver:
         for phase, scheduler in asked.items():
             if (next_try := self._backoffs[phase].next_try(scheduler)) > now():
                 if scheduler == target and self._state.must_leave(name):
-                    placement.refused(self._state, name)
+                    decisions.refused(self._state, name)
                 if self._state.ledger.destination(name) == target:
-                    return Wait(SchedulerBackoff, next_try)
+                    return Wait(_AGREEMENT, next_try)
                 return _retry(name, f"{scheduler} keeps refusing or ignoring handoffs")
         for phase, scheduler in asked.items():
             self._backoffs[phase].asking(scheduler)
@@ -112,7 +114,7 @@ class HandoffDriver:
 
     def _agreed(self, phase: Phase, scheduler: str) -> None:
         if self._backoffs[phase].agreed(scheduler):
-            self._waitlist.wake(SchedulerBackoff)
+            self._waitlist.wake(_AGREEMENT)
 
     async def _end(self, machine: Machine, move: Move | None, outcome: Outcome) -> Result:
         state, node, record = self._state, machine.primary, self._state.moves[machine.name]
@@ -136,7 +138,7 @@ class HandoffDriver:
                 if offered or not state.must_leave(
                     node.name
                 ):  # Another target does not help with the source.
-                    placement.refused(state, node.name)
+                    decisions.refused(state, node.name)
                 verb = "refused" if outcome is Outcome.REFUSED else f"timed out in {handoff.phase} on"
                 return _retry(node.name, f"{asked} {verb} the handoff")
         return Done()

@@ -3,7 +3,8 @@
 from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.cluster.changes import MoveAbandoned, NodePlaced
 from shuffler.cluster.state import ClusterState
-from shuffler.planning import placement, rules
+from shuffler.planning import rules
+from shuffler.planning.placement import choose_owner
 
 
 def place(state: ClusterState, name: str) -> None:
@@ -14,7 +15,6 @@ def place(state: ClusterState, name: str) -> None:
         cause = rules.why_leaving(state.ledger.owner(name), reason, state.maintainer.describe)
         state.moves.set(name, Move(target, reason, cause), quietly=True)  # It is queued, as it must leave.
         state.rebalance.totals[target] += 1
-        state.rebalance.placements += 1
         state.changes.emit(NodePlaced())
 
 
@@ -36,7 +36,8 @@ def refused(state: ClusterState, name: str) -> None:
         return
     if state.must_leave(name):
         record.refused_by = frozenset([*(record.refused_by or ()), record.move.target])
-        state.moves.set(name, detour(state, name, record.move))
+        if (move := detour(state, name, record.move)) != record.move:
+            state.moves.set(name, move)
     elif record.refused_by is None:
         record.refused_by = frozenset()
         state.changes.emit(MoveAbandoned(record.move.cause))
@@ -60,7 +61,9 @@ def _best_target(state: ClusterState, name: str) -> str | None:
         record.refused_by = frozenset()
     for each in record.refused_by or ():
         weights.pop(each, None)
-    return placement.place(name, state.ledger, weights, state.scores.get(name, {}), state.rebalance.totals)
+    scores, status = state.scores.get(name, {}), state.rebalance
+    tolerance = None if status.cause else state.policy.tolerance
+    return choose_owner(name, state.ledger, weights, scores, status.totals, tolerance)
 
 
 def _paused(state: ClusterState, name: str) -> bool:
