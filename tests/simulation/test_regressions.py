@@ -6,6 +6,7 @@ from asyncio import sleep
 import pytest
 
 from shuffler.api import keys
+from shuffler.units import NodeCount
 from tests.controllers.handoff.stage import ACKNOWLEDGE, ends_with, join, reaches, steps
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
 from tests.simulation.world import HEARTBEAT_LEASES, NODES, ROSTER, simulated
@@ -140,3 +141,16 @@ async def test_an_old_beat_that_only_a_list_shows_gets_a_dead_scheduler_no_nodes
     assert not world.writes(since)
     world.silent.remove("b")
     await world.until(lambda: world.sizes() == {"a": 2, "b": 2}, within=20)
+
+
+@simulated(tolerance=NodeCount.parse("2"))
+async def test_schedulers_that_a_new_leader_finds_deleted_cost_no_move_when_they_return(world):
+    """Gödel's dispatcher deletes them in an outage, which may also have ended the leader's term."""
+    world.add_nodes(15, owners="aaaaaabbbbccccc")
+    world.start()
+    await sleep(10)
+    for name in "abc":
+        world.add_schedulers(name, source="status")
+        await sleep(5)
+    await world.rest()
+    assert not world.writes()

@@ -16,7 +16,9 @@ class Baseline:
         self._schedulers = state.schedulers
         # A value of None: it had nodes, but was Unknown and left out of the plan, or has been Inactive since.
         self._planned: dict[str, _Terms | None] = {}
-        self._unheard: set[str] = set()  # Found Unknown and empty when the term began.
+        self._unheard: set[str] = (
+            set()
+        )  # Unknown when the term began, and without nodes or without a Scheduler.
         self._started = False
 
     def start(self) -> None:
@@ -24,8 +26,8 @@ class Baseline:
         if not self._started:
             self._started = True
             self._planned = {name: self._terms(name) for name in self._unknown_owners() + self._taking_part()}
-            unknown = (name for name in self._schedulers if self._states.get(name) is SchedulerState.UNKNOWN)
-            self._unheard = set(unknown) - self._planned.keys()
+            unknown = (name for name, state in self._states.items() if state is SchedulerState.UNKNOWN)
+            self._unheard = {name for name in unknown if self._planned.get(name) is None}
 
     def planned_exactly(self) -> None:
         self._planned = dict.fromkeys(self._unknown_owners())
