@@ -25,7 +25,7 @@ def still_good(state: ClusterState, name: str, move: Move) -> bool:
 
 def call_off(state: ClusterState, name: str, move: Move) -> None:
     if move.reason.disruptive and state.must_leave(name) is EnqueueReason.INACTIVE_SCHEDULER:
-        state.moves.clear_failures(name)  # Whatever held up a move from its owner, that owner is gone now.
+        state.moves.update(name, failures={})  # Whatever held up a move from its owner, that is gone now.
     state.moves.set(name, None)
 
 
@@ -35,11 +35,11 @@ def refused(state: ClusterState, name: str) -> None:
     if record.move is None:
         return
     if state.must_leave(name):
-        record.refused_by = frozenset([*(record.refused_by or ()), record.move.target])
+        state.moves.update(name, refused_by=frozenset([*(record.refused_by or ()), record.move.target]))
         if (move := detour(state, name, record.move)) != record.move:
             state.moves.set(name, move)
     elif record.refused_by is None:
-        record.refused_by = frozenset()
+        state.moves.update(name, refused_by=frozenset())
         state.changes.emit(MoveAbandoned(record.move.cause))
 
 
@@ -58,8 +58,8 @@ def _best_target(state: ClusterState, name: str) -> str | None:
         if state.states.get(each) is SchedulerState.ACTIVE and node_class.allows(each)
     }
     if record.refused_by and record.refused_by.issuperset(weights):  # All have had their turn.
-        record.refused_by = frozenset()
-    for each in record.refused_by or ():
+        state.moves.update(name, refused_by=frozenset())
+    for each in state.moves[name].refused_by or ():
         weights.pop(each, None)
     scores, status = state.scores.get(name, {}), state.rebalance
     tolerance = None if status.cause else state.policy.tolerance

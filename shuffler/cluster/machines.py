@@ -69,13 +69,15 @@ class Machines:
         self._compare(node.name)
         return True
 
-    def overlay(self, node: Node) -> None:
-        """Store the reply to a write or read. It cannot bring back an object that has been deleted."""
+    def overlay(self, node: Node) -> bool:
+        """Store the reply to a write or read, if it is news. It cannot bring back a deleted object."""
         cached = self.cached(node)
         if cached and cached.uid == node.uid and is_older(cached.version, than=node.version):
             self._objects[node.kind][node.name] = node
             self._ahead[node.kind].add(node.name)
             self._compare(node.name)
+            return True
+        return False
 
     def expect_list(self, kind: Kind) -> None:
         """Let the coming list win over earlier replies. After an etcd restore its versions are lower."""

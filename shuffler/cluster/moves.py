@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from enum import Enum, auto
-from types import MappingProxyType
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from maintainer import Ledger, Move
 from shuffler.api.handoff import Handoff, Outcome, Phase
@@ -12,8 +12,6 @@ from shuffler.cluster.changes import MoveChanged
 from shuffler.runtime.broadcaster import Broadcaster
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import now
-
-_NO_FAILURES: Mapping[Failure, int] = MappingProxyType({})
 
 
 class MovePhase(Enum):
@@ -25,7 +23,7 @@ class MovePhase(Enum):
     RELEASING = auto()
 
 
-class MoveRecord(Struct, gc=False):
+class MoveRecord(Struct, frozen=True, gc=False):
     """Nothing in it needs to survive the process. A new leader starts from the handoff annotation."""
 
     move: Move | None = None  # The target, reason and cause. None once it is called off.
@@ -37,7 +35,7 @@ class MoveRecord(Struct, gc=False):
     since: float = 0.0  # When this leader first saw the handoff's phase.
     drained: Outcome | None = None  # How the wait for the old owner's pods has ended.
     # These outlast a move that is called off, so that planning it again does not reset the backoff.
-    failures: Mapping[Failure, int] = _NO_FAILURES
+    failures: Mapping[Failure, int] = {}
     refused_by: frozenset[str] | None = None  # Not None: plans pick the node last, and avoid these targets.
 
     @property
@@ -48,79 +46,71 @@ class MoveRecord(Struct, gc=False):
     def releasing(self) -> bool:
         return self.handoff is not None and self.handoff.phase is Phase.RELEASING
 
-    def end_write(self) -> None:
-        """No write can still land, so only a handoff keeps the move under way."""
-        if self.handoff is None:
-            self.phase = MovePhase.PLANNED
-        elif self.under_way:
-            self.phase = MovePhase.RELEASING if self.releasing else MovePhase.OFFERED
-
-    def decide(self, move: Move | None) -> None:
-        if not (move and self.move and move.target == self.move.target):
-            self.permitted, self.denial = False, None
-        self.move, self.phase = move, MovePhase.PLANNED  # An old write that lands is a change like any other.
-
 
 class Moves:
     """Keeps the records, and the ledger's pending moves equal to theirs."""
 
     def __init__(self, ledger: Ledger, changes: Broadcaster) -> None:
         self._ledger = ledger
+        self._pending = ledger.moves
         self._changes = changes
-        self._records: dict[str, MoveRecord] = {}  # Holds no blank ones.
+        self._records: dict[str, MoveRecord] = {}  # Only those that say more than the ledger does.
 
     def __getitem__(self, name: str) -> MoveRecord:
-        """A blank one, which is not kept, if nothing is known of the node's move."""
-        return self._records.get(name) or MoveRecord()
+        return self._records.get(name) or MoveRecord(self._pending.get(name))
 
     def to_avoid(self) -> set[str]:
         """The nodes that a plan should pick last."""
         return {name for name, r in self._records.items() if r.under_way or r.refused_by is not None}
 
     def set(self, name: str, move: Move | None, *, quietly: bool = False) -> None:
-        """Decide a move, or with None call it off."""
+        """Decide a move, or with None call it off. An old write that lands is a change like any other."""
         self._ledger.set_move(name, move)
-        record = self[name]
-        record.decide(self._ledger.moves.get(name))
-        self._store(name, record)
+        if record := self._records.get(name):
+            move = self._pending.get(name)
+            if not (move and record.move and move.target == record.move.target):
+                self.update(name, permitted=False, denial=None)
+            self.update(name, move=move, phase=MovePhase.PLANNED)
         if not quietly:
             self._changes.emit(MoveChanged(name))
 
+    def update(self, name: str, **fields: object) -> None:
+        record = replace(self[name], **fields)
+        if record != MoveRecord(record.move) and name in self._ledger:
+            self._records[name] = record
+        else:
+            self._records.pop(name, None)
+
+    def end_write(self, name: str) -> None:
+        """No write can still land, so only a handoff keeps the move under way."""
+        if (record := self[name]).under_way:
+            in_handoff = MovePhase.RELEASING if record.releasing else MovePhase.OFFERED
+            self.update(name, phase=in_handoff if record.handoff else MovePhase.PLANNED)
+
     def failed(self, name: str, failure: Failure) -> int:
         """Returns how many failures of this kind the node has had in a row."""
-        record = self[name]
-        record.failures = {**record.failures, failure: record.failures.get(failure, 0) + 1}
-        self._store(name, record)
+        count = self[name].failures.get(failure, 0) + 1
+        self.update(name, failures={**self[name].failures, failure: count})
         self._changes.emit(MoveChanged(name))
-        return record.failures[failure]
-
-    def clear_failures(self, name: str) -> None:
-        if record := self._records.get(name):
-            record.failures = _NO_FAILURES
-            self._store(name, record)
+        return count
 
     def observe(self, name: str, handoff: Handoff | None) -> bool:
         """Follow the node, once the ledger has. True if a refusal may have taken it off the plan."""
-        record, refused = self[name], False
+        record = self[name]
         if record.handoff != handoff:
-            record.handoff, record.since, record.drained = handoff, now(), None
-        if name not in self._ledger.moves:
-            refused, record.refused_by = record.refused_by is not None, None
-            record.decide(None)
-        self._store(name, record)
-        return refused
+            self.update(name, handoff=handoff, since=now() if handoff else 0.0, drained=None)
+        if name in self._pending:
+            return False
+        if name in self._records:
+            self.update(
+                name, move=None, phase=MovePhase.PLANNED, permitted=False, denial=None, refused_by=None
+            )
+        return record.refused_by is not None
 
     def restart(self) -> dict[str, Handoff]:
         """Forget all but the handoffs, and return those. Time on standby does not count against them."""
-        for name in list(self._ledger.moves):
+        for name in list(self._pending):
             self.set(name, None)
         handoffs = {name: record.handoff for name, record in self._records.items() if record.handoff}
         self._records = {name: MoveRecord(handoff=handoff, since=now()) for name, handoff in handoffs.items()}
         return handoffs
-
-    def _store(self, name: str, record: MoveRecord) -> None:
-        kept = record.move or record.handoff or record.failures or record.refused_by is not None
-        if kept and name in self._ledger:
-            self._records[name] = record
-        else:
-            self._records.pop(name, None)

@@ -94,8 +94,8 @@ class ClusterState:
         """What a write or a read of `cached` has shown to be stored."""
         if stored is None or stored.uid != cached.uid:
             self.machines.forget(cached)
-        else:
-            self.machines.overlay(stored)
+        elif not self.machines.overlay(stored):
+            return
         self._node_changed(cached.name)
 
     def forget_node(self, node: Node) -> None:
@@ -149,7 +149,7 @@ class ClusterState:
         for name, handoff in self.moves.restart().items():
             if term:
                 self.moves.set(name, resumed(handoff, self.must_leave(name), UNFINISHED))
-                self.moves[name].phase = MovePhase.WRITING
+                self.moves.update(name, phase=MovePhase.WRITING)
         self.changes.emit(TermChanged(was_leading))
 
     def set_pause(self, pause: Pause | None) -> None:

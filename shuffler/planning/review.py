@@ -4,7 +4,7 @@ The controller carries its verdict out. `plan`, `explain` and the page show it.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -44,7 +44,7 @@ class Review:
 
     def moves(
         self, cells: Mapping[Cell, Collection[str]], scores: Scores, avoid: Set[str]
-    ) -> list[tuple[str, str | None, Move]]:
+    ) -> Iterator[tuple[str, str | None, Move]]:
         """Each node that should move, with the destination that it has without this move."""
 
         @cache
@@ -52,7 +52,7 @@ class Review:
             return Move(target, reason, self._why(source, reason))
 
         chosen = choose_nodes(self.flows, cells, scores, avoid)
-        return [(name, flow.source, move(flow.source, flow.target, flow.reason)) for name, flow in chosen]
+        return ((name, flow.source, move(flow.source, flow.target, flow.reason)) for name, flow in chosen)
 
     def _why(self, source: str | None, reason: EnqueueReason) -> str:
         return self.common_cause or why_leaving(source, reason, self.snapshot.describe)

@@ -52,7 +52,7 @@ class Permits:
             return Done()
         if record.denial:
             log.recurring("A move was denied; retrying with backoff", node=node.name, why=record.denial)
-            record.denial = None
+            self._state.moves.update(node.name, denial=None)
             return Retry(Failure.DENIED)
         if node.name in self._attempts:
             return Wait()
@@ -86,8 +86,7 @@ class Permits:
                     await framework.unreserve(node, target, reserved)
             raise
         if not attempt.ended.is_set():
-            record = state.moves[node.name]
-            record.permitted, record.denial = denial is None, denial
+            state.moves.update(node.name, permitted=denial is None, denial=denial)
             state.changes.emit(MoveChanged(node.name))
         if denial is None:
             await attempt.ended.wait()

@@ -48,8 +48,8 @@ class Worker:
                     case Retry(failure, rest):
                         self._back_off(item, failure)
                         await asyncio.sleep(rest)
-                    case Done() if item.name not in self.state.ledger.moves:
-                        self.state.moves.clear_failures(item.name)
+                    case Done() if (record := self.state.moves[item.name]).failures and not record.move:
+                        self.state.moves.update(item.name, failures={})
             finally:
                 self.queue.done(item.name)
 
@@ -63,12 +63,12 @@ class Worker:
         try:
             return await self._reconcile(item)
         except OutdatedError:
-            self.state.moves[item.name].end_write()
+            self.state.moves.end_write(item.name)
             return Retry(Failure.CONFLICT)
         except KubeError as error:
             log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
             if not error.may_have_landed:
-                self.state.moves[item.name].end_write()
+                self.state.moves.end_write(item.name)
             rest = busy_delay(error, self.state.environment.random)
             return Retry(Failure.ERROR if rest or error.may_have_landed else Failure.REJECTED, rest or 0)
 

@@ -186,6 +186,7 @@ class RebalanceController:
         cells = {cell: set(ledger.cells.get(cell, ())) for cell in sources}
         choose = partial(verdict.moves, cells, dict(state.scores), state.moves.to_avoid())
         chosen = await state.environment.compute(choose, size=sum(map(len, cells.values())))
+        del cells, choose  # The copies are as large as the cluster, and need not outlive the choice.
         async for name, source, move in state.environment.in_batches(chosen):
             if state.term != term:
                 return

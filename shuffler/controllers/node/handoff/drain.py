@@ -59,7 +59,7 @@ class Drains:
                 if waiting.get(name) == entry:
                     del waiting[name]
                 if self._is_current(name, batch):
-                    state.moves[name].drained = outcome
+                    state.moves.update(name, drained=outcome)
                     state.changes.emit(MoveChanged(name))
         del self._waiting[source]
 

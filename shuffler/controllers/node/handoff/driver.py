@@ -41,10 +41,10 @@ class HandoffDriver:
 
     async def step(self, machine: Machine, move: Move | None) -> Result:
         """Without a move, or with one to another target, this aborts the handoff that the node shows."""
-        node, record = machine.primary, self._state.moves[machine.name]
+        node, moves = machine.primary, self._state.moves
         if move is None:
             return await self._end(machine, None, Outcome.ABORTED)
-        record.phase = MovePhase.WRITING
+        moves.update(node.name, phase=MovePhase.WRITING)
         match next_step(self._situation(node, move)):
             case Outcome() as outcome:
                 result = await self._end(machine, move, outcome)
@@ -55,8 +55,8 @@ class HandoffDriver:
             case Awaiting.DRAIN:
                 result = self._drains.wait(node.name)
             case Awaiting.ANSWER:
-                result = Wait(until=record.since + self._state.settings.handoff_timeout)
-        record.end_write()
+                result = Wait(until=moves[node.name].since + self._state.settings.handoff_timeout)
+        moves.end_write(node.name)
         return result
 
     def _situation(self, node: Node, move: Move) -> Situation:
@@ -118,13 +118,12 @@ class HandoffDriver:
 
     async def _end(self, machine: Machine, move: Move | None, outcome: Outcome) -> Result:
         state, node, record = self._state, machine.primary, self._state.moves[machine.name]
-        handoff, since = record.handoff, record.since  # The reply clears them.
         if move and outcome.commits:
             await self._writer.move(machine, move, label_for(state, node, move.target))
         else:
             reason = move.reason if move else EnqueueReason.ANNOTATION_MISMATCH
             await self._writer.set_handoff(node, None, label_for(state, node, node.owner), reason)
-        if handoff is None:
+        if (handoff := record.handoff) is None:
             return Done()
         state.changes.emit(HandoffEnded(outcome))
         log.debug("Handoff ended", node=node.name, source=handoff.source, to=handoff.target, result=outcome)
@@ -133,7 +132,7 @@ class HandoffDriver:
         if outcome.commits:
             self._agreed(handoff.phase, asked)
         elif outcome is not Outcome.ABORTED:
-            self._backoffs[handoff.phase].failed(asked, since)
+            self._backoffs[handoff.phase].failed(asked, record.since)
             if node.name in state.ledger.moves:
                 if offered or not state.must_leave(
                     node.name
