@@ -5,7 +5,6 @@ import os
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, closing
-from importlib import metadata
 from urllib.parse import urlencode
 
 import aiohttp
@@ -18,6 +17,7 @@ from shuffler.kube.connection.sessions import Sessions
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.transport import Request, Response
 from shuffler.runtime.timing import Watchdog
+from shuffler.version import VERSION
 
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
 
@@ -46,7 +46,7 @@ class Connection:
         self.namespace = settings.namespace
         self._settings = settings
         self._host = settings.server.raw_authority
-        self._headers = (("User-Agent", _user_agent()), *settings.impersonation)
+        self._headers = (("User-Agent", f"node-shuffler/{VERSION}"), *settings.impersonation)
         self._on_response = on_response or (lambda code, method, host: None)
         self._credentials = Credentials(settings)
         self._sessions = Sessions()
@@ -159,13 +159,6 @@ class Connection:
         proxy = self._settings.proxy
         through = f" through proxy {proxy.origin()}" if proxy else ""
         return UnreachableError(f"cannot reach {self.server}{through}: {cause}")
-
-
-def _user_agent() -> str:
-    try:
-        return f"node-shuffler/{metadata.version('node-shuffler')}"
-    except metadata.PackageNotFoundError:  # Run from a source tree that was never installed.
-        return "node-shuffler/unknown"
 
 
 def _retry_after(answer: aiohttp.ClientResponse) -> float | None:
