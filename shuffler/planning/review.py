@@ -3,12 +3,11 @@
 The controller carries its verdict out. `plan`, `explain` and the page show it.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
-from maintainer import Cell, EnqueueReason, Move, Pool, SchedulerState
+from maintainer import Cell, EnqueueReason, Move, SchedulerState
 from shuffler.api.objects import Pause
 from shuffler.planning.choice import Scores, choose_nodes
 from shuffler.planning.drift import drift
@@ -30,14 +29,6 @@ class Review:
     def unmade(self) -> int:
         """The moves of the exact plan that wait if it has a cause, and are tolerated if not."""
         return self.exact.moves - sum(flow.nodes for flow in self.flows)
-
-    @cached_property
-    def pool_sizes(self) -> Counter[tuple[Pool, str | None]]:
-        """What each scheduler has of each pool after `flows`."""
-        sizes = Counter[tuple[Pool, str | None]]()
-        for (node_class, owner), count in self.snapshot.after(self.flows).counts.items():
-            sizes[node_class.pool, owner] += count
-        return sizes
 
     def describe(self) -> str:
         return joined([self._why(flow.source, flow.reason) for flow in self.flows])

@@ -91,3 +91,26 @@ async def test_a_plan_that_single_placements_overtake_still_follows_the_scores(w
     await world.rest()
     assert world.sizes() == dict.fromkeys("abcd", 250)
     assert len(wanted.items() & world.owners().items()) > 900
+
+
+@simulated(spread_by=("zone",), max_moves_per_second=2)
+async def test_schedulers_that_swap_relabelled_nodes_move_no_others(world):
+    """Each gives and gets nodes of one pool in one plan, and must not look full before it has given."""
+
+    def label(name, *, gpu):
+        world.api.patch(NODES, name, {"metadata": {"labels": {"gpu": "yes" if gpu else "no"}}})
+
+    world.add_schedulers(*"abcd")
+    for name in "ab":
+        world.set_spec(name, nodeSelector={"matchLabels": {"gpu": "yes"}})
+    nodes = {(owner, zone): world.add_nodes(6, owner, zone) for owner in "abcd" for zone in "vwxyz"}
+    for name, owner in world.owners().items():
+        label(name, gpu=owner in "ab")
+    world.start()
+    await world.rest()
+
+    for owner, zone in ["ax", "cv", "bz", "ax", "ay", "dy", "dv", "bz"]:
+        label(nodes[owner, zone].pop(), gpu=owner not in "ab")
+    await world.rest()
+
+    check_still(world, since=0, moves=8)

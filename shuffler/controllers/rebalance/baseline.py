@@ -16,9 +16,8 @@ class Baseline:
         self._schedulers = state.schedulers
         # A value of None: it had nodes, but was Unknown and left out of the plan, or has been Inactive since.
         self._planned: dict[str, _Terms | None] = {}
-        self._unheard: set[str] = (
-            set()
-        )  # Unknown when the term began, and without nodes or without a Scheduler.
+        # Unknown when the term began, and without nodes or without a Scheduler.
+        self._unheard: set[str] = set()
         self._started = False
 
     def start(self) -> None:

@@ -6,10 +6,11 @@ Nodes that come and go are placed one by one, and get an exact plan only once th
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
 
-from maintainer import EnqueueReason, Pool, SchedulerState
+from maintainer import Cell, EnqueueReason, SchedulerState
 from shuffler.cluster import changes, decisions
 from shuffler.cluster.moves import MovePhase
 from shuffler.cluster.state import UNFINISHED, ClusterState
@@ -187,6 +188,7 @@ class RebalanceController:
         choose = partial(verdict.moves, cells, dict(state.scores), state.moves.to_avoid())
         chosen = await state.environment.compute(choose, size=sum(map(len, cells.values())))
         del cells, choose  # The copies are as large as the cluster, and need not outlive the choice.
+        planned = verdict.snapshot.after(verdict.flows).counts
         async for name, source, move in state.environment.in_batches(chosen):
             if state.term != term:
                 return
@@ -194,16 +196,16 @@ class RebalanceController:
                 continue
             if state.moves[name].under_way:
                 state.changes.emit(changes.MoveAbandoned(move.cause))
-            elif self._overtaken(verdict, ledger.group(name).pool, move.target):
+            elif self._overtaken((ledger.group(name), move.target), planned):
                 decisions.place(state, name)
             elif ledger.group(name).allows(move.target):
                 state.moves.set(name, decisions.detour(state, name, move))
         self._nodes_changed |= not self._status.replanning  # No review has seen what the workers placed.
         state.changes.emit(changes.MovesPlanned(verdict))
 
-    def _overtaken(self, verdict: Review, pool: Pool, target: str) -> bool:
-        """Unless this is a replanning, workers go on placing nodes, and may have filled the target's room."""
-        full = self._state.ledger.pool_loads.get((pool, target), 0) >= verdict.pool_sizes[pool, target]
+    def _overtaken(self, cell: Cell, planned: Mapping[Cell, int]) -> bool:
+        """Unless this is a replanning, workers go on placing nodes, and may have filled the plan's room."""
+        full = len(self._state.ledger.cells.get(cell, ())) >= planned.get(cell, 0)
         return full and not self._status.replanning
 
     async def _call_off_moves(self) -> str | None:
