@@ -51,16 +51,16 @@ def detour(state: ClusterState, name: str, move: Move) -> Move:
 
 
 def _best_target(state: ClusterState, name: str) -> str | None:
-    node_class, record = state.ledger.group(name), state.moves[name]
+    node_class, refused_by = state.ledger.group(name), state.moves[name].refused_by or frozenset()
     weights = {
         each: scheduler.weight
         for each, scheduler in state.schedulers.items()
         if state.states.get(each) is SchedulerState.ACTIVE and node_class.allows(each)
     }
-    if record.refused_by and record.refused_by.issuperset(weights):  # All have had their turn.
+    if refused_by and refused_by.issuperset(weights):  # All have had their turn.
         state.moves.update(name, refused_by=frozenset())
-    for each in state.moves[name].refused_by or ():
-        weights.pop(each, None)
+    else:
+        weights = {each: weight for each, weight in weights.items() if each not in refused_by}
     scores, status = state.scores.get(name, {}), state.rebalance
     tolerance = None if status.cause else state.policy.tolerance
     return choose_owner(name, state.ledger, weights, scores, status.totals, tolerance)

@@ -36,9 +36,8 @@ class Partitions:
     def snapshot(self):
         return Snapshot.of(self.ledger, self.states, self.weights)
 
-    def rebalance(self, *, rebalance=True):
-        flows = review(self.snapshot(), None, "a test asks for it", may_rebalance=rebalance).flows
-        chosen = choose_nodes(flows, self.ledger.cells, self.scores)
+    def rebalance(self, **options):
+        chosen = choose_nodes(plan(self.snapshot(), **options).flows, self.ledger.cells, self.scores)
         for node, flow in chosen:
             assert self.ledger.owner(node) == flow.source != flow.target
             self.ledger.set_owner(node, flow.target)

@@ -56,11 +56,9 @@ class NodeController:
 
     def _labels_may_change(self, change: changes.Change) -> None:
         schedulers = self._state.schedulers.values()
-        before, self._labelling = (
-            self._labelling,
-            {s.name: bool(s.spec.label_nodes) for s in schedulers if not s.invalid},
-        )
-        self._check_labels |= self._labelling != before or isinstance(change, changes.TermChanged)
+        labelling = {s.name: bool(s.spec.label_nodes) for s in schedulers if not s.invalid}
+        self._check_labels |= labelling != self._labelling or isinstance(change, changes.TermChanged)
+        self._labelling = labelling
 
     def _node_changed(self, change: changes.NodeNews) -> None:
         self._enqueue(change.name)

@@ -24,7 +24,9 @@ from shuffler.runtime.timing import now
 log = Log(__name__)
 
 NEXT_REVIEW = "the next review"
-_REFUSED_AFTER = {Failure.REJECTED: 3, Failure.DENIED: 2}  # Then another target, or another node, is tried.
+# After so many, another target or another node is tried.
+_MOST_REJECTIONS = 3
+_MOST_DENIALS = 2
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class Worker:
 
     def _back_off(self, item: NodeToBeProcessed, failure: Failure) -> None:
         count = self.state.moves.failed(item.name, failure)
-        if count >= _REFUSED_AFTER.get(failure, count + 1) and (item.throttled or failure is Failure.DENIED):
+        rejected = failure is Failure.REJECTED and count >= _MOST_REJECTIONS and item.throttled
+        if rejected or (failure is Failure.DENIED and count >= _MOST_DENIALS):
             decisions.refused(self.state, item.name)
         self.queue.back_off(item.name, self.state.environment.backoff(failure, count))
 

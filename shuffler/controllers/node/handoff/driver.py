@@ -134,9 +134,8 @@ class HandoffDriver:
         elif outcome is not Outcome.ABORTED:
             self._backoffs[handoff.phase].failed(asked, record.since)
             if node.name in state.ledger.moves:
-                if offered or not state.must_leave(
-                    node.name
-                ):  # Another target does not help with the source.
+                # A node that must leave gains nothing from another target if its owner is the one at fault.
+                if offered or not state.must_leave(node.name):
                     decisions.refused(state, node.name)
                 verb = "refused" if outcome is Outcome.REFUSED else f"timed out in {handoff.phase} on"
                 return _retry(node.name, f"{asked} {verb} the handoff")
