@@ -25,9 +25,13 @@ new_command(with_plugin("Picky", Picky))()
 
 
 def rows(page, selector, *columns):
-    """Some columns of the table in `selector`, read at one instant."""
-    texts = page.locator(f"{selector} > table tbody tr").all_inner_texts()
-    return [tuple(text.split("\t")[column].strip() for column in columns) for text in texts]
+    """Some columns of the table in `selector`, read at one instant.
+
+    One script finds and reads the rows. A locator takes two steps, and the page may redraw between them.
+    """
+    read = "rows => [...document.querySelectorAll(rows)].map(row => [...row.cells].map(td => td.innerText))"
+    table = page.evaluate(read, f"{selector} > table tbody tr")
+    return [tuple(cells[column] for column in columns) for cells in table]
 
 
 def tab_to(page, selector):
@@ -36,6 +40,12 @@ def tab_to(page, selector):
         if page.locator(f"{selector}:focus").count():
             return
     raise AssertionError(f"Tab does not reach {selector}")
+
+
+def test_rows_are_read_whole_while_their_table_is_redrawn(page):
+    table = "<table><tr><td>a<td>4</table>"
+    page.set_content(f"<div id=t>{table}</div><script>setInterval(() => t.innerHTML = '{table}')</script>")
+    assert {row for _ in range(50) for row in rows(page, "#t", 0, 1)} == {("a", "4")}
 
 
 def test_a_what_if_foretells_the_sizes_that_the_page_then_follows_without_a_reload(
