@@ -8,6 +8,7 @@ from tests.support.cluster import NODES, OWNER, SCHEDULERS, leases
 from tests.support.waiting import consistently, eventually, eventually_equal
 
 LAST_MOVE = "nodeshuffler.io/last-move"
+WINDOW = "8s"  # For a wait within which the test must take its next step, even on a machine that stalls.
 
 
 def last_move(metadata):
@@ -64,8 +65,10 @@ def test_a_scheduler_recreated_within_the_settle_time_keeps_its_nodes(cluster, c
         cluster.add_scheduler(name)
         cluster.add_nodes(5, owner=name)
     recorder = cluster.record()
-    shuffler = controller("--settle=2s")
+    shuffler = controller(f"--settle={WINDOW}")
     eventually(lambda: shuffler.metric("shuffler_schedulers", state="active") == 2)
+    # The wait at start-up is over, so only the deletion can hold the nodes.
+    eventually_equal(lambda: shuffler.metric("shuffler_partition_target_nodes"), 10)
 
     cluster.delete_scheduler("a")
     eventually(lambda: shuffler.metric("shuffler_unowned_nodes") == 5)
@@ -120,7 +123,7 @@ def test_schedulers_that_join_within_the_rebalance_delay_share_one_plan(cluster,
     cluster.add_scheduler("a")
     cluster.add_nodes(12, owner="a")
     recorder = cluster.record()
-    shuffler = controller("--settle=100ms", "--rebalance-delay=3s")
+    shuffler = controller("--settle=100ms", f"--rebalance-delay={WINDOW}")
 
     cluster.add_scheduler("b")
     eventually_equal(lambda: shuffler.metric("shuffler_imbalance_nodes"), 6)
