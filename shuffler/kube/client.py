@@ -17,6 +17,7 @@ import tenacity
 
 from shuffler.api.objects import is_older
 from shuffler.errors import ShufflerError
+from shuffler.kube.discovery import confirms_absence
 from shuffler.kube.errors import (
     ConflictError,
     ExpiredError,
@@ -59,11 +60,12 @@ class _WatchLine(msgspec.Struct):
 
 class _Status(msgspec.Struct):
     class Details(msgspec.Struct, rename="camel"):
+        name: str = ""
         retry_after_seconds: float | None = None
 
     code: int = HTTPStatus.INTERNAL_SERVER_ERROR
     message: str = ""
-    details: Details | None = None
+    details: Details = msgspec.field(default_factory=Details)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +107,7 @@ class Client:
         self._random = random
         self._transport = transport
         self._timeout = timeout
+        self._absent: set[str] = set()  # Kinds that discovery has not shown, and no list has since.
         self.namespace = transport.namespace
 
     async def get(self, resource: Resource[T], name: str) -> T | None:
@@ -160,7 +163,7 @@ class Client:
         request = Request("GET", resource.path(), silence, params, accept=_accept(resource))
         async with self._transport.stream(request) as response:
             if response.lines is None:
-                raise _refusal(f"watch {resource.describe()}", response)
+                raise await self._error("watch", resource, "", response)
             yield _Events(resource, response.lines)
 
     async def create(self, resource: Resource[T], body: Mapping[str, Any], subresource: str = "") -> T:
@@ -172,13 +175,20 @@ class Client:
         return await self._exchange("create", resource, body["metadata"].get("name", ""), request)
 
     async def patch(
-        self, resource: Resource[T], name: str, patch: Mapping[str, Any], subresource: str = ""
+        self,
+        resource: Resource[T],
+        name: str,
+        patch: Mapping[str, Any],
+        subresource: str = "",
+        *,
+        dry_run: bool = False,
     ) -> T:
         """A JSON merge patch. One that holds `metadata.resourceVersion` applies to that version only."""
         request = Request(
             "PATCH",
             resource.path(name, subresource),
             self._timeout,
+            {"dryRun": "All"} if dry_run else {},
             body=msgspec.json.encode(patch),
             content_type=_MERGE_PATCH,
             accept=_accept(resource),
@@ -188,8 +198,10 @@ class Client:
     async def delete(self, resource: Resource[T], name: str) -> None:
         """Succeeds if the object is gone already."""
         response = await self._transport.send(Request("DELETE", resource.path(name), self._timeout))
-        if response.status >= HTTPStatus.MULTIPLE_CHOICES and response.status != HTTPStatus.NOT_FOUND:
-            raise _refusal(f"delete {resource.describe(name)}", response)
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            error = await self._error("delete", resource, name, response)
+            if not isinstance(error, NotFoundError):
+                raise error
 
     async def _page(self, resource: Resource[T], params: Mapping[str, str]) -> _Page[Any]:
         accept = _METADATA_LIST if resource.metadata_only else JSON
@@ -197,14 +209,25 @@ class Client:
             Request("GET", resource.path(), self._timeout, params, accept=accept)
         )
         if response.status != HTTPStatus.OK:
-            raise _refusal(f"list {resource.describe()}", response)
+            raise await self._error("list", resource, "", response)
+        self._absent.discard(resource.kind)
         return _decode(response.body, _Page[resource.body])  # type: ignore[name-defined]
 
     async def _exchange(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
         response = await self._transport.send(request)
         if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise _refusal(f"{verb} {resource.describe(name)}", response)
+            raise await self._error(verb, resource, name, response)
         return resource.convert(_decode(response.body, resource.body))
+
+    async def _error(self, verb: str, resource: Resource[T], name: str, response: Response) -> KubeError:
+        """Callers forget what is not found, so only the API server itself may say that."""
+        error = _refusal(f"{verb} {resource.describe(name)}", response)
+        if not isinstance(error, NotFoundError) or _status(response).details.name:
+            return error
+        if resource.kind in self._absent or await confirms_absence(self._transport, resource, self._timeout):
+            self._absent.add(resource.kind)
+            return error
+        return StatusError(f"{error}; the API server does not confirm that, so suspect a proxy", error.status)
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,12 +285,16 @@ def _decode(data: bytes | msgspec.Raw, shape: type[_Body]) -> _Body:
     return decoded
 
 
-def _refusal(action: str, response: Response) -> KubeError:
+def _status(response: Response) -> _Status:
     try:
-        status = _decode(response.body, _Status)
+        return _decode(response.body, _Status)
     except UnreachableError:  # Proxies, and the server itself for an unknown kind, answer in plain text.
-        status = _Status(message=response.body.decode(errors="replace"))
+        return _Status(message=response.body.decode(errors="replace"))
+
+
+def _refusal(action: str, response: Response) -> StatusError:
+    status = _status(response)
     detail = " ".join(status.message.split())[:400]
-    retry_after = response.retry_after or (status.details.retry_after_seconds if status.details else None)
+    retry_after = response.retry_after or status.details.retry_after_seconds
     error = _ERRORS.get(response.status, StatusError)
     return error(f"cannot {action}: {response.status} {detail}".rstrip(), response.status, retry_after)

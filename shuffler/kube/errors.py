@@ -26,11 +26,12 @@ class StatusError(KubeError):
         super().__init__(message)
         self.status = status
         self.retry_after = retry_after
-        self.may_have_landed = status >= 500
+        # An admission webhook that is down gives a 500 too, before anything is stored.
+        self.may_have_landed = status >= 500 and "failed calling webhook" not in message
 
 
 class NotFoundError(StatusError):
-    """404: no such object, or no such kind."""
+    """404, from the API server itself: no such object, or no such kind."""
 
 
 class ConflictError(StatusError):

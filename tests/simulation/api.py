@@ -10,11 +10,12 @@ from urllib.parse import unquote
 
 from msgspec import json
 
-from shuffler.kube.resources import NODE_PARTITIONS, NODES, SCHEDULERS
+from shuffler.kube.resources import CNRS, LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS
 from shuffler.kube.transport import Response
 from shuffler.kube.wire import format_time
 
 _WITH_STATUS = {resource.path() for resource in (NODES, SCHEDULERS, NODE_PARTITIONS)}
+_DISCOVERED = NM_NODES, CNRS, SCHEDULERS, NODE_PARTITIONS, LEASES
 
 
 class Change(NamedTuple):
@@ -30,8 +31,9 @@ class Change(NamedTuple):
 
 
 class Refusal(Exception):
-    def __init__(self, code, message):
-        self.code, self.status = code, {"kind": "Status", "code": code, "message": message}
+    def __init__(self, code, message, **details):
+        self.code = code
+        self.status = {"kind": "Status", "code": code, "message": message, "details": details}
 
 
 def merge(target, patch):
@@ -99,10 +101,10 @@ class MemoryApi:
 
     def get(self, collection, name):
         if name not in self.objects[collection]:
-            raise Refusal(404, f"{name} not found")
+            raise Refusal(404, f"{name} not found", name=name)
         return self.objects[collection][name]
 
-    def patch(self, collection, name, patch, subresource="", author=None):
+    def patch(self, collection, name, patch, subresource="", author=None, *, dry_run=False):
         before = self.get(collection, name)
         version = before["metadata"]["resourceVersion"]
         if patch.get("metadata", {}).get("resourceVersion", version) != version:
@@ -112,7 +114,7 @@ class MemoryApi:
         after = merge(before, patch)
         if author and self.admission:
             after = self.admission(before, after)
-        return before if after == before else self._commit(collection, name, before, after, author)
+        return after if dry_run or after == before else self._commit(collection, name, before, after, author)
 
     def delete(self, collection, name, author=None):
         return self._commit(collection, name, self.get(collection, name), None, author)
@@ -130,6 +132,8 @@ class MemoryApi:
 
     def answer(self, request, author=None):
         """The response, and the objects that it shows."""
+        if request.path.count("/") <= 3 and request.path.startswith("/apis"):
+            return Response(200, json.encode(self._discovery(request.path))), []
         collection, name, subresource = route(request.path)
         self.requests[collection].append(request)
         if collection in self.absent:
@@ -138,7 +142,8 @@ class MemoryApi:
             if request.method == "POST":
                 body = self.create(collection, json.decode(request.body), author)
             elif request.method == "PATCH":
-                body = self.patch(collection, name, json.decode(request.body), subresource, author)
+                patch, dry_run = json.decode(request.body), "dryRun" in request.params
+                body = self.patch(collection, name, patch, subresource, author, dry_run=dry_run)
             elif request.method == "DELETE":
                 body = self.delete(collection, name, author)
             else:
@@ -163,6 +168,12 @@ class MemoryApi:
             for change in self.history[since - 1 :]:
                 watch.offer(change)
         return watch
+
+    def _discovery(self, path):
+        served = [each for each in _DISCOVERED if each.path() not in self.absent]
+        if path == "/apis":
+            return {"groups": [{"versions": [{"groupVersion": each.api_version}]} for each in served]}
+        return {"resources": [{"name": each.plural} for each in served if each.path().startswith(path)]}
 
     def _list(self, collection, params):
         if token := params.get("continue"):

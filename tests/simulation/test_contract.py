@@ -15,7 +15,7 @@ from shuffler.runtime.timing import wall_clock
 from tests.simulation.api import MemoryApi
 from tests.simulation.network import Link
 
-ABSENT = replace(NM_NODES, api_version="absent.example.com/v1")
+ABSENT = replace(NM_NODES, api_version="absent.example.com/v1"), replace(NM_NODES, plural="absentees")
 every_kind = pytest.mark.parametrize(
     "kind", [NODES, NM_NODES, CNRS, SCHEDULERS, LEASES.within("default")], ids=lambda kind: kind.plural
 )
@@ -26,7 +26,7 @@ def server(request):
     if request.param == "real":
         return request.getfixturevalue("cluster")
     api = MemoryApi(wall_clock)
-    api.uninstall(ABSENT.path())
+    api.absent = {kind.path() for kind in ABSENT}
     return api
 
 
@@ -68,6 +68,13 @@ async def test_a_patch_merges_and_applies_only_to_the_version_that_it_names(clie
         await annotate(client, kind, first, kept="4")
     assert await annotate(client, kind, second, kept="1") == second
     assert await client.get(kind, "a") == second
+
+
+async def test_a_dry_run_shows_what_a_patch_would_store_and_stores_nothing(client):
+    first = await create(client, NODES, "a")
+    would_be = await client.patch(NODES, "a", {"metadata": {"annotations": {"added": "1"}}}, dry_run=True)
+    assert (would_be.annotations, would_be.version) == ({"added": "1"}, first.version)
+    assert await client.get(NODES, "a") == first
 
 
 @every_kind
@@ -139,10 +146,11 @@ async def test_a_watch_from_a_forgotten_version_expires_inside_its_stream(client
             await changes(events, 1)
 
 
-async def test_a_kind_that_is_not_installed_is_not_found(client):
-    assert await client.get(ABSENT, "a") is None
+@pytest.mark.parametrize("kind", ABSENT, ids=["group", "resource"])
+async def test_a_kind_that_is_not_installed_is_not_found(client, kind):
+    assert await client.get(kind, "a") is None
     with pytest.raises(NotFoundError):
-        await client.list(ABSENT)
+        await client.list(kind)
     with pytest.raises(NotFoundError):
-        async with client.watch(ABSENT, "1", 60):
+        async with client.watch(kind, "1", 60):
             pass
