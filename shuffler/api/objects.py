@@ -171,6 +171,9 @@ class Lease(ApiObject, frozen=True):
         return None if value is None else Pause.MOVES if value == Pause.MOVES else Pause.ALL
 
 
+WRITES_REJECTED = "WritesRejected"  # A reason of the Balanced condition.
+
+
 class Condition(Struct, frozen=True, rename="camel"):
     type: str
     status: str

@@ -18,12 +18,13 @@ from shuffler.settings import Settings
 def status(registry: Any, /, kubeconfig: str | None, context: str | None, output: str, **flags: Any) -> None:
     """Show each scheduler's state, nodes and target."""
     from shuffler.cli.connection import with_client
-    from shuffler.cli.output import print_json, print_table, printable
+    from shuffler.cli.output import print_json, print_table, printable, warn
     from shuffler.inspection.forecast import status_of
 
     found, summary = with_client(
         kubeconfig, context, lambda client: status_of(client, Settings(**flags), registry)
     )
+    warn(found.warnings)
     rows = [
         {"name": p.name, "state": p.state, "nodes": p.nodes, "target": p.target} for p in summary.partitions
     ]

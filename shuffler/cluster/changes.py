@@ -92,6 +92,10 @@ class MovesPlanned(Change, frozen=True):
     review: Review
 
 
+class ReviewOverdue(Change, frozen=True):
+    """The nodes that `RebalanceStatus.exempt` covers are to wait no longer."""
+
+
 class Reviewed(Change, frozen=True):
     review: Review | None  # None if a change has made it worthless.
     seconds: float

@@ -23,6 +23,14 @@ def still_good(state: ClusterState, name: str, move: Move) -> bool:
     return rules.still_good(move, node_class, owner, state.states) and not _paused(state, name)
 
 
+def reconsider(state: ClusterState, name: str) -> None:
+    """Call off a node's move if it is no good any more."""
+    if (move := state.moves[name].move) and not still_good(state, name, move):
+        call_off(state, name, move)
+        if move.reason is EnqueueReason.TOO_MANY_NODES:
+            state.changes.emit(MoveAbandoned(move.cause))
+
+
 def call_off(state: ClusterState, name: str, move: Move) -> None:
     if move.reason.disruptive and state.must_leave(name) is EnqueueReason.INACTIVE_SCHEDULER:
         state.moves.update(name, failures={})  # Whatever held up a move from its owner, that is gone now.
@@ -43,6 +51,11 @@ def refused(state: ClusterState, name: str) -> None:
         state.changes.emit(MoveAbandoned(record.move.cause))
 
 
+def stranded(state: ClusterState) -> set[str]:
+    """The nodes that must leave and cannot be written. Plans leave them out, to be fair without them."""
+    return {name for name in state.moves.rejections if state.must_leave(name)}
+
+
 def detour(state: ClusterState, name: str, move: Move) -> Move:
     """A node that must leave tries the other schedulers before one that it could not be moved to."""
     if move.target in (state.moves[name].refused_by or ()) and state.must_leave(name):
@@ -50,13 +63,18 @@ def detour(state: ClusterState, name: str, move: Move) -> Move:
     return move
 
 
-def _best_target(state: ClusterState, name: str) -> str | None:
-    node_class, refused_by = state.ledger.group(name), state.moves[name].refused_by or frozenset()
-    weights = {
+def takers(state: ClusterState, name: str) -> dict[str, int]:
+    """The schedulers that could be given a node now, with their weights."""
+    node_class = state.ledger.group(name)
+    return {
         each: scheduler.weight
         for each, scheduler in state.schedulers.items()
         if state.states.get(each) is SchedulerState.ACTIVE and node_class.allows(each)
     }
+
+
+def _best_target(state: ClusterState, name: str) -> str | None:
+    weights, refused_by = takers(state, name), state.moves[name].refused_by or frozenset()
     if refused_by and refused_by.issuperset(weights):  # All have had their turn.
         state.moves.update(name, refused_by=frozenset())
     else:

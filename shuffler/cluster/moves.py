@@ -13,6 +13,8 @@ from shuffler.runtime.broadcaster import Broadcaster
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import now
 
+_MOST_FAILURES = 3  # Fewer may be bad luck.
+
 
 class MovePhase(Enum):
     """After the first, a move is under way: a new plan allows for it, for as long as it is still good."""
@@ -42,6 +44,9 @@ class MoveRecord(Struct, frozen=True, gc=False):
     def under_way(self) -> bool:
         return self.phase is not MovePhase.PLANNED
 
+    def keeps_failing(self, *kinds: Failure) -> bool:
+        return any(self.failures.get(kind, 0) >= _MOST_FAILURES for kind in kinds)
+
     @property
     def releasing(self) -> bool:
         return self.handoff is not None and self.handoff.phase is Phase.RELEASING
@@ -55,6 +60,8 @@ class Moves:
         self._pending = ledger.moves
         self._changes = changes
         self._records: dict[str, MoveRecord] = {}  # Only those that say more than the ledger does.
+        # The nodes that need a write which the API server keeps rejecting, each with its last answer.
+        self.rejections: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> MoveRecord:
         return self._records.get(name) or MoveRecord(self._pending.get(name))
@@ -111,6 +118,7 @@ class Moves:
         """Forget all but the handoffs, and return those. Time on standby does not count against them."""
         for name in list(self._pending):
             self.set(name, None)
+        self.rejections.clear()
         handoffs = {name: record.handoff for name, record in self._records.items() if record.handoff}
         self._records = {name: MoveRecord(handoff=handoff, since=now()) for name, handoff in handoffs.items()}
         return handoffs

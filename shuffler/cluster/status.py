@@ -36,6 +36,8 @@ class RebalanceStatus:
     cause: str | None = None  # Of an exact plan that is due.
     partial_cause: str | None = None  # Of one that had to leave out frozen nodes, and will be made again.
     totals: Counter[str] = field(default_factory=Counter)  # The last review's targets, and placements since.
+    # Empty unless a review is overdue. Then the nodes of these owners, and those in a handoff, go on without.
+    exempt: frozenset[str | None] = frozenset()
 
     @property
     def moves_valid(self) -> bool:

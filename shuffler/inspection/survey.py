@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from maintainer import SchedulerState, state_by_age
-from shuffler.api.objects import Kind, Node, Pause, Scheduler
+from shuffler.api.objects import WRITES_REJECTED, Kind, Node, Pause, Scheduler
 from shuffler.cluster.machines import Machine, Machines
 from shuffler.kube.client import Client, list_all
 from shuffler.kube.leader_lease import find_leader_lease
@@ -50,6 +50,7 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
         # The leader leaves no node with an owner that has no Scheduler, so it has given those up.
         owners = {machine.primary.owner for machine in nodes.values()}
         states = dict.fromkeys(sorted(filter(None, owners)), SchedulerState.INACTIVE) | states
+    conditions = (condition for status in published.values() for condition in status.conditions)
     return Survey(
         schedulers,
         states,
@@ -58,6 +59,7 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
         leader,
         leader_lease.pause,
         targets if published.keys() == schedulers.keys() else None,
+        [condition.message for condition in conditions if condition.reason == WRITES_REJECTED][:1],
     )
 
 

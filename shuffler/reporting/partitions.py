@@ -1,14 +1,16 @@
 """Keeps one NodePartition for each Scheduler, for `kubectl get` and `kubectl wait`."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from maintainer import SchedulerState
-from shuffler.api.objects import Condition, NodePartition, PartitionStatus
-from shuffler.cluster.changes import NodeChanged, Reviewed, SchedulersChanged
+from shuffler.api.objects import WRITES_REJECTED, Condition, NodePartition, PartitionStatus
+from shuffler.cluster.changes import MoveChanged, NodeChanged, Reviewed, SchedulersChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
@@ -19,18 +21,21 @@ from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.supervision import run_all
-from shuffler.runtime.timing import Wakeup
+from shuffler.runtime.timing import NEVER, Wakeup, now
 from shuffler.units import format_duration
 
 log = Log(__name__)
 
-_REST = 0.25  # After a pass, and as much again for each write in it. Node writes come first.
+_REST = 0.25  # After a pass.
+_MOST_WRITES = 10  # In a pass, so that a new Scheduler never waits behind all the others.
 
 
 def balanced(partition: Partition, summary: Summary) -> Condition:
     """The Balanced condition, without its time."""
     if partition.state is SchedulerState.UNKNOWN:
         status, reason, message = "Unknown", "SchedulerUnknown", partition.description
+    elif summary.rejections:
+        status, reason, message = "False", WRITES_REJECTED, summary.rejections
     elif summary.balanced and summary.waiting_for_plugins:
         status, reason, message = "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
     elif summary.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):
@@ -44,6 +49,13 @@ def balanced(partition: Partition, summary: Summary) -> Condition:
     return Condition("Balanced", status, reason, message)
 
 
+class _Attempt(Struct, frozen=True):
+    """The last write of one NodePartition."""
+
+    not_before: float = -math.inf  # Of the next.
+    failures: int = 0
+
+
 class PartitionPublisher:
     """Writes only what differs. Nothing that the controller decides depends on it."""
 
@@ -51,47 +63,59 @@ class PartitionPublisher:
         self._state = state
         self._client = client
         self._summary = summary  # None when this replica must not write.
+        self._attempts: dict[str, _Attempt] = {}
         self._wakeup = Wakeup()
         notice, timeout = self._wakeup.notice, state.settings.watch_timeout
         handlers = Handlers[NodePartition](notice, notice, notice)
         self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
-        state.changes.subscribe(notice, NodeChanged, SchedulersChanged, Reviewed)
+        state.changes.subscribe(notice, NodeChanged, MoveChanged, SchedulersChanged, Reviewed)
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._keep_publishing)
 
     async def _keep_publishing(self) -> None:
-        failures, environment = 0, self._state.environment
         while True:
-            await self._wakeup.wait()
-            writes, error = await self._publish()
-            failures = failures + 1 if error else 0
-            if error:
-                log.recurring("Cannot write a NodePartition", problem=str(error))
-                self._wakeup.set()
-            rest = busy_delay(error, environment.random) or environment.backoff(Failure.STATUS, failures)
-            await asyncio.sleep(rest + _REST * (1 + writes))
+            await self._wakeup.wait(await self._publish())
+            await asyncio.sleep(_REST)
 
-    async def _publish(self) -> tuple[int, KubeError | None]:
+    async def _publish(self) -> float:
+        """One pass. Returns when the next is due."""
         if self._reflector.problem or not self._reflector.installed or not (summary := self._summary()):
-            return 0, None
+            return NEVER
         wanted = {partition.name: partition for partition in summary.partitions if partition.registered}
-        writes, failure = 0, None
-        for name in sorted(wanted.keys() | self._reflector.objects.keys()):
+        self._attempts = {
+            name: self._attempts.get(name, _Attempt()) for name in wanted.keys() | self._reflector.objects
+        }
+        outdated = []
+        for name, attempt in self._attempts.items():
             stored = self._reflector.objects.get(name)
             status = self._status(wanted[name], summary, stored) if name in wanted else None
-            if stored and status and stored.status == status:
-                continue
+            if not (stored and stored.status == status):
+                outdated.append(
+                    (_only_counts_differ(stored, status), attempt.not_before, name, stored, status)
+                )
+        due = sorted(entry for entry in outdated if entry[1] <= now())
+        for only_counts, _, name, stored, status in due[:_MOST_WRITES]:
             if not self._summary():
                 break
-            writes += 1
-            try:
-                await self._write(name, stored, status)
-            except (ConflictError, NotFoundError):
-                self._wakeup.set()  # The watch is behind.
-            except KubeError as error:
-                failure = error
-        return writes, failure
+            await self._try_write(name, stored, status)
+            if only_counts and summary.imbalance:
+                break  # They are out of date again at once, and node writes come first.
+        return min((self._attempts[entry[2]].not_before for entry in outdated), default=NEVER)
+
+    async def _try_write(
+        self, name: str, stored: NodePartition | None, status: PartitionStatus | None
+    ) -> None:
+        environment, failures = self._state.environment, 0
+        try:
+            await self._write(name, stored, status)
+        except (ConflictError, NotFoundError):
+            pass  # The watch is behind.
+        except KubeError as error:
+            log.recurring("Cannot write a NodePartition", problem=str(error))
+            failures = self._attempts[name].failures + 1
+            await asyncio.sleep(busy_delay(error, environment.random) or 0)
+        self._attempts[name] = _Attempt(now() + environment.backoff(Failure.STATUS, failures), failures)
 
     def _status(
         self, partition: Partition, summary: Summary, stored: NodePartition | None
@@ -115,3 +139,9 @@ class PartitionPublisher:
         stored = stored or await self._client.create(NODE_PARTITIONS, {"metadata": {"name": name}})
         patch = {"metadata": {"resourceVersion": stored.version}, "status": msgspec.to_builtins(status)}
         await self._client.patch(NODE_PARTITIONS, name, patch, "status")
+
+
+def _only_counts_differ(stored: NodePartition | None, status: PartitionStatus | None) -> bool:
+    if stored is None or status is None:
+        return False
+    return replace(stored.status, nodes=status.nodes, target_nodes=status.target_nodes) == status

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shuffler.cluster import changes
+from shuffler.cluster import changes, decisions
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.reporting.events import Events
@@ -10,7 +10,7 @@ from shuffler.reporting.history import History
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.progress import Progress
-from shuffler.reporting.summary import Summary, summarize
+from shuffler.reporting.summary import Summary, describe_rejections, summarize
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
@@ -43,15 +43,17 @@ class Reporter:
         if not state.may_act:
             return None
         sizes, pending = state.ledger.sizes, len(state.ledger.moves) + progress.deferred
+        pending += sum(name not in state.ledger.moves for name in decisions.stranded(state))
         return replace(
             summarize(
                 state.states, state.schedulers, sizes, progress.targets, pending, state.maintainer.describe
             ),
-            balanced=state.rebalance.settled and not progress.carrying_out,
+            balanced=state.rebalance.settled and not (progress.carrying_out or state.moves.rejections),
             waiting_for_plugins=state.waiting_for_plugins,
             unplaceable=progress.unplaceable,
             paused=state.pause is not None,
             causes=progress.causes,
+            rejections=describe_rejections(state.moves.rejections),
         )
 
     def _summary_once_planned(self) -> Summary | None:

@@ -1,9 +1,12 @@
 """The partitions in figures, as both the metrics and `shuffler status` show them."""
 
+import heapq
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 from maintainer import SchedulerState
+
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,14 @@ class Summary:
     waiting_for_plugins: bool = False  # The last exact plan had to leave nodes out, and will be made again.
     paused: bool = False
     causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
+    rejections: str | None = None  # The nodes that cannot be written, and why.
+
+
+def describe_rejections(answers: Mapping[str, str]) -> str | None:
+    if not (names := heapq.nsmallest(_MOST_NAMED, answers)):
+        return None
+    more = f" and {len(answers) - len(names)} more" if len(answers) > len(names) else ""
+    return f"Writes to {', '.join(names)}{more} keep being rejected, and are retried: {answers[names[0]]}"
 
 
 def summarize(

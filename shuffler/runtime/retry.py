@@ -56,6 +56,7 @@ class Retry(Struct, frozen=True):
 
     failure: Failure
     rest: float = 0.0  # A busy server gets a rest from the worker, not just from this object.
+    answer: str = ""  # The server's, if it refused.
 
 
 Result = Done | Wait | Retry

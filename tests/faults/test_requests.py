@@ -9,11 +9,10 @@ import pytest
 
 from shuffler.kube.client import LONGEST_RETRY_AFTER, busy_delay
 from shuffler.kube.errors import StatusError
+from tests.faults.admission import denying
 from tests.support.cluster import CNRS, NMNODES, NODES
 from tests.support.proxy import answer, drop, lose_reply, rewrite_events
 from tests.support.waiting import consistently, eventually, eventually_equal
-
-ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 
 
 def gaps(calls):
@@ -153,26 +152,7 @@ def forbidden(cluster, proxy):
 
 @contextlib.contextmanager
 def denied_by_policy(cluster, proxy):
-    def is_denied():
-        options = {"params": {"dryRun": "All"}, "headers": {"Content-Type": "application/merge-patch+json"}}
-        return cluster.request("PATCH", f"{NODES}/refused", data="{}", **options).status_code == 422
-
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["nodes"]}
-    specs = {
-        f"{ADMISSION}/validatingadmissionpolicies": {
-            "matchConstraints": {"resourceRules": [rule]},
-            "validations": [{"expression": "object.metadata.name != 'refused'"}],
-        },
-        f"{ADMISSION}/validatingadmissionpolicybindings": {
-            "policyName": "refuse-one-node",
-            "validationActions": ["Deny"],
-        },
-    }
-    with contextlib.ExitStack() as stack:
-        for collection, spec in specs.items():
-            cluster.create(collection, {"metadata": {"name": "refuse-one-node"}, "spec": spec})
-            stack.callback(cluster.delete, f"{collection}/refuse-one-node")
-        eventually(is_denied)
+    with denying(cluster, "object.metadata.name != 'refused'", "refused", {}):
         yield 422
 
 

@@ -53,12 +53,13 @@ class Process:
 class VirtualEnvironment(Environment):
     """Work on a thread takes time, and reads its input at any moment of that, while the loop goes on."""
 
+    shortest_thread: float = 0
     longest_thread: float = 0.1
 
     async def on_thread(self, work):
-        await asyncio.sleep(self.random.uniform(0, self.longest_thread / 2))
+        await asyncio.sleep(self.random.uniform(self.shortest_thread, self.longest_thread) / 2)
         result = work()
-        await asyncio.sleep(self.random.uniform(0, self.longest_thread / 2))
+        await asyncio.sleep(self.random.uniform(self.shortest_thread, self.longest_thread) / 2)
         return result
 
 

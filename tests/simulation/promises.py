@@ -9,6 +9,7 @@ from fractions import Fraction
 from shuffler.api import keys
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import EVENTS, NODE_PARTITIONS
+from shuffler.runtime.timing import now
 from tests.simulation.api import merge
 from tests.simulation.network import LONGEST_DELAY
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
@@ -50,6 +51,11 @@ def longest_lag(settings):
     return settings.watch_timeout + 4 * LONGEST_DELAY
 
 
+def longest_hold(settings):
+    """The longest that a node without a live owner waits for a plan, as the docs give it."""
+    return 10 * settings.settle + 2
+
+
 def describe(change):
     before, after = (owner_of(body) if body else "-" for body in (change.before, change.after))
     who = change.author.link.name if change.author else "world"
@@ -68,6 +74,18 @@ def check_covered(world, promise="Covered"):
         for name, body in world.api.objects[kind].items():
             if name in owners and not owner_of(body) == owners[name] in alive:
                 require(False, promise, f"{kind}/{name} has {owner_of(body)}, its machine {owners[name]}")
+
+
+async def check_placed(world, but=()):
+    """Each node that has no live owner now gets one soon, unless no write to it is let through."""
+
+    def waiting():
+        return {name for name, owner in world.owners().items() if owner not in world.alive()} - set(but)
+
+    found, within = waiting(), longest_hold(world.settings) + 10
+    deadline = now() + within
+    await world.until(lambda: not found & waiting() or now() > deadline)
+    require(not found & waiting(), "Placed", f"{sorted(found & waiting())} have waited for {within} s")
 
 
 def check_fair(world, *, exact, promise="Fair"):

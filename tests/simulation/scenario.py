@@ -1,4 +1,7 @@
-"""What one seed does: a cold start, a storm, and then quiet trials whose moves can be counted exactly."""
+"""What one seed does: a cold start, a storm, and then quiet trials whose moves can be counted exactly.
+
+Some seeds end with an ordeal, in which the trouble does not let up.
+"""
 
 import asyncio
 import random
@@ -7,6 +10,7 @@ from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.settings import Settings
 from shuffler.units import NodeCount
 from tests.simulation.handoff_promises import check_handed_over, check_handoff_history, check_handoffs_end
+from tests.simulation.ordeal import Ordeal
 from tests.simulation.promises import (
     check_burst,
     check_covered,
@@ -39,6 +43,7 @@ class Scenario:
             spread_by=("zone",) * self.has_pools(seed),
         )
         self.world = World(settings, seed)
+        self._has_ordeal = self.has_ordeal(seed)
         if self.has_threads(seed):
             self.world.environment = {
                 "largest_inline": 0,
@@ -58,6 +63,10 @@ class Scenario:
     def has_threads(seed):
         """A few nodes take the paths of 50,000: threads, and batches with other tasks' turns in between."""
         return seed % 7 < 3
+
+    @staticmethod
+    def has_ordeal(seed):
+        return seed % 11 < 3
 
     def run(self):
         try:
@@ -80,6 +89,9 @@ class Scenario:
                 replica.stop()
         trials = (self._join, self._leave, self._restart, self._crash_in_a_join, self._outage, self._grow)
         await self._rng.choice([*trials, *[self._burst] * (6 if world.settings.spread_by else 1)])()
+        if self._has_ordeal:
+            await Ordeal(world).endure()
+            check_fair(world, exact=False)
         check_covered(world)
         check_handed_over(world)
 

@@ -13,7 +13,9 @@ from msgspec import structs
 from maintainer import SchedulerMaintainer
 from shuffler.controllers.node.handoff import driver, protocol
 from shuffler.controllers.node.handoff.budget import Budget
+from shuffler.controllers.node.rejections import Rejections
 from shuffler.controllers.rebalance import controller as rebalance
+from shuffler.controllers.rebalance import hold
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND
@@ -27,6 +29,7 @@ from tests.simulation.scenario import Scenario, replay_command
 
 WITH_POOLS = list(filter(Scenario.has_pools, range(3000)))
 WITH_POOLS_AND_THREADS = list(filter(Scenario.has_threads, WITH_POOLS))
+WITH_ORDEALS = list(filter(Scenario.has_ordeal, range(3000)))
 
 
 def run(seeds):
@@ -59,10 +62,10 @@ def test_a_seed_replays_identically_in_another_process(seed):
 def test_a_write_without_its_precondition_is_found(monkeypatch):
     conditional = Client.patch
 
-    def unconditional(client, resource, name, patch, subresource=""):
+    def unconditional(client, resource, name, patch, *subresource, **options):
         if resource in BY_KIND.values():
             patch = merge(patch, {"metadata": {"resourceVersion": None}})
-        return conditional(client, resource, name, patch, subresource)
+        return conditional(client, resource, name, patch, *subresource, **options)
 
     monkeypatch.setattr(Client, "patch", unconditional)
     with pytest.raises(Violation, match=r"Narrow: .* over a change that it had not seen"):
@@ -84,6 +87,24 @@ def test_a_handoff_that_never_times_out_is_found(monkeypatch):
     monkeypatch.setattr(driver, "Wait", lambda on=None, until=None: Wait(on))
     with pytest.raises(AssertionError, match="for every handoff to end"):
         run(range(2, 300, 3))
+
+
+def test_a_handoff_that_outlives_its_rejected_commit_is_found(monkeypatch):
+    after_failure = Rejections.after_failure
+
+    async def heedless_of_handoffs(self, name, retry):
+        if not self.state.moves[name].handoff:
+            await after_failure(self, name, retry)
+
+    monkeypatch.setattr(Rejections, "after_failure", heedless_of_handoffs)
+    with pytest.raises(AssertionError, match="for every handoff to end"):
+        run(seed for seed in WITH_ORDEALS if seed % 3 == 2)
+
+
+def test_a_node_that_waits_for_a_plan_for_ever_is_found(monkeypatch):
+    monkeypatch.setattr(hold, "PATIENCE", math.inf)
+    with pytest.raises(Violation, match="Placed"):
+        run(WITH_ORDEALS)
 
 
 def test_a_budget_that_is_ignored_is_found(monkeypatch):

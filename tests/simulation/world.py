@@ -84,6 +84,7 @@ class World:
         self.replicas = []  # Also those that have stopped.
         self.sources = {}  # How each Scheduler beats: "status", "lease", or "bare" for not at all.
         self.silent = set()
+        self.late = set()  # Alive, but a script times their beats.
         self.skews = {}
         self.modes = {}  # The key in `SPECS` that each Scheduler is created with.
         self.schedulers = Schedulers(self.api, self._acknowledges)
@@ -169,7 +170,8 @@ class World:
         while True:
             await asyncio.sleep(self.settings.scheduler_timeout / 4)
             for name in self.alive() if self._reachable else ():
-                self.beat(name)
+                if name not in self.late:
+                    self.beat(name)
 
     # Controllers
 

@@ -12,6 +12,7 @@ PARTITIONS = "/apis/nodeshuffler.io/v1alpha1/nodepartitions"
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OWNER = "godel.bytedance.com/scheduler-name"
 
+_MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -46,8 +47,13 @@ class Api:
         return self._json("PUT", path, json=body)
 
     def patch(self, path, body):
-        headers = {"Content-Type": "application/merge-patch+json"}
-        return self._json("PATCH", path, data=json.dumps(body), headers=headers)
+        return self._json("PATCH", path, data=json.dumps(body), headers=_MERGE_PATCH)
+
+    def try_patch(self, path, body):
+        """The response to a dry run."""
+        return self.request(
+            "PATCH", path, data=json.dumps(body), headers=_MERGE_PATCH, params={"dryRun": "All"}
+        )
 
     def delete(self, path):
         return self._json("DELETE", path)

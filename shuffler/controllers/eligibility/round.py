@@ -13,7 +13,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from maintainer import EnqueueReason, NodeClass
+from maintainer import NodeClass
 from shuffler.api import keys
 from shuffler.api.objects import Node
 from shuffler.cluster import changes, decisions
@@ -182,10 +182,7 @@ class Round(Eligibility):
         if node_class == state.ledger.group(name):
             return
         state.ledger.set_group(name, node_class)
-        if (move := state.moves[name].move) and not decisions.still_good(state, name, move):
-            decisions.call_off(state, name, move)
-            if move.reason is EnqueueReason.TOO_MANY_NODES:
-                state.changes.emit(changes.MoveAbandoned(move.cause))
+        decisions.reconsider(state, name)
         state.changes.emit(changes.NodeClassChanged(name))
 
 

@@ -10,10 +10,11 @@ from shuffler.controllers.node.labels import mislabelled
 from shuffler.controllers.node.overwrites import Overwrites
 from shuffler.controllers.node.permits import Permits
 from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
+from shuffler.controllers.node.rejections import Rejections
 from shuffler.controllers.node.worker import NEXT_REVIEW, Worker
 from shuffler.controllers.node.writer import Writer
 from shuffler.kube.client import Client
-from shuffler.runtime.retry import Waitlist
+from shuffler.runtime.retry import Failure, Waitlist
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import Wakeup
 
@@ -26,8 +27,10 @@ class NodeController:
         writer = Writer(state, client)
         self._permits = Permits(state, waitlist)
         self._handoffs = HandoffDriver(state, client, writer, waitlist)
-        self._worker = Worker(state, queue, waitlist, self._permits, self._handoffs, writer)
+        rejections = Rejections(state, self._handoffs, writer)
+        self._worker = Worker(state, queue, waitlist, self._permits, self._handoffs, rejections, writer)
         self._reviewed = Wakeup()
+        self._overdue = Wakeup()
         self._labelling: dict[str, bool] = {}  # `labelNodes`, of each scheduler whose spec is known.
         self._check_labels = True  # Any node's label may be wrong, without a change to say so.
         subscribe = state.changes.subscribe
@@ -35,10 +38,12 @@ class NodeController:
         subscribe(self._node_changed, changes.NodeChanged, changes.NodeClassChanged, changes.MoveChanged)
         subscribe(self._labels_may_change, changes.SchedulersChanged, changes.TermChanged)
         subscribe(self._reviewed.notice, changes.Reviewed)
+        subscribe(self._overdue.notice, changes.ReviewOverdue)
 
     async def run(self) -> None:
         workers = [self._worker.run] * self._state.settings.concurrency
-        await run_all(self._resync_after_reviews, self._permits.run, self._handoffs.run, *workers)
+        feeders = self._resync_after_reviews, self._enqueue_overdue
+        await run_all(*feeders, self._permits.run, self._handoffs.run, *workers)
 
     async def resync(self) -> None:
         """Queue every node whose Node, NMNode, CNR and label do not agree."""
@@ -53,6 +58,17 @@ class NodeController:
             async for name in self._state.environment.in_batches(self._waitlist.waiting(NEXT_REVIEW)):
                 self._enqueue(name)
             await self.resync()
+
+    async def _enqueue_overdue(self) -> None:
+        state = self._state
+        while True:
+            await self._overdue.wait()
+            names = set(self._waitlist.waiting(NEXT_REVIEW))
+            names.update(
+                *(cell for (_, to), cell in state.ledger.cells.items() if to in state.rebalance.exempt)
+            )
+            async for name in state.environment.in_batches(sorted(names)):
+                self._enqueue(name)
 
     def _labels_may_change(self, change: changes.Change) -> None:
         schedulers = self._state.schedulers.values()
@@ -71,6 +87,7 @@ class NodeController:
             self._queue.add(item)
         else:
             self._queue.discard(name)
+            self._state.moves.rejections.pop(name, None)
         if machine is None:
             self._queue.forget(name)
 
@@ -85,4 +102,5 @@ class NodeController:
         ):
             reason = EnqueueReason.ANNOTATION_MISMATCH
         had_its_turn = bool(record.handoff or record.permitted or record.denial)
-        return NodeToBeProcessed(node.name, reason, had_its_turn) if reason else None
+        failing = record.keeps_failing(Failure.ERROR, Failure.REJECTED)
+        return NodeToBeProcessed(node.name, reason, had_its_turn, failing) if reason else None

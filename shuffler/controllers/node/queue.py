@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import product
 
 from maintainer import EnqueueReason
 from shuffler.controllers.node.queue_metrics import QueueMetrics
@@ -14,16 +15,23 @@ from shuffler.runtime.timing import NEVER, Wakeup, now
 _GET_COST = 5  # A node's work, in items of a batch.
 _BURST_SECONDS = 0.05  # Makes up for timers that fire late, so that the limit is also the rate reached.
 
+_Lane = tuple[bool, EnqueueReason] | None  # Is it throttled? The nodes that keep failing share None.
+
 
 @dataclass(frozen=True, slots=True)
 class NodeToBeProcessed:
     name: str
     reason: EnqueueReason
     under_way: bool = False  # Its move has had its turn under the rate limit already.
+    failing: bool = False  # Its writes keep failing, and each may hold a worker for long.
 
     @property
     def throttled(self) -> bool:
         return self.reason.disruptive and not self.under_way
+
+
+def _lane(item: NodeToBeProcessed) -> _Lane:
+    return None if item.failing else (item.throttled, item.reason)
 
 
 class NodeQueue:
@@ -32,6 +40,8 @@ class NodeQueue:
     Only reasons that take a node from a live owner are throttled, and they wait here rather than in a
     worker, so a new node never finds all workers busy waiting. A name is never out twice at once: adding
     one that is out, or that is backing off, queues it for afterwards. The latest reason wins.
+
+    Nodes whose writes keep failing go last, in order of arrival, or enough of them would starve all others.
     """
 
     def __init__(
@@ -47,9 +57,8 @@ class NodeQueue:
         self._metrics = metrics or QueueMetrics()
         # Every queued name is in `_items`. It is also in its lane, unless it is out or backing off.
         self._items: dict[str, NodeToBeProcessed] = {}
-        self._lanes: dict[tuple[bool, EnqueueReason], OrderedDict[str, float]] = {
-            (throttled, reason): OrderedDict() for throttled in (False, True) for reason in EnqueueReason
-        }
+        lanes: list[_Lane] = [*product((False, True), EnqueueReason), None]
+        self._lanes = {lane: OrderedDict[str, float]() for lane in lanes}
         self._out: dict[str, float] = {}
         self._backing_off: dict[str, tuple[asyncio.TimerHandle, bool]] = {}  # With: from a disruptive move?
         self._failures: dict[str, int] = {}
@@ -126,7 +135,7 @@ class NodeQueue:
 
     def _leave_lane(self, name: str) -> None:
         if item := self._items.get(name):
-            self._lanes[item.throttled, item.reason].pop(name, None)
+            self._lanes[_lane(item)].pop(name, None)
 
     def _resume(self, name: str) -> None:
         del self._backing_off[name]
@@ -134,17 +143,15 @@ class NodeQueue:
 
     def _offer(self, name: str) -> None:
         if (item := self._items.get(name)) and name not in self._out and name not in self._backing_off:
-            self._lanes[item.throttled, item.reason].setdefault(name, now())
+            self._lanes[_lane(item)].setdefault(name, now())
             self._news.set()
 
     def _take(self) -> NodeToBeProcessed | None:
         time = now()
-        for (throttled, _), lane in self._lanes.items():
-            if not lane:
-                continue
-            if throttled:
+        for lane in filter(None, self._lanes.values()):
+            if self._items[next(iter(lane))].throttled:
                 if time < self._next_move:
-                    return None
+                    continue
                 self._next_move = max(self._next_move, time - _BURST_SECONDS) + self._interval
             name, since = lane.popitem(last=False)
             self._out[name] = time

@@ -10,9 +10,9 @@ from shuffler.cluster import decisions
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.handoff.driver import HandoffDriver
-from shuffler.controllers.node.labels import mislabelled, wanted_label
 from shuffler.controllers.node.permits import Permits
 from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
+from shuffler.controllers.node.rejections import Rejections
 from shuffler.controllers.node.writer import OutdatedError, Writer
 from shuffler.kube.client import busy_delay
 from shuffler.kube.errors import KubeError
@@ -24,9 +24,7 @@ from shuffler.runtime.timing import now
 log = Log(__name__)
 
 NEXT_REVIEW = "the next review"
-# After so many, another target or another node is tried.
-_MOST_REJECTIONS = 3
-_MOST_DENIALS = 2
+_MOST_DENIALS = 2  # After so many, another target or another node is tried.
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class Worker:
     waitlist: Waitlist
     permits: Permits
     handoffs: HandoffDriver
+    rejections: Rejections
     writer: Writer
 
     async def run(self) -> None:
@@ -47,20 +46,20 @@ class Worker:
                 match await self._try(item):
                     case Wait() as wait:
                         self.waitlist.add(item.name, wait)
-                    case Retry(failure, rest):
-                        self._back_off(item, failure)
-                        await asyncio.sleep(rest)
+                    case Retry() as retry:
+                        await self._back_off(item.name, retry)
                     case Done() if (record := self.state.moves[item.name]).failures and not record.move:
                         self.state.moves.update(item.name, failures={})
             finally:
                 self.queue.done(item.name)
 
-    def _back_off(self, item: NodeToBeProcessed, failure: Failure) -> None:
-        count = self.state.moves.failed(item.name, failure)
-        rejected = failure is Failure.REJECTED and count >= _MOST_REJECTIONS and item.throttled
-        if rejected or (failure is Failure.DENIED and count >= _MOST_DENIALS):
-            decisions.refused(self.state, item.name)
-        self.queue.back_off(item.name, self.state.environment.backoff(failure, count))
+    async def _back_off(self, name: str, retry: Retry) -> None:
+        count = self.state.moves.failed(name, retry.failure)
+        if retry.failure is Failure.DENIED and count >= _MOST_DENIALS:
+            decisions.refused(self.state, name)
+        await self.rejections.after_failure(name, retry)
+        self.queue.back_off(name, self.state.environment.backoff(retry.failure, count))
+        await asyncio.sleep(retry.rest)
 
     async def _try(self, item: NodeToBeProcessed) -> Result:
         try:
@@ -73,7 +72,8 @@ class Worker:
             if not error.may_have_landed:
                 self.state.moves.end_write(item.name)
             rest = busy_delay(error, self.state.environment.random)
-            return Retry(Failure.ERROR if rest or error.may_have_landed else Failure.REJECTED, rest or 0)
+            failure = Failure.ERROR if rest or error.may_have_landed else Failure.REJECTED
+            return Retry(failure, rest or 0, str(error))
 
     async def _reconcile(self, item: NodeToBeProcessed) -> Result:
         state = self.state
@@ -81,9 +81,7 @@ class Worker:
             return Done()
         in_handoff = keys.HANDOFF in machine.primary.annotations
         # A pause of everything still aborts handoffs, or their nodes would be out of use until it ends.
-        if not (state.may_act and state.rebalance.moves_valid) or (
-            state.pause is Pause.ALL and not in_handoff
-        ):
+        if self._awaits_review(item.name, in_handoff) or (state.pause is Pause.ALL and not in_handoff):
             return Wait(NEXT_REVIEW)
         move = self._decide(machine)
         if move and move.reason.disruptive and not item.reason.disruptive:
@@ -101,11 +99,18 @@ class Worker:
             await self.handoffs.step(machine, None)  # Aborts it.
         if state.pause is Pause.ALL:
             return Wait(NEXT_REVIEW)
-        await self._repair(item.name)
+        await self.writer.relabel(item.name)
+        await self.writer.repair(item.name)
         return result
+
+    def _awaits_review(self, name: str, in_handoff: bool) -> bool:
+        state, exempt = self.state, self.state.rebalance.exempt
+        overdue = exempt and state.eligibility.ready and (in_handoff or state.ledger.owner(name) in exempt)
+        return not (state.may_act and (state.rebalance.moves_valid or overdue))
 
     def _decide(self, machine: Machine) -> Move | None:
         state, name, inactive = self.state, machine.name, EnqueueReason.INACTIVE_SCHEDULER
+        decisions.reconsider(state, name)
         decisions.place(state, name)
         move, owner, must_leave = state.moves[name].move, state.ledger.owner(name), state.must_leave(name)
         if move and move.reason is not inactive and must_leave is inactive:
@@ -118,9 +123,3 @@ class Worker:
         if owner and not must_leave:
             return Move(owner, EnqueueReason.NO_SCHEDULER_NAME, f"its NMNode belongs to {owner}")
         return None
-
-    async def _repair(self, name: str) -> None:
-        if (node := self.state.machines.primary(name)) and mislabelled(self.state, node):
-            await self.writer.relabel(node, wanted_label(self.state, node))
-        if name in self.state.machines.disagreeing:
-            await self.writer.repair(name)

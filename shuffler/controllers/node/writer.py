@@ -1,6 +1,7 @@
 """Writes owners: conditionally, on the Node first and then on the NMNode and CNR that follow it."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 
@@ -10,8 +11,9 @@ from shuffler.api.objects import Kind, Node
 from shuffler.cluster.changes import Moved, WriteEnded
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.state import ClusterState
+from shuffler.controllers.node.labels import mislabelled, wanted_label
 from shuffler.kube.client import Client
-from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoundError
+from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import NODES
 from shuffler.kube.wire import format_time
 from shuffler.runtime.logs import Log
@@ -19,6 +21,7 @@ from shuffler.runtime.logs import Log
 log = Log(__name__)
 
 _MISMATCH = EnqueueReason.ANNOTATION_MISMATCH
+_ANNOTATIONS_TOO_LONG = "metadata.annotations: Too long"  # An object may have 256 KiB of them.
 
 
 class OutdatedError(Exception):
@@ -36,18 +39,15 @@ class Writer:
         """One write sets the owner and the label, and ends any handoff."""
         if machine.primary.kind is not Kind.NODE:
             await self._confirm(machine)
-        record = {
-            "from": machine.primary.owner or "",
-            "reason": move.reason,
-            "cause": move.cause,
-            "time": format_time(self._state.clock()),
-        }
-        owner = {keys.OWNER: move.target, keys.LAST_MOVE: msgspec.json.encode(record).decode()}
-        await self._patch(machine.primary, {**_without_handoff(machine.primary), **owner}, label, move.reason)
+        await self._set_owner(machine.primary, move, label, dry_run=False)
         self._count(move.reason, "success")
         self._state.changes.emit(Moved(machine.primary, move))
         log.debug("Moved", node=machine.name, to=move.target, reason=move.reason, cause=move.cause)
         await self._align_followers(machine.name)
+
+    async def check_move(self, node: Node, move: Move, label: str | None) -> None:
+        """Raises what `move` would, and stores nothing."""
+        await self._set_owner(node, move, label, dry_run=True)
 
     async def set_handoff(
         self, node: Node, handoff: str | None, label: str | None, reason: EnqueueReason
@@ -60,14 +60,30 @@ class Writer:
                 annotations.pop(keys.RESERVED, None)
         await self._patch(node, annotations, label, reason)
 
-    async def relabel(self, node: Node, label: str | None) -> None:
-        await self._patch(node, {}, label, _MISMATCH)
-        self._count(_MISMATCH, "success")
+    async def relabel(self, name: str) -> None:
+        if (node := self._state.machines.primary(name)) and mislabelled(self._state, node):
+            await self._patch(node, {}, wanted_label(self._state, node), _MISMATCH)
+            self._count(_MISMATCH, "success")
 
     async def repair(self, name: str) -> None:
-        if (machine := self._state.machines.get(name)) and machine.primary.owner:
+        machines = self._state.machines
+        if name in machines.disagreeing and (machine := machines.get(name)) and machine.primary.owner:
             await self._confirm(machine)
             await self._align_followers(name)
+
+    async def _set_owner(self, node: Node, move: Move, label: str | None, *, dry_run: bool) -> None:
+        """The record of the move is left out if it does not fit. An older one would mislead, and goes."""
+        time = format_time(self._state.clock())
+        record = {"from": node.owner or "", "reason": move.reason, "cause": move.cause, "time": time}
+        owner = {**_without_handoff(node), keys.OWNER: move.target}
+        patch = partial(self._patch, node, label=label, reason=move.reason, dry_run=dry_run)
+        try:
+            await patch(owner | {keys.LAST_MOVE: msgspec.json.encode(record).decode()})
+        except StatusError as error:
+            if _ANNOTATIONS_TOO_LONG not in str(error):
+                raise
+            log.recurring("A node's annotations leave no room to record its move", node=node.name)
+            await patch(owner | {keys.LAST_MOVE: None})
 
     async def _confirm(self, machine: Machine) -> None:
         """One watch can lag behind another, so what looks like a wrong follower may be a stale Node."""
@@ -86,7 +102,13 @@ class Writer:
                 self._count(_MISMATCH, "success")
 
     async def _patch(
-        self, node: Node, annotations: Mapping[str, str | None], label: str | None, reason: EnqueueReason
+        self,
+        node: Node,
+        annotations: Mapping[str, str | None],
+        label: str | None,
+        reason: EnqueueReason,
+        *,
+        dry_run: bool = False,
     ) -> None:
         if not self._state.may_act:
             raise OutdatedError
@@ -95,7 +117,7 @@ class Writer:
             metadata["labels"] = {keys.LABEL: label}
         resource = self._state.policy.resources[node.kind]  # A reply must hold all that the watch reads.
         try:
-            reply = await self._client.patch(resource, node.name, {"metadata": metadata})
+            reply = await self._client.patch(resource, node.name, {"metadata": metadata}, dry_run=dry_run)
         except NotFoundError:
             self._state.observe_reply(node, None)
             raise OutdatedError from None
@@ -106,9 +128,10 @@ class Writer:
         except KubeError:
             self._count(reason, "error")
             raise
-        stored = all(reply.annotations.get(key) == value for key, value in annotations.items())
-        self._state.observe_reply(node, reply)
-        if not stored or reply.labels.get(keys.LABEL) != label:
+        undone = {key for key, value in annotations.items() if reply.annotations.get(key) != value}
+        if not dry_run:
+            self._state.observe_reply(node, reply)
+        if undone - {keys.LAST_MOVE} or reply.labels.get(keys.LABEL) != label:
             self._count(reason, "error")
             what = resource.describe(node.name)
             raise AlteredError(f"cannot patch {what}: a mutating admission webhook undid the change")

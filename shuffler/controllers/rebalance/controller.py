@@ -1,12 +1,13 @@
 """Decides when to review the partitions, and enters the moves that the review calls for.
 
-A change to the schedulers holds all writes until things have settled, and then gets an exact plan.
+A change to the schedulers holds writes until things have settled, and then gets an exact plan.
 Nodes that come and go are placed one by one, and get an exact plan only once they drift past the tolerance.
 """
 
 import asyncio
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -15,10 +16,12 @@ from shuffler.cluster import changes, decisions
 from shuffler.cluster.moves import MovePhase
 from shuffler.cluster.state import UNFINISHED, ClusterState
 from shuffler.controllers.rebalance.baseline import Baseline
+from shuffler.controllers.rebalance.hold import Hold
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
 from shuffler.planning.rules import joined
 from shuffler.runtime.retry import Failure
+from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import NEVER, QuietPeriod, Wakeup, now
 
 _REST_PER_SECOND_OF_PLANNING = 9
@@ -34,7 +37,11 @@ class RebalanceController:
         self._settling = QuietPeriod(settings.settle)
         self._delay = QuietPeriod(settings.settle + settings.rebalance_delay)
         self._node_churn = QuietPeriod(settings.settle)
+        self._hold = Hold(state, self._may_review)
         self._nodes_changed = False
+        self._reviewed: object = None  # The last review's `_inputs`.
+        self._placed = False  # A worker has placed a node since the review took its snapshot.
+        self._redoing = False  # The last exact plan was overtaken by such placements.
         self._retry_at = self._rested_at = 0.0
         self._wakeup = Wakeup()  # Set when the next review may have come closer.
         self._reviewing = asyncio.Lock()
@@ -42,8 +49,13 @@ class RebalanceController:
         state.changes.subscribe(self._node_changed, changes.NodeChanged, changes.NodeClassChanged)
         state.changes.subscribe(self._plugins_answered, changes.PluginsAnswered)
         state.changes.subscribe(self._move_abandoned, changes.MoveAbandoned)
+        state.changes.subscribe(self._node_placed, changes.NodePlaced)
+        state.changes.subscribe(self._hold.notice, changes.PluginsAnswered)
 
     async def run(self) -> None:
+        await run_all(self._review_when_due, self._hold.run)
+
+    async def _review_when_due(self) -> None:
         while True:
             due = self._due() if self._may_review() else NEVER
             if now() >= due:
@@ -61,6 +73,7 @@ class RebalanceController:
                 verdict = await self._rebalance()
             finally:
                 status.replanning = False
+            self._hold.reviewed()
             seconds = now() - started
             self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * seconds
             self._wakeup.set()
@@ -93,6 +106,7 @@ class RebalanceController:
             self._delay.extend()
         if settle:  # Last, so that a delay of 0 never ends after it, and one change gets one plan.
             self._settling.extend()
+        self._hold.begin(self._settling.end, change)
         status.stale = True
         self._wakeup.set()
 
@@ -101,6 +115,9 @@ class RebalanceController:
             self._nodes_changed = True
             self._node_churn.extend()
             self._wakeup.set()
+
+    def _node_placed(self, _: changes.NodePlaced) -> None:
+        self._placed = True
 
     def _plugins_answered(self, change: changes.PluginsAnswered) -> None:
         if change.recovered:
@@ -150,6 +167,7 @@ class RebalanceController:
         if status.replanning or not status.cause or now() < self._fair_at():
             verdict = await self._review()
         if not (status.replanning or status.stale) and (verdict is None or verdict.rebalances):
+            self._hold.begin(now())
             status.replanning = True  # An exact plan replaces the pending moves, rather than undoing them.
             await self._call_off_moves()
             frozen, verdict = state.eligibility.frozen, await self._review()
@@ -164,19 +182,49 @@ class RebalanceController:
         status.totals = Counter(verdict.exact.targets)
         if verdict.flows:
             await self._enter_moves(verdict)
+            await self._still_stands()
+        self._nodes_changed |= self._placed  # No review has seen those.
+        if (
+            verdict.rebalances
+        ):  # One more try at being exact, but nodes that keep coming must not cause a loop.
+            self._redoing = self._placed and not self._redoing
+            status.cause = status.cause or (verdict.cause if self._redoing else None)
         return verdict
+
+    def _inputs(self) -> object:
+        """All that a review depends on, other than the nodes."""
+        state = self._state
+        shares = {name: (each.weight, each.deleting) for name, each in state.schedulers.items()}
+        return state.term, state.policy, state.pause, state.eligibility, dict(state.states), shares
+
+    async def _still_stands(self) -> bool:
+        """Changes that have been undone, such as a spell of Unknown, cost no plan."""
+        if self._status.stale and self._inputs() == self._reviewed:
+            settled_at = self._settling.end
+            await asyncio.sleep(settled_at - now())
+            quiet = self._settling.end == settled_at and self._may_review()
+            self._status.stale = not (quiet and self._inputs() == self._reviewed)
+        return not self._status.stale
 
     async def _review(self) -> Review | None:
         """None if a change has made it worthless meanwhile."""
         state, status, may_rebalance = self._state, self._status, now() >= self._fair_at()
+        if status.stale:
+            return None
         weights = {name: scheduler.weight for name, scheduler in state.schedulers.items()}
         snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe)
+        if stranded := decisions.stranded(state):
+            left_out = Counter(
+                (state.ledger.group(name), state.ledger.destination(name)) for name in stranded
+            )
+            snapshot = replace(snapshot, counts=Counter(snapshot.counts) - left_out)
+        self._reviewed, self._placed = self._inputs(), False
         tolerance = None if state.eligibility.catching_up else state.policy.tolerance
         verdict = await state.environment.compute(
             partial(review, snapshot, tolerance, status.cause, state.pause, may_rebalance=may_rebalance),
             size=_ARC_COST * len({node_class for node_class, _ in snapshot.counts}) * len(snapshot.active),
         )
-        if status.stale:
+        if not await self._still_stands():
             return None
         status.cause = status.cause or verdict.cause
         return verdict
@@ -184,7 +232,8 @@ class RebalanceController:
     async def _enter_moves(self, verdict: Review) -> None:
         state, ledger, term = self._state, self._state.ledger, self._state.term
         sources = {(flow.node_class, flow.source) for flow in verdict.flows}
-        cells = {cell: set(ledger.cells.get(cell, ())) for cell in sources}
+        stranded = decisions.stranded(state)
+        cells = {cell: set(ledger.cells.get(cell, ())) - stranded for cell in sources}
         choose = partial(verdict.moves, cells, dict(state.scores), state.moves.to_avoid())
         chosen = await state.environment.compute(choose, size=sum(map(len, cells.values())))
         del cells, choose  # The copies are as large as the cluster, and need not outlive the choice.
@@ -204,9 +253,9 @@ class RebalanceController:
         state.changes.emit(changes.MovesPlanned(verdict))
 
     def _overtaken(self, cell: Cell, planned: Mapping[Cell, int]) -> bool:
-        """Unless this is a replanning, workers go on placing nodes, and may have filled the plan's room."""
+        """Workers may have gone on placing nodes, and filled the plan's room."""
         full = len(self._state.ledger.cells.get(cell, ())) >= planned.get(cell, 0)
-        return full and not self._status.replanning
+        return full and (self._placed or not self._status.replanning)
 
     async def _call_off_moves(self) -> str | None:
         """All that can be. Returns the cause of the rebalance that this interrupts, if any.

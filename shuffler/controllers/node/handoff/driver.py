@@ -86,6 +86,9 @@ class HandoffDriver:
             self._agreed(Phase.OFFERED, move.target)
         elif held_back := self._hold_back(node.name, phase, source, move.target):
             return held_back
+        elif node.name in self._state.moves.rejections:
+            # The node would be out of use for nothing, if the commit is going to be rejected again.
+            await self._writer.check_move(node, move, label_for(self._state, node, move.target))
         # A slot that is held already is for an earlier write, which may have landed whatever this one does.
         taken = phase is Phase.RELEASING and self._budget.take(node)
         handoff = Handoff(offer.id if offer else self._state.environment.new_id(), source, move.target, phase)
