@@ -1,8 +1,6 @@
 """The `Transport` that talks to a real API server, over aiohttp."""
 
 import asyncio
-import os
-import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, closing
 from urllib.parse import urlencode
@@ -13,6 +11,7 @@ from yarl import URL
 from shuffler.kube.connection.config import ConnectionConfig
 from shuffler.kube.connection.credentials import Credentials, Identity
 from shuffler.kube.connection.kubeconfig import load_config
+from shuffler.kube.connection.network_errors import NETWORK_ERRORS, describe
 from shuffler.kube.connection.sessions import Sessions
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.transport import Request, Response
@@ -22,8 +21,6 @@ from shuffler.version import VERSION
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
 
 OnResponse = Callable[[str, str, str], None]
-
-_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # With TimeoutError.
 
 
 @asynccontextmanager
@@ -56,7 +53,7 @@ class Connection:
         try:
             async with asyncio.timeout(request.timeout), await self._open(session, request) as answer:
                 return Response(answer.status, await answer.read(), _retry_after(answer))
-        except _NETWORK_ERRORS as error:
+        except NETWORK_ERRORS as error:
             raise self._lost(error, request) from None
         except asyncio.CancelledError:
             self._sessions.distrust()  # The caller's own deadline may have come before ours.
@@ -73,7 +70,7 @@ class Connection:
                 async with asyncio.timeout(request.timeout):
                     answer = await self._open(session, request)
                     body = b"" if answer.status == 200 else await answer.read()
-            except _NETWORK_ERRORS as error:
+            except NETWORK_ERRORS as error:
                 raise self._lost(error, request) from None
             async with answer, aclosing(self._lines(answer, request)) as lines:
                 yield Response(
@@ -130,7 +127,7 @@ class Connection:
                 silence.start()
                 try:
                     chunk = await content.readany()
-                except _NETWORK_ERRORS as error:
+                except NETWORK_ERRORS as error:
                     raise self._lost(error, request) from None
                 silence.stop()
                 if not chunk:
@@ -150,9 +147,9 @@ class Connection:
     def _lost(self, error: Exception, request: Request) -> UnreachableError:
         self._sessions.distrust()
         if not isinstance(error, TimeoutError):
-            return self._unreachable(_cause(error))
-        plugin = self._settings.plugin
-        waiting = f" from credential plugin {plugin.name!r}" if plugin and self._credentials.renewing else ""
+            return self._unreachable(describe(error, "certificate-authority and tls-server-name"))
+        provider = self._settings.provider
+        waiting = f" from {provider.name}" if provider and self._credentials.renewing else ""
         return self._unreachable(f"no answer{waiting} in {request.timeout:g}s")
 
     def _unreachable(self, cause: str) -> UnreachableError:
@@ -165,31 +162,3 @@ def _retry_after(answer: aiohttp.ClientResponse) -> float | None:
     """Whole seconds, the only form that the API server sends and client-go reads."""
     value = answer.headers.get("Retry-After", "")
     return float(value) if value.isascii() and value.isdigit() else None
-
-
-def _cause(error: BaseException) -> str:
-    """In our own words, as aiohttp's can quote a request's headers or a proxy's password."""
-    match error:
-        case aiohttp.ClientConnectorCertificateError():
-            return _cause(error.certificate_error)
-        case aiohttp.ClientConnectorDNSError():
-            return f"cannot resolve {error.host}"
-        case aiohttp.ClientConnectorError():
-            return _cause(error.os_error)
-        case ssl.SSLCertVerificationError():
-            reason = error.verify_message.rstrip(".")
-            return (
-                f"its certificate is not trusted ({reason}); check certificate-authority and tls-server-name"
-            )
-        case ssl.SSLError():
-            return f"TLS failed ({error.reason or 'connection closed'})"
-        case aiohttp.ClientOSError(__cause__=ssl.SSLError() as cause):
-            return _cause(cause)
-        case aiohttp.ClientHttpProxyError():
-            return f"the proxy answered {error.status}"
-        case aiohttp.ClientResponseError():
-            return "the answer is not HTTP"
-        case OSError(errno=int(number)):
-            return os.strerror(number).lower()
-        case _:
-            return "the connection ended before the answer did"

@@ -1,13 +1,12 @@
 """Which API server to talk to and as whom, in the same shape whether it came from a kubeconfig or a pod."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from yarl import URL
 
-# Inline in the kubeconfig, or in a file that may be replaced while we run.
-Pem = bytes | Path
+from shuffler.errors import InputError
+from shuffler.kube.connection.provider import Pem, Provider
 
 
 def is_host(name: str | None) -> bool:
@@ -21,12 +20,27 @@ def is_host(name: str | None) -> bool:
     return True
 
 
-@dataclass(frozen=True, slots=True)
-class CredentialPlugin:
-    """A kubeconfig user's `exec` or `auth-provider` entry."""
+def server_url(text: str, subject: str) -> URL:
+    try:
+        url = URL(text if "://" in text else f"https://{text}")
+        if url.scheme in ("http", "https") and is_host(url.host):
+            return url.with_query(None).with_fragment(None)
+    except ValueError:
+        pass
+    raise InputError(f"{subject} is missing or not a URL; write it as https://HOST:PORT")
 
-    name: str  # For messages.
-    request: Mapping[str, object] = field(repr=False)  # What `plugin_process` reads.
+
+def read_pem(origin: str, field: str, source: Pem | None) -> bytes | None:
+    return read_file(origin, field, source) if isinstance(source, Path) else source
+
+
+def read_file(origin: str, field: str, path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{origin}: cannot read {field} {path}: {error.strerror}; restore it or correct its path"
+        ) from None
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # No repr, as most fields can hold a secret.
@@ -40,7 +54,8 @@ class ConnectionConfig:
     tls_server_name: str | None = None
     certificate: Pem | None = None
     key: Pem | None = None
-    token: str | Path | None = None
+    token: str | None = None
+    token_file: Path | None = None  # Wins over `token`, once it can be read.
     basic: tuple[str, str] | None = None
-    plugin: CredentialPlugin | None = None
+    provider: Provider | None = None
     impersonation: tuple[tuple[str, str], ...] = ()  # Header names and values.

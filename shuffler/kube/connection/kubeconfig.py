@@ -2,20 +2,20 @@
 
 import base64
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-import msgspec
-from yarl import URL
-
 from shuffler.errors import InputError
-from shuffler.kube.connection.config import ConnectionConfig, CredentialPlugin, Pem, is_host
-from shuffler.kube.connection.kubeconfig_file import Cluster, User, read_kubeconfig
+from shuffler.kube.connection.config import ConnectionConfig, is_host, read_pem, server_url
+from shuffler.kube.connection.exec_plugin import ExecPlugin
+from shuffler.kube.connection.kubeconfig_file import AuthProvider, Cluster, User, read_kubeconfig
+from shuffler.kube.connection.oidc import OidcProvider
+from shuffler.kube.connection.provider import Pem
 from shuffler.kube.connection.proxy import parse_proxy, proxy_from_environment
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 _INLINE_CONTENT = ("-----BEGIN", "LS0tLS1CRUdJT", "eyJhbGci")  # PEM, PEM in base64, a JWT.
 
 
@@ -70,9 +70,9 @@ def _from_service_account() -> ConnectionConfig:
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     return ConnectionConfig(
         origin,
-        _server_url(address, f"{origin}: KUBERNETES_SERVICE_HOST with KUBERNETES_SERVICE_PORT"),
+        server_url(address, f"{origin}: KUBERNETES_SERVICE_HOST with KUBERNETES_SERVICE_PORT"),
         authority=SERVICE_ACCOUNT / "ca.crt",
-        token=SERVICE_ACCOUNT / "token",
+        token_file=SERVICE_ACCOUNT / "token",
     )
 
 
@@ -111,7 +111,7 @@ def _from_files(paths: list[Path], context_name: str | None) -> ConnectionConfig
 
 
 def _for_cluster(origin: str, cluster: Cluster, base: Path) -> ConnectionConfig:
-    server = _server_url(cluster.server, f"{origin}: the cluster's server")
+    server = server_url(cluster.server, f"{origin}: the cluster's server")
     authority = _pem(
         origin,
         "certificate-authority",
@@ -138,16 +138,6 @@ def _for_cluster(origin: str, cluster: Cluster, base: Path) -> ConnectionConfig:
     )
 
 
-def _server_url(text: str, subject: str) -> URL:
-    try:
-        url = URL(text if "://" in text else f"https://{text}")
-        if url.scheme in ("http", "https") and is_host(url.host):
-            return url.with_query(None).with_fragment(None)
-    except ValueError:
-        pass
-    raise InputError(f"{subject} is missing or not a URL; write it as https://HOST:PORT")
-
-
 def _with_user(settings: ConnectionConfig, cluster: Cluster, user: User, base: Path) -> ConnectionConfig:
     origin = settings.origin
     certificate = _pem(
@@ -156,12 +146,20 @@ def _with_user(settings: ConnectionConfig, cluster: Cluster, user: User, base: P
     key = _pem(origin, "client-key", user.client_key_data, user.client_key, base)
     if certificate and not key:
         raise InputError(f"{origin} has a client-certificate but no client-key; add the key")
-    settings = replace(settings, certificate=certificate, key=key)
+    if certificate:
+        settings = replace(settings, certificate=certificate, key=key)
     if user.token_file or user.token:
-        return replace(settings, token=_path(origin, "tokenFile", user.token_file, base) or user.token)
+        token_file = _path(origin, "tokenFile", user.token_file, base)
+        return replace(settings, token=user.token or None, token_file=token_file)
     if user.username:
         return replace(settings, basic=(user.username, user.password))
-    return replace(settings, plugin=_plugin(settings, cluster, user, base))
+    # In client-go a certificate keeps an exec plugin from running, but is sent along with an OIDC token.
+    if user.exec and not certificate:
+        info = _cluster_info(settings, cluster) if user.exec.provide_cluster_info else None
+        return replace(settings, provider=ExecPlugin(origin, user.exec, base, info))
+    if user.auth_provider:
+        return replace(settings, provider=_oidc(origin, user.auth_provider))
+    return settings
 
 
 def _path(origin: str, field: str, text: str, base: Path) -> Path | None:
@@ -180,29 +178,30 @@ def _pem(origin: str, field: str, data: str, file: str, base: Path) -> Pem | Non
         raise InputError(f"{origin}: {field}-data is not base64; copy it again from its source") from None
 
 
-def _plugin(settings: ConnectionConfig, cluster: Cluster, user: User, base: Path) -> CredentialPlugin | None:
-    if user.exec:
-        command = str(base / user.exec.command) if os.sep in user.exec.command else user.exec.command
-        found = shutil.which(command)
-        if found is None:
-            advice = (
-                " ".join(user.exec.install_hint.split()) or "install it, or correct the user's exec.command"
-            )
-            raise InputError(f"{settings.origin}: cannot find the credential plugin {command!r}; {advice}")
-        request = {
-            "exec": msgspec.to_builtins(msgspec.structs.replace(user.exec, command=found)),
-            "cluster": msgspec.to_builtins(cluster),
-            "authority_file": str(settings.authority) if isinstance(settings.authority, Path) else None,
-        }
-        return CredentialPlugin(user.exec.command, request)
-    if user.auth_provider is None:
-        return None
-    if user.auth_provider.name != "oidc":
+def _cluster_info(settings: ConnectionConfig, cluster: Cluster) -> dict[str, object]:
+    """An ExecCredential's `spec.cluster`."""
+    info = {
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "certificate-authority-data": read_pem(settings.origin, "certificate-authority", settings.authority),
+        "proxy-url": cluster.proxy_url,
+        "disable-compression": cluster.disable_compression,
+    }
+    extensions = {entry.name: entry.extension for entry in cluster.extensions}
+    return {key: value for key, value in info.items() if value} | {"config": extensions.get(_EXEC_EXTENSION)}
+
+
+def _oidc(origin: str, provider: AuthProvider) -> OidcProvider:
+    if provider.name != "oidc":
         raise InputError(
-            f"{settings.origin}: auth-provider {user.auth_provider.name!r} was removed from Kubernetes; "
+            f"{origin}: auth-provider {provider.name!r} was removed from Kubernetes; "
             "use your provider's exec plugin"
         )
-    return CredentialPlugin("oidc", {"oidc": user.auth_provider.config})
+    config, field = provider.config, "idp-certificate-authority"
+    # kubectl takes this one path as relative to the working directory.
+    authority = _pem(origin, field, config.get(f"{field}-data", ""), config.get(field, ""), Path())
+    return OidcProvider(origin, config, authority)
 
 
 def _impersonation(origin: str, user: User) -> tuple[tuple[str, str], ...]:

@@ -6,6 +6,7 @@ and all. No message here holds a value from the file other than a name.
 
 import json
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import yaml
@@ -18,13 +19,14 @@ class Extension(msgspec.Struct, frozen=True):
     extension: object = None
 
 
-class Cluster(msgspec.Struct, frozen=True, rename="kebab", omit_defaults=True):
+class Cluster(msgspec.Struct, frozen=True, rename="kebab"):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
     insecure_skip_tls_verify: bool = False
     tls_server_name: str = ""
     proxy_url: str = ""
+    disable_compression: bool = False
     extensions: tuple[Extension, ...] = ()
 
 
@@ -40,6 +42,7 @@ class Exec(msgspec.Struct, frozen=True, rename="camel"):
     env: tuple[Variable, ...] = ()
     install_hint: str = ""
     provide_cluster_info: bool = False
+    interactive_mode: Literal["Never", "IfAvailable", "Always", ""] = ""  # Empty is IfAvailable.
 
 
 class AuthProvider(msgspec.Struct, frozen=True):

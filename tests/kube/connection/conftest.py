@@ -3,6 +3,7 @@
 import asyncio
 import os
 import ssl
+import subprocess
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ import yaml
 from aiohttp import web
 
 from shuffler.kube.connection import kubeconfig as kubeconfig_module
+from shuffler.sandbox import kubernetes_binaries
 from tests.kube.connection.kubeconfigs import document, encoded
 
 
@@ -34,6 +36,23 @@ def kubeconfig(tmp_path):
         return str(path)
 
     return write
+
+
+@pytest.fixture(scope="session")
+def kubectl():
+    """What the real kubectl gets for `GET /api` with a kubeconfig, or None if it fails.
+
+    Made before the environment is cleaned, which would hide the cache of downloads.
+    """
+    program = kubernetes_binaries().kubectl
+
+    async def get(path):
+        command = [program, f"--kubeconfig={path}", "get", "--raw=/api"]
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "timeout": 60}
+        result = await asyncio.to_thread(subprocess.run, command, check=False, **options)
+        return None if result.returncode else result.stdout
+
+    return get
 
 
 @pytest.fixture(scope="session")

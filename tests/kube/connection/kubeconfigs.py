@@ -34,15 +34,14 @@ def certificate_user(leaf):
 
 def exec_user(script, **fields):
     """A user whose plugin is this Python script. It answers by calling `issue(token=...)`."""
-    version = "client.authentication.k8s.io/v1"
+    entry = {"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never", **fields}
+    version = entry["apiVersion"]
     prelude = (
         "import json, os, sys\n"
         "def issue(**status):\n"
         f"    print(json.dumps(dict(apiVersion={version!r}, kind='ExecCredential', status=status)))\n"
     )
-    return {
-        "exec": {"apiVersion": version, "command": sys.executable, "args": ["-c", prelude + script], **fields}
-    }
+    return {"exec": {"command": sys.executable, "args": ["-Sc", prelude + script], **entry}}
 
 
 async def send_once(path, request=GET):

@@ -1,6 +1,8 @@
 """The ways of connecting and logging in, against the real API server."""
 
+import asyncio
 import json
+import os
 import secrets
 import shutil
 
@@ -8,7 +10,8 @@ import pytest
 
 from shuffler.kube.http import connect
 from shuffler.kube.transport import Request
-from tests.kube.connection.kubeconfigs import exec_user
+from tests.kube.connection.kubeconfigs import certificate_user, exec_user
+from tests.support.waiting import eventually_equal
 
 WHO_AM_I = Request(
     "POST",
@@ -79,6 +82,45 @@ async def test_a_plugin_runs_again_when_its_token_is_refused(control_plane, entr
     ) as connection:
         assert (await who_am_i(connection))["username"] == "admin"
     assert codes == ["401", "201"]
+
+
+async def test_a_certificate_that_the_server_does_not_know_never_gets_the_plugins_identity(
+    control_plane, entry, kubeconfig, authority
+):
+    user = certificate_user(authority.issue_cert("me.test")) | exec_user(
+        f"issue(token={control_plane.token!r})"
+    )
+    async with connect(kubeconfig(entry, user)) as connection:
+        assert "system:anonymous" in (await connection.send(WHO_AM_I)).body.decode()
+
+
+async def test_a_token_serves_until_its_token_file_appears(
+    control_plane, entry, service_account, kubeconfig, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("shuffler.kube.connection.credentials.REREAD_PERIOD", 0)
+    username, token = service_account
+    user = {"token": control_plane.token, "tokenFile": "token"}
+    async with connect(kubeconfig(entry, user)) as connection, asyncio.timeout(60):
+        assert (await who_am_i(connection))["username"] == "admin"
+        (tmp_path / "token").write_text(token)
+        while (seen := (await who_am_i(connection))["username"]) == "admin":
+            pass
+        (tmp_path / "token").unlink()
+        assert [seen] + [(await who_am_i(connection))["username"] for _ in range(3)] == [username] * 4
+
+
+def test_the_controller_runs_on_a_plugins_token_and_never_imports_kubernetes(
+    cluster, controller, entry, kubeconfig, tmp_path
+):
+    (tmp_path / "kubernetes.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w')")
+    path = kubeconfig(entry, exec_user(f"issue(token={cluster.control_plane.token!r})"))
+    cluster.add_scheduler("a")
+    cluster.add_nodes(2)
+    # Its child processes would find the stand-in too.
+    search = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    controller(kubeconfig=path, env={"PYTHONPATH": search})
+    eventually_equal(cluster.sizes, {"a": 2})
+    assert not (tmp_path / "imported").exists()
 
 
 async def test_a_proxy_and_tls_server_name_reach_a_server_by_another_name(

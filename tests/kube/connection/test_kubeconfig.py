@@ -10,7 +10,7 @@ import yaml
 from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.http import connect
-from tests.kube.connection.kubeconfigs import document
+from tests.kube.connection.kubeconfigs import document, exec_user
 
 CLUSTER = {"server": "https://127.0.0.1:6443"}
 SECRET = "hunter2"
@@ -73,7 +73,7 @@ def test_a_path_is_relative_to_the_file_that_holds_it(kubeconfig, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(["config", "one/config", "two/config"]))
     settings = load_config(context="mixed")
-    assert (settings.authority, settings.token) == (tmp_path / "one/ca.crt", tmp_path / "two/token")
+    assert (settings.authority, settings.token_file) == (tmp_path / "one/ca.crt", tmp_path / "two/token")
 
 
 SPELLINGS = {
@@ -137,6 +137,15 @@ BAD_FILES = [
             user={"exec": {"apiVersion": "v1", "command": "no-such-login", "installHint": "Ask\nthe admin"}}
         ),
         "cannot find the credential plugin 'no-such-login'; Ask the admin",
+    ),
+    (
+        _with(user=exec_user("", apiVersion="client.authentication.k8s.io/v1alpha1")),
+        "v1alpha1' is not supported; use client.authentication.k8s.io/v1 or",
+    ),
+    (_with(user=exec_user("", interactiveMode="Sometimes")), "`$.users[0].user.exec.interactiveMode`"),
+    (
+        _with(user={"auth-provider": {"name": "oidc", "config": {"idp-certificate-authority": "gone.crt"}}}),
+        "cannot read idp-certificate-authority gone.crt",
     ),
 ]
 

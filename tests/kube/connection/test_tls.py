@@ -2,52 +2,17 @@
 
 import ssl
 import tempfile
-from datetime import UTC, datetime, timedelta
 
 import pytest
 import trustme
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives import serialization
 
 from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.connection.tls import Trust, tls_context
 from shuffler.kube.errors import UnreachableError
+from tests.kube.connection.certificates import AuthorityWithoutKeyIdentifier, private_pem
 from tests.kube.connection.kubeconfigs import certificate_user, encoded, send_once
-
-
-def _private_pem(key, encryption=None):
-    encryption = encryption or serialization.NoEncryption()
-    return trustme.Blob(
-        key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
-    )
-
-
-class AuthorityWithoutKeyIdentifier:
-    """As older clusters have them. trustme's are too well made."""
-
-    def __init__(self):
-        self._key = ec.generate_private_key(ec.SECP256R1())
-        self.cert_pem = self._sign("kubernetes", self._key, x509.BasicConstraints(ca=True, path_length=None))
-
-    def issue_cert(self, name):
-        key = ec.generate_private_key(ec.SECP256R1())
-        certificate = self._sign(name, key, x509.SubjectAlternativeName([x509.DNSName(name)]))
-        return trustme.LeafCert(_private_pem(key).bytes(), certificate.bytes(), [])
-
-    def _sign(self, name, key, extension):
-        now = datetime.now(UTC)
-        builder = x509.CertificateBuilder(
-            issuer_name=x509.Name.from_rfc4514_string("CN=kubernetes"),
-            subject_name=x509.Name.from_rfc4514_string(f"CN={name}"),
-            public_key=key.public_key(),
-            serial_number=x509.random_serial_number(),
-            not_valid_before=now - timedelta(days=1),
-            not_valid_after=now + timedelta(days=1),
-        )
-        certificate = builder.add_extension(extension, critical=True).sign(self._key, hashes.SHA256())
-        return trustme.Blob(certificate.public_bytes(serialization.Encoding.PEM))
 
 
 async def test_an_authority_without_a_key_identifier_is_trusted_and_still_checked(
@@ -121,7 +86,7 @@ async def test_a_rejected_client_certificate_is_unreachable(serve, kubeconfig):
 def test_a_key_that_is_foreign_encrypted_or_garbage_is_bad_input(kubeconfig, authority):
     leaf = authority.issue_cert("me.test")
     own_key = serialization.load_pem_private_key(leaf.private_key_pem.bytes(), None)
-    encrypted = _private_pem(own_key, serialization.BestAvailableEncryption(b"passphrase"))
+    encrypted = private_pem(own_key, serialization.BestAvailableEncryption(b"passphrase"))
     settings = load_config(kubeconfig({"server": "https://127.0.0.1"}))
     for key in authority.private_key_pem.bytes(), encrypted.bytes(), b"garbage":
         with pytest.raises(InputError, match="not a matching, unencrypted PEM pair"):

@@ -1,22 +1,24 @@
-"""Credential plugins are run when needed, once for everybody, and cannot hang or outlive us."""
+"""Exec plugins are run when needed, once for everybody, and cannot hang us."""
 
 import asyncio
-import base64
-import json
 import logging
-import subprocess
+import os
 import sys
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 from msgspec.structs import replace
 
-from shuffler.kube.connection import credentials, plugin
+from shuffler.kube.connection import credentials
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.http import connect
 from tests.kube.connection.kubeconfigs import GET, exec_user, send_once
+
+ROOT = Path(__file__).parents[3]
 
 
 def counting(tmp_path, **status):
@@ -60,14 +62,52 @@ async def test_many_401s_run_the_plugin_once_and_log_no_token(serve, kubeconfig,
     assert "secret-" not in caplog.text
 
 
-async def test_an_expiring_token_is_renewed_while_requests_go_on(serve, kubeconfig, tmp_path, monkeypatch):
-    monkeypatch.setattr(credentials, "SHORTEST_PERIOD", 0)
+@pytest.fixture
+def pass_time(monkeypatch):
+    """Moves both clocks on, as far as the credentials can tell."""
+
+    def move(seconds):
+        clocks = {"monotonic": lambda: time.monotonic() + seconds, "time": lambda: time.time() + seconds}
+        monkeypatch.setattr(credentials, "time", SimpleNamespace(**clocks))
+
+    return move
+
+
+def in_an_hour():
+    return (datetime.now(UTC) + timedelta(hours=1)).isoformat()
+
+
+async def test_an_expiring_token_is_renewed_while_requests_go_on(serve, kubeconfig, tmp_path, pass_time):
     server = await serve()
-    user = counting(tmp_path, expirationTimestamp=datetime.now(UTC).isoformat())
+    user = counting(tmp_path, expirationTimestamp=in_an_hour())
     async with connect(kubeconfig(server.cluster, user)) as connection, asyncio.timeout(60):
+        await connection.send(GET)
+        pass_time(3000)
         while "secret-2" not in server.tokens:
             await connection.send(GET)
     assert server.tokens[:2] == ["secret-1", "secret-1"]
+
+
+async def test_an_expired_token_is_not_sent(serve, kubeconfig, tmp_path, pass_time):
+    server = await serve()
+    user = counting(tmp_path, expirationTimestamp=in_an_hour())
+    async with connect(kubeconfig(server.cluster, user)) as connection:
+        await connection.send(GET)
+        pass_time(3600)
+        await connection.send(GET)
+    assert server.tokens == ["secret-1", "secret-2"]
+
+
+@pytest.mark.parametrize("expiry", [None, "0001-01-01T00:00:00Z"])
+async def test_a_token_without_an_expiry_is_kept(serve, kubeconfig, tmp_path, pass_time, expiry):
+    server = await serve()
+    async with connect(
+        kubeconfig(server.cluster, counting(tmp_path, expirationTimestamp=expiry))
+    ) as connection:
+        await connection.send(GET)
+        pass_time(86400)
+        await connection.send(GET)
+    assert server.tokens == ["secret-1", "secret-1"]
 
 
 async def test_a_plugin_gets_its_environment_and_cluster_and_may_issue_a_certificate(
@@ -108,7 +148,15 @@ async def test_a_failing_plugin_is_reported_and_tried_again(serve, kubeconfig, t
 
 
 @pytest.mark.parametrize(
-    ("script", "cause"), [("print('hunter2')", "decode"), ("issue()", "neither a token")]
+    ("script", "cause"),
+    [
+        ("print('hunter2')", "decode"),
+        ("issue()", "neither a token"),
+        ("issue(token='hunter2', clientKeyData='hunter2')", "only one of a certificate and its key"),
+        ("issue(token='hunter2', expirationTimestamp='hunter2')", "expirationTimestamp"),
+        (r"issue(token='hunter2\nHeader: x')", "not one line of ASCII"),
+        ("issue(token='hunter2' * 200_000)", "decode"),
+    ],
 )
 async def test_a_useless_answer_is_reported_but_not_quoted(serve, kubeconfig, script, cause):
     server = await serve()
@@ -127,7 +175,7 @@ async def test_a_hung_plugin_times_out_and_dies_with_its_children(serve, kubecon
         reader, _ = await connected
         await reader.readexactly(2)
         real_time = loop.time
-        monkeypatch.setattr(loop, "time", lambda: real_time() + plugin.TIMEOUT)
+        monkeypatch.setattr(loop, "time", lambda: real_time() + credentials.PROVIDER_TIMEOUT)
         with pytest.raises(UnreachableError, match="failed: no answer in 30s"):
             await sending
         assert await asyncio.wait_for(reader.read(), 20) == b""
@@ -144,46 +192,57 @@ async def test_a_request_gives_up_on_a_hung_plugin_and_closing_kills_it(serve, k
     assert await asyncio.wait_for(reader.read(), 20) == b""
 
 
-def _expired_jwt(subject):
-    claims = base64.urlsafe_b64encode(json.dumps({"sub": subject, "exp": 1}).encode()).decode().rstrip("=")
-    return f"e30.{claims}.c2ln"
+async def test_a_plugin_that_cannot_be_started_is_reported(serve, kubeconfig, tmp_path):
+    server = await serve()
+    (tmp_path / "login").touch(0o700)
+    with pytest.raises(UnreachableError, match=r"cannot start it: .*Exec format error"):
+        await send_once(kubeconfig(server.cluster, exec_user("", command="./login")))
 
 
-@pytest.fixture
-async def oidc(serve):
-    """An issuer that rotates refresh tokens and doubles as the API server, and a provider config for it."""
-
-    async def handler(request):
-        if request.path.endswith("openid-configuration"):
-            return web.json_response({"token_endpoint": f"{request.url.origin()}/token"})
-        if request.path == "/token":
-            used = (await request.post())["refresh_token"]
-            return web.json_response(
-                {"access_token": "-", "id_token": _expired_jwt(used), "refresh_token": used + "+"}
-            )
-        return web.Response(status=200 if server.tokens[-1] == _expired_jwt("refresh+") else 401)
-
-    server = await serve(handler)
-    config = {"client-id": "me", "id-token": _expired_jwt(""), "refresh-token": "refresh"}
-    return server, config | {"idp-issuer-url": server.cluster["server"]}
+async def test_a_complaint_is_cut_to_its_end_and_cannot_steer_the_terminal(serve, kubeconfig):
+    server = await serve()
+    user = exec_user(r"os.write(2, b'x' * 3_000_000 + b'\x1b[2J acc\xe8s refus\xe9'); sys.exit(3)")
+    with pytest.raises(UnreachableError, match=r"status 3: x{300,400} \[2J acc.s refus.; check"):
+        await send_once(kubeconfig(server.cluster, user))
 
 
-async def test_an_oidc_token_is_refreshed_without_rewriting_the_kubeconfig(oidc, kubeconfig):
-    server, config = oidc
-    config["idp-certificate-authority-data"] = server.cluster["certificate-authority-data"]
-    path = Path(kubeconfig(server.cluster, {"auth-provider": {"name": "oidc", "config": config}}))
-    before = await asyncio.to_thread(path.read_bytes)
-    assert (await send_once(str(path))).status == 200
-    assert await asyncio.to_thread(path.read_bytes) == before
+async def test_a_child_that_holds_the_plugins_output_open_is_neither_awaited_nor_killed(
+    serve, kubeconfig, witness
+):
+    port, connected = witness
+    server = await serve()
+    user = exec_user(
+        f"import socket; held = socket.create_connection(('127.0.0.1', {port}))\n"
+        "issue(token='token') if os.fork() else held.sendall(held.recv(1))"
+    )
+    await send_once(kubeconfig(server.cluster, user))
+    reader, writer = await connected
+    writer.write(b"x")
+    assert (server.tokens, await reader.read()) == (["token"], b"x")
 
 
-async def test_an_untrusted_oidc_issuer_is_told_nothing(oidc, kubeconfig):
-    server, config = oidc
-    with pytest.raises(UnreachableError, match="CERTIFICATE_VERIFY_FAILED"):
-        await send_once(kubeconfig(server.cluster, {"auth-provider": {"name": "oidc", "config": config}}))
-    assert server.requests == []
+ON_A_TERMINAL = """
+import asyncio, os, sys
+from tests.kube.connection.kubeconfigs import send_once
+os.login_tty(0)
+asyncio.run(send_once(sys.argv[1]))
+"""
 
 
-def test_the_official_client_stays_out_of_our_process():
-    script = "import sys, shuffler.kube.http; sys.exit('kubernetes' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+@pytest.mark.parametrize(("mode", "token"), [("Always", "True-1234"), ("Never", "False-")])
+async def test_on_a_terminal_a_plugin_is_heard_and_may_prompt(serve, kubeconfig, mode, token):
+    server = await serve()
+    user = exec_user(
+        "interactive = json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['interactive']\n"
+        "os.write(2, b'PIN?'); issue(token=f'{interactive}-{sys.stdin.readline().strip()}')",
+        interactiveMode=mode,
+    )
+    ours, theirs = os.openpty()
+    with os.fdopen(ours, "r+b", buffering=0) as terminal:
+        command = [sys.executable, "-c", ON_A_TERMINAL, kubeconfig(server.cluster, user)]
+        process = await asyncio.create_subprocess_exec(*command, stdin=theirs, cwd=ROOT)
+        os.close(theirs)
+        assert await asyncio.to_thread(terminal.read, 4096) == b"PIN?"
+        terminal.write(b"1234\n")
+        assert await process.wait() == 0
+    assert server.tokens == [token]
