@@ -8,16 +8,20 @@ if TYPE_CHECKING:
     from shuffler.api.objects import Node
     from shuffler.cli.extend import new_command, with_plugin, with_plugin_extenders
     from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
+    from shuffler.kube.client import Client
+    from shuffler.kube.http import connect
     from shuffler.node_shuffler import NodeShuffler
     from shuffler.settings import Settings
 
 __all__ = [
+    "Client",
     "EnqueueReason",
     "Node",
     "NodeQueue",
     "NodeShuffler",
     "NodeToBeProcessed",
     "Settings",
+    "connect",
     "new_command",
     "with_plugin",
     "with_plugin_extenders",
@@ -25,12 +29,14 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for the modules that it runs.
 _HOMES = {
+    "Client": "shuffler.kube.client",
     "EnqueueReason": "maintainer",
     "Node": "shuffler.api.objects",
     "NodeQueue": "shuffler.controllers.node.queue",
     "NodeShuffler": "shuffler.node_shuffler",
     "NodeToBeProcessed": "shuffler.controllers.node.queue",
     "Settings": "shuffler.settings",
+    "connect": "shuffler.kube.http",
     "new_command": "shuffler.cli.extend",
     "with_plugin": "shuffler.cli.extend",
     "with_plugin_extenders": "shuffler.cli.extend",

@@ -10,6 +10,7 @@ import logging
 import sys
 import time
 
+from kubernetes.client import Configuration
 from kubernetes.utils import parse_quantity
 
 from shuffler.participant import InputError, Node, Partition, Pod, ShufflerError, participate
@@ -47,9 +48,11 @@ async def place(partition: Partition, pod: Pod, slots: asyncio.Semaphore) -> boo
         return True
 
 
-async def schedule(name: str, kubeconfig: str | None) -> None:
+async def schedule(
+    name: str, kubeconfig: str | None = None, configuration: Configuration | None = None
+) -> None:
     slots, counted = asyncio.Semaphore(BINDS_AT_ONCE), time.monotonic()
-    async with participate(name, kubeconfig=kubeconfig) as partition:
+    async with participate(name, kubeconfig=kubeconfig, configuration=configuration) as partition:
         while True:
             try:
                 pods = await partition.pending_pods()

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, closing
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import aiohttp
 from yarl import URL
 
+from shuffler.errors import InputError
 from shuffler.kube.connection.config import ConnectionConfig
 from shuffler.kube.connection.credentials import Credentials, Identity
 from shuffler.kube.connection.kubeconfig import load_config
@@ -18,6 +20,9 @@ from shuffler.kube.transport import Request, Response
 from shuffler.runtime.timing import Watchdog
 from shuffler.version import VERSION
 
+if TYPE_CHECKING:
+    from kubernetes.client import Configuration
+
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
 
 OnResponse = Callable[[str, str, str], None]
@@ -25,13 +30,27 @@ OnResponse = Callable[[str, str, str], None]
 
 @asynccontextmanager
 async def connect(
-    kubeconfig: str | None = None, context: str | None = None, *, on_response: OnResponse | None = None
+    kubeconfig: str | None = None,
+    context: str | None = None,
+    *,
+    configuration: "Configuration | None" = None,
+    on_response: OnResponse | None = None,
 ) -> AsyncIterator["Connection"]:
-    """Raises `InputError` for unusable settings. The server is not contacted until the first request.
+    """Finds the cluster as the `shuffler` command does, unless given the official client's `configuration`.
 
+    Raises `InputError` for unusable settings. The server is not contacted until the first request.
     `on_response(code, method, host)` hears of every request sent; the code is "<error>" if nothing answered.
     """
-    async with aclosing(Connection(load_config(kubeconfig, context), on_response)) as connection:
+    if configuration is None:
+        settings = load_config(kubeconfig, context)
+    elif kubeconfig or context:
+        raise InputError("pass either a configuration, or a kubeconfig and context, but not both")
+    else:
+        # `kubernetes` is large, and only a program that has imported it already comes this way.
+        from shuffler.kube.connection.client_configuration import from_configuration
+
+        settings = from_configuration(configuration)
+    async with aclosing(Connection(settings, on_response)) as connection:
         yield connection
 
 
@@ -112,6 +131,7 @@ class Connection:
                 data=request.body,
                 allow_redirects=False,
                 proxy=self._settings.proxy,
+                proxy_headers=self._settings.proxy_headers,
                 ssl=identity.tls,
                 server_hostname=self._settings.tls_server_name,
             )

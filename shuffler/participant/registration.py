@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 from shuffler.api.objects import HandoffMode, Scheduler, SchedulerSpec
 from shuffler.errors import InputError, ShufflerError
@@ -18,6 +19,9 @@ from shuffler.participant.partition import Partition
 from shuffler.participant.resources import Node
 from shuffler.runtime.supervision import supervised
 
+if TYPE_CHECKING:
+    from kubernetes.client import Configuration
+
 _FIELDS = set(SchedulerSpec.__struct_encode_fields__)
 
 
@@ -29,13 +33,15 @@ async def participate(
     accept: Callable[[Node], bool] = lambda node: True,
     kubeconfig: str | None = None,
     context: str | None = None,
+    configuration: "Configuration | None" = None,
 ) -> AsyncIterator[Partition]:
     """Takes part as the Scheduler `name` while the block runs. Run one process for a name at a time.
 
     `spec` is merged into the Scheduler's, and `accept` answers each offer of a node. The Scheduler is left
     in place afterwards, so that a restart moves no node. If a task of the library fails, so does the block.
+    The official client's `configuration` takes the place of `kubeconfig` and `context`.
     """
-    async with connect(kubeconfig, context) as connection:
+    async with connect(kubeconfig, context, configuration=configuration) as connection:
         client = Client(connection)
         scheduler, restarted = await _register(client, name, spec or {})
         ownership = Ownership(client, name, accept, restarted=restarted)

@@ -14,11 +14,14 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.binaries import Binaries, kubernetes_binaries
 from shuffler.sandbox.process import Process, free_port
+
+if TYPE_CHECKING:
+    from kubernetes.client import Configuration
 
 # The wheel has a copy of the checkout's crds/ beside this file.
 _PACKAGED_CRDS = Path(__file__).with_name("crds")
@@ -80,6 +83,17 @@ class ControlPlane:
         path.touch(mode=0o600)
         path.write_text(json.dumps(config, indent=2))
         return path
+
+    def configuration(self, *, token: str | None = None) -> "Configuration":
+        """A new Configuration of the official client for this cluster, optionally as another user."""
+        from kubernetes.client import Configuration  # Large, and the demo does not need it.
+
+        return Configuration(
+            host=self.url,
+            api_key={"BearerToken": f"Bearer {token or self.token}"},
+            ssl_ca_cert=str(self.ca_file),
+            proxy="",  # Not the environment's, which the official client would use even for loopback.
+        )
 
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> str:
         """Returns what kubectl prints. If it fails, raises ShufflerError with its complaint."""

@@ -1,7 +1,9 @@
-"""Two example schedulers, with the shipped RBAC, under a real controller that is killed in each phase."""
+"""The example scheduler, with the shipped RBAC, under a real controller that may be killed in any phase."""
 
+import asyncio
 import itertools
 import json
+import runpy
 import sys
 import threading
 import time
@@ -14,6 +16,7 @@ from tests.support.api import NODES, SCHEDULERS, owner_of
 from tests.support.proxy import hang
 from tests.support.waiting import eventually, eventually_equal
 
+EXAMPLE = ROOT / "examples/pod-scheduler/pod_scheduler.py"
 KILLS = {2: (keys.RESERVED, "Offered"), 5: (keys.RELEASED, "Releasing")}
 
 
@@ -35,6 +38,24 @@ def bound(cluster, scheduler):
     return len(cluster.list_metadata(PODS, fieldSelector=selector)[1])
 
 
+async def test_it_schedules_with_the_official_clients_configuration(cluster, controller, token):
+    (node,) = cluster.add_nodes(1)
+    cluster.patch(f"{NODES}/{node}/status", {"status": {"allocatable": {"pods": "1"}}})
+    controller("--no-leader-elect", wait=False)
+    schedule = runpy.run_path(str(EXAMPLE))["schedule"]
+    try:
+        add_pod(cluster, "p")
+        async with asyncio.TaskGroup() as tasks:
+            scheduler = tasks.create_task(
+                schedule("a", configuration=cluster.control_plane.configuration(token=token))
+            )
+            await asyncio.to_thread(eventually, lambda: bound(cluster, "a"))
+            scheduler.cancel()
+        assert cluster.get(f"{PODS}/p")["spec"]["nodeName"] == node
+    finally:
+        cluster.delete(f"{PODS}?gracePeriodSeconds=0")
+
+
 def test_no_pod_is_bound_by_a_scheduler_that_does_not_own_the_node(cluster, controller, proxy, tmp_path):
     since = cluster.list_metadata(NODES)[0]
     for name in cluster.add_nodes(6):
@@ -49,8 +70,7 @@ def test_no_pod_is_bound_by_a_scheduler_that_does_not_own_the_node(cluster, cont
 
     with ExitStack() as stack:
         for name in "ab":
-            example = [sys.executable, ROOT / "examples/pod-scheduler/pod_scheduler.py"]
-            command = [*example, name, f"--kubeconfig={proxy.kubeconfig}"]
+            command = [sys.executable, EXAMPLE, name, f"--kubeconfig={proxy.kubeconfig}"]
             stack.callback(Process(command, tmp_path / f"{name}.log").kill)
         running = controller(*flags)
         eventually_equal(cluster.sizes, {"a": 3, "b": 3})

@@ -1,5 +1,6 @@
-"""Which API server to talk to and as whom, in the same shape whether it came from a kubeconfig or a pod."""
+"""Which API server to talk to and as whom, in one shape for a kubeconfig, a pod and a Configuration."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,8 +50,10 @@ class ConnectionConfig:
     server: URL
     namespace: str = "default"
     proxy: URL | None = None
+    proxy_headers: Mapping[str, str] | None = None
     authority: Pem | None = None
     insecure: bool = False
+    check_hostname: bool = True
     tls_server_name: str | None = None
     certificate: Pem | None = None
     key: Pem | None = None

@@ -99,7 +99,8 @@ class Credentials:
             read_pem(origin, "client-key", pair.key),
         )
         if pems not in self._tls:  # Connections are pooled by context.
-            self._tls = {pems: tls_context(Trust(origin, settings.insecure), *pems)}
+            trust = Trust(origin, settings.insecure, check_hostname=settings.check_hostname)
+            self._tls = {pems: tls_context(trust, *pems)}
         return Identity(authorization, self._tls[pems])
 
     def _static(self) -> str | None:

@@ -40,7 +40,7 @@ def load_config(kubeconfig: str | None = None, context: str | None = None) -> Co
         raise InputError(f"no kubeconfig: {default} does not exist; {advice}")
     return replace(
         settings,
-        namespace=(in_pod and _pod_namespace()) or settings.namespace,
+        namespace=pod_namespace() or settings.namespace,
         proxy=settings.proxy or proxy_from_environment(settings.server, os.environ),
     )
 
@@ -56,7 +56,10 @@ def _exists(path: Path) -> bool:
         return True
 
 
-def _pod_namespace() -> str:
+def pod_namespace() -> str:
+    """Empty outside a pod."""
+    if not os.environ.get("KUBERNETES_SERVICE_HOST"):
+        return ""
     try:
         return os.environ.get("POD_NAMESPACE") or (SERVICE_ACCOUNT / "namespace").read_text().strip()
     except OSError:

@@ -19,6 +19,7 @@ class Trust:
     authority_field: str = "the certificate-authority"
     pair_fields: str = "the client-certificate and client-key"
     issuer: str = "the cluster"
+    check_hostname: bool = True
 
 
 def tls_context(
@@ -28,8 +29,8 @@ def tls_context(
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The authority may be an intermediate.
     context.hostname_checks_common_name = False
+    context.check_hostname = trust.check_hostname and not trust.insecure
     if trust.insecure:
-        context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     elif authority is not None:
         try:

@@ -188,7 +188,7 @@ async def test_the_issuer_is_reached_through_https_proxy(serve, relay, kubeconfi
         ({"client_secret": "hunter2"}, "with invalid_client; log in again"),
         ({"refresh_token": None}, "no valid id-token, and no refresh-token"),
         ({"idp_issuer_url": "{url}/gone"}, "discovery gave status 404; check idp-issuer-url"),
-        ({"idp_issuer_url": "realm"}, "not an http:// or https:// URL"),
+        ({"idp_issuer_url": "/realm"}, "not an http:// or https:// URL"),
         ({"idp_issuer_url": "https://me:hunter2@localhost:port"}, "not an http:// or https:// URL"),
     ],
 )

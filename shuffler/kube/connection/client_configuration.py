@@ -1,0 +1,108 @@
+"""Takes the server, TLS, proxy and token from a program's own `kubernetes.client.Configuration`."""
+
+import asyncio
+import ssl
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from kubernetes.client import Configuration
+from kubernetes.client.rest import should_bypass_proxies
+from yarl import URL
+
+from shuffler.errors import InputError
+from shuffler.kube.connection.config import ConnectionConfig, is_host, read_file, server_url
+from shuffler.kube.connection.kubeconfig import pod_namespace
+from shuffler.kube.connection.provider import Issued, Pem, ProviderError, one_line
+from shuffler.kube.connection.proxy import parse_proxy
+
+_ORIGIN = "the Configuration"
+
+
+def from_configuration(configuration: Configuration) -> ConnectionConfig:
+    """Each setting means what it means to the official client, even where kubectl would differ."""
+    if not isinstance(configuration, Configuration):
+        raise InputError(
+            f"configuration must be a kubernetes.client.Configuration, not {type(configuration)}"
+        )
+    if configuration.server_index is not None:  # Only until a host is set.
+        raise InputError(f"{_ORIGIN} has no host; fill it with load_kube_config(client_configuration=...)")
+    server = server_url(configuration.host, f"{_ORIGIN}: host")
+    asserted: object = configuration.assert_hostname  # urllib3 takes a name here too.
+    server_name = asserted if isinstance(asserted, str) else configuration.tls_server_name
+    if server_name and not is_host(server_name):
+        raise InputError(
+            f"{_ORIGIN}: {server_name!r} is not a host name; use one from the server's certificate"
+        )
+    certificate, key = _key_pair(configuration)
+    return ConnectionConfig(
+        _ORIGIN,
+        server.with_user(None),
+        namespace=pod_namespace() or "default",
+        proxy=_proxy(configuration, server),
+        proxy_headers=configuration.proxy_headers,
+        authority=_authority(configuration),
+        insecure=not configuration.verify_ssl,
+        check_hostname=asserted is not False,
+        tls_server_name=server_name or None,
+        certificate=certificate,
+        key=key,
+        provider=_RefreshHook(configuration),
+    )
+
+
+def _proxy(configuration: Configuration, server: URL) -> URL | None:
+    if not configuration.proxy or should_bypass_proxies(str(server), configuration.no_proxy or ""):
+        return None
+    proxy = parse_proxy(configuration.proxy, f"{_ORIGIN}: proxy")
+    if proxy.scheme == "https" and configuration.proxy_ssl_context is not None:
+        raise InputError(
+            f"{_ORIGIN}: proxy_ssl_context is not supported; put the proxy's CA into ca_cert_data instead"
+        )
+    return proxy
+
+
+def _authority(configuration: Configuration) -> Pem | None:
+    file = Path(configuration.ssl_ca_cert) if configuration.ssl_ca_cert else None
+    if not (data := configuration.ca_cert_data):
+        return file
+    pem = (data if isinstance(data, str) else ssl.DER_cert_to_PEM_cert(data)).encode()
+    return b"\n".join([pem, read_file(_ORIGIN, "ssl_ca_cert", file)]) if file else pem
+
+
+def _key_pair(configuration: Configuration) -> tuple[Path, Path] | tuple[None, None]:
+    if not (certificate := configuration.cert_file):
+        return None, None
+    return Path(certificate), Path(configuration.key_file or certificate)
+
+
+class _RefreshHook:
+    """The hook may block, so it runs on a thread. If that hangs, no second one is started."""
+
+    name = f"{_ORIGIN}'s refresh_api_key_hook"
+    if_silent = "it is not called again until it returns"
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._call: asyncio.Future[Issued | BaseException] | None = None
+
+    async def issue(self) -> Issued:
+        if self._call is None or self._call.done():
+            self._call = asyncio.get_running_loop().create_future()
+            # Not an executor, whose threads would keep the process from exiting.
+            threading.Thread(target=self._refresh, args=[self._call], name=self.name, daemon=True).start()
+        outcome = await asyncio.shield(self._call)
+        if isinstance(outcome, BaseException):
+            raise ProviderError(one_line(f"{type(outcome).__name__}: {outcome}"))
+        return outcome
+
+    def _refresh(self, call: asyncio.Future[Issued | BaseException]) -> None:
+        outcome: Issued | BaseException
+        try:
+            # This calls the hook, which may also name new certificate files.
+            authorization = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+            outcome = Issued(authorization, *_key_pair(self._configuration))
+        except BaseException as error:
+            outcome = error
+        with suppress(RuntimeError):  # The loop has closed.
+            call.get_loop().call_soon_threadsafe(call.set_result, outcome)
