@@ -19,6 +19,7 @@ from shuffler.kube.connection.provider import Issued, ProviderError, one_line
 
 API_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 LONGEST_OUTPUT = 1 << 20
+_TIME_TO_DIE = 5.0
 
 
 class _Status(msgspec.Struct, frozen=True, rename="camel"):
@@ -68,7 +69,7 @@ class ExecPlugin:
             except (OSError, ValueError) as error:
                 raise ProviderError(f"cannot start it: {error}; correct the user's exec entry") from None
             if status:
-                complaint = one_line(stderr.read().decode(errors="replace"))
+                complaint = one_line(stderr.read()[-400:].decode(errors="replace"))
                 raise ProviderError(
                     f"it exited with status {status}{complaint and ': '}{complaint}; "
                     "check that kubectl can log in"
@@ -96,9 +97,9 @@ class ExecPlugin:
         try:
             return await process.wait()
         except asyncio.CancelledError:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError, TimeoutError):  # Gone, setuid, or stuck.
                 (os.kill if interactive else os.killpg)(process.pid, signal.SIGKILL)
-            await process.wait()
+                await asyncio.wait_for(process.wait(), _TIME_TO_DIE)
             raise
 
     def _decode(self, output: bytes) -> Issued:

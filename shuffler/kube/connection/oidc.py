@@ -62,12 +62,12 @@ class OidcProvider:
             found = await _ask(session, "GET", discovery)
             if not found.token_endpoint:
                 cause = found.error or "no token_endpoint"
-                raise ProviderError(f"the issuer's discovery gave {one_line(cause)}; check idp-issuer-url")
+                raise ProviderError(f"the issuer's discovery gave {cause}; check idp-issuer-url")
             reply = await self._redeem(session, found.token_endpoint)
         config["refresh-token"] = reply.refresh_token or config["refresh-token"]
         if not reply.id_token:
             raise ProviderError(
-                f"the issuer answered the refresh-token with {one_line(reply.error or 'no id_token')}; "
+                f"the issuer answered the refresh-token with {reply.error or 'no id_token'}; "
                 "log in again, with the scope openid"
             )
         config["id-token"] = reply.id_token
@@ -101,7 +101,10 @@ async def _ask(
     reply = _Reply()
     with suppress(ValueError, RecursionError):  # An error page.
         reply = msgspec.json.decode(body, type=_Reply)
-    return reply if answer.ok else _Reply(error=reply.error or f"status {answer.status}")
+    if answer.ok and not reply.error:
+        return reply
+    # Only the error's code: its description may quote what we sent.
+    return _Reply(error=one_line(reply.error or "")[:100] or f"status {answer.status}")
 
 
 def _expiry(token: str | None) -> float:

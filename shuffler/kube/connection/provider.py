@@ -31,5 +31,5 @@ class Provider(Protocol):
 
 
 def one_line(text: str) -> str:
-    """The end of another program's message, with nothing in it that could steer a terminal."""
-    return " ".join("".join(each if each.isprintable() else " " for each in text[-400:]).split())
+    """Another program's message, with nothing in it that could steer a terminal."""
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
