@@ -11,7 +11,7 @@ from shuffler.api import keys
 from tests.faults.admission import ADMISSION, denying
 from tests.support.api import PARTITIONS
 from tests.support.cluster import NMNODES, NODES, OWNER, SCHEDULERS
-from tests.support.proxy import answer
+from tests.support.proxy import answer, drop
 from tests.support.waiting import consistently, eventually, eventually_equal
 
 ANNOTATION_LIMIT = 256 * 1024
@@ -94,6 +94,19 @@ def test_a_node_with_room_for_its_owner_alone_gets_that(cluster, controller, old
 
     eventually_equal(cluster.owners, {"full": "a"})
     assert cluster.metadata()["full"]["annotations"].keys() == {"filler", OWNER}
+
+
+def test_conflicts_and_lost_requests_do_not_add_up_to_a_rejection(cluster, proxy, in_process):
+    faults = [*[answer(409)] * 4, drop, answer(403)]
+    cluster.add_scheduler("a")
+    cluster.add_nodes(2, owner="a")
+    in_process.shuffler()
+    rule = proxy.on(lambda call: faults.pop(0)(call), verb="patch", resource="nodes", times=len(faults))
+
+    cluster.add_scheduler("b")
+
+    eventually_equal(cluster.sizes, {"a": 1, "b": 1})
+    assert cluster.owners()[rule.calls[0].name] == "b"
 
 
 def not_found(body):

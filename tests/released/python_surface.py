@@ -33,6 +33,7 @@ VALUES = (
 )
 # ...and only makes these and passes them on, so their members are free to change.
 ARGUMENTS = (
+    "shuffler.Client",
     "shuffler.kube.client.Client",
     "shuffler.kube.http.connect",
     "shuffler.plugins.registry.Registry",
