@@ -38,7 +38,7 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 # The kustomize base is the chart, rendered with its default values.
 manifests: $(VENV)/.demo
 	helm=$$($(BIN)/python -c 'from shuffler.sandbox import conda_program as p; print(p("kubernetes-helm", "helm"))') && \
-	{ echo '# Written by `make manifests`. Edit manifests/chart instead.' && "$$helm" template manifests/chart; } \
+	{ echo '# Written by `make manifests`. Edit manifests/chart instead.' && "$$helm" template --namespace=default manifests/chart; } \
 		> manifests/base/node-shuffler.yaml
 
 # The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--replay 7'.
