@@ -5,8 +5,13 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: "node-shuffler"
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
   labels:
     app.kubernetes.io/name: node-shuffler
+    # For `kubectl delete --selector`, which heeds no annotation.
+    nodeshuffler.io/keep: "true"
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
 
@@ -57,12 +62,16 @@ rules:
   - {apiGroups: [node.godel.kubewharf.io], resources: [nmnodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
-  # A drain lists the unbound pods of the scheduler that is giving up nodes.
+  # A drain lists the unbound pods of the scheduler that is giving up nodes, and reads their claims.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions/status], verbs: [patch]}
+  # They all go to the namespace `default`, but kustomize's `namespace:` would move a Role out of there.
+  - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 # Source: node-shuffler/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -87,17 +96,6 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [node-shuffler], verbs: [patch]}
 ---
 # Source: node-shuffler/templates/rbac.yaml
-# Events about cluster-scoped objects live in the default namespace.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: node-shuffler-events
-  namespace: default
-  labels: {app.kubernetes.io/name: node-shuffler}
-rules:
-  - {apiGroups: [""], resources: [events], verbs: [create]}
----
-# Source: node-shuffler/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
@@ -105,17 +103,6 @@ metadata:
   labels: {app.kubernetes.io/name: node-shuffler}
   namespace: "node-shuffler"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler}
-subjects:
-  - {kind: ServiceAccount, name: node-shuffler, namespace: "node-shuffler"}
----
-# Source: node-shuffler/templates/rbac.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: node-shuffler-events
-  namespace: default
-  labels: {app.kubernetes.io/name: node-shuffler}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler-events}
 subjects:
   - {kind: ServiceAccount, name: node-shuffler, namespace: "node-shuffler"}
 
@@ -220,38 +207,76 @@ spec:
       - {apiGroups: [node.godel.kubewharf.io], apiVersions: ["*"], resources: [nmnodes], operations: [UPDATE]}
       - {apiGroups: [node.katalyst.kubewharf.io], apiVersions: ["*"], resources: [customnoderesources], operations: [UPDATE]}
   matchConditions:
+    # kustomize may move the ServiceAccount or add to its name, and rewrites no expression. So this takes any
+    # namespace, and a longer name too if that account has the controller's role.
     - name: node-shuffler
-      expression: request.userInfo.username == 'system:serviceaccount:node-shuffler:node-shuffler'
+      expression: >-
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*node-shuffler') &&
+        (request.userInfo.username.endsWith(':node-shuffler') ||
+        authorizer.group('nodeshuffler.io').resource('nodepartitions').subresource('status').check('patch').allowed())
   variables:
+    # Keys that mutating webhooks set. Overlays patch these three by their position.
+    - name: allowedLabels
+      expression: "[]"
+    - name: allowedAnnotations
+      expression: "[]"
+    - name: allowedTaints
+      expression: "[]"
     - name: ownAnnotations
       expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff']"
     - name: answers
       expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released']"
     - {name: new, expression: dyn(object)}
     - {name: old, expression: dyn(oldObject)}
-    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
-    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
     - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
     - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
+    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: newSpec, expression: "variables.new.?spec.orValue({})"}
+    - {name: oldSpec, expression: "variables.old.?spec.orValue({})"}
+    - {name: newTaints, expression: "variables.newSpec.?taints.orValue([])"}
+    - {name: oldTaints, expression: "variables.oldSpec.?taints.orValue([])"}
+    # Each of the rest lists what has changed and may not: first what was set, then what was removed.
+    - name: labels
+      expression: >-
+        (variables.newLabels.filter(key, variables.newLabels[?key] != variables.oldLabels[?key]) +
+        variables.oldLabels.filter(key, !(key in variables.newLabels)))
+        .filter(key, key != 'nodeshuffler.io/scheduler' && !(key in variables.allowedLabels))
+    - name: annotations
+      expression: >-
+        (variables.newAnnotations.filter(key, variables.newAnnotations[?key] != variables.oldAnnotations[?key]) +
+        variables.oldAnnotations.filter(key, !(key in variables.newAnnotations) && !(key in variables.answers)))
+        .filter(key, !(key in variables.ownAnnotations) && !(key in variables.allowedAnnotations))
+    - name: taints
+      expression: >-
+        (variables.newTaints.filter(taint, !(taint in variables.oldTaints)) +
+        variables.oldTaints.filter(taint, !(taint in variables.newTaints)))
+        .map(taint, taint.key).filter(key, !(key in variables.allowedTaints))
+    - name: fields
+      expression: >-
+        (variables.new.metadata.filter(key, variables.new.metadata[?key] != variables.old.metadata[?key]) +
+        variables.old.metadata.filter(key, !(key in variables.new.metadata)))
+        .filter(key, !(key in ['annotations', 'labels', 'generation', 'managedFields', 'resourceVersion']))
+        .map(key, 'metadata.' + key) +
+        (variables.newSpec.filter(key, variables.newSpec[?key] != variables.oldSpec[?key]) +
+        variables.oldSpec.filter(key, !(key in variables.newSpec)))
+        .filter(key, key != 'taints').map(key, 'spec.' + key) +
+        (variables.new.filter(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec']) && variables.new[?key] != variables.old[?key]) +
+        variables.old.filter(key, key != 'spec' && !(key in variables.new)))
   validations:
-    - message: node-shuffler may change only its own annotations, and remove answers to a handoff
-      expression: >-
-        [variables.newAnnotations, variables.oldAnnotations].all(side, side.all(key,
-        key in variables.ownAnnotations || (key in variables.answers && !(key in variables.newAnnotations)) ||
-        variables.newAnnotations[?key] == variables.oldAnnotations[?key]))
-    - message: node-shuffler may change only its own label
-      expression: >-
-        [variables.newLabels, variables.oldLabels].all(side, side.all(key,
-        key == 'nodeshuffler.io/scheduler' || variables.newLabels[?key] == variables.oldLabels[?key]))
-    - message: node-shuffler may not change owner references, finalizers or other metadata
-      expression: >-
-        [variables.new.metadata, variables.old.metadata].all(side, side.all(key,
-        key in ['annotations', 'labels', 'managedFields', 'resourceVersion'] ||
-        variables.new.metadata[?key] == variables.old.metadata[?key]))
-    - message: node-shuffler may not change the spec or status
-      expression: >-
-        [variables.new, variables.old].all(side, side.all(key,
-        key in ['apiVersion', 'kind', 'metadata'] || variables.new[?key] == variables.old[?key]))
+    # The advice comes before the keys, since a long message is cut short.
+    - expression: size(variables.labels) + size(variables.annotations) + size(variables.taints) == 0
+      message: node-shuffler may change only its own keys, and those in the chart value admissionPolicy
+      messageExpression: >-
+        'node-shuffler may change only its own keys. If a mutating webhook sets these, add them to the chart values' +
+        (size(variables.labels) == 0 ? '' : ' admissionPolicy.allowedLabels={' + variables.labels.join(',') + '}') +
+        (size(variables.annotations) == 0 ? '' : ' admissionPolicy.allowedAnnotations={' + variables.annotations.join(',') + '}') +
+        (size(variables.taints) == 0 ? '' : ' admissionPolicy.allowedTaints={' + variables.taints.join(',') + '}')
+    - expression: size(variables.fields) == 0
+      message: node-shuffler may not change the spec, the status or other metadata
+      messageExpression: >-
+        'node-shuffler may not change ' + variables.fields.join(', ') +
+        '. If a mutating webhook does, have it skip ' + request.userInfo.username
 ---
 # Source: node-shuffler/templates/admission-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

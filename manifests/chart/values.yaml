@@ -5,7 +5,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# Any other name wins. With this one, an installation stays where it is, and a new one follows `helm -n` if given.
 namespace: node-shuffler
+# Whether to create the namespace above if it is missing. The chart never deletes one.
 createNamespace: true
 
 replicas: 2
@@ -27,6 +29,12 @@ priorityClassName: system-cluster-critical
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
+
+# Keys that your mutating webhooks set on nodes. The admission policy refuses the controller's writes without them.
+admissionPolicy:
+  allowedLabels: []
+  allowedAnnotations: []
+  allowedTaints: []
 
 monitoring:
   # A ServiceMonitor, alert rules and a Grafana dashboard. Needs the Prometheus Operator's CRDs.

@@ -2,3 +2,4 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [admission-policy.yaml, rbac.yaml]
+configurations: [name-references.yaml]

@@ -1,6 +1,8 @@
 """The manifests as the tools that users run would render them."""
 
+import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -9,23 +11,39 @@ from shuffler.sandbox import conda_program, kubernetes_binaries
 
 ROOT = Path(__file__).parents[2]
 MANIFESTS = ROOT / "manifests"
+CHART = MANIFESTS / "chart"
+RELEASED_CHART = Path(__file__).with_name("chart-0.1.0")  # As released, but without its monitoring.
 
 
-def helm(*arguments):
-    return _run(conda_program("kubernetes-helm", "helm"), *arguments)
+class RefusedError(Exception):
+    """With what the program said."""
 
 
-def chart(*flags):
-    return _objects(helm("template", MANIFESTS / "chart", *flags))
+def helm(*arguments, kubeconfig=os.devnull):
+    with tempfile.TemporaryDirectory() as home:
+        env = {"KUBECONFIG": str(kubeconfig), "HOME": home}
+        return _run(conda_program("kubernetes-helm", "helm"), *arguments, env=env)
+
+
+def chart(*flags, folder=CHART):
+    return _objects(helm("template", folder, *flags))
 
 
 def kustomize(folder=""):
     return _objects(_run(kubernetes_binaries().kubectl, "kustomize", MANIFESTS / folder))
 
 
-def _run(*command):
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
+def overlay(directory, base, **fields):
+    """Writes a user's kustomization on top of one of ours, and returns its folder."""
+    resources = [os.path.relpath(MANIFESTS / base, directory.resolve())]
+    (directory / "kustomization.yaml").write_text(yaml.safe_dump({"resources": resources, **fields}))
+    return directory
+
+
+def _run(*command, env=None):
+    result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise RefusedError(result.stderr)
     return result.stdout
 
 

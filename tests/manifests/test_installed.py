@@ -6,7 +6,8 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.sandbox import ControlPlane
-from tests.manifests.rendering import MANIFESTS, helm, kustomize
+from tests.manifests.admission import CORDON, mutating_webhook, refusal
+from tests.manifests.rendering import MANIFESTS, kustomize, overlay
 from tests.support.cluster import CNRS, NMNODES, NODES
 from tests.support.waiting import eventually, eventually_equal
 
@@ -43,10 +44,9 @@ def control_plane(tmp_path_factory):
 
 
 def may_change(cluster, token, path, patch):
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/merge-patch+json"}
-    response = cluster.request("PATCH", f"{path}?dryRun=All", data=json.dumps(patch), headers=headers)
-    assert response.ok or "node-shuffler may" in response.text, response.text
-    return response.ok
+    message = refusal(cluster, token, path, patch)
+    assert not message or "node-shuffler may" in message, message
+    return not message
 
 
 def granted():
@@ -82,7 +82,7 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
         theirs = {"example.com/old": "x"}
         cluster.patch(path, {"metadata": {"labels": theirs, "annotations": theirs | {keys.RESERVED: "id"}}})
 
-    eventually(lambda: not may_change(cluster, token, paths[0], {"spec": {"unschedulable": True}}))
+    eventually(lambda: not may_change(cluster, token, paths[0], CORDON))
     assert not may_change(cluster, token, paths[1], {"status": {"nodeStatus": "Lost"}})
     assert [(path, p) for path in paths for p in FORBIDDEN if may_change(cluster, token, path, p)] == []
     ours = {
@@ -105,30 +105,27 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
         eventually_equal(lambda collection=collection: cluster.sizes(collection), {"a": count})
     cluster.delete_scheduler("b")
 
-    # A CNR is read only after a conflict, which cannot be had on demand.
-    eventually_equal(lambda: used(cluster.control_plane) | {("customnoderesources", "get")}, granted())
+    # A CNR is read only after a conflict, which cannot be had on demand, and a claim only if a pod has one.
+    claims = {(r, verb) for r in ("persistentvolumeclaims", "resourceclaims") for verb in ("get", "list")}
+    unused = {("customnoderesources", "get"), *claims}
+    eventually_equal(lambda: used(cluster.control_plane) | unused, granted())
 
 
-def test_the_chart_installs_and_uninstalling_it_leaves_the_crds(cluster):
-    cluster_wide = "clusterrole,clusterrolebinding,validatingadmissionpolicy,validatingadmissionpolicybinding"
-    cluster.kubectl(
-        "delete",
-        f"{cluster_wide},role,rolebinding,deployment",
-        "-A",
-        "-l=app.kubernetes.io/name=node-shuffler",
-    )
-    access = f"--kubeconfig={cluster.kubeconfig}"
-    helm("install", "node-shuffler", MANIFESTS / "chart", "--set=namespace=by-helm", access)
-    deployment = json.loads(cluster.kubectl("get", "deployment/node-shuffler", "-n=by-helm", "-o=json"))
-    pod = {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": "p"},
-        "spec": deployment["spec"]["template"]["spec"],
-    }
-    cluster.create("/api/v1/namespaces/by-helm/pods?dryRun=All", pod)  # The namespace enforces `restricted`.
-    cluster.add_scheduler("a")
+def test_a_participant_that_an_overlay_has_moved_is_guarded_and_told_of_a_webhooks_keys(cluster, tmp_path):
+    def apply(**fields):
+        cluster.kubectl("apply", "-k", overlay(tmp_path, "participant", namespace="moved", **fields))
 
-    helm("uninstall", "node-shuffler", access)
-    assert cluster.kubectl("get", "deployments", "--all-namespaces", "-o=name") == ""
-    assert cluster.kubectl("get", "schedulers", "-o=name").endswith("/a\n")
+    def refused(patch):
+        return refusal(cluster, token, f"{NODES}/n", patch)
+
+    apply()
+    token = cluster.kubectl("create", "token", "participant", "--namespace=moved").strip()
+    cluster.add_node("n")
+    eventually(lambda: "a participant may not change spec.unschedulable" in refused(CORDON))
+    answer = {"metadata": {"annotations": {keys.RESERVED: "id"}}}
+    with mutating_webhook(cluster, [{"op": "add", "path": "/metadata/labels/audited", "value": "yes"}]):
+        eventually(lambda: "allowedLabels={audited}" in refused(answer))
+        allow = [{"op": "replace", "path": "/spec/variables/0/expression", "value": "['audited']"}]
+        apply(patches=[{"target": {"kind": "ValidatingAdmissionPolicy"}, "patch": json.dumps(allow)}])
+        eventually_equal(lambda: refused(answer), "")
+        assert "allowedLabels={other}" in refused({"metadata": {"labels": {"other": "x"}}})

@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+import yaml
+
 from shuffler.cli.run import run
 from shuffler.policy import file
 from shuffler.policy.schema import EMPTY
-from tests.manifests.rendering import ROOT, chart, kustomize
+from tests.manifests.rendering import CHART, RELEASED_CHART, ROOT, RefusedError, chart, kustomize
 
 DEPLOYMENT = ("Deployment", "node-shuffler")
 
@@ -33,8 +36,72 @@ def test_placement_and_namespace_values_reach_every_object():
     objects = chart(*(f"--set={value}" for value in values))
     pod = objects[DEPLOYMENT]["spec"]["template"]["spec"]
     assert (pod["nodeSelector"]["pool"], pod["tolerations"]) == ("infra", [{"operator": "Exists"}])
-    assert set(re.findall(r'"namespace": "(.*?)"', json.dumps([*objects.values()]))) == {"ops", "default"}
-    assert "system:serviceaccount:ops:node-shuffler" in json.dumps([*objects.values()])
+    assert set(re.findall(r'"namespace": "(.*?)"', json.dumps([*objects.values()]))) == {"ops"}
+
+
+def test_a_namespace_that_only_helms_flag_names_is_used_but_not_rendered():
+    objects = chart("--namespace=platform", "--set=monitoring.enabled=true")
+    assert set(re.findall(r'"namespace": "(.*?)"', json.dumps([*objects.values()]))) == {"platform"}
+    assert "Namespace" not in {kind for kind, _ in objects}
+    assert ("Namespace", "node-shuffler") in chart("--namespace=node-shuffler")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "replicaCount=3",
+        "image.name=x",
+        "monitoring.enable=true",
+        "resources.limit.memory=1Gi",
+        "admissionPolicy.allowedLabel={a}",
+        "admissionPolicy.allowedLabels=a",
+        "admissionPolicy.allowedLabels={example.com/*}",
+        "replicas=two",
+        "createNamespace=no",
+        "namespace=Not_A_Name",
+        "enabled=false",
+    ],
+)
+def test_a_value_that_would_be_ignored_or_misread_is_refused_by_name(value):
+    name = value.partition("=")[0].replace(".memory", "").rpartition(".")[2]
+    with pytest.raises(RefusedError, match=f"(?s)schema.*{name}"):
+        chart(f"--set={value}")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {
+            "image": {"repository": "example.com/shuffler", "tag": 7, "pullPolicy": "Always"},
+            "imagePullSecrets": [{"name": "registry"}],
+            "namespace": "ops",
+            "createNamespace": False,
+            "replicas": "3",
+            "rebalanceDelay": 0,
+            "extraArgs": ["--tolerance", 2],
+            "policy": {"schedulers": {"a": {"weight": 2}}},
+            "resources": {"requests": {"cpu": 1}, "limits": None},
+            "priorityClassName": "",
+            "nodeSelector": {"kubernetes.io/os": None, "pool": "infra"},
+            "tolerations": [{"operator": "Exists"}],
+            "affinity": {"podAntiAffinity": {}},
+            "monitoring": {"labels": {"release": "prometheus"}},
+            "global": {"team": "platform"},
+        },
+        {"image": {"tag": "1"}}
+        | dict.fromkeys(
+            ["extraArgs", "policy", "resources", "priorityClassName", "nodeSelector", "affinity"]
+        ),
+    ],
+    ids=["all set", "removed"],
+)
+def test_values_written_for_the_released_chart_run_the_same_pods(values, tmp_path):
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+    old, new = (
+        chart(f"--values={tmp_path / 'values.yaml'}", folder=each) for each in (RELEASED_CHART, CHART)
+    )
+    for key in (DEPLOYMENT, ("ConfigMap", "node-shuffler")):
+        assert new[key] == old[key]
 
 
 def test_the_deployment_passes_flags_that_exist():

@@ -11,38 +11,74 @@ spec:
       - {apiGroups: [node.godel.kubewharf.io], apiVersions: ["*"], resources: [nmnodes], operations: [UPDATE]}
       - {apiGroups: [node.katalyst.kubewharf.io], apiVersions: ["*"], resources: [customnoderesources], operations: [UPDATE]}
   matchConditions:
+    # kustomize may move the ServiceAccount or add to its name, and rewrites no expression. So this takes any
+    # namespace, and a longer name too if that account has the controller's role.
     - name: node-shuffler
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Values.namespace }}:node-shuffler'
+      expression: >-
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*node-shuffler') &&
+        (request.userInfo.username.endsWith(':node-shuffler') ||
+        authorizer.group('nodeshuffler.io').resource('nodepartitions').subresource('status').check('patch').allowed())
   variables:
+    # Keys that mutating webhooks set. Overlays patch these three by their position.
+    {{- range list "allowedLabels" "allowedAnnotations" "allowedTaints" }}
+    - name: {{ . }}
+      expression: {{ get ($.Values.admissionPolicy | default dict) . | default list | toJson | quote }}
+    {{- end }}
     - name: ownAnnotations
       expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff']"
     - name: answers
       expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released']"
     - {name: new, expression: dyn(object)}
     - {name: old, expression: dyn(oldObject)}
-    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
-    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
     - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
     - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
+    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: newSpec, expression: "variables.new.?spec.orValue({})"}
+    - {name: oldSpec, expression: "variables.old.?spec.orValue({})"}
+    - {name: newTaints, expression: "variables.newSpec.?taints.orValue([])"}
+    - {name: oldTaints, expression: "variables.oldSpec.?taints.orValue([])"}
+    # Each of the rest lists what has changed and may not: first what was set, then what was removed.
+    - name: labels
+      expression: >-
+        (variables.newLabels.filter(key, variables.newLabels[?key] != variables.oldLabels[?key]) +
+        variables.oldLabels.filter(key, !(key in variables.newLabels)))
+        .filter(key, key != 'nodeshuffler.io/scheduler' && !(key in variables.allowedLabels))
+    - name: annotations
+      expression: >-
+        (variables.newAnnotations.filter(key, variables.newAnnotations[?key] != variables.oldAnnotations[?key]) +
+        variables.oldAnnotations.filter(key, !(key in variables.newAnnotations) && !(key in variables.answers)))
+        .filter(key, !(key in variables.ownAnnotations) && !(key in variables.allowedAnnotations))
+    - name: taints
+      expression: >-
+        (variables.newTaints.filter(taint, !(taint in variables.oldTaints)) +
+        variables.oldTaints.filter(taint, !(taint in variables.newTaints)))
+        .map(taint, taint.key).filter(key, !(key in variables.allowedTaints))
+    - name: fields
+      expression: >-
+        (variables.new.metadata.filter(key, variables.new.metadata[?key] != variables.old.metadata[?key]) +
+        variables.old.metadata.filter(key, !(key in variables.new.metadata)))
+        .filter(key, !(key in ['annotations', 'labels', 'generation', 'managedFields', 'resourceVersion']))
+        .map(key, 'metadata.' + key) +
+        (variables.newSpec.filter(key, variables.newSpec[?key] != variables.oldSpec[?key]) +
+        variables.oldSpec.filter(key, !(key in variables.newSpec)))
+        .filter(key, key != 'taints').map(key, 'spec.' + key) +
+        (variables.new.filter(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec']) && variables.new[?key] != variables.old[?key]) +
+        variables.old.filter(key, key != 'spec' && !(key in variables.new)))
   validations:
-    - message: node-shuffler may change only its own annotations, and remove answers to a handoff
-      expression: >-
-        [variables.newAnnotations, variables.oldAnnotations].all(side, side.all(key,
-        key in variables.ownAnnotations || (key in variables.answers && !(key in variables.newAnnotations)) ||
-        variables.newAnnotations[?key] == variables.oldAnnotations[?key]))
-    - message: node-shuffler may change only its own label
-      expression: >-
-        [variables.newLabels, variables.oldLabels].all(side, side.all(key,
-        key == 'nodeshuffler.io/scheduler' || variables.newLabels[?key] == variables.oldLabels[?key]))
-    - message: node-shuffler may not change owner references, finalizers or other metadata
-      expression: >-
-        [variables.new.metadata, variables.old.metadata].all(side, side.all(key,
-        key in ['annotations', 'labels', 'managedFields', 'resourceVersion'] ||
-        variables.new.metadata[?key] == variables.old.metadata[?key]))
-    - message: node-shuffler may not change the spec or status
-      expression: >-
-        [variables.new, variables.old].all(side, side.all(key,
-        key in ['apiVersion', 'kind', 'metadata'] || variables.new[?key] == variables.old[?key]))
+    # The advice comes before the keys, since a long message is cut short.
+    - expression: size(variables.labels) + size(variables.annotations) + size(variables.taints) == 0
+      message: node-shuffler may change only its own keys, and those in the chart value admissionPolicy
+      messageExpression: >-
+        'node-shuffler may change only its own keys. If a mutating webhook sets these, add them to the chart values' +
+        (size(variables.labels) == 0 ? '' : ' admissionPolicy.allowedLabels={' + variables.labels.join(',') + '}') +
+        (size(variables.annotations) == 0 ? '' : ' admissionPolicy.allowedAnnotations={' + variables.annotations.join(',') + '}') +
+        (size(variables.taints) == 0 ? '' : ' admissionPolicy.allowedTaints={' + variables.taints.join(',') + '}')
+    - expression: size(variables.fields) == 0
+      message: node-shuffler may not change the spec, the status or other metadata
+      messageExpression: >-
+        'node-shuffler may not change ' + variables.fields.join(', ') +
+        '. If a mutating webhook does, have it skip ' + request.userInfo.username
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

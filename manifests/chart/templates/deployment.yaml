@@ -84,7 +84,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: node-shuffler-metrics
-  namespace: {{ .Values.namespace | quote }}
+  namespace: {{ include "node-shuffler.namespace" . | quote }}
   labels: { {{- include "labels" . -}} }
 spec:
   clusterIP: None

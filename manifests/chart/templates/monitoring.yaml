@@ -2,7 +2,7 @@
 {{- range $path, $_ := .Files.Glob "monitoring/*.yaml" }}
 {{- $object := $.Files.Get $path | fromYaml }}
 {{- if ne $object.kind "Kustomization" }}
-{{- $_ := set $object.metadata "namespace" $.Values.namespace }}
+{{- $_ := set $object.metadata "namespace" (include "node-shuffler.namespace" $) }}
 {{- $_ := merge $object.metadata.labels $.Values.monitoring.labels }}
 ---
 {{ toYaml $object }}
@@ -13,7 +13,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: node-shuffler-dashboard
-  namespace: {{ .Values.namespace | quote }}
+  namespace: {{ include "node-shuffler.namespace" . | quote }}
   labels: {{ merge (include "labels" . | fromYaml) .Values.monitoring.labels (dict "grafana_dashboard" "1") | toJson }}
 data:
   # Grafana's sidecar puts all dashboards in one folder, so the key must be ours alone.

@@ -13,12 +13,16 @@ rules:
   - {apiGroups: [node.godel.kubewharf.io], resources: [nmnodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
-  # A drain lists the unbound pods of the scheduler that is giving up nodes.
+  # A drain lists the unbound pods of the scheduler that is giving up nodes, and reads their claims.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions/status], verbs: [patch]}
+  # They all go to the namespace `default`, but kustomize's `namespace:` would move a Role out of there.
+  - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -42,25 +46,5 @@ kind: RoleBinding
 metadata:
   {{- include "metadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler}
-subjects:
-  {{- include "subjects" . | nindent 2 }}
----
-# Events about cluster-scoped objects live in the default namespace.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: node-shuffler-events
-  namespace: default
-  labels: { {{- include "labels" . -}} }
-rules:
-  - {apiGroups: [""], resources: [events], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: node-shuffler-events
-  namespace: default
-  labels: { {{- include "labels" . -}} }
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler-events}
 subjects:
   {{- include "subjects" . | nindent 2 }}

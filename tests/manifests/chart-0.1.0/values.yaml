@@ -1,0 +1,35 @@
+# No image is published. Build the Dockerfile, push it, and name it here.
+image:
+  repository: registry.invalid/node-shuffler
+  tag: 0.1.0
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+namespace: node-shuffler
+createNamespace: true
+
+replicas: 2
+rebalanceDelay: 30s
+# More flags for `shuffler run`, such as --require-heartbeat.
+extraArgs: []
+
+# The policy file, without apiVersion and kind; see docs/policy.md. A change needs no restart. For example:
+#   spreadBy: [topology.kubernetes.io/zone]
+#   schedulers: {batch: {weight: 2}}
+policy: {}
+
+# Enough for 5,000 nodes; see docs/performance.md. There is no CPU limit, as throttling could cost the Lease.
+resources:
+  requests: {cpu: 100m, memory: 96Mi}
+  limits: {memory: 512Mi}
+
+priorityClassName: system-cluster-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+
+monitoring:
+  # A ServiceMonitor, alert rules and a Grafana dashboard. Needs the Prometheus Operator's CRDs.
+  enabled: false
+  # Labels by which your Prometheus and Grafana select them.
+  labels: {}

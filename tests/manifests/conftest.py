@@ -1,0 +1,47 @@
+"""Lets a test install the manifests on the shared control plane."""
+
+import pytest
+
+_OURS = "labelSelector=app.kubernetes.io/name%3Dnode-shuffler"
+_CLUSTER_WIDE = (
+    "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
+    "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",
+    "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+    "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+)
+_NAMESPACED = {
+    "/api/v1": ("serviceaccounts", "configmaps", "services"),
+    "/apis/apps/v1": ("deployments",),
+    "/apis/policy/v1": ("poddisruptionbudgets",),
+    "/apis/rbac.authorization.k8s.io/v1": ("rolebindings", "roles"),
+}
+
+
+@pytest.fixture
+def namespaces(cluster):
+    """Reads the phase of each namespace that the test made. Afterwards removes those, and all our objects."""
+
+    def phases():
+        items = cluster.get("/api/v1/namespaces")["items"]
+        return {each["metadata"]["name"]: each["status"]["phase"] for each in items}
+
+    before = phases()
+
+    def made():
+        return {name: phase for name, phase in phases().items() if name not in before}
+
+    yield made
+    for collection in _CLUSTER_WIDE:
+        cluster.delete(f"{collection}?{_OURS}")
+    for namespace in ("default", *made()):
+        cluster.delete(f"/api/v1/namespaces/{namespace}/secrets?labelSelector=owner%3Dhelm")
+        for group, resources in _NAMESPACED.items():
+            for resource in resources:
+                cluster.delete(f"{group}/namespaces/{namespace}/{resource}?{_OURS}")
+    # No controller manager is there to finish deleting a namespace.
+    for namespace, phase in made().items():
+        path = f"/api/v1/namespaces/{namespace}"
+        if phase == "Active":
+            cluster.delete(path)
+        cluster.request("PUT", f"{path}/finalize", json=cluster.get(path) | {"spec": {}}).raise_for_status()
+    assert made() == {}
