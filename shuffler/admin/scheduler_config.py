@@ -15,7 +15,8 @@ from shuffler.api.selector import is_label_value, is_namespace_name, is_object_n
 from shuffler.errors import InputError
 
 DEFAULT_NAMESPACE = "kube-system"
-DEFAULT_IMAGE = "registry.k8s.io/kube-scheduler:v1.34.3"
+REPOSITORY = "registry.k8s.io/kube-scheduler"
+DEFAULT_IMAGE = f"{REPOSITORY}:v1.34.3"
 
 FLAGS = (
     # A node that gains our label does not wake the pods marked unschedulable. Only this flush does, and by
@@ -133,14 +134,21 @@ class SchedulerConfig:
         ]
 
     def _deployment(self, config: str) -> Manifest:
-        health = {"httpGet": {"path": "/healthz", "port": "https", "scheme": "HTTPS"}}
+        https = {"port": "https", "scheme": "HTTPS"}
+        # /healthz passes while the caches are empty, as they stay if the server is too old for this image.
+        # But 1.30 has no /readyz. Builds of scheduler-plugins call that version v0.30.
+        ready = "/healthz" if re.search(r":v?[01]\.30\b", self.image) else "/readyz"
         container = {
             "name": "kube-scheduler",
             "image": self.image,
             "command": ["kube-scheduler", f"--config={_CONFIG_DIRECTORY}/{_CONFIG_FILE}", *FLAGS],
             "ports": [{"name": "https", "containerPort": 10259}],
-            "livenessProbe": {**health, "initialDelaySeconds": 15, "timeoutSeconds": 15},
-            "readinessProbe": health,
+            "livenessProbe": {
+                "httpGet": {"path": "/healthz", **https},
+                "initialDelaySeconds": 15,
+                "timeoutSeconds": 15,
+            },
+            "readinessProbe": {"httpGet": {"path": ready, **https}},
             "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
             "securityContext": {
                 "allowPrivilegeEscalation": False,

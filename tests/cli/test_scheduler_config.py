@@ -1,18 +1,27 @@
 """`shuffler scheduler-config` prints objects that the API server takes, and refuses what it would not."""
 
+import contextlib
+import http.client
 import json
+import os
+import socket
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
+from shuffler.admin.scheduler_config import DEFAULT_IMAGE
 from shuffler.cli import main
+from shuffler.sandbox import Process, free_port
 from tests.support.cluster import SCHEDULERS
 from tests.support.waiting import eventually
 
 
-def invoke(*arguments):
-    return CliRunner().invoke(main, ["scheduler-config", *arguments])
+def invoke(*arguments, kubeconfig=os.devnull):
+    return CliRunner().invoke(main, ["scheduler-config", *arguments], env={"KUBECONFIG": str(kubeconfig)})
 
 
 def printed(*arguments):
@@ -23,6 +32,11 @@ def printed(*arguments):
 
 def by_kind(text):
     return {each["kind"]: each for each in yaml.safe_load_all(text)}
+
+
+def container(text):
+    (only,) = by_kind(text)["Deployment"]["spec"]["template"]["spec"]["containers"]
+    return only
 
 
 def test_only_config_prints_the_file_that_the_pods_mount_and_its_lease_is_the_heartbeat():
@@ -36,9 +50,9 @@ def test_only_config_prints_the_file_that_the_pods_mount_and_its_lease_is_the_he
     assert objects["Scheduler"]["spec"] == {"lease": lease, "labelNodes": True}
 
     pod = objects["Deployment"]["spec"]["template"]["spec"]
-    (container,) = pod["containers"]
-    assert container["image"] == "example.com/scheduler:v1"
-    assert f"--config={container['volumeMounts'][0]['mountPath']}/config.yaml" in container["command"]
+    (only,) = pod["containers"]
+    assert only["image"] == "example.com/scheduler:v1"
+    assert f"--config={only['volumeMounts'][0]['mountPath']}/config.yaml" in only["command"]
     assert pod["volumes"][0]["configMap"]["name"] == objects["ConfigMap"]["metadata"]["name"]
     assert pod["serviceAccountName"] == objects["ServiceAccount"]["metadata"]["name"]
 
@@ -111,3 +125,124 @@ def test_applying_again_keeps_a_weight_that_was_patched_in(cluster, applied):
     cluster.patch(f"{SCHEDULERS}/batch", {"spec": {"weight": 3}})
     cluster.kubectl("apply", "--filename=-", stdin=applied)
     assert cluster.get(f"{SCHEDULERS}/batch")["spec"]["weight"] == 3
+
+
+def test_the_image_follows_the_server_unless_it_is_given(cluster):
+    version = json.loads(cluster.kubectl("version", "--output=json"))["serverVersion"]["gitVersion"]
+    result = invoke("batch", kubeconfig=cluster.kubeconfig)
+    release = version.partition("-")[0].partition("+")[0]
+    assert (container(result.stdout)["image"], result.stderr) == (
+        f"registry.k8s.io/kube-scheduler:{release}",
+        "",
+    )
+    result = invoke("batch", "--image=example.com/scheduler:v1", kubeconfig=cluster.kubeconfig)
+    assert container(result.stdout)["image"] == "example.com/scheduler:v1"
+
+
+def kubeconfig_for(port, directory):
+    config = {
+        "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "current-context": "c",
+    }
+    (directory / "kubeconfig").write_text(json.dumps(config))
+    return directory / "kubeconfig"
+
+
+@pytest.fixture
+def answering(tmp_path):
+    """Makes a kubeconfig for a server that answers one request."""
+
+    def start(info):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200 if self.path == "/version" else 404)
+                self.end_headers()
+                self.wfile.write(json.dumps(info).encode())
+
+            def log_message(self, *_):
+                pass
+
+        server.RequestHandlerClass = Handler
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        return kubeconfig_for(server.server_port, tmp_path)
+
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        yield start
+
+
+@pytest.mark.parametrize(
+    ("info", "tag", "readiness"),
+    [
+        ({"gitVersion": "v1.33.2-eks-abc"}, "v1.33.2", "/readyz"),
+        ({"gitVersion": "v1.31.5+k3s1"}, "v1.31.5", "/readyz"),
+        ({"gitVersion": "v1.30.14-gke.1059000"}, "v1.30.14", "/healthz"),
+        ({"gitVersion": "v1.37.0-rc.1.25+0a1b2c"}, "v1.37.0-rc.1", "/readyz"),
+        (
+            {"gitVersion": "v1.34.1-eks-1", "emulationMajor": "1", "emulationMinor": "34+"},
+            "v1.34.1",
+            "/readyz",
+        ),
+        ({"gitVersion": "v1.34.1", "emulationMajor": "1", "emulationMinor": "33"}, "v1.33.0", "/readyz"),
+    ],
+)
+def test_the_image_is_the_upstream_release_that_the_server_stands_for(answering, info, tag, readiness):
+    made = container(printed("batch", f"--kubeconfig={answering(info)}"))
+    assert made["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
+    assert made["readinessProbe"]["httpGet"]["path"] == readiness
+
+
+@pytest.mark.parametrize("info", [{"gitVersion": "unknown"}, ["not", "a", "version"]])
+def test_a_cluster_that_was_named_must_tell_its_version(answering, info):
+    result = invoke("batch", f"--kubeconfig={answering(info)}")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert result.stderr.startswith("Error: /version")
+
+
+def test_with_no_cluster_or_a_silent_one_it_prints_the_default_image_and_says_why(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        causes = {
+            tmp_path / "missing": "missing",
+            kubeconfig_for(silent.getsockname()[1], tmp_path): "no answer",
+        }
+        for kubeconfig, cause in causes.items():
+            result = invoke("batch", kubeconfig=kubeconfig)
+            assert (result.exit_code, container(result.stdout)["image"]) == (0, DEFAULT_IMAGE)
+            assert cause in result.stderr
+            assert "pass --image" in result.stderr
+
+
+def test_the_real_scheduler_is_ready_only_once_it_can_read_the_cluster(cluster, tmp_path):
+    """Without its roles it cannot fill its caches, just as when the server is too old for one of them."""
+    plane, port = cluster.control_plane, free_port()
+    text = invoke("probed", kubeconfig=cluster.kubeconfig).stdout
+    objects, probes = by_kind(text), container(text)
+
+    def passes(probe):
+        connection = http.client.HTTPSConnection("127.0.0.1", port, context=ssl._create_unverified_context())
+        with contextlib.suppress(ConnectionError), contextlib.closing(connection):
+            connection.request("GET", probes[probe]["httpGet"]["path"])
+            return connection.getresponse().status == 200
+
+    with contextlib.ExitStack() as stack:
+        cluster.kubectl("apply", "--filename=-", stdin=json.dumps(objects["ServiceAccount"]))
+        stack.callback(
+            cluster.kubectl, "delete", "--filename=-", "--ignore-not-found", "--wait=false", stdin=text
+        )
+        token = cluster.kubectl("create", "token", "kube-scheduler-probed", "--namespace=kube-system").strip()
+        connection = {"kubeconfig": str(plane.write_kubeconfig(tmp_path / "kubeconfig", token=token))}
+        config = yaml.safe_load(objects["ConfigMap"]["data"]["config.yaml"]) | {
+            "clientConnection": connection
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        program, _, *flags = probes["command"]
+        flags += [f"--config={tmp_path / 'config'}", "--bind-address=127.0.0.1", f"--secure-port={port}"]
+        process = Process(
+            [plane.binaries.kube_apiserver.with_name(program), *flags], tmp_path / "log", env={}
+        )
+        stack.callback(process.kill)
+
+        eventually(lambda: passes("livenessProbe"))
+        assert bool(passes("readinessProbe")) is (":v1.30." in probes["image"])  # That one cannot tell.
+        cluster.kubectl("apply", "--filename=-", stdin=text)
+        eventually(lambda: passes("readinessProbe"))
