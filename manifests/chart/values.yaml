@@ -5,9 +5,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Any other name wins. With this one, an installation stays where it is, and a new one follows `helm -n` if given.
-namespace: node-shuffler
-# Whether to create the namespace above if it is missing. The chart never deletes one.
+# If empty, an installation stays where it is, and a new one goes to that of `helm -n`, else to node-shuffler.
+namespace: ""
+# Whether to create the namespace above, or node-shuffler, if it is missing. The chart never deletes one.
 createNamespace: true
 
 replicas: 2

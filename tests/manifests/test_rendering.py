@@ -46,6 +46,10 @@ def test_a_namespace_that_only_helms_flag_names_is_used_but_not_rendered():
     assert ("Namespace", "node-shuffler") in chart("--namespace=node-shuffler")
 
 
+def test_the_namespace_value_wins_over_helms_flag():
+    assert chart("--namespace=platform", "--set=namespace=node-shuffler") == chart()
+
+
 @pytest.mark.parametrize(
     "value",
     [

@@ -468,7 +468,7 @@ chart:
   monitoring: {type: object}
   monitoring.enabled: {type: boolean, default: false}
   monitoring.labels: {type: object}
-  namespace: {type: string, default: node-shuffler}
+  namespace: {type: string, default: ''}
   nodeSelector: {type: object}
   nodeSelector.kubernetes.io/os: {type: string, default: linux}
   policy: {type: object}

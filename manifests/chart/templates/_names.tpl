@@ -19,7 +19,7 @@ namespace: {{ include "node-shuffler.namespace" . | quote }}
 {{- /* The value; else where it is installed already; else Helm's own namespace, unless that is `default`. */}}
 {{- define "node-shuffler.namespace" -}}
 {{- $installed := lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "node-shuffler" }}
-{{- if and .Values.namespace (ne (toString .Values.namespace) "node-shuffler") }}
+{{- if .Values.namespace }}
 {{- .Values.namespace }}
 {{- else if $installed.subjects }}
 {{- (first $installed.subjects).namespace }}
