@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from maintainer.flapping import Flapping
 from maintainer.ledger import Ledger
 from maintainer.states import SchedulerReport, SchedulerState, state_by_age
 
@@ -29,7 +30,10 @@ class _Record:
     heard: bool = False  # The present source has been read once, so a new value is a change.
     beat_at: float = -math.inf
     expired: bool = False  # Stays set until the next beat.
-    in_outage: bool = False  # It was beating, fell silent in a common outage, and has not beaten since.
+    retired: bool = False  # It expired by being deleted while it was well.
+    lost_nodes: bool = False  # Since it expired.
+    waiting_since: float | None = None  # It has beaten since then, and is Unknown only for having flapped.
+    in_outage: bool = False  # It fell silent or was deleted in a common outage, and has not beaten since.
 
 
 class SchedulerMaintainer:
@@ -47,6 +51,7 @@ class SchedulerMaintainer:
         self._states: dict[str, SchedulerState] = {}  # Has the same keys as `_records`.
         self._transitions: list[Transition] = []
         self._hearing = True
+        self._flapping = Flapping(timeout)
 
     @property
     def states(self) -> Mapping[str, SchedulerState]:
@@ -73,7 +78,7 @@ class SchedulerMaintainer:
             record.heard, record.heartbeat = False, None
         record.report = report
         if self._always_beats(record):
-            record.expired = False
+            record.expired = record.in_outage = False
         if report.audible:
             self._hear(record, report, now, wall_time)
         self.advance(now)
@@ -89,12 +94,47 @@ class SchedulerMaintainer:
         record.heard = True
 
     def delete_scheduler(self, name: str, now: float) -> None:
-        """Deleting a scheduler that is well retires it. One that was silent anyway keeps its timeout."""
+        """Deleting a scheduler that is well retires it, unless all go together.
+
+        One that was silent anyway keeps its timeout.
+        """
         self.advance(now)
         if record := self._records.get(name):
-            record.expired = self._states[name] is not SchedulerState.UNKNOWN
+            record.retired = self._available(name) or self._states[name] is SchedulerState.DRAINING
+            record.expired |= record.retired
             record.report, record.beat_at = None, now if record.expired else -math.inf
+            record.waiting_since = None
+            if not any(self._available(other) for other in self._records if other != name):
+                self._undo_retirements(now)
             self.advance(now)
+
+    def _undo_retirements(self, now: float) -> None:
+        """Nobody is left. Unless just one has gone, that is a common outage, and each keeps its nodes."""
+        retired = [each for each in self._records.values() if each.retired and self._beating(each, now)]
+        silent = sum(
+            state is SchedulerState.UNKNOWN and not self._records[name].expired
+            for name, state in self._states.items()
+        )
+        if len(retired) + silent > 1:
+            for record in retired:
+                record.expired = record.retired = False
+                record.in_outage, record.beat_at, record.silent_since = True, -math.inf, now
+
+    def admit_needed(self, now: float) -> None:
+        """End the wait of a scheduler that has flapped, if nodes would otherwise have no live owner.
+
+        This is a pass over the ledger's cells, so call it when their classes are current.
+        """
+        waiting = [name for name, record in self._records.items() if record.waiting_since is not None]
+        if not waiting:
+            return
+        active = [name for name, state in self._states.items() if state is SchedulerState.ACTIVE]
+        for node_class, destination in self.ledger.cells:
+            orphaned = destination is None or self._states.get(destination) is SchedulerState.INACTIVE
+            if orphaned and not any(map(node_class.allows, active)):
+                for name in filter(node_class.allows, waiting):
+                    self._flapping.admit(name)
+        self.advance(now)
 
     def set_owner(self, node: str, owner: str | None, now: float) -> None:
         previous = self.ledger.owner(node) if node in self.ledger else None
@@ -102,6 +142,11 @@ class SchedulerMaintainer:
         if owner is not None and owner not in self._records:
             self._records[owner] = _Record(silent_since=now)
             self._set_state(owner, SchedulerState.UNKNOWN)
+        if previous is not None and previous != owner:
+            record = self._records[previous]
+            if record.expired and not record.lost_nodes:
+                record.lost_nodes = True
+                self._flapping.lost_nodes(previous, now)
         self._forget_if_unused(previous, now)
 
     def delete_node(self, node: str, now: float) -> None:
@@ -124,10 +169,12 @@ class SchedulerMaintainer:
 
     def advance(self, now: float) -> None:
         """Bring the states up to `now`."""
+        self._flapping.forget_old(now)
         for name, record in self._records.items():
             if self._always_beats(record):
                 record.beat_at = record.silent_since = now
-            self._set_state(name, self._judge(record, now))
+            record.lost_nodes &= record.expired
+            self._set_state(name, self._damp(name, self._judge(record, now), now))
         counting = self._silence_counts()
         for name, record in list(self._records.items()):
             if not counting or (record.report and not record.report.audible):
@@ -154,7 +201,9 @@ class SchedulerMaintainer:
     def next_deadline(self, now: float) -> float:
         """When `overdue` should be called next, if nothing is observed before."""
         deadlines, counting = [math.inf], self._silence_counts()
-        for record in self._records.values():
+        for name, record in self._records.items():
+            if record.waiting_since is not None:
+                deadlines.append(record.waiting_since + self._flapping.stay(name))
             if not record.expired and not self._always_beats(record):
                 if self._beating(record, now):
                     deadlines.append(record.beat_at + self._timeout / 2)
@@ -180,15 +229,19 @@ class SchedulerMaintainer:
             return f"{name} is gone"
         state, report = self._states[name], record.report
         if report is None:
-            detail = "there is no Scheduler of that name"
+            detail = "there is no Scheduler of that name" + " after a common outage" * record.in_outage
         elif state in (SchedulerState.ACTIVE, SchedulerState.DRAINING):
             return f"{name} is {state}"
         elif report.problem and not record.expired:
             detail = f"its spec is invalid: {report.problem}"
         elif not report.audible:
             detail = f"its Lease {report.lease} has not been read"
+        elif record.waiting_since is not None:
+            detail = "although it beats"
         else:
             detail = f"last beat {record.heartbeat:%H:%M:%S}" if record.heartbeat else "no beat seen"
+        if report and not record.expired and (stay := self._flapping.stay(name)):
+            detail += f"; it keeps coming and going, and must stay for {stay:g}s before it gets nodes again"
         return f"{name} is {state}, {detail}"
 
     def _judge(self, record: _Record, now: float) -> SchedulerState:
@@ -198,6 +251,24 @@ class SchedulerMaintainer:
             return SchedulerState.UNKNOWN
         return record.report.state_while_beating
 
+    def _damp(self, name: str, state: SchedulerState, now: float) -> SchedulerState:
+        """A name that has flapped is Unknown, and not Active, until it has stayed."""
+        record, stay = self._records[name], self._flapping.stay(name)
+        since = now if record.waiting_since is None else record.waiting_since
+        record.waiting_since = None
+        if state is not SchedulerState.ACTIVE or not stay:
+            return state
+        self._flapping.remember(name, now)
+        if now >= since + stay:
+            self._flapping.admit(name)
+            return state
+        record.waiting_since = since
+        return SchedulerState.UNKNOWN
+
+    def _available(self, name: str) -> bool:
+        """It takes nodes, or would if nobody else could."""
+        return self._states[name] is SchedulerState.ACTIVE or self._records[name].waiting_since is not None
+
     def _beating(self, record: _Record, now: float) -> bool:
         return now < record.beat_at + self._timeout / 2
 
@@ -206,7 +277,7 @@ class SchedulerMaintainer:
 
     def _silence_counts(self) -> bool:
         """With nobody Active the outage is a common one, and the first one back must not inherit it all."""
-        return self._hearing and SchedulerState.ACTIVE in self._states.values()
+        return self._hearing and any(map(self._available, self._records))
 
     def _set_state(self, name: str, state: SchedulerState) -> None:
         before = self._states.get(name)

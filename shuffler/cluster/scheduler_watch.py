@@ -3,7 +3,7 @@
 from functools import partial
 
 from shuffler.api.objects import Lease, LeaseReference, Scheduler
-from shuffler.cluster.changes import PolicyChanged, SchedulersChanged, TermChanged
+from shuffler.cluster.changes import PolicyChanged, Reviewed, SchedulersChanged, TermChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
@@ -33,6 +33,7 @@ class SchedulerWatch:
         state.changes.subscribe(self._wakeup.notice, SchedulersChanged)
         state.changes.subscribe(self._policy_changed, PolicyChanged)
         state.changes.subscribe(self._term_changed, TermChanged)
+        state.changes.subscribe(self._reviewed, Reviewed)
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._tasks.run, self._keep_time)
@@ -54,6 +55,11 @@ class SchedulerWatch:
     def _term_changed(self, change: TermChanged) -> None:
         if change.was_leading:
             self._restart_timeouts()
+
+    def _reviewed(self, change: Reviewed) -> None:
+        if change.review:
+            self._maintainer.admit_needed(now())
+            self._state.emit_transitions()
 
     def _restart_timeouts(self) -> None:
         """The API server was out of reach just now, so the schedulers may not have been able to beat."""

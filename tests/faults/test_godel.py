@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.support.api import PARTITIONS
 from tests.support.cluster import SCHEDULERS
 from tests.support.waiting import consistently, eventually, eventually_equal
 
@@ -118,3 +119,55 @@ def test_it_backs_off_from_a_rival_that_keeps_rewriting_owners_and_says_so(clust
     ours = [write.name for write in recorder.writes() if write.new_owner != wanted]
     doublings = math.log2(1 + time.monotonic() - start)
     assert max(map(ours.count, contested)) <= 2 + doublings
+
+
+def test_a_scheduler_that_the_dispatcher_keeps_deleting_gets_no_more_nodes_and_the_log_says_why(
+    cluster, controller
+):
+    for name in "abcd":
+        cluster.add_beating_scheduler(name, interval=600, offset=-150 * (name == "d"))
+        cluster.add_nodes(10, owner=name)
+    recorder = cluster.record()
+    shuffler = controller("--scheduler-timeout=10m", "--settle=100ms", "--require-heartbeat")
+    eventually_equal(lambda: count(shuffler, "active"), 4)
+
+    def delete_and_register():
+        cluster.delete_scheduler("d")
+        eventually(lambda: "d" not in cluster.sizes() and "d" not in cluster.metadata(PARTITIONS))
+        cluster.add_beating_scheduler("d", interval=600, offset=-150)
+        eventually(lambda: "d" in cluster.metadata(PARTITIONS))
+
+    delete_and_register()
+    eventually_equal(cluster.sizes, dict.fromkeys("abcd", 10))
+    for _ in range(3):
+        delete_and_register()
+        consistently(lambda: "d" not in cluster.sizes(), duration=0.5)
+    assert len(recorder.moves()) == 30
+    why = "it keeps coming and going, and must stay for 600s before it gets nodes again"
+    assert why in shuffler.logs()
+    eventually(lambda: why in cluster.kubectl("describe", "nodepartition", "d"))
+
+    for name in "abc":
+        cluster.delete_scheduler(name)
+    eventually_equal(cluster.sizes, {"d": 40})
+
+
+def test_nothing_moves_when_all_schedulers_are_deleted_with_their_crd_and_return_in_turn(cluster, controller):
+    for name in "abcd":
+        cluster.add_scheduler(name)
+        cluster.add_nodes(5, owner=name)
+    recorder = cluster.record()
+    shuffler = controller("--settle=1s")
+    eventually_equal(lambda: shuffler.metric("shuffler_partition_target_nodes"), 20)
+
+    cluster.kubectl("delete", "crd", "schedulers.scheduling.godel.kubewharf.io")
+    cluster.install_crd(SCHEDULERS)
+    eventually_equal(lambda: count(shuffler, "active"), 0)
+    for back, name in enumerate("abcd", 1):
+        cluster.add_scheduler(name)
+        eventually_equal(lambda: count(shuffler, "active"), back)
+        cluster.add_node("probe")  # It is placed only once the return has been reviewed.
+        eventually(lambda: cluster.owners()["probe"])
+        cluster.delete_nodes("probe")
+    assert cluster.sizes() == dict.fromkeys("abcd", 5)
+    assert recorder.counts().keys() == {"probe"}

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from maintainer import SchedulerMaintainer, SchedulerReport, SchedulerState, state_by_age
+from maintainer.flapping import MOST_NAMES, Flapping
 
 ACTIVE, UNKNOWN, DRAINING, INACTIVE = SchedulerState
 EPOCH = datetime(2030, 1, 1, 3, 0, tzinfo=UTC)
@@ -189,3 +190,106 @@ def test_a_new_value_in_a_new_list_restarts_the_timeout_of_a_scheduler_whose_clo
     assert timeline.states["a"] is UNKNOWN
     timeline.wait(1, beating="b")
     assert timeline.states["a"] is INACTIVE
+
+
+def own(timeline, **owners):
+    for node, owner in owners.items():
+        timeline.maintainer.set_owner(node, owner, timeline.now)
+
+
+def delete(timeline, names):
+    for name in names:
+        timeline.maintainer.delete_scheduler(name, timeline.now)
+
+
+def lose_a_node(timeline, name):
+    """The bare scheduler `steady` takes it."""
+    timeline.report("steady")
+    timeline.report(name)
+    own(timeline, node=name)
+    delete(timeline, [name])
+    own(timeline, node="steady")
+
+
+def wait_for_nodes(timeline, name):
+    """Registers it, and returns how long it takes to be Active."""
+    start = timeline.now
+    timeline.report(name)
+    while timeline.states[name] is not ACTIVE:
+        timeline.now = timeline.maintainer.next_deadline(timeline.now)
+        timeline.maintainer.advance(timeline.now)
+    return timeline.now - start
+
+
+def test_one_loss_is_free_and_each_further_one_doubles_the_wait_up_to_a_limit(timeline):
+    waits = []
+    for _ in range(7):
+        lose_a_node(timeline, "a")
+        waits.append(wait_for_nodes(timeline, "a") / TIMEOUT)
+    assert waits == [0, 1, 2, 4, 8, 8, 8]
+
+
+def test_coming_and_going_without_losing_a_node_costs_nothing(timeline):
+    timeline.report("steady")
+    own(timeline, node="a")
+    for _ in range(5):
+        assert wait_for_nodes(timeline, "a") == 0
+        delete(timeline, "a")
+
+
+def test_a_break_in_the_beats_starts_the_wait_again(timeline):
+    for _ in range(2):
+        lose_a_node(timeline, "a")
+    timeline.wait(TIMEOUT // 4, beating="a")
+    assert timeline.maintainer.describe("a") == (
+        "a is Unknown, although it beats; "
+        "it keeps coming and going, and must stay for 100s before it gets nodes again"
+    )
+    timeline.wait(TIMEOUT // 2)
+    timeline.wait(TIMEOUT, beating="a")
+    assert timeline.states["a"] is UNKNOWN
+    timeline.wait(1, beating="a")
+    assert timeline.states["a"] is ACTIVE
+
+
+@pytest.mark.parametrize(("timeouts", "wait"), [(29, TIMEOUT), (30, 0)])
+def test_a_loss_is_forgotten_in_time(timeline, timeouts, wait):
+    lose_a_node(timeline, "a")
+    timeline.now += timeouts * TIMEOUT
+    lose_a_node(timeline, "a")
+    assert wait_for_nodes(timeline, "a") == wait
+
+
+def test_only_the_latest_names_are_remembered():
+    flapping = Flapping(TIMEOUT)
+    names = [f"pod-{number}" for number in range(MOST_NAMES + 5)]
+    for name in names:
+        flapping.lost_nodes(name, 0)
+        flapping.lost_nodes(name, 0)
+    assert list(filter(flapping.stay, names)) == names[5:]
+
+
+def test_deleting_all_together_is_a_common_outage_but_revives_nobody_who_was_dead(timeline):
+    timeline.wait(1, beating="abc")
+    own(timeline, n1="a", n2="b", n3="c")
+    timeline.wait(TIMEOUT, beating="ab")
+    delete(timeline, "cab")
+    assert dict(timeline.states) == {"a": UNKNOWN, "b": UNKNOWN, "c": INACTIVE}
+    assert timeline.maintainer.recovering
+
+
+def test_deleting_the_last_active_scheduler_while_others_are_silent_is_a_common_outage(timeline):
+    timeline.wait(1, beating="ab")
+    own(timeline, n1="a", n2="b")
+    timeline.wait(60, beating="a")
+    delete(timeline, "a")
+    assert dict(timeline.states) == {"a": UNKNOWN, "b": UNKNOWN}
+
+
+def test_deleting_one_at_a_time_is_no_outage(timeline):
+    timeline.wait(1, beating="ab")
+    own(timeline, n1="a", n2="b")
+    delete(timeline, "a")
+    timeline.wait(TIMEOUT // 2, beating="b")
+    delete(timeline, "b")
+    assert dict(timeline.states) == {"a": INACTIVE, "b": INACTIVE}
