@@ -29,6 +29,7 @@ class _Record:
     heartbeat: datetime | None = None  # The last value seen. It outlasts a released Lease.
     heard: bool = False  # The present source has been read once, so a new value is a change.
     beat_at: float = -math.inf
+    gaps: tuple[float, float] = (0.0, 0.0)  # Between its last three beats, by its own clock.
     expired: bool = False  # Stays set until the next beat.
     retired: bool = False  # It expired by being deleted while it was well.
     lost_nodes: bool = False  # Since it expired.
@@ -89,6 +90,8 @@ class SchedulerMaintainer:
             if record.heard or state_by_age(plain, wall_time, self._timeout) is SchedulerState.ACTIVE:
                 record.beat_at = now
                 record.expired = record.in_outage = False
+            if record.heard and record.heartbeat and report.heartbeat:
+                record.gaps = record.gaps[1], (report.heartbeat - record.heartbeat).total_seconds()
             # A value that may be an old beat proves no life, but the silence is no older than this either.
             record.heartbeat, record.silent_since = report.heartbeat, now
         record.heard = True
@@ -221,6 +224,11 @@ class SchedulerMaintainer:
         record = self._records[name]
         beats = record.report and not self._always_beats(record) and record.beat_at > -math.inf
         return now - record.beat_at if beats else None
+
+    def slow_beat(self, name: str) -> float | None:
+        """The time between its beats, if that is too long for it to stay Active. One gap is an outage."""
+        interval = min(self._records[name].gaps)
+        return interval if interval >= self._timeout / 2 else None
 
     def describe(self, name: str) -> str:
         """A scheduler's state and the reason for it, in words."""

@@ -12,6 +12,7 @@ from shuffler.kube.resources import LEASES, SCHEDULERS, Resource, T
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import Tasks, run_all
 from shuffler.runtime.timing import NEVER, Wakeup, now
+from shuffler.units import format_duration
 
 log = Log(__name__)
 
@@ -22,6 +23,7 @@ class SchedulerWatch:
         self._maintainer = state.maintainer
         self._client = client
         self._leases: dict[LeaseReference, Reflector[Lease]] = {}
+        self._slow: set[str] = set()  # Those that beat too seldom, and have been warned about.
         self._wakeup = Wakeup()
         self._deadline = NEVER
         self._tasks = Tasks()
@@ -76,6 +78,7 @@ class SchedulerWatch:
 
     def _delete(self, scheduler: Scheduler) -> None:
         del self._state.schedulers[scheduler.name]
+        self._slow.discard(scheduler.name)
         self._maintainer.delete_scheduler(scheduler.name, now())
         self._state.schedulers_changed()
 
@@ -93,8 +96,22 @@ class SchedulerWatch:
             report = scheduler.report(None, audible=reference is None)
         self._maintainer.observe_scheduler(scheduler.name, report, now(), self._state.clock())
         self._state.emit_transitions()
+        self._warn_if_slow(scheduler.name)
         if self._maintainer.next_deadline(now()) < self._deadline:
             self._wakeup.set()
+
+    def _warn_if_slow(self, name: str) -> None:
+        if (interval := self._maintainer.slow_beat(name)) is None:
+            self._slow.discard(name)
+        elif name not in self._slow:
+            self._slow.add(name)
+            log.warning(
+                "A scheduler beats too seldom to stay Active; "
+                "raise --scheduler-timeout above twice its interval",
+                scheduler=name,
+                interval=format_duration(interval),
+                scheduler_timeout=format_duration(self._state.settings.scheduler_timeout),
+            )
 
     def _watch_leases(self) -> None:
         """One watch for each named Lease: a watch on all Leases would hear every kubelet."""

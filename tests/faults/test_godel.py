@@ -1,12 +1,13 @@
 """What Gödel's schedulers and dispatcher do to the objects that we share with them."""
 
 import math
+import re
 import time
 
 import pytest
 
 from tests.support.api import PARTITIONS
-from tests.support.cluster import SCHEDULERS
+from tests.support.cluster import SCHEDULERS, leases
 from tests.support.waiting import consistently, eventually, eventually_equal
 
 TIMEOUT = 4
@@ -171,3 +172,20 @@ def test_nothing_moves_when_all_schedulers_are_deleted_with_their_crd_and_return
         cluster.delete_nodes("probe")
     assert cluster.sizes() == dict.fromkeys("abcd", 5)
     assert recorder.counts().keys() == {"probe"}
+
+
+@pytest.mark.parametrize("by_lease", [False, True], ids=["status", "lease"])
+def test_a_timeout_too_short_for_the_beats_gets_a_warning_that_names_both(cluster, controller, by_lease):
+    """The beats are stamped 30 s apart, but sent without waiting."""
+    if by_lease:
+        cluster.create(leases(), {"metadata": {"name": "a"}, "spec": {"holderIdentity": "a"}})
+    cluster.add_scheduler("a", **({"lease": {"namespace": "default", "name": "a"}} if by_lease else {}))
+    shuffler = controller("--scheduler-timeout=12s")
+    for time_of_day in ("03:00:00", "03:00:30", "03:01:00"):
+        stamp = f"2030-01-01T{time_of_day}.000000Z"
+        if by_lease:
+            cluster.patch(f"{leases()}/a", {"spec": {"renewTime": stamp}})
+        else:
+            cluster.patch(f"{SCHEDULERS}/a/status", {"status": {"lastUpdateTime": stamp}})
+    warning = "WARNING A scheduler beats too seldom.* scheduler=a interval=30s scheduler_timeout=12s"
+    eventually(lambda: re.search(warning, shuffler.logs()))

@@ -189,3 +189,22 @@ async def test_a_replacement_that_is_no_outage_is_made_at_once(world, old, new_f
     if not new_first:
         world.add_schedulers("x")
     await world.until(lambda: world.sizes() == {"x": 20}, within=5)
+
+
+@pytest.mark.parametrize("source", ["status", "lease"])
+@pytest.mark.parametrize(
+    ("gaps", "warned"),
+    [([30] * 10, ["30s"]), ([5] * 10, []), ([3, 600, 3, 600, 3], [])],
+    ids=["too-seldom", "often-enough", "outages"],
+)
+@simulated(scheduler_timeout=12)
+async def test_only_beats_that_are_always_too_far_apart_are_warned_about_and_only_once(
+    world, source, gaps, warned, caplog
+):
+    await fair_cluster(world, 2, "a", source)
+    world.silent.add("a")
+    world.beat("a")
+    for gap in gaps:
+        await sleep(gap)
+        world.beat("a")
+    assert [r.fields["interval"] for r in caplog.records if "too seldom" in r.message] == warned
