@@ -1,31 +1,78 @@
 """The stop button: an annotation on the leader Lease."""
 
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from shuffler.api import keys
-from shuffler.api.objects import Pause
-from shuffler.errors import InputError
+from shuffler.api.objects import Lease, Pause
+from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
-from shuffler.kube.errors import ConflictError
-from shuffler.kube.leader_lease import LeaderLease, find_leader_lease, leader_leases
+from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.leader_lease import POLL, USUAL_DURATION, LeaderLease, find_leader_lease, leader_leases
 from shuffler.kube.resources import LEASES
+from shuffler.runtime.timing import now
+
+_LONGEST_WAIT = 30
 
 
-async def set_pause(client: Client, namespace: str | None, pause: Pause | None) -> LeaderLease:
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    lease: LeaderLease
+    guessed: bool  # Neither a flag nor a renewal shows that the controller uses this Lease.
+    holder: str | None = None
+    confirmed: bool = False  # The holder has read it.
+
+
+async def set_pause(client: Client, namespace: str | None, pause: Pause | None) -> Outcome:
     found = await find_leader_lease(client, namespace)
-    leases, annotations = LEASES.within(found.namespace), {keys.PAUSED: pause}
-    if found.lease is None:
-        if held := [lease.namespace for lease in await leader_leases(client) if lease.holder]:
-            raise InputError(f"there is no Lease {found}, but one is held in the namespace {held[0]}")
-        if pause is None:
-            return found
+    if found.lease is None and (
+        held := [each.namespace for each in await leader_leases(client) if each.holder]
+    ):
+        raise InputError(f"there is no Lease {found}, but one is held in the namespace {held[0]}")
+    stored = await _store(client, found.namespace, pause)
+    holder, confirmed = await _await_leader(client, stored) if stored.holder else (None, False)
+    guessed = namespace is None and stored.renewed is None
+    return Outcome(LeaderLease(found.namespace, stored), guessed, holder, confirmed)
+
+
+async def _store(client: Client, namespace: str, pause: Pause | None) -> Lease:
+    """A resume needs a Lease too: a replica that remembers a pause keeps it until it sees one without."""
+    leases = LEASES.within(namespace)
+    patch = partial(client.patch, leases, LEASE_NAME, {"metadata": {"annotations": {keys.PAUSED: pause}}})
+    with suppress(NotFoundError):
+        return await retry_when_busy(patch)
+    with suppress(ConflictError):  # A replica has just created it.
+        body = {"metadata": {"name": LEASE_NAME, "annotations": {keys.PAUSED: pause} if pause else {}}}
+        return await retry_when_busy(partial(client.create, leases, body))
+    return await retry_when_busy(patch)
+
+
+async def _await_leader(client: Client, stored: Lease) -> tuple[str | None, bool]:
+    """Who holds the Lease, and whether they have renewed it since.
+
+    A renewal is conditional on the version that the leader has read, so it proves that it knows.
+    """
+    holder, pause, namespace = stored.holder, stored.pause, stored.namespace
+    deadline = now() + min(stored.duration or USUAL_DURATION, _LONGEST_WAIT)
+    while now() < deadline:
+        await asyncio.sleep(POLL)
         try:
-            body = {"metadata": {"name": LEASE_NAME, "annotations": annotations}}
-            return LeaderLease(found.namespace, await retry_when_busy(partial(client.create, leases, body)))
-        except ConflictError:
-            pass  # A replica has just created it.
-    patch = {"metadata": {"annotations": annotations}}
-    return LeaderLease(
-        found.namespace, await retry_when_busy(partial(client.patch, leases, LEASE_NAME, patch))
-    )
+            async with asyncio.timeout_at(deadline):
+                lease = await client.get(LEASES.within(namespace), LEASE_NAME)
+        except (KubeError, TimeoutError):
+            continue
+        if lease is None or lease.uid != stored.uid:  # Perhaps before anyone had read it.
+            stored = await _store(client, namespace, pause)
+        elif lease.pause is not pause:
+            raise ShufflerError(
+                f"someone else has just {'paused' if lease.pause else 'resumed'} the controller "
+                f"(Lease {namespace}/{LEASE_NAME}); see `shuffler status`"
+            )
+        elif lease.holder == "":
+            return None, False
+        elif lease.renewed != stored.renewed:
+            return lease.holder, True
+    return holder, False

@@ -28,10 +28,13 @@ def _set(
 ) -> None:
     from shuffler.admin.pause import set_pause
     from shuffler.cli.connection import with_client
-    from shuffler.runtime.timing import wall_clock
 
-    lease = with_client(kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted))
-    click.echo(f"{wanted.meaning if wanted else 'Not paused'} (Lease {lease}).")
-    if lease.leader(wall_clock()) is None:
+    done = with_client(kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted))
+    scope = " This holds only for a controller that uses that namespace." if done.guessed else ""
+    click.echo(f"{wanted.meaning if wanted else 'Not paused'} (Lease {done.lease}).{scope}")
+    if done.holder is None:
         hint = "If the controller uses another namespace, give it in --leader-elect-namespace."
-        click.echo(f"No leader holds that Lease at present. {hint}", err=True)
+        click.echo(f"No leader holds that Lease at present, so none has confirmed this. {hint}", err=True)
+    elif not done.confirmed:
+        hint = "It is stored for whoever leads next."
+        click.echo(f"{done.holder} has not renewed that Lease, so has not confirmed this. {hint}", err=True)

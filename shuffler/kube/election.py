@@ -17,11 +17,13 @@ from shuffler.api import keys
 from shuffler.api.objects import Lease, Pause
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError, StatusError
+from shuffler.kube.pause_watch import PauseWatch
 from shuffler.kube.resources import LEASES
 from shuffler.kube.wire import format_micro_time
 from shuffler.runtime.environment import Environment
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import WallClock, now
+from shuffler.runtime.supervision import run_all
+from shuffler.runtime.timing import Wakeup, WallClock, now
 from shuffler.settings import Settings
 
 log = Log(__name__)
@@ -30,7 +32,7 @@ LEASE_NAME = "node-shuffler"
 
 
 class Election:
-    """Also reads the pause, which is on the same Lease.
+    """Also keeps the pause, which is on the same Lease. Deleting that, to force a failover, must not end it.
 
     With `--no-leader-elect` it leads as soon as it has looked for a pause. In a dry run it just leads.
     """
@@ -58,7 +60,20 @@ class Election:
         self._problem: str | None = None
         self.identity = f"{socket.gethostname()}_{environment.new_id()[:8]}"
         self.term = int(settings.dry_run)  # Goes up each time that this process starts to lead.
-        self.pause: Pause | None = None
+        self._wakeup = Wakeup()
+        self._pause_watch = PauseWatch(
+            client,
+            self._leases,
+            LEASE_NAME,
+            settings.watch_timeout,
+            environment,
+            on_change=on_change,
+            on_lost=self._wakeup.set,
+        )
+
+    @property
+    def pause(self) -> Pause | None:
+        return self._pause_watch.pause
 
     @property
     def leading(self) -> bool:
@@ -74,13 +89,16 @@ class Election:
         if self._settings.dry_run:
             return
         try:
-            while True:
-                started = now()
-                delay = await self._campaign()
-                self._on_change()
-                await asyncio.sleep(max(started + delay - now(), 0))
+            await run_all(self._pause_watch.run, self._keep_campaigning)
         finally:
             self.leading_until = -math.inf
+
+    async def _keep_campaigning(self) -> None:
+        while True:
+            started = now()
+            delay = await self._campaign()
+            self._on_change()
+            await self._wakeup.wait(started + delay)
 
     async def release(self) -> None:
         """Let a standby take over at once. Call it only after `run`, and all writing, has stopped."""
@@ -124,8 +142,11 @@ class Election:
             if error.status == HTTPStatus.FORBIDDEN:  # Whoever runs without election may grant no Leases.
                 self.leading_until, self.term = math.inf, 1
             raise
-        self.pause = lease.pause if lease else None
+        if lease is not None:
+            self._pause_watch.observe(lease)
         self.leading_until, self.term = math.inf, 1
+        if lease is None:
+            await self._restore_pause()
 
     async def _renew_or_acquire(self) -> None:
         if self.leading:
@@ -137,8 +158,24 @@ class Election:
             self._observe(lease)
         if self._held_by_another():
             self.leading_until = -math.inf
+            if lease is None:
+                await self._restore_pause()
         else:
             await self._claim(lease)
+
+    async def _restore_pause(self) -> None:
+        """Put a deleted Lease back as it was, before a new replica creates one that has no pause."""
+        if self._pause_watch.lost:
+            spec: dict[str, Any] = {}
+            if last := self._lease:
+                spec = {
+                    "holderIdentity": last.holder,
+                    "leaseDurationSeconds": last.duration,
+                    "renewTime": last.renewed and format_micro_time(last.renewed),
+                    "leaseTransitions": last.transitions,
+                }
+            await self._write(None, spec)
+            log.info("Put the pause back on the deleted leader Lease; `shuffler resume` ends it")
 
     def _held_by_another(self) -> bool:
         if self._lease is None or self._lease.holder in (None, "", self.identity):
@@ -161,16 +198,16 @@ class Election:
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
         if lease is None:
-            # Deleting the Lease, as people do to force a failover, must not end a pause.
             metadata = {"name": LEASE_NAME, "annotations": {keys.PAUSED: self.pause} if self.pause else {}}
             return await self._client.create(self._leases, {"metadata": metadata, "spec": spec})
         patch = {"metadata": {"resourceVersion": lease.version}, "spec": spec}
         return await self._client.patch(self._leases, LEASE_NAME, patch)
 
     def _observe(self, lease: Lease) -> None:
-        previous, self._lease, self.pause = self._lease, lease, lease.pause
+        previous, self._lease = self._lease, lease
         if previous is None or (previous.holder, previous.renewed) != (lease.holder, lease.renewed):
             self._lease_changed_at = now()
         if lease.holder not in (None, "", self.identity, previous.holder if previous else None):
             log.info("Standing by", leader=lease.holder)
+        self._pause_watch.observe(lease)
         self._on_change()

@@ -13,8 +13,8 @@ from shuffler.kube.errors import StatusError
 from shuffler.kube.resources import LEASES
 from shuffler.runtime.timing import now
 
-_POLL = 0.25
-_USUAL_DURATION = 15
+POLL = 0.25
+USUAL_DURATION = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class LeaderLease:
         if lease is None or not lease.holder or lease.renewed is None:
             return None
         age = abs((wall_time - lease.renewed).total_seconds())
-        return lease.holder if age < (lease.duration or _USUAL_DURATION) else None
+        return lease.holder if age < (lease.duration or USUAL_DURATION) else None
 
 
 async def leader_leases(client: Client) -> list[Lease]:
@@ -67,9 +67,9 @@ async def running_leader(client: Client, first: Lease) -> str | None:
     """Watch for a renewal, for up to a lease duration. Unlike `LeaderLease.leader`, this trusts no clock."""
     if not first.holder:
         return None
-    deadline = now() + (first.duration or _USUAL_DURATION)
+    deadline = now() + (first.duration or USUAL_DURATION)
     while now() < deadline:
-        await asyncio.sleep(_POLL)
+        await asyncio.sleep(POLL)
         lease = await client.get(LEASES.within(first.namespace), LEASE_NAME)
         if lease is None or not lease.holder:
             return None
