@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 
+from maintainer import SchedulerState
 from shuffler import NodeShuffler
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
@@ -69,6 +70,8 @@ def replica_with_clock(cluster, offset):
     thread.start()
     try:
         eventually(lambda: started and started[0].problem is None)
+        # By this clock each scheduler is Unknown until its next beat, and would miss its share of new nodes.
+        eventually_equal(lambda: set(started[0].maintainer.states.values()), {SchedulerState.ACTIVE})
         yield
     finally:
         stop.set()
