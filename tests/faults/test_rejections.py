@@ -9,7 +9,6 @@ import pytest
 
 from shuffler.api import keys
 from tests.faults.admission import ADMISSION, denying
-from tests.support.api import PARTITIONS
 from tests.support.cluster import NMNODES, NODES, OWNER, SCHEDULERS
 from tests.support.proxy import answer, drop
 from tests.support.waiting import consistently, eventually, eventually_equal
@@ -19,11 +18,6 @@ KEEPS_ITS_OWNER = (
     "!has(object.metadata.labels) || !('frozen' in object.metadata.labels)"
     f" || object.metadata.annotations['{OWNER}'] == oldObject.metadata.annotations['{OWNER}']"
 )
-
-
-def balanced(cluster, name):
-    response = cluster.request("GET", f"{PARTITIONS}/{name}")
-    return response.json().get("status", {}).get("conditions", [{}])[0] if response.ok else {}
 
 
 def labels(cluster):
@@ -42,7 +36,7 @@ def test_nodes_whose_owner_may_not_change_get_their_label_back_and_the_others_mo
     with denying(cluster, KEEPS_ITS_OWNER, frozen[0], {"metadata": {"annotations": {OWNER: "b"}}}):
         cluster.patch(f"{SCHEDULERS}/a", {"spec": {"weight": 0}})
         eventually_equal(cluster.sizes, {"a": 3, "b": 13})
-        eventually(lambda: ", ".join(frozen) in balanced(cluster, "a").get("message", ""))
+        eventually(lambda: ", ".join(frozen) in cluster.balanced("a").get("message", ""))
         consistently(lambda: labels(cluster) == cluster.owners(), duration=2)
         command = [sys.executable, "-m", "shuffler", "status", f"--kubeconfig={cluster.kubeconfig}"]
         warning = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -50,7 +44,7 @@ def test_nodes_whose_owner_may_not_change_get_their_label_back_and_the_others_mo
     assert f"Writes to {', '.join(frozen)} keep being rejected" in warning
     assert "ValidatingAdmissionPolicy" in warning
     eventually_equal(cluster.sizes, {"b": 16})
-    eventually(lambda: balanced(cluster, "a")["status"] == "True")
+    eventually(lambda: cluster.balanced("a")["status"] == "True")
 
 
 def test_a_webhook_that_is_down_is_named_in_the_condition(cluster, controller):
@@ -70,7 +64,7 @@ def test_a_webhook_that_is_down_is_named_in_the_condition(cluster, controller):
         stack.callback(cluster.delete, f"{collection}/down")
         eventually(lambda: cluster.try_patch(f"{NODES}/node", {}).status_code == 500)
         controller()
-        eventually(lambda: "owners.example.com" in balanced(cluster, "a").get("message", ""))
+        eventually(lambda: "owners.example.com" in cluster.balanced("a").get("message", ""))
     eventually_equal(cluster.owners, {"node": "a"})
 
 
@@ -97,11 +91,14 @@ def test_a_node_with_room_for_its_owner_alone_gets_that(cluster, controller, old
 
 
 def test_conflicts_and_lost_requests_do_not_add_up_to_a_rejection(cluster, proxy, in_process):
+    def next_fault(call):
+        faults.pop(0)(call)
+
     faults = [*[answer(409)] * 4, drop, answer(403)]
     cluster.add_scheduler("a")
     cluster.add_nodes(2, owner="a")
     in_process.shuffler()
-    rule = proxy.on(lambda call: faults.pop(0)(call), verb="patch", resource="nodes", times=len(faults))
+    rule = proxy.on(next_fault, verb="patch", resource="nodes", times=len(faults))
 
     cluster.add_scheduler("b")
 
@@ -146,5 +143,5 @@ def test_a_404_from_something_in_between_does_not_pass_for_a_missing_crd(cluster
 
     eventually(lambda: len(rule.calls) >= 3 and "suspect a proxy" in (shuffler.problem or ""))
     rule.remove()
-    eventually(lambda: balanced(cluster, "b").get("status") == "True")
+    eventually(lambda: cluster.balanced("b").get("status") == "True")
     assert not proxy.calls(verb="patch", resource="nodes")

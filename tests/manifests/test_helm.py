@@ -141,6 +141,11 @@ def test_a_refusal_names_the_values_that_let_a_mutating_webhooks_keys_through(
             "admissionPolicy.allowedAnnotations={example.com/by}",
             "admissionPolicy.allowedTaints={example.com/new}",
         ]
+        kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
+        process = controller("--leader-elect-namespace=node-shuffler", kubeconfig=kubeconfig)
+        eventually(lambda: values[0] in cluster.balanced("a").get("message", ""))
+        assert values[0] in process.logs()
+
         helm("upgrade", "shuffler", CHART, *(f"--set={value}" for value in values))
         eventually_equal(lambda: refused(owner), "")
         assert refused({"metadata": {"labels": {"other": "x"}}}).endswith("allowedLabels={other}")
@@ -148,7 +153,4 @@ def test_a_refusal_names_the_values_that_let_a_mutating_webhooks_keys_through(
             "may not change metadata.finalizers, spec.unschedulable. If a mutating webhook does, "
             "have it skip system:serviceaccount:node-shuffler:node-shuffler"
         )
-
-        kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
-        controller("--leader-elect-namespace=node-shuffler", kubeconfig=kubeconfig)
         eventually_equal(cluster.sizes, {"a": 2})

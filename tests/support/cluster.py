@@ -7,7 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 
 from shuffler.sandbox import CRDS, node_body
-from tests.support.api import CNRS, DEFINITIONS, NMNODES, NODES, OWNER, SCHEDULERS, Api, leases, owner_of
+from tests.support.api import (
+    CNRS,
+    DEFINITIONS,
+    NMNODES,
+    NODES,
+    OWNER,
+    PARTITIONS,
+    SCHEDULERS,
+    Api,
+    leases,
+    owner_of,
+)
 from tests.support.heartbeat import Heartbeat
 from tests.support.recorder import Recorder
 from tests.support.waiting import eventually
@@ -100,6 +111,11 @@ class Cluster(Api):
     def sizes(self, collection=NODES):
         """How many objects each owner has. Those with none count under None."""
         return dict(Counter(self.owners(collection).values()))
+
+    def balanced(self, name):
+        """That NodePartition's condition. Empty while there is none."""
+        response = self.request("GET", f"{PARTITIONS}/{name}")
+        return response.json().get("status", {}).get("conditions", [{}])[0] if response.ok else {}
 
     def resource_versions(self, collection=NODES):
         return {name: metadata["resourceVersion"] for name, metadata in self.metadata(collection).items()}
