@@ -20,6 +20,7 @@ class Outcome(StrEnum):
 
     COMMITTED = "committed"
     FORCED = "forced"
+    HELD = "held"  # A pod of the old owner is on its way to the node.
     REFUSED = "refused"
     TIMEOUT = "timeout"
     ABORTED = "aborted"

@@ -1,4 +1,6 @@
-"""Pods, cut down to what tells whether a scheduler may yet bind them."""
+"""Pods, cut down to what tells whether a scheduler may yet bind them, and where."""
+
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -9,13 +11,41 @@ from shuffler.kube.resources import Resource
 
 
 class Pod(ApiObject, frozen=True, gc=False):
+    namespace: str = ""
     waiting: bool = False  # Unbound, and neither gated, terminating nor finished.
+    # How the last failed attempt to schedule it ended. A pod keeps the mark during its next attempt.
     unschedulable: bool = False
+    scheduler_error: bool = False
+    nominated_node: str = ""
+    in_pod_group: bool = False  # Of Kubernetes' own gang scheduling.
+    volume_claims: tuple[str, ...] = ()  # Names, in its namespace. With those of generic ephemeral volumes.
+    resource_claims: tuple[str | None, ...] = ()  # None: it has yet to be made from its template.
+
+
+class _Volume(Struct, rename="camel"):
+    class Claim(Struct, rename="camel"):
+        claim_name: str = ""
+
+    name: str = ""
+    persistent_volume_claim: Claim | None = None
+    ephemeral: dict[str, msgspec.Raw] | None = None
+
+
+class _ResourceClaim(Struct, rename="camel"):
+    """An entry of `spec.resourceClaims` or of `status.resourceClaimStatuses`."""
+
+    name: str = ""
+    resource_claim_name: str | None = None
+    source: "_ResourceClaim | None" = None  # Kubernetes 1.30 has the claim's name in here.
 
 
 class _Spec(Struct, rename="camel"):
     node_name: str = ""
     scheduling_gates: list[msgspec.Raw] | None = None
+    volumes: list[_Volume] | None = None
+    resource_claims: list[_ResourceClaim] | None = None
+    scheduling_group: dict[str, msgspec.Raw] | None = None
+    workload_ref: dict[str, msgspec.Raw] | None = None  # The same, in Kubernetes 1.35.
 
 
 class _Condition(Struct, gc=False):
@@ -24,9 +54,11 @@ class _Condition(Struct, gc=False):
     reason: str = ""
 
 
-class _Status(Struct):
+class _Status(Struct, rename="camel"):
     phase: str = ""
     conditions: list[_Condition] | None = None
+    nominated_node_name: str = ""
+    resource_claim_statuses: list[_ResourceClaim] | None = None
 
 
 class _Body(wire.Partial):
@@ -37,13 +69,36 @@ class _Body(wire.Partial):
 def _to_pod(body: _Body) -> Pod:
     metadata, spec, status = body.metadata, body.spec, body.status
     over = metadata.deletion_timestamp or status.phase in ("Succeeded", "Failed")
+    conditions = status.conditions or ()
     return Pod(
         metadata.name,
         metadata.uid,
         metadata.resource_version,
+        namespace=metadata.namespace,
         waiting=not (spec.node_name or spec.scheduling_gates or over),
-        unschedulable=_Condition("PodScheduled", "False", "Unschedulable") in (status.conditions or ()),
+        unschedulable=_Condition("PodScheduled", "False", "Unschedulable") in conditions,
+        scheduler_error=_Condition("PodScheduled", "False", "SchedulerError") in conditions,
+        nominated_node=status.nominated_node_name,
+        in_pod_group=bool(spec.scheduling_group or spec.workload_ref),
+        volume_claims=tuple(_volume_claims(body)),
+        resource_claims=tuple(_resource_claims(body)),
     )
+
+
+def _volume_claims(body: _Body) -> Iterator[str]:
+    for volume in body.spec.volumes or ():
+        if volume.persistent_volume_claim:
+            yield volume.persistent_volume_claim.claim_name
+        elif volume.ephemeral is not None:
+            yield f"{body.metadata.name}-{volume.name}"
+
+
+def _resource_claims(body: _Body) -> Iterator[str | None]:
+    made = {each.name: each.resource_claim_name for each in body.status.resource_claim_statuses or ()}
+    for claim in body.spec.resource_claims or ():
+        name = (claim.source or claim).resource_claim_name or made.get(claim.name)
+        if name or claim.name not in made:  # A status without a name says that no claim is needed.
+            yield name
 
 
 PODS = Resource("v1", "Pod", "pods", _Body, _to_pod)

@@ -2,7 +2,7 @@
 
 from shuffler.api.handoff import Outcome
 from tests.simulation.handoff_promises import check_handed_over, check_handoff_history
-from tests.simulation.promises import check_history
+from tests.simulation.promises import check_history, seconds
 from tests.simulation.schedulers import handoff_of, label_of
 from tests.simulation.world import owner_of
 
@@ -27,6 +27,12 @@ async def held_in(world, phase, **options):
     return await reaches(world, phase)
 
 
+async def begin_drain(world, **options):
+    since = await join(world, "Drain", "Drain", **options)
+    await reaches(world, "Releasing")
+    return since
+
+
 async def reaches(world, phase):
     def found():
         return [name for name, handoff in world.handoffs().items() if handoff["phase"] == phase]
@@ -39,6 +45,16 @@ def steps(world, since, node=None):
     """The owner, label and phase that each write left."""
     written = (write.after for write in world.writes(since) if node in (None, write.name))
     return [(owner_of(body), label_of(body), handoff_of(body).get("phase")) for body in written]
+
+
+def duration(world, since, node=None):
+    """From the first write to the last."""
+    first, *_, last = (write for write in world.writes(since) if node in (None, write.name))
+    return seconds(last) - seconds(first)
+
+
+def logged(caplog, field):
+    return {record.fields[field] for record in caplog.records if field in getattr(record, "fields", ())}
 
 
 def results(world):

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from shuffler.api.handoff import Outcome, Phase
 from shuffler.api.objects import HandoffMode
-from shuffler.controllers.node.handoff.protocol import Awaiting, Situation, next_step
+from shuffler.controllers.node.handoff.protocol import Awaiting, Pods, Situation, next_step
 
 IMMEDIATE, DRAIN, ACKNOWLEDGE = HandoffMode.IMMEDIATE, HandoffMode.DRAIN, HandoffMode.ACKNOWLEDGE
 FLAG = (False, True)
-DRAINS = (None, Outcome.COMMITTED, Outcome.FORCED, Outcome.TIMEOUT)
-EVERY = itertools.product((None, *HandoffMode), HandoffMode, (None, *Phase), *[FLAG] * 4, DRAINS, FLAG, FLAG)
+DRAINS = (None, Outcome.COMMITTED, Outcome.FORCED, Outcome.HELD, Outcome.TIMEOUT)
+EVERY = itertools.product(
+    (None, *HandoffMode), HandoffMode, (None, *Phase), *[FLAG] * 4, DRAINS, FLAG, FLAG, Pods
+)
 STEPS = {now: next_step(now) for now in itertools.starmap(Situation, EVERY)}
 
 
@@ -45,6 +47,16 @@ def test_only_a_drain_is_ever_forced():
     assert {now.source for now in leading_to(Outcome.FORCED)} == {DRAIN}
 
 
+def test_a_drain_begins_only_once_the_pods_are_read_and_never_on_a_node_that_one_holds():
+    drains = [now for now in leading_to(Phase.OFFERED, Phase.RELEASING) if now.source is DRAIN]
+    assert {now.pods for now in drains if now.phase is None} == {Pods.CLEAR}
+    assert Pods.HOLDING not in {now.pods for now in drains}
+
+
+def test_pods_matter_only_to_a_drain():
+    assert {now.source for now in leading_to(Outcome.HELD, Awaiting.PODS)} == {DRAIN}
+
+
 def test_an_offer_goes_further_only_if_reserved_and_not_refused():
     for now in leading_to(Phase.RELEASING, Outcome.COMMITTED, Awaiting.BUDGET):
         if now.source and now.target is ACKNOWLEDGE and now.phase is not Phase.RELEASING:
@@ -66,6 +78,7 @@ def test_the_budget_holds_back_releasing_and_nothing_else():
 def test_every_wait_has_an_end():
     assert {STEPS[replace(now, timed_out=True)] for now in leading_to(Awaiting.ANSWER)} == {Outcome.TIMEOUT}
     assert {now.drained for now in leading_to(Awaiting.DRAIN)} == {None}
+    assert {(now.phase, now.pods) for now in leading_to(Awaiting.PODS)} == {(None, Pods.UNREAD)}
 
 
 def test_a_timeout_never_commits_and_never_overrides_an_answer():

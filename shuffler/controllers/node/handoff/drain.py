@@ -1,105 +1,196 @@
-"""Waits out the binds of a scheduler that knows nothing of handoffs.
-
-kube-scheduler picks nodes far faster than it binds, so its backlog can outlast any fixed delay. The pods that
-it might have put on a node are among those that were unbound once it had seen the node's label go. The
-unschedulable mark alone clears none of them: a retried pod keeps it while it waits to be bound.
-"""
+"""Reads the pods of a scheduler that knows nothing of handoffs, while nodes are about to leave it."""
 
 import asyncio
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
+from typing import TypeVar
 
 from shuffler.api.handoff import Handoff, Outcome
+from shuffler.api.objects import Node
 from shuffler.cluster.changes import MoveChanged
 from shuffler.cluster.state import ClusterState
-from shuffler.kube.client import Client, busy_delay, field_is
-from shuffler.kube.errors import KubeError
+from shuffler.controllers.node.handoff.backlog import Backlog, Progress
+from shuffler.controllers.node.handoff.holds import Claims, Hold, hold_of
+from shuffler.controllers.node.handoff.protocol import Pods
+from shuffler.kube.claims import list_resource_claims, list_volume_claims
+from shuffler.kube.client import REQUEST_TIMEOUT, Client, busy_delay, field_is
+from shuffler.kube.errors import KubeError, StatusError
 from shuffler.kube.pods import PODS
 from shuffler.runtime.logs import Log
-from shuffler.runtime.retry import Wait
+from shuffler.runtime.retry import Wait, Waitlist
 from shuffler.runtime.supervision import Tasks
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
+_T = TypeVar("_T")
+
 _SHORTEST_POLL = 0.05
 _SLACK = 0.001
+_MOST_TIMEOUTS = 10  # However its backlog shrinks, a drain ends after so many times `--handoff-timeout`.
 
-_Batch = dict[str, tuple[Handoff, float]]  # By node: its handoff, and since when that is Releasing.
+
+@dataclass(frozen=True, slots=True)
+class _Drain:
+    handoff: Handoff | None
+    since: float  # When the handoff turned Releasing.
+    progress: Progress = field(default_factory=Progress, compare=False)
+
+
+@dataclass(slots=True)
+class _Poll:
+    """Of one `spec.schedulerName`. It goes on for as long as a node is asking or draining."""
+
+    scheduler_name: str
+    backlog: Backlog
+    read_at: float  # Of the last read that succeeded. At first, when the poll began.
+    pods: Pods = Pods.UNREAD  # For a node that nothing holds.
+    asking: dict[str, float] = field(default_factory=dict)  # Nodes that have yet to take their answer.
+    draining: dict[str, _Drain] = field(default_factory=dict)
+
+    @property
+    def next_read(self) -> str:
+        return f"the pods of {self.scheduler_name} to be read"
 
 
 class Drains:
-    """One wait serves all of a scheduler's nodes whose label went long enough before it began."""
+    """One read serves all of a scheduler's nodes, and no node waits for another."""
 
-    def __init__(self, state: ClusterState, client: Client) -> None:
+    def __init__(self, state: ClusterState, client: Client, waitlist: Waitlist) -> None:
         self._state = state
         self._client = client
-        self._waiting: dict[str, _Batch] = {}  # By old owner. Each has a task.
+        self._waitlist = waitlist
+        self._quiet, self._patience = state.settings.drain_delay, state.settings.handoff_timeout
+        self._longest = 2 * self._quiet + _MOST_TIMEOUTS * self._patience
+        self._polls: dict[str, _Poll] = {}  # Each has a task.
+        self._between_polls: dict[str, Backlog] = {}
         self._tasks = Tasks()
         self.run = self._tasks.run
 
-    def wait(self, name: str) -> Wait:
-        """The outcome goes into the node's record."""
-        record = self._state.moves[name]
-        if handoff := record.handoff:
-            if handoff.source not in self._waiting:
-                self._tasks.set(handoff.source, partial(self._drain, handoff.source))
-            self._waiting.setdefault(handoff.source, {})[name] = handoff, record.since
+    def ask(self, node: Node) -> Wait:
+        """Until `answer` knows more."""
+        poll = self._poll_for(node)
+        poll.asking[node.name] = now()
+        return Wait(poll.next_read)
+
+    def answer(self, node: Node) -> Pods:
+        """For a node that still has its label. A preemptor that is retried without it evicts elsewhere."""
+        if (poll := self._polls.get(self._scheduler_name(node))) is None:
+            return Pods.UNREAD
+        poll.asking.pop(node.name, None)
+        if node.name not in poll.backlog.holders:
+            return poll.pods
+        self._explain(poll, node.name, Outcome.HELD)
+        return Pods.HOLDING
+
+    def wait(self, node: Node) -> Wait:
+        """For a node that is Releasing. The outcome goes into its record."""
+        draining, drain = self._poll_for(node).draining, self._present(node.name)
+        if draining.get(node.name) != drain:
+            draining[node.name] = drain
         return Wait()
 
-    async def _drain(self, source: str) -> None:
-        state, waiting, delay = self._state, self._waiting[source], self._state.settings.drain_delay
-        while waiting:
-            await asyncio.sleep(delay)
-            await asyncio.sleep(max(max(since for _, since in waiting.values()) + delay - now(), 0) + _SLACK)
-            batch = {name: entry for name, entry in waiting.items() if entry[1] + delay <= now()}
-            outcome = Outcome.ABORTED
-            if scheduler := state.schedulers.get(source):
-                outcome = await self._wait_for_backlog(scheduler.scheduler_name, batch)
-            for name, entry in batch.items():
-                if waiting.get(name) == entry:
-                    del waiting[name]
-                if self._is_current(name, batch):
-                    state.moves.update(name, drained=outcome)
-                    state.changes.emit(MoveChanged(name))
-        del self._waiting[source]
+    def _scheduler_name(self, node: Node) -> str:
+        return self._state.schedulers[node.owner or ""].scheduler_name
 
-    def _is_current(self, name: str, batch: _Batch) -> bool:
+    def _present(self, name: str) -> _Drain:
         record = self._state.moves[name]
-        return (record.handoff, record.since) == batch[name]
+        return _Drain(record.handoff, record.since)
 
-    async def _wait_for_backlog(self, scheduler_name: str, batch: _Batch) -> Outcome:
-        """The scheduler has seen the labels go by now. TIMEOUT means that the pods cannot be read."""
-        quiet, patience = self._state.settings.drain_delay, self._state.settings.handoff_timeout
-        selector = f"{field_is('spec.schedulerName', scheduler_name)},{field_is('spec.nodeName', '')}"
-        noted: dict[str, bool] | None = None  # By UID: is it marked unschedulable?
-        read_at = bound_at = changed_at = now()
-        while any(self._is_current(name, batch) for name in batch):
-            asked_at, rest = now(), None
-            try:
-                pods = (await self._client.list(PODS, selector)).items
-            except KubeError as error:
-                log.recurring("Cannot read pods for a drain", scheduler=scheduler_name, problem=str(error))
-                if now() >= read_at + patience:
-                    return Outcome.TIMEOUT
-                rest = busy_delay(error, self._state.environment.random)
-            else:
-                read_at = now()
-                left = {
-                    p.uid: p.unschedulable for p in pods if p.waiting and (noted is None or p.uid in noted)
-                }
-                if noted is None and not left:
-                    return Outcome.COMMITTED
-                if left != noted:
-                    changed_at = read_at
-                if noted is None or len(left) < len(noted):
-                    bound_at = read_at
-                noted = left
-                if all(left.values()) and asked_at >= bound_at + quiet:
-                    return Outcome.COMMITTED
-                if not all(left.values()) and asked_at >= changed_at + patience:
-                    log.warning(
-                        "Pods stay unbound; forcing the handoff", scheduler=scheduler_name, pods=len(left)
-                    )
-                    return Outcome.FORCED
-            await asyncio.sleep(rest or max(quiet / 2, _SHORTEST_POLL))
-        return Outcome.ABORTED
+    def _poll_for(self, node: Node) -> _Poll:
+        name = self._scheduler_name(node)
+        if name not in self._polls:
+            backlog = self._between_polls.pop(name, None) or Backlog(self._quiet, self._patience)
+            self._polls[name] = _Poll(name, backlog, now())
+            self._tasks.set(name, partial(self._run, self._polls[name]))
+        return self._polls[name]
+
+    async def _run(self, poll: _Poll) -> None:
+        while self._is_needed(poll):
+            asked_at = now()
+            rest = await self._read(poll)
+            self._end_drains(poll)
+            self._waitlist.wake(poll.next_read)
+            await asyncio.sleep(rest or self._rest(poll, asked_at))
+        del self._polls[poll.scheduler_name]
+        self._waitlist.wake(poll.next_read)
+        if poll.backlog.trim():
+            self._between_polls[poll.scheduler_name] = poll.backlog
+        in_use = {scheduler.scheduler_name for scheduler in self._state.schedulers.values()}
+        self._between_polls = {name: each for name, each in self._between_polls.items() if name in in_use}
+
+    def _is_needed(self, poll: _Poll) -> bool:
+        """A node that has asked may wait long for its turn in the queue, and must then find a fresh read."""
+        moves, too_old = self._state.ledger.moves, now() - self._longest
+        poll.asking = {name: at for name, at in poll.asking.items() if name in moves and at > too_old}
+        poll.draining = {name: drain for name, drain in poll.draining.items() if drain == self._present(name)}
+        return bool(poll.asking or poll.draining)
+
+    def _rest(self, poll: _Poll, asked_at: float) -> float:
+        """Cut short for the moment at which the scheduler has had time to see every label go."""
+        usual = max(self._quiet / 2, _SHORTEST_POLL)
+        seen_at = max((drain.since + self._quiet for drain in poll.draining.values()), default=asked_at)
+        return min(usual, seen_at - now() + _SLACK) if seen_at > asked_at else usual
+
+    async def _read(self, poll: _Poll) -> float | None:
+        """Returns how long a busy server wants us to stay away."""
+        asked_at = now()
+        try:
+            async with asyncio.timeout(REQUEST_TIMEOUT):  # For all pages and retries together.
+                holds = await _read_holds(self._client, poll.scheduler_name)
+        except (KubeError, TimeoutError) as error:
+            problem = str(error) or f"no whole answer within {REQUEST_TIMEOUT:.0f}s"
+            log.recurring("Cannot read pods for a drain", scheduler=poll.scheduler_name, problem=problem)
+            poll.pods = Pods.UNREADABLE if now() + _SLACK >= poll.read_at + self._patience else Pods.UNREAD
+            return min(busy_delay(error, self._state.environment.random) or 0, self._patience)
+        poll.pods, poll.read_at = Pods.CLEAR, now()
+        poll.backlog.update(holds, asked_at, poll.read_at)
+        return None
+
+    def _end_drains(self, poll: _Poll) -> None:
+        for name, drain in list(poll.draining.items()):
+            if drain == self._present(name) and (outcome := self._outcome(poll, name, drain)):
+                del poll.draining[name]
+                self._explain(poll, name, outcome)
+                self._state.moves.update(name, drained=outcome)
+                self._state.changes.emit(MoveChanged(name))
+
+    def _outcome(self, poll: _Poll, name: str, drain: _Drain) -> Outcome | None:
+        if poll.pods is Pods.CLEAR and (outcome := poll.backlog.judge(name, drain.since, drain.progress)):
+            return outcome
+        over = poll.pods is Pods.UNREADABLE or now() >= drain.since + self._longest
+        return Outcome.TIMEOUT if over else None
+
+    def _explain(self, poll: _Poll, node: str, outcome: Outcome) -> None:
+        tell = partial(log.recurring, node=node, scheduler=poll.scheduler_name)
+        if outcome is Outcome.HELD:
+            tell("A pod holds a node, so the node stays", pod=poll.backlog.holders[node])
+        elif outcome is Outcome.FORCED:
+            tell("Pods have been left untried for longer than any could hold a node; forcing the handoff")
+        elif outcome is Outcome.TIMEOUT and poll.pods is Pods.CLEAR and (hold := poll.backlog.in_doubt):
+            tell("A pod may be holding a node, so the drain is given up", pod=hold.pod, why=hold.doubt)
+
+
+async def _read_holds(client: Client, scheduler_name: str) -> Mapping[str, Hold]:
+    """By UID. Claims are read only if a waiting pod has one."""
+    selector = f"{field_is('spec.schedulerName', scheduler_name)},{field_is('spec.nodeName', '')}"
+    pods = [pod for pod in (await client.list(PODS, selector)).items if pod.waiting]
+    claims = Claims(
+        await _or_none(list_volume_claims(client, {p.namespace for p in pods if p.volume_claims})),
+        await _or_none(list_resource_claims(client, {p.namespace for p in pods if any(p.resource_claims)})),
+    )
+    return {pod.uid: hold for pod in pods if (hold := hold_of(pod, claims))}
+
+
+async def _or_none(claims: Awaitable[_T]) -> _T | None:
+    try:
+        return await claims
+    except KubeError as error:
+        forbidden = isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN
+        fix = {"fix": "apply the manifests of this version, which allow listing them"} if forbidden else {}
+        log.recurring(
+            "Cannot read claims, so drains wait for each pod that has one", problem=str(error), **fix
+        )
+        return None

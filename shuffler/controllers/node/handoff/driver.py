@@ -3,7 +3,7 @@
 from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Outcome, Phase
-from shuffler.api.objects import Kind, Node
+from shuffler.api.objects import HandoffMode, Kind, Node
 from shuffler.cluster import decisions
 from shuffler.cluster.changes import HandoffEnded
 from shuffler.cluster.machines import Machine
@@ -11,7 +11,7 @@ from shuffler.cluster.moves import MovePhase
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.handoff.budget import Budget
 from shuffler.controllers.node.handoff.drain import Drains
-from shuffler.controllers.node.handoff.protocol import Awaiting, Situation, next_step
+from shuffler.controllers.node.handoff.protocol import Awaiting, Pods, Situation, next_step
 from shuffler.controllers.node.handoff.scheduler_backoff import SchedulerBackoff
 from shuffler.controllers.node.labels import label_for
 from shuffler.controllers.node.writer import OutdatedError, Writer
@@ -33,7 +33,7 @@ class HandoffDriver:
         self._writer = writer
         self._waitlist = waitlist
         self._budget = Budget(state, waitlist)
-        self._drains = Drains(state, client)
+        self._drains = Drains(state, client, waitlist)
         self._backoffs = {phase: SchedulerBackoff(state) for phase in Phase}
 
     async def run(self) -> None:
@@ -46,14 +46,21 @@ class HandoffDriver:
             return await self._end(machine, None, Outcome.ABORTED)
         moves.update(node.name, phase=MovePhase.WRITING)
         match next_step(self._situation(node, move)):
+            case Outcome.HELD:
+                result = await self._keep(machine, move)
+            case Outcome.TIMEOUT if moves[node.name].handoff is None:
+                self._state.changes.emit(HandoffEnded(Outcome.TIMEOUT))
+                result = _retry(node.name, f"the pods of {node.owner} cannot be read")
             case Outcome() as outcome:
                 result = await self._end(machine, move, outcome)
             case Phase() as phase:
                 result = await self._enter(node, move, phase)
             case Awaiting.BUDGET:
                 result = self._budget.wait(node)
+            case Awaiting.PODS:
+                result = self._drains.ask(node)
             case Awaiting.DRAIN:
-                result = self._drains.wait(node.name)
+                result = self._drains.wait(node)
             case Awaiting.ANSWER:
                 result = Wait(until=moves[node.name].since + self._state.settings.handoff_timeout)
         moves.end_write(node.name)
@@ -66,8 +73,10 @@ class HandoffDriver:
         live = source_state is not SchedulerState.INACTIVE and node.kind is Kind.NODE and source in schedulers
         modes = schedulers[source].handoff if live else None, schedulers[move.target].handoff
         budget = not live or self._budget.allows(node)
+        before_drain = modes[0] is HandoffMode.DRAIN and not record.releasing
+        pods = self._drains.answer(node) if before_drain else Pods.CLEAR
         if (handoff := record.handoff) is None:
-            return Situation(*modes, budget=budget)
+            return Situation(*modes, budget=budget, pods=pods)
         return Situation(
             *modes,
             handoff.phase,
@@ -78,6 +87,7 @@ class HandoffDriver:
             drained=record.drained,
             timed_out=now() >= record.since + self._state.settings.handoff_timeout,
             budget=budget,
+            pods=pods,
         )
 
     async def _enter(self, node: Node, move: Move, phase: Phase) -> Result:
@@ -119,6 +129,17 @@ class HandoffDriver:
         if self._backoffs[phase].agreed(scheduler):
             self._waitlist.wake(_AGREEMENT)
 
+    async def _keep(self, machine: Machine, move: Move) -> Result:
+        """A pod holds the node. That is no scheduler's fault, and another target would not help."""
+        state = self._state
+        if state.moves[machine.name].handoff:
+            await self._end(machine, move, Outcome.HELD)
+        else:
+            state.changes.emit(HandoffEnded(Outcome.HELD))
+        if machine.name in state.ledger.moves and not state.must_leave(machine.name):
+            decisions.refused(state, machine.name)
+        return Retry(Failure.HANDOFF)
+
     async def _end(self, machine: Machine, move: Move | None, outcome: Outcome) -> Result:
         state, node, record = self._state, machine.primary, self._state.moves[machine.name]
         if move and outcome.commits:
@@ -134,7 +155,7 @@ class HandoffDriver:
         asked = handoff.target if offered else handoff.source
         if outcome.commits:
             self._agreed(handoff.phase, asked)
-        elif outcome is not Outcome.ABORTED:
+        elif outcome not in (Outcome.ABORTED, Outcome.HELD):
             self._backoffs[handoff.phase].failed(asked, record.since)
             if node.name in state.ledger.moves:
                 # A node that must leave gains nothing from another target if its owner is the one at fault.

@@ -1,11 +1,11 @@
 """The handoff as a state machine, without I/O or clocks.
 
     ──► Offered ──reserved──► Releasing ──released, or drained──► commit
-           │ refused, timeout     │ timeout
+           │ refused, timeout     │ held, timeout
            └───────► abort ◄──────┘
 
 `Offered` is skipped unless the new owner acknowledges, and `Releasing` if the old one is `Immediate`.
-Both are skipped if the old owner is not live.
+Both are skipped if the old owner is not live. A `Drain` owner's pods are read before either begins.
 """
 
 from enum import Enum, auto
@@ -18,8 +18,18 @@ from shuffler.api.objects import HandoffMode
 
 class Awaiting(Enum):
     ANSWER = auto()
+    PODS = auto()  # The old owner's, to be read.
     DRAIN = auto()
     BUDGET = auto()  # Too much of the old owner's partition is Releasing already.
+
+
+class Pods(Enum):
+    """What a `Drain` owner's unbound pods say of a node that still has its label."""
+
+    UNREAD = auto()
+    UNREADABLE = auto()  # For `--handoff-timeout`.
+    HOLDING = auto()
+    CLEAR = auto()
 
 
 class Situation(Struct, frozen=True):
@@ -33,6 +43,7 @@ class Situation(Struct, frozen=True):
     drained: Outcome | None = None  # How the wait for the old owner's pods has ended.
     timed_out: bool = False  # The phase has lasted for `--handoff-timeout`.
     budget: bool = True
+    pods: Pods = Pods.CLEAR
 
 
 def next_step(now: Situation) -> Phase | Outcome | Awaiting:
@@ -43,6 +54,8 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
         return Outcome.COMMITTED
     if now.phase is Phase.RELEASING:
         return _while_releasing(now)
+    if now.source is HandoffMode.DRAIN and (obstacle := _before_draining(now)):
+        return obstacle
     if now.target is HandoffMode.ACKNOWLEDGE:
         if now.phase is None:
             return Phase.OFFERED
@@ -53,6 +66,14 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
     if now.source is HandoffMode.IMMEDIATE:
         return Outcome.COMMITTED
     return Phase.RELEASING if now.budget else Awaiting.BUDGET
+
+
+def _before_draining(now: Situation) -> Outcome | Awaiting | None:
+    if now.pods is Pods.HOLDING:
+        return Outcome.HELD
+    if now.pods is Pods.CLEAR or now.phase is Phase.OFFERED:  # They were read before the offer.
+        return None
+    return Awaiting.PODS if now.pods is Pods.UNREAD else Outcome.TIMEOUT
 
 
 def _while_releasing(now: Situation) -> Outcome | Awaiting:
