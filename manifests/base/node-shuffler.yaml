@@ -64,8 +64,8 @@ rules:
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
   # A drain lists the unbound pods of the scheduler that is giving up nodes, and reads their claims.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}

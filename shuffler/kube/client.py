@@ -107,7 +107,9 @@ class Client:
         self._random = random
         self._transport = transport
         self._timeout = timeout
-        self._absent: set[str] = set()  # Kinds that discovery has not shown, and no list has since.
+        self._absent: set[tuple[str, str]] = (
+            set()
+        )  # Kinds that discovery lacked, and no list has shown since.
         self.namespace = transport.namespace
 
     async def get(self, resource: Resource[T], name: str) -> T | None:
@@ -210,7 +212,7 @@ class Client:
         )
         if response.status != HTTPStatus.OK:
             raise await self._error("list", resource, "", response)
-        self._absent.discard(resource.kind)
+        self._absent.discard((resource.api_version, resource.plural))
         return _decode(response.body, _Page[resource.body])  # type: ignore[name-defined]
 
     async def _exchange(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
@@ -224,8 +226,9 @@ class Client:
         error = _refusal(f"{verb} {resource.describe(name)}", response)
         if not isinstance(error, NotFoundError) or _status(response).details.name:
             return error
-        if resource.kind in self._absent or await confirms_absence(self._transport, resource, self._timeout):
-            self._absent.add(resource.kind)
+        kind = resource.api_version, resource.plural
+        if kind in self._absent or await confirms_absence(self._transport, resource, self._timeout):
+            self._absent.add(kind)
             return error
         return StatusError(f"{error}; the API server does not confirm that, so suspect a proxy", error.status)
 

@@ -12,6 +12,7 @@ from tests.support.cluster import CNRS, NMNODES, NODES
 from tests.support.waiting import eventually, eventually_equal
 
 ACCOUNT = "system:serviceaccount:node-shuffler:node-shuffler"
+PODS = "/api/v1/namespaces/default/pods"
 TAINT = {"key": "k", "effect": "NoSchedule"}
 FORBIDDEN = [
     {"spec": {"taints": [TAINT]}},
@@ -67,7 +68,22 @@ def used(control_plane):
     return {
         ("/".join(filter(None, map(event["objectRef"].get, ("resource", "subresource")))), event["verb"])
         for event in events
+        if "objectRef" in event  # Discovery is open to every account.
     }
+
+
+def add_waiting_pod_with_claims(cluster, scheduler):
+    """False if this Kubernetes has no ResourceClaims yet, and drops that field."""
+    spec = {
+        "schedulerName": scheduler,
+        "containers": [{"name": "main", "image": "none"}],
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+        "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}],
+    }
+    pod = cluster.create(PODS, {"metadata": {"name": "waiting"}, "spec": spec})
+    mark = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    cluster.patch(f"{PODS}/waiting/status", {"status": {"conditions": [mark]}})
+    return "resourceClaims" in pod["spec"]
 
 
 def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, controller, tmp_path):
@@ -94,6 +110,7 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
     assert all(may_change(cluster, token, path, ours) for path in paths)
 
     cluster.add_scheduler("a", labelNodes=True)
+    has_resource_claims = add_waiting_pod_with_claims(cluster, "a")
     kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
     flags = ("--leader-elect-namespace=node-shuffler", "--scheduler-timeout=3s", "--drain-delay=100ms")
     controller(*flags, kubeconfig=kubeconfig)
@@ -105,9 +122,10 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
         eventually_equal(lambda collection=collection: cluster.sizes(collection), {"a": count})
     cluster.delete_scheduler("b")
 
-    # A CNR is read only after a conflict, which cannot be had on demand, and a claim only if a pod has one.
-    claims = {(r, verb) for r in ("persistentvolumeclaims", "resourceclaims") for verb in ("get", "list")}
-    unused = {("customnoderesources", "get"), *claims}
+    # A CNR is read only after a conflict, which cannot be had on demand.
+    unused = {("customnoderesources", "get")} | (
+        set() if has_resource_claims else {("resourceclaims", "list")}
+    )
     eventually_equal(lambda: used(cluster.control_plane) | unused, granted())
 
 
