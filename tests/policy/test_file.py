@@ -2,6 +2,7 @@
 
 import json
 import socket
+from datetime import date
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 from shuffler.cli import main
 from shuffler.errors import InputError
 from shuffler.policy import file
+from tests.support.aliases import levels_of_aliases
 from tests.support.controller import Controller
 
 HEAD = "apiVersion: nodeshuffler.io/v1alpha1\nkind: ShufflerConfiguration\n"
@@ -45,10 +47,19 @@ def test_names_stay_text_and_empty_keys_and_merges_work():
     assert {name: s.weight for name, s in policy.schedulers.items()} == {"no": 3, "010": 3, "bare": None}
 
 
-def aliases(first, each, count):
-    return f"a0: &a0 {first}\n" + "".join(
-        f"a{n + 1}: &a{n + 1} {each.replace('@', f'*a{n}')}\n" for n in range(count)
+def test_plain_values_and_tabs_are_read_as_kubectl_reads_them():
+    policy = parse(
+        f"{HEAD}schedulers:\n  a: {{nodeSelector: {{matchLabels: {{since: 2025-01-01}}}}}}\n"
+        "plugins:\n- name: P\t\n  args: {operator: =, shift: <<, at: 12:30,\tratio: 0.5, on: yes}\n"
     )
+    assert policy.schedulers["a"].node_selector.matches({"since": "2025-01-01"})
+    assert policy.plugins[0].name == "P"
+    assert policy.plugins[0].args == {"operator": "=", "shift": "<<", "at": "12:30", "ratio": 0.5, "on": True}
+
+
+def test_a_key_beats_a_merge_wherever_it_stands_and_a_plugin_gets_dates():
+    policy = parse(f"{HEAD}plugins: [{{name: P, args: {{a: 1, <<: {{a: 2, until: 2025-01-01}}}}}}]")
+    assert policy.plugins[0].args == {"a": 1, "until": date(2025, 1, 1)}
 
 
 BAD = {
@@ -68,22 +79,26 @@ BAD = {
     "plugins: [{name: a, timeout: 5}]": "plugins[0].timeout: '5' is not a duration",
     "webhooks: [{failurePolicy: fail}]": "webhooks[0].failurePolicy: expected Fail or Ignore, got 'fail'",
     "tolerance: 1\ntolerance: 2": "line 4: the key 'tolerance' is given twice",
-    "tolerance: !!bool maybe": "line 3: this is not a valid bool",
-    "tolerance: 2025-13-45": "line 3: this is not a valid timestamp",
-    "tolerance: !!map [a]": "line 3: expected a mapping",
-    "tolerance: !!python/name:os.getcwd": "line 3: could not determine a constructor",
+    "tolerance: !!bool maybe": "line 3: this tag (!) is unknown or does not fit its value",
+    "tolerance: 2025-13-45": "tolerance: '2025-13-45' is neither",
+    "tolerance: !!map a": "line 3: this tag (!) is unknown or does not fit its value",
+    "tolerance: !!python/name:os.getcwd": "line 3: this tag (!) is unknown",
     "tolerance: \x1b": "the control character U+001B",
     f"tolerance: {'x' * 5000}": "is neither a number of nodes",
     "---\na: b": "it holds 2 documents",
-    f"a: {'[' * 60}": "nested more than 50 deep",
+    f"a: {'[' * 200}": "nested more than 200 deep",
     f"b: {'[' * 100_000}": "nest",
     "schedulers:\n\ta: {}": "indent with spaces, not tabs",
     "```": "remove the Markdown fence",
     "tolerance:\xa01\nspreadBy: []": "replace the no-break space",
     "// note\nspreadBy: []": "a comment starts with #",
-    "a: &a [*a]": "with its aliases expanded",
-    aliases("x", "[@, @, @, @, @, @, @, @, @]", 12): "with its aliases expanded",
-    aliases("x" * 100_000, "[@, @, @, @, @, @, @, @, @]", 3): "with its aliases expanded",
+    "a: &a [*a]": "line 3: this alias follows no complete anchor",
+    "a: {<<: b}": "line 3: << takes a mapping",
+    "a: {[b]: c}": "line 3: a key is not text",
+    levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 12): "aliases stand for more than 200,000 values",
+    levels_of_aliases("x" * 100_000, "[@, @, @, @, @, @, @, @, @]", 3): "aliases stand for more",
+    levels_of_aliases("{a: b}", "{<<: [@, @, @, @, @, @, @, @, @]}", 12): "aliases stand for more",
+    levels_of_aliases("deep", "[" * 150 + "@" + "]" * 150, 2): "line 5: it is nested more than 200 deep",
     "#" * 2**20: "larger than 1 MiB",
 }
 

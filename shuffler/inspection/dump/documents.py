@@ -5,25 +5,21 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
-import yaml
 from msgspec import Raw, Struct
 
 from shuffler.text import decode
-
-DEEPEST = 200
+from shuffler.yaml_reader import DEEPEST, TOO_DEEP, Part, YamlSyntaxError, read_yaml
 
 _T = TypeVar("_T")
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # For `bytes.translate`: an opening bracket becomes 1, a closing one -1, and of the rest only quotes stay.
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b'[{]}"'))
-# Unlike in PyYAML, a label such as `yes`, `1.30` or `2025-01-01` stays text without quotes.
+# kubectl writes no other bare values, so a label such as `yes`, `1.30` or `2025-01-01` stays text.
 _PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _CUT_OFF = "the file is cut off"
-_TOO_DEEP = f"it is nested more than {DEEPEST} deep"
 
 
 class _Head(Struct, rename="camel"):
@@ -110,7 +106,7 @@ def _check_json_depth(content: bytes) -> None:
     marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(*_STEPS).replace(b'""', b"")
     outside_strings = b"".join(marks.split(b'"')[::2])
     if DEEPEST + 1 in accumulate(memoryview(outside_strings).cast("b")):
-        raise ValueError(_TOO_DEEP)
+        raise ValueError(TOO_DEEP)
 
 
 def _check_yaml_end(text: str) -> None:
@@ -124,8 +120,8 @@ def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
     _check_yaml_end(text)
     reached = 0  # A list ends after its items, but its mark is before them.
     kindless: list[tuple[object, str]] = []  # They wait for the list's own kind, which may come last.
-    for value, mark, in_list in _yaml_values(text):
-        place, reached = _line(mark), max(reached, mark.index)
+    for value, line, offset, in_list in _yaml_parts(text):
+        place, reached = f"line {line}", max(reached, offset)
         progress(reached / len(text))
         if value is None and not in_list:
             continue
@@ -135,6 +131,8 @@ def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
             kindless.append((value, place))
         elif in_list or "items" not in value:
             yield _item(value, place)
+        elif value["items"]:
+            raise ValueError(f"{place}: its items must be a list, written in place")
         elif (head := _head(value, _Head, place)).kind.endswith("List"):
             yield from (_item(each, where, head) for each, where in kindless)
             kindless = []
@@ -142,70 +140,13 @@ def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
             raise ValueError(f"line {text.count(chr(10)) + 1}: {_CUT_OFF}: the list at {place} has no kind")
 
 
-def _yaml_values(text: str) -> Iterator[tuple[Any, yaml.Mark, bool]]:
-    """Each document, and before it each of its `items`, with where it starts and which of the two it is.
-
-    `yaml.load` would hold a whole list in memory, and PyYAML's composer takes twice as long even item by
-    item. An alias shares its anchor's value, and nothing here walks into values, so it multiplies no work.
-    """
-    anchors: dict[str, Any] = {}
-    open_: list[tuple[Any, list[Any]]] = []  # Each start event, with the keys and values so far.
-    for event in _yaml_events(text):
-        start, kind = event, type(event)
-        if kind is yaml.ScalarEvent:
-            value: Any = event.value
-            if not event.style and event.tag is None:
-                value = int(value) if _INTEGER.fullmatch(value) else _PLAIN.get(value, value)
-        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-            open_.append((event, []))
-            if len(open_) > DEEPEST:
-                raise ValueError(f"{_line(event.start_mark)}: {_TOO_DEEP}")
-            continue
-        elif kind is yaml.SequenceEndEvent:
-            start, value = open_.pop()
-        elif kind is yaml.MappingEndEvent:
-            start, pairs = open_.pop()
-            value = _mapping(pairs, start.start_mark)
-        elif kind is yaml.AliasEvent:
-            if event.anchor not in anchors:
-                raise ValueError(f"{_line(event.start_mark)}: there is no anchor {event.anchor}")
-            value = anchors[event.anchor]
-        else:
-            continue
-        if start.anchor:
-            anchors[start.anchor] = value
-        if not open_ or (len(open_) == 2 and open_[0][1][-1:] == ["items"]):
-            yield value, start.start_mark, bool(open_)
-        else:
-            open_[-1][1].append(value)
-
-
-def _yaml_events(text: str) -> Iterator[Any]:
+def _yaml_parts(text: str) -> Iterator[Part]:
     try:
-        yield from yaml.parse(text, _LOADER)
-    except yaml.MarkedYAMLError as error:
-        line, cause = error.problem_mark.line if error.problem_mark else 0, str(error.problem)
-        if "nesting depth" in cause:  # libyaml looks ahead, and may meet its own limit first.
-            cause = _TOO_DEEP
-        elif line >= text.rstrip().count("\n"):
-            cause += f"; perhaps {_CUT_OFF}"
-        raise ValueError(f"line {line + 1}: {cause}") from None
-    except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from None
+        yield from read_yaml(text, plain=_plain, items="items")
+    except YamlSyntaxError as error:
+        at_end = error.line > text.rstrip().count("\n")
+        raise ValueError(f"{error}; perhaps {_CUT_OFF}" if at_end else str(error)) from None
 
 
-def _mapping(pairs: list[Any], mark: yaml.Mark) -> dict[Any, Any]:
-    """A repeated key is usually two objects that were joined without `---`. PyYAML would lose the first."""
-    try:
-        mapping = dict(zip(pairs[::2], pairs[1::2], strict=True))
-    except TypeError:
-        raise ValueError(f"{_line(mark)}: a key is not a plain value") from None
-    if 2 * len(mapping) < len(pairs):
-        raise ValueError(f"{_line(mark)}: a key is given twice; put --- between objects")
-    if "<<" in mapping:
-        raise ValueError(f"{_line(mark)}: merge keys (<<) are not supported")
-    return mapping
-
-
-def _line(mark: yaml.Mark) -> str:
-    return f"line {mark.line + 1}"
+def _plain(text: str) -> object:
+    return int(text) if _INTEGER.fullmatch(text) else _PLAIN.get(text, text)

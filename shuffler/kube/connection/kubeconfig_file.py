@@ -4,14 +4,14 @@ The `kubernetes` package reads neither UTF-16 nor tab-indented JSON, and its err
 and all. No message here holds a value from the file other than a name.
 """
 
-import json
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-import yaml
 
 from shuffler.errors import InputError
+from shuffler.text import decode
+from shuffler.yaml_reader import YamlError, read_yaml
 
 
 class Extension(msgspec.Struct, frozen=True):
@@ -112,32 +112,13 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
             f"cannot read kubeconfig {path}: {error.strerror}; check --kubeconfig or KUBECONFIG"
         ) from None
     try:
-        return msgspec.convert(_without_nulls(_parse(content)) or {}, Kubeconfig)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        cause = "not valid YAML" + (f" at line {mark.line + 1}, column {mark.column + 1}" if mark else "")
-    except yaml.YAMLError:
-        cause = "not UTF-8 or UTF-16 text"
-    except msgspec.ValidationError as error:
+        first = next((part.value for part in read_yaml(decode(content), last_key_wins=True)), None)
+        return msgspec.convert(_without_nulls(first) or {}, Kubeconfig)
+    except YamlError as error:
+        cause = f"not valid YAML at line {error.line}, column {error.column}: {error.problem}"
+    except ValueError as error:
         cause = str(error)
-    except (ValueError, LookupError, RecursionError):  # PyYAML's answers to `!!int x` and circular aliases.
-        cause = "not valid YAML"
     raise InputError(f"kubeconfig {path} is malformed: {cause}; correct it or pass another with --kubeconfig")
-
-
-class _Loader(yaml.SafeLoader):
-    """Leaves a date as text, so that it can be a name."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
-def _parse(content: bytes) -> object:
-    # Given bytes, both parsers tell the encoding from the byte order mark.
-    try:
-        return json.loads(content)
-    except ValueError:
-        return next(yaml.load_all(content, _Loader), None)
 
 
 def _without_nulls(value: object) -> object:
@@ -146,4 +127,4 @@ def _without_nulls(value: object) -> object:
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_without_nulls(item) for item in value]
-    return value
+    return value.decode(errors="replace") if isinstance(value, bytes) else value  # From `!!binary`.

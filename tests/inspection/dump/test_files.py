@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from shuffler.cli import looking, main
 from shuffler.inspection.dump import cluster
 from tests.inspection.dump.samples import as_json, as_yaml, json_of, listed, node, run_on, scheduler, sizes
+from tests.support.aliases import levels_of_aliases
+from tests.support.limits import run_in_little_memory
 
 NODES = [node("n1", "a"), node("n2", "a"), node("n3", "a"), node("n4", "a"), node("n5"), node("123")]
 SCHEDULERS = [scheduler("a"), scheduler("b", weight=2)]
@@ -103,7 +105,8 @@ REFUSALS = {
     ),
     "no name": (as_yaml(node("")), "line 1: this Node has no name"),
     "wrong type": (as_json(listed([node("n", labels=[1])])), "item 1 of the list at line 1: this Node is"),
-    "no separator": (as_yaml(NODES[0]) + as_yaml(NODES[1]), "line 1: a key is given twice"),
+    "no separator": (as_yaml(NODES[0]) + as_yaml(NODES[1]), "line 9: the key 'apiVersion' is given twice"),
+    "items by alias": ("a: &a [{kind: Node}]\nitems: *a\nkind: List", "line 1: its items must be a list"),
     "JSON list in a list": (as_json(listed([listed(ALL)])), "item 1 of the list at line 1: this List has"),
     "YAML list in a list": (as_yaml(listed([listed(ALL)])), "line 3: this List has no items, or is inside"),
     "deep JSON": ('{"a":' * 100_000, "it is nested more than 200 deep"),
@@ -153,9 +156,31 @@ def test_yaml_labels_without_quotes_stay_text(plan):
     assert json_of(plan(f"kind: Node\nmetadata: {{name: n, labels: {labels}}}"))["unplaceable"] == 1
 
 
-def test_yaml_aliases_are_not_expanded(plan):
-    levels = "".join(f"l{n + 1}: &l{n + 1} [*l{n}, *l{n}]\n" for n in range(100))
-    assert_usual_plan(plan(f"l0: &l0 x\n{levels}{YAML}"))
+def test_yaml_may_have_anchors_merges_tabs_and_a_plain_equals_sign(plan):
+    text = """\
+kind: List
+items:
+- &first {kind: Node, metadata: {name: n1, labels: &labels {zone: =}}}\t
+- {<<: *first, metadata: {name: n2, labels: *labels}}
+"""
+    assert json_of(plan(text))["unplaceable"] == 2
+
+
+LABELS = {f"label-{n}": "x" for n in range(10_000)}
+MULTIPLYING = {
+    "levels": levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 11)
+    + "kind: Scheduler\nmetadata: {name: a}\nstatus: {lastUpdateTime: *a11}\n",
+    "shared labels": f"kind: NodeList\nlabels: &all {json.dumps(LABELS)}\nitems:\n"
+    + "".join(f"- metadata: {{name: n{n}, labels: *all}}\n" for n in range(10_000)),
+}
+
+
+@pytest.mark.parametrize("shape", MULTIPLYING)
+def test_aliases_that_multiply_are_refused(tmp_path, shape):
+    (tmp_path / "dump").write_text(MULTIPLYING[shape])
+    result = run_in_little_memory("plan", f"-f{tmp_path / 'dump'}")
+    assert result.returncode == 2
+    assert "its aliases stand for more than 200,000 values" in result.stderr
 
 
 @pytest.mark.parametrize("text", [JSON, YAML], ids=["json", "yaml"])

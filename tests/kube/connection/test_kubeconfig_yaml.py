@@ -1,0 +1,65 @@
+"""A kubeconfig's YAML means to us what it means to the real kubectl."""
+
+import json
+import subprocess
+
+import pytest
+
+from shuffler.errors import InputError
+from shuffler.kube.connection.kubeconfig_file import read_kubeconfig
+from shuffler.sandbox.binaries import kubernetes_binaries
+from tests.support.aliases import levels_of_aliases
+from tests.support.limits import run_in_little_memory
+
+ANCHORS = "one: &one {token: first}\ntwo: &two {token: second}\nold: &word old\nnew: &word new\n"
+USERS = [
+    "token: =",
+    "token: a\n    extensions: [{name: e, extension: {operator: =, =: <<}}]",
+    "token: <<",
+    "token: a\t",
+    "token:\t'a'\t# note",
+    "token: a\n    as: me\n    as-groups: [b,\tc]",
+    "token: a\n    as: me\n    as-user-extra: {1: [b]}",
+    "token: 12:30",
+    "token: 0x_",
+    "token: 2024-13-45",
+    "token: ! 12",
+    "token: !!str 12",
+    "token: !!binary YWJj",
+    "token: a\n    token: b",
+    "token: *word",
+    "<<: [*one, *two]",
+    "<<: *one\n    token: own",
+    "token: own\n    <<: *one",
+    "token: a\n---\n[[[",
+]
+
+
+@pytest.fixture(scope="module")  # So that it is looked for before HOME is hidden.
+def kubectl():
+    return kubernetes_binaries().kubectl
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_the_token_is_the_one_that_kubectl_reads(kubectl, tmp_path, user):
+    path = tmp_path / "config"
+    path.write_text(f"{ANCHORS * ('*' in user)}users:\n- name: u\n  user:\n    {user}\n")
+    command = [kubectl, "config", "view", "--raw", "-ojson", f"--kubeconfig={path}"]
+    viewed = json.loads(subprocess.check_output(command, env={"HOME": str(tmp_path)}))
+    assert read_kubeconfig(path).users[0].user.token == viewed["users"][0]["user"]["token"]
+
+
+@pytest.mark.parametrize("level", ["[@, @, @, @, @, @, @, @, @]", "{<<: [@, @, @, @, @, @, @, @, @]}"])
+def test_aliases_that_multiply_are_refused(tmp_path, level):
+    path = tmp_path / "config"
+    path.write_text(levels_of_aliases("{a: b}", level, 11))
+    result = run_in_little_memory("status", f"--kubeconfig={path}")
+    assert result.returncode == 2
+    assert "its aliases stand for more than 200,000 values" in result.stderr
+
+
+def test_a_common_slip_is_named(tmp_path):
+    path = tmp_path / "config"
+    path.write_text("users:\n\t- name: u\n")
+    with pytest.raises(InputError, match=r"line 2, column 1: .*indent with spaces, not tabs"):
+        read_kubeconfig(path)
