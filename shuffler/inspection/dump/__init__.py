@@ -1,1 +1,1 @@
-"""A cluster read from files, as `kubectl get -o json` and `-o yaml` write them."""
+"""A cluster read from files, as `kubectl get` and `kubectl cluster-info dump` write them."""

@@ -23,6 +23,7 @@ from shuffler.settings import Settings
 
 MOST_BYTES = 2 * 2**30
 
+_SUFFIXES = (".json", ".yaml", ".yml")
 _WANTED: list[Resource[Any]] = [
     BY_KIND_WITH_STATUS[Kind.NODE],
     BY_KIND_WITH_STATUS[Kind.NM_NODE],
@@ -63,7 +64,7 @@ def survey_files(
 
 def _read_all(paths: Sequence[str], progress: Callable[[str, float], None]) -> list[ApiObject]:
     found: dict[tuple[str, str, str], tuple[ApiObject, str]] = {}
-    for path in dict.fromkeys(paths):
+    for path in dict.fromkeys(file for each in paths for file in _files(each)):
         name = "standard input" if path == "-" else path
         try:
             for item in items_in(_content(path), partial(progress, name)):
@@ -86,6 +87,20 @@ def _read_all(paths: Sequence[str], progress: Callable[[str, float], None]) -> l
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
     return [each for each, _ in found.values()]
+
+
+def _files(path: str) -> list[str]:
+    """As with `kubectl -f`, a directory stands for the files that are directly in it."""
+    try:
+        if path == "-" or not path or not Path(path).is_dir():
+            return [path]
+        visible = [each for each in Path(path).iterdir() if not each.name.startswith(".")]
+        files = [str(each) for each in visible if each.suffix.lower() in _SUFFIXES and not each.is_dir()]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if not files:
+        raise InputError(f"{path}: no .json, .yaml or .yml file is directly in this directory")
+    return sorted(files)
 
 
 def _content(path: str) -> bytes:

@@ -1,5 +1,6 @@
 """Splits a dump into its objects, one at a time, so that time and memory grow in step with its size."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from shuffler.inspection.dump.container_logs import without_logs
 from shuffler.text import decode
 from shuffler.yaml_reader import DEEPEST, TOO_DEEP, Part, YamlSyntaxError, read_yaml
 
@@ -44,8 +46,9 @@ class Item:
 
 def items_in(content: bytes, progress: Callable[[float], None]) -> Iterator[Item]:
     """Raises ValueError with the place and the cause. `progress` is told the fraction that has been read."""
-    if json.detect_encoding(content) != "utf-8":  # UTF-8 is not copied, as it may be gigabytes.
+    if not json.detect_encoding(content).startswith("utf-8"):  # That may be gigabytes, and its logs no text.
         content = decode(content).encode()
+    content = without_logs(content.removeprefix(codecs.BOM_UTF8))
     if re.match(rb"\s*(NAME(SPACE)?[ \t]|No resources found|[\w.]+/[\w.-]+\s*(\n|$))", content):
         raise ValueError("line 1: this is kubectl's table; run it again with -o json or -o yaml")
     if re.match(rb"\s*[\[{]", content):
