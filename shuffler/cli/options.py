@@ -96,6 +96,6 @@ output = click.option("-o", "--output", type=click.Choice(["table", "json"]), de
 
 def looking(command: _Command) -> _Command:
     """For a command that runs the planner once, on the cluster or on files."""
-    text = "Read kubectl's JSON or YAML from this file, or - for stdin, instead of the cluster. Repeatable."
+    text = "Read kubectl's JSON or YAML, not the cluster: a file, a directory or - for stdin. Repeatable."
     files = click.option("-f", "--filename", "files", multiple=True, metavar="FILE", help=text)
     return files(cluster(lease_namespace(liveness(policy(output(command))))))
