@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import aiohttp
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from shuffler.api.objects import Node, Scheduler
 from shuffler.kube.connection.tls import Trust, tls_context
@@ -52,7 +52,7 @@ class _Verdicts(Struct):
 
 
 class Webhook:
-    """It has `filter`, `score` and `select` only if the matching path is set."""
+    """It has `filter`, `score` and `select` only if the matching path is set and not empty."""
 
     def __init__(self, config: WebhookConfig) -> None:
         self._config = config
@@ -65,9 +65,9 @@ class Webhook:
         self._slots = asyncio.Semaphore(_CONCURRENCY)
         self._cache: OrderedDict[str, _Verdicts] = OrderedDict()  # The oldest comes first.
         self._expiry = -NEVER
-        self.filter = self._filter if config.filter_path is not None else None
-        self.score = self._score if config.score_path is not None else None
-        self.select = self._select if config.select_path is not None else None
+        self.filter = self._filter if config.filter_path else None
+        self.score = self._score if config.score_path else None
+        self.select = self._select if config.select_path else None
 
     def expiry(self) -> float:
         """All verdicts expire together, so that one pass over the nodes at that time renews every one."""
@@ -125,7 +125,7 @@ class Webhook:
         timeout = self._config.http_timeout
         try:
             async with self._slots, asyncio.timeout(timeout.seconds):
-                reply = msgspec.json.decode(await self._exchange(path or "", body), type=shape)
+                reply = _decode(await self._exchange(path or "", body), shape)
         except TimeoutError:
             raise WebhookError(f"{path} gave no answer within {timeout}") from None
         except aiohttp.ClientError as error:
@@ -157,6 +157,17 @@ class Webhook:
                 if len(content) > _LARGEST_REPLY:
                     raise WebhookError(f"{path} gave a reply of more than 1 MiB")
             return bytes(content)
+
+
+def _decode(content: bytes, shape: type[_R]) -> _R:
+    """As Go does: a key matches in any letter case, the last match wins, and null changes nothing."""
+    known = {key.casefold(): key for key in shape.__struct_encode_fields__}
+    fields = {
+        known[key.casefold()]: value
+        for key, value in msgspec.json.decode(content, type=dict[str, Raw]).items()
+        if key.casefold() in known and value != Raw(b"null")
+    }
+    return msgspec.json.decode(msgspec.json.encode(fields), type=shape)
 
 
 def _scheduling_unit(node: Node) -> dict[str, object]:

@@ -23,7 +23,7 @@ class TlsConfig(Struct, frozen=True, rename="camel"):
 class WebhookConfig(Struct, frozen=True, rename="camel"):
     name: Annotated[str, Meta(min_length=1)]
     url_prefix: Annotated[str, Meta(pattern="^https?://[^/]")]
-    filter_path: str | None = None
+    filter_path: str | None = None  # As in KubeAdmiral, an empty path turns its call off.
     score_path: str | None = None
     select_path: str | None = None
     http_timeout: Duration = Duration(5)
@@ -38,5 +38,5 @@ class WebhookConfig(Struct, frozen=True, rename="camel"):
             raise ValueError("payloadVersions must include v1alpha1")
         if self.cache_ttl.seconds < 1:
             raise ValueError("cacheTTL must be at least 1s")
-        if self.filter_path is self.score_path is self.select_path is None:
-            raise ValueError("it needs one of filterPath, scorePath and selectPath")
+        if not (self.filter_path or self.score_path or self.select_path):
+            raise ValueError("it needs one of filterPath, scorePath and selectPath; / calls urlPrefix itself")

@@ -30,7 +30,7 @@ async def connect():
     def connect(reply, calls=("filter",), tls=None, **options):
         server = stack.enter_context(WebhookServer(reply if callable(reply) else lambda *_: reply, tls))
         paths = {f"{call}_path": f"/{call}" for call in calls}
-        webhook = Webhook(WebhookConfig("w", f"{server.url}/v1/", **paths, **options))
+        webhook = Webhook(WebhookConfig("w", f"{server.url}/v1/", **paths | options))
         stack.push_async_callback(webhook.close)
         framework = Framework([Handle("w", webhook, timeout=None)])
         return server, lambda node=NODE, a=A: framework.decide(node, SchedulerSet.of({"a": a}, {}))
@@ -74,6 +74,32 @@ async def test_an_empty_reply_is_a_no(connect, call, reply):
     assert (decision.failure, list(decision.refusals)) == (None, ["a"])
 
 
+@pytest.mark.parametrize("off", ["filter", "score", "select"])
+async def test_an_empty_path_turns_its_call_off(connect, off):
+    calls = ["filter", "score", "select"]
+    server, decide = connect(YES, calls, **{f"{off}_path": ""})
+    await decide()
+    assert [path for path, _ in server.requests] == [f"/v1/{call}" for call in calls if call != off]
+
+
+def test_a_webhook_with_every_call_off_is_refused():
+    with pytest.raises(ValueError, match="it needs one of filterPath, scorePath and selectPath"):
+        WebhookConfig("w", "http://127.0.0.1", "", "", "")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"Selected": True, "Score": 7, "SelectedClusterNames": ["a"], "Error": ""},
+        {"SELECTED": True, "sCoRe": 7, "selectedclusternames": ["a"], "Details": {"selected": False}},
+        {"selected": False, "Selected": True, "SELECTED": None, "score": 7, "selectedClusterNames": ["a"]},
+    ],
+)
+async def test_keys_match_in_any_letter_case(connect, reply):
+    decision = await connect(reply, ["filter", "score", "select"])[1]()
+    assert (decision.failure, decision.refusals, decision.scores) == (None, {}, {"a": 100})
+
+
 @pytest.mark.parametrize(
     ("call", "reply", "problem"),
     [
@@ -81,6 +107,8 @@ async def test_an_empty_reply_is_a_no(connect, call, reply):
         ("filter", None, "could not be reached"),
         *(("filter", reply, "malformed") for reply in (b"", b"<html>", b"null", {"selected": "false"})),
         ("filter", {"selected": True, "error": "no database"}, "reported: no database"),
+        ("filter", {"Selected": False, "Error": "no database"}, "reported: no database"),
+        ("filter", {"Selected": "true"}, "malformed"),
         pytest.param("filter", {"selected": True, "pad": "x" * 2**20}, "more than 1 MiB", id="large"),
         ("score", {"score": 2**63}, "malformed"),
         ("score", {"score": 0.5}, "malformed"),
