@@ -4,8 +4,8 @@ Only the fields declared here are decoded, which is how `managedFields` is dropp
 into a custom resource is read leniently, so that one odd object cannot spoil the list that holds it.
 """
 
+import sys
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, TypedDict
 
 import msgspec
@@ -21,6 +21,7 @@ from shuffler.api.objects import (
     Scheduler,
     SchedulerSpec,
 )
+from shuffler.runtime.cache import Cache
 
 
 class Metadata(Struct, rename="camel", gc=False):
@@ -76,14 +77,19 @@ def identity(metadata: Metadata) -> Identity:
     }
 
 
-@lru_cache(maxsize=4096)  # Not `sys.intern`, whose strings Python 3.12 never frees.
-def _one_copy(text: str) -> str:
-    return text
+class _OneCopy(Cache[str, str]):
+    """Not `sys.intern`, whose strings Python 3.12 never frees."""
+
+    def __missing__(self, text: str) -> str:
+        return self.put(text, text, sys.getsizeof(text))
+
+
+_one_copy = _OneCopy(most_bytes=2**20)
 
 
 def _shared(pairs: dict[str, str] | None) -> dict[str, str]:
     """Nodes repeat each other's labels and annotations, so keep one copy of each string."""
-    return {_one_copy(key): _one_copy(value) for key, value in pairs.items()} if pairs else {}
+    return {_one_copy[key]: _one_copy[value] for key, value in pairs.items()} if pairs else {}
 
 
 def to_object(body: Partial) -> ApiObject:

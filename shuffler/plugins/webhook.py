@@ -1,7 +1,7 @@
 """A plugin that asks a server, in KubeAdmiral's scheduler webhook protocol v1alpha1."""
 
 import asyncio
-from collections import OrderedDict
+import sys
 from collections.abc import Sequence
 from hashlib import blake2b
 from http import HTTPStatus
@@ -16,11 +16,13 @@ from shuffler.kube.connection.tls import Trust, tls_context
 from shuffler.kube.resources import BY_KIND
 from shuffler.plugins.interface import Candidate, Refuse
 from shuffler.plugins.webhook_config import WebhookConfig
+from shuffler.runtime.cache import Cache
 from shuffler.runtime.timing import NEVER, now
 
 _CONCURRENCY = 16
 _LARGEST_REPLY = 2**20
-_MOST_CACHED_NODES = 100_000
+_MOST_CACHED_BYTES = 64 * 2**20
+_NODE_BYTES, _VERDICT_BYTES = 384, 256  # What each takes in the cache, besides names.
 
 
 class WebhookError(Exception):
@@ -63,7 +65,7 @@ class Webhook:
         self._tls = tls_context(trust, tls.ca_data or None, tls.cert_data or None, tls.key_data or None)
         self._session: aiohttp.ClientSession | None = None
         self._slots = asyncio.Semaphore(_CONCURRENCY)
-        self._cache: OrderedDict[str, _Verdicts] = OrderedDict()  # The oldest comes first.
+        self._cache = Cache[str, _Verdicts](_MOST_CACHED_BYTES)
         self._expiry = -NEVER
         self.filter = self._filter if config.filter_path else None
         self.score = self._score if config.score_path else None
@@ -93,10 +95,12 @@ class Webhook:
         if (cached := verdicts.get(("select", ""))) is None or cached[0] != digest:
             scores = [{"cluster": _cluster(c.scheduler), "score": c.score} for c in candidates]
             reply = await self._post(self._config.select_path, node, {"clusterScores": scores}, _SelectReply)
-            names = reply.selected_cluster_names or []
-            if strangers := set(names) - {c.scheduler.name for c in candidates}:
+            selected = set(reply.selected_cluster_names or ())
+            if strangers := selected - {c.scheduler.name for c in candidates}:
                 raise WebhookError(f"it selected {min(strangers)!r:.80}, which was not offered")
+            names = [c.scheduler.name for c in candidates if c.scheduler.name in selected]  # Not its copies.
             cached = verdicts["select", ""] = digest, names
+            self._cache.make_room(_VERDICT_BYTES + sys.getsizeof(names))
         return list(cached[1])
 
     async def _ask_about(self, node: Node, scheduler: Scheduler, path: str | None, shape: type[_R]) -> _R:
@@ -107,17 +111,15 @@ class Webhook:
                 digest,
                 await self._post(path, node, {"cluster": _cluster(scheduler)}, shape),
             )
+            self._cache.make_room(_VERDICT_BYTES)
         reply: _R = cached[1]
         return reply
 
     def _verdicts(self, node: Node) -> _Verdicts:
         cache, digest = self._cache, _digest([node.uid, node.foreign_labels])
         self.expiry()
-        if len(cache) > _MOST_CACHED_NODES:
-            cache.popitem(last=False)
         if node.name not in cache or cache[node.name].node != digest:
-            cache[node.name] = _Verdicts(digest)
-            cache.move_to_end(node.name)
+            return cache.put(node.name, _Verdicts(digest), _NODE_BYTES + len(node.name))
         return cache[node.name]
 
     async def _post(self, path: str | None, node: Node, fields: dict[str, object], shape: type[_R]) -> _R:

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import tracemalloc
 from contextlib import AsyncExitStack
 
 import pytest
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from shuffler.api import keys
 from shuffler.plugins import Node, Scheduler, SchedulerSpec
+from shuffler.plugins import webhook as webhook_module
 from shuffler.plugins.framework import Framework, SchedulerSet
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.webhook import Webhook
@@ -33,7 +35,7 @@ async def connect():
         webhook = Webhook(WebhookConfig("w", f"{server.url}/v1/", **paths | options))
         stack.push_async_callback(webhook.close)
         framework = Framework([Handle("w", webhook, timeout=None)])
-        return server, lambda node=NODE, a=A: framework.decide(node, SchedulerSet.of({"a": a}, {}))
+        return server, lambda node=NODE, a=A: framework.decide(node, SchedulerSet.of({a.name: a}, {}))
 
     async with AsyncExitStack() as stack:
         yield connect
@@ -153,6 +155,28 @@ async def test_verdicts_hold_until_labels_or_spec_change(connect, node, schedule
     await decide()
     await decide(node, scheduler)
     assert len(server.requests) == 3 + calls
+
+
+async def test_a_long_reply_is_not_kept(connect):
+    server, decide = connect({"selectedClusterNames": ["a"] * 25_000}, ["select"])
+    tracemalloc.start()
+    try:
+        for number in range(10):
+            await decide(Node(f"n{number}"))
+        snapshot = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/webhook.py")])
+    finally:
+        tracemalloc.stop()
+    await decide(Node("n0"))
+    assert len(server.requests) == 10
+    assert sum(trace.size for trace in snapshot.traces) < 2**20
+
+
+async def test_verdicts_about_ever_new_schedulers_do_not_pile_up(connect, monkeypatch):
+    monkeypatch.setattr(webhook_module, "_MOST_CACHED_BYTES", 5000)
+    server, decide = connect(YES)
+    for name in (*map(str, range(30)), "0", "0"):
+        await decide(NODE, Scheduler(name))
+    assert len(server.requests) == 31
 
 
 @pytest.mark.parametrize(

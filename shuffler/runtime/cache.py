@@ -1,0 +1,34 @@
+"""A cache that is bounded in bytes. A bound on entries is none when one annotation may have 256 KiB."""
+
+from typing import TypeVar
+
+_K = TypeVar("_K")
+_V = TypeVar("_V")
+_SLOT_BYTES = 64
+
+
+class Cache(dict[_K, _V]):
+    """It starts afresh when it is full, so a hit costs no more than in a dict.
+
+    Bytes are counted as they come in, and not given back when an entry is replaced.
+    """
+
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__()
+        self._most_bytes = most_bytes
+        self._bytes = 0
+
+    def put(self, key: _K, value: _V, size: int) -> _V:
+        self.make_room(size + _SLOT_BYTES)
+        self[key] = value
+        return value
+
+    def make_room(self, size: int) -> None:
+        """Also for a value that grows in place."""
+        if self._bytes + size > self._most_bytes:
+            self.clear()
+        self._bytes += size
+
+    def clear(self) -> None:
+        super().clear()
+        self._bytes = 0
