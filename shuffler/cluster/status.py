@@ -1,10 +1,11 @@
 """The parts of `ClusterState` that one controller writes and the others read, as an object's status."""
 
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from shuffler.plugins.framework import Decision
+from shuffler.runtime.cache import Cache
 
 
 class Eligibility:
@@ -15,8 +16,8 @@ class Eligibility:
         self.catching_up = False  # A plugin that had failed is back, and is not through the frozen nodes.
         self.frozen_nodes: set[str] = set()  # Nobody may take them: a plugin has failed or is too slow.
         self.fingerprints: dict[str, Hashable] = {}  # Each node's, when it was last asked about.
-        self.shared: dict[Hashable, Decision] = {}  # By fingerprint, if nodes can share a decision.
-        self.recent: OrderedDict[Hashable, Decision] = OrderedDict()  # Kept for their traces alone.
+        self.shared = Cache[Hashable, Decision](32 * 2**20)  # By fingerprint, if nodes can share a decision.
+        self.recent = Cache[Hashable, Decision](8 * 2**20)  # Kept for their traces alone.
 
     @property
     def frozen(self) -> int:

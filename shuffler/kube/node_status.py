@@ -1,13 +1,13 @@
 """A Node or NMNode read with its status, for the pools `capacity` and `schedulable`."""
 
 import re
-from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
 
 from shuffler.api.objects import Kind, Node
 from shuffler.kube import wire
+from shuffler.runtime.cache import Cache
 
 _QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
 _FACTORS: dict[str, float] = {
@@ -16,6 +16,7 @@ _FACTORS: dict[str, float] = {
     **{unit: 1000**power for power, unit in enumerate("kMGTPE", 1)},
     **{f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)},
 }
+_sizes = Cache[object, str](2**20)  # By capacity.
 
 
 class _Spec(Struct, gc=False):
@@ -42,15 +43,17 @@ class NodeBody(wire.Partial):
 def to_node(kind: Kind, body: NodeBody) -> Node:
     status = body.status
     ready = _Condition("Ready", "True") in (status.conditions or status.node_condition or ())
+    capacity = tuple((status.capacity or status.resource_capacity or {}).items())
+    if (size := _sizes.get(capacity)) is None:
+        size = _sizes.put(capacity, _size(capacity), 200 * len(capacity) + 2 * len(str(capacity)))
     return Node(
         **wire.identity(body.metadata),
         kind=kind,
-        capacity=_size(tuple((status.capacity or status.resource_capacity or {}).items())),
+        capacity=size,
         schedulable=ready and not body.spec.unschedulable,
     )
 
 
-@lru_cache(maxsize=1024)
 def _size(capacity: tuple[tuple[str, str | int], ...]) -> str:
     """CPUs, memory and extended resources such as GPUs.
 

@@ -1,6 +1,7 @@
 """Runs the plugins in order: for a decision on a node, and around a move."""
 
 import asyncio
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -42,6 +43,11 @@ class Decision:
     def complete(self) -> bool:
         """No plugin failed to give its verdict, not even one whose failures are ignored."""
         return not any(step.failed and step.point != "post_filter" for step in self.trace)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes. A verdict's words are also in `refusals`, or in the pool's name."""
+        return 1000 + sum(150 + 2 * sys.getsizeof(step.verdict) for step in self.trace)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,6 @@ log = Log(__name__)
 
 _CONCURRENCY = 64
 _PATIENCE = 6.0  # Plans wait for the plugins until none has answered for this long.
-_MOST_TRACES = 1000
 _MOST_SHARED = 10_000
 
 
@@ -60,7 +59,8 @@ class Round(Eligibility):
             self._request(node, urgent=True)
 
     async def run(self) -> None:
-        self._fingerprint = await self._framework.class_key(self._schedulers) or _whole_fingerprint
+        if class_key := await self._framework.class_key(self._schedulers):
+            self._fingerprint = lambda node: _digest(class_key(node))
         self._started = True
         refresh_at, failures = self._framework.expiry(), 0
         await self._request_all(self._state.ledger)
@@ -134,17 +134,13 @@ class Round(Eligibility):
             self._wakeup.set()
 
     async def _answered(self, key: Hashable, names: list[str], decision: Decision) -> None:
-        self.recent[key] = decision
-        if len(self.recent) > _MOST_TRACES:
-            self.recent.popitem(last=False)
+        self.recent.put(key, decision, size := decision.size)
         if complete := decision.complete:
             self._answered_at = now()
             if not self.catching_up and not self.frozen_nodes.isdisjoint(names):
                 self.catching_up, self._retry_at = True, now()
-            if len(self.shared) >= _MOST_SHARED:
-                self.shared.clear()
             if self._fingerprint is not _whole_fingerprint:
-                self.shared[key] = decision
+                self.shared.put(key, decision, size)
         async for name in self._state.environment.in_batches(names):
             if not self._is_about(key, name):
                 continue
@@ -189,5 +185,9 @@ class Round(Eligibility):
 def _whole_fingerprint(node: Node) -> Hashable:
     """Our own writes are no part of it, or a plugin that looks at the owner would cause a loop."""
     annotations = {k: v for k, v in node.annotations.items() if k not in keys.PROTOCOL_ANNOTATIONS}
-    seen = replace(node, version="", labels=node.foreign_labels, annotations=annotations)
+    return _digest(replace(node, version="", labels=node.foreign_labels, annotations=annotations))
+
+
+def _digest(seen: object) -> bytes:
+    """A fingerprint outlives the annotations that it was made of, so it must not hold them."""
     return blake2b(msgspec.json.encode(seen, order="deterministic"), digest_size=16).digest()
