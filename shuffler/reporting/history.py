@@ -1,5 +1,6 @@
 """The last moves that were written, each with the plugins' decision behind it."""
 
+import sys
 from collections import deque
 from datetime import datetime
 
@@ -11,6 +12,7 @@ from shuffler.cluster.state import ClusterState
 from shuffler.plugins.framework import Decision
 
 _LENGTH = 200
+_MOST_BYTES = 16 * 2**20
 
 
 class Entry(Struct, frozen=True):
@@ -21,16 +23,25 @@ class Entry(Struct, frozen=True):
     move: Move
     decision: Decision | None  # None if it is no longer at hand.
 
+    @property
+    def size(self) -> int:
+        """The source is whatever somebody wrote into the node's annotation, and the cause may quote it."""
+        texts = sys.getsizeof(self.source) + sys.getsizeof(self.move.cause)
+        return texts + (self.decision.size if self.decision else 0)
+
 
 class History:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
-        self.entries: deque[Entry] = deque(maxlen=_LENGTH)  # The newest first.
+        self.entries: deque[Entry] = deque()  # The newest first.
+        self._bytes = 0
         state.changes.subscribe(self._add, Moved)
 
     def _add(self, change: Moved) -> None:
         node, number = change.before, self.entries[0].number + 1 if self.entries else 1
         decision = self._state.eligibility.decision(node.name)
-        self.entries.appendleft(
-            Entry(number, self._state.clock(), node.name, node.owner, change.move, decision)
-        )
+        entry = Entry(number, self._state.clock(), node.name, node.owner, change.move, decision)
+        self._bytes += entry.size
+        while self.entries and (len(self.entries) >= _LENGTH or self._bytes > _MOST_BYTES):
+            self._bytes -= self.entries.pop().size
+        self.entries.appendleft(entry)
