@@ -1,5 +1,6 @@
 """A filter webhook that keeps the scheduler `analytics` in one zone. Its argument is the port."""
 
+import asyncio
 import sys
 
 from aiohttp import web
@@ -15,7 +16,24 @@ async def may_own(request: web.Request) -> web.Response:
     return web.json_response({"selected": scheduler != "analytics" or zone == "zone-a"})
 
 
-if __name__ == "__main__":
+async def serve(port: int) -> None:
     app = web.Application()
     app.router.add_post("/filter", may_own)
-    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]))
+    runner = web.AppRunner(app, keepalive_timeout=20)  # Also the longest wait for a request's headers.
+    await runner.setup()
+
+    def accept() -> web.RequestHandler:
+        """Closes the oldest connections, so that idle ones cannot use up the process's files."""
+        assert runner.server
+        for old in runner.server.connections[:-128]:
+            if old.transport:
+                old.transport.abort()
+        return runner.server()
+
+    server = await asyncio.get_running_loop().create_server(accept, "127.0.0.1", port)
+    print(f"Running on http://127.0.0.1:{port}")
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(int(sys.argv[1])))
