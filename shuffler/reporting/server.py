@@ -1,16 +1,25 @@
 """The HTTP endpoints for Prometheus and for the kubelet's probes."""
 
+import asyncio
 import os
+import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from functools import partial
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, disable_created_metrics, generate_latest
 
 from shuffler.errors import InputError
+from shuffler.runtime.logs import Log
 from shuffler.units import Address
 
+log = Log(__name__)
+
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+_MOST_CONNECTIONS = 128
+_ACCEPTED_AT_ONCE = 4  # In one turn of the event loop. A connection can be counted only two turns later.
+_HEADER_TIMEOUT = 20.0  # From the start of a connection, or from its last response.
 
 
 def metrics_app(registry: CollectorRegistry, problem: Callable[[], str | None]) -> web.Application:
@@ -34,14 +43,38 @@ def metrics_app(registry: CollectorRegistry, problem: Callable[[], str | None]) 
 @asynccontextmanager
 async def serving(app: web.Application, address: Address, flag: str) -> AsyncIterator[Address]:
     """Serve `app`, and give the address in use, which differs from `address` if its port is 0."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, keepalive_timeout=_HEADER_TIMEOUT)
     await runner.setup()
     try:
+        assert runner.server
         try:
-            await web.TCPSite(runner, address.host or None, address.port).start()
+            listener = await asyncio.get_running_loop().create_server(
+                partial(_new_connection, runner.server, flag),
+                address.host or None,
+                address.port,
+                backlog=_ACCEPTED_AT_ONCE,
+            )
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
             raise InputError(f"cannot listen on {address}: {why}; choose another {flag}") from None
-        yield Address(address.host, runner.addresses[0][1])
+        with closing(listener):
+            for (
+                each
+            ) in listener.sockets:  # asyncio gave the kernel that backlog too, which would drop a probe.
+                with each.dup() as same:
+                    same.listen(socket.SOMAXCONN)
+            yield Address(address.host, listener.sockets[0].getsockname()[1])
     finally:
         await runner.cleanup()
+
+
+def _new_connection(server: web.Server, flag: str) -> web.RequestHandler:
+    """Files must be left for the API server. The oldest connection goes, so that a probe still gets in."""
+    transports = [each.transport for each in server.connections]
+    open_ = [each for each in transports if each and not each.is_closing()]
+    for oldest in open_[: 1 - _MOST_CONNECTIONS]:
+        log.recurring(
+            "Too many connections; closing the oldest", on=flag, peer=oldest.get_extra_info("peername")
+        )
+        oldest.abort()
+    return server()

@@ -7,8 +7,34 @@ import sys
 import time
 from datetime import UTC, datetime
 
+from shuffler.runtime.cache import Cache
+
 _BARE_WORD = re.compile(r"[\w./:@%+-]+")
 _QUIET_SECONDS = 60.0
+
+
+class _Repeats:
+    """Lets each event through once a minute."""
+
+    def __init__(self) -> None:
+        self._seen = Cache[str, tuple[float, int]](
+            2**20
+        )  # When it last got through, and how often not since.
+
+    def due(self, event: str) -> dict[str, int] | None:
+        """None if it is too soon. Otherwise the fields that tell how many were held back."""
+        last, skipped = self._seen.get(event, (-_QUIET_SECONDS, 0))
+        if time.monotonic() < last + _QUIET_SECONDS:
+            self._seen[event] = last, skipped + 1
+            return None
+        self._seen.put(event, (time.monotonic(), 0), 100 + sys.getsizeof(event))
+        return {"similar": skipped} if skipped else {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        """For a library's logger. After its first line, a message of asyncio's names the objects at hand."""
+        kind = record.exc_info[0] if record.exc_info else None
+        record.fields = similar = self.due(f"{kind} " + str(record.msg).partition("\n")[0])
+        return similar is not None
 
 
 class Log:
@@ -16,7 +42,7 @@ class Log:
 
     def __init__(self, name: str) -> None:
         self._logger = logging.getLogger(name)
-        self._recurring: dict[str, tuple[float, int]] = {}
+        self._repeats = _Repeats()
 
     def debug(self, event: str, /, **fields: object) -> None:
         self._logger.debug(event, extra={"fields": fields})
@@ -29,13 +55,10 @@ class Log:
 
     def recurring(self, event: str, /, **fields: object) -> None:
         """A warning that may be true of every node at once. It is logged once a minute, with a count."""
-        last, skipped = self._recurring.get(event, (-_QUIET_SECONDS, 0))
-        if time.monotonic() < last + _QUIET_SECONDS:
-            self._recurring[event] = last, skipped + 1
+        if (similar := self._repeats.due(event)) is None:
             self.debug(event, **fields)
         else:
-            self._recurring[event] = time.monotonic(), 0
-            self.warning(event, **fields, **({"similar": skipped} if skipped else {}))
+            self.warning(event, **fields, **similar)
 
 
 class _Formatter(logging.Formatter):
@@ -67,3 +90,5 @@ def configure(level: str, log_format: str) -> None:
     handler.setFormatter(_Formatter(as_json=log_format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("shuffler").setLevel(level.upper())
+    for name in ("asyncio", "aiohttp.server"):  # They log a traceback for every bad connection or request.
+        logging.getLogger(name).filters = [_Repeats()]

@@ -4,10 +4,11 @@ import subprocess
 import sys
 
 
-def limited(resource, most):
-    """Arguments for Python that run `shuffler` under a limit such as RLIMIT_NOFILE."""
-    limit = f"import resource; resource.setrlimit(resource.{resource}, ({most}, {most}))"
-    return "-c", f"{limit}; from shuffler.cli import main; main()"
+def limited(resource, most, script=None):
+    """Arguments for Python that run `shuffler`, or a script, under a limit such as RLIMIT_NOFILE."""
+    limit = f"import resource, runpy; resource.setrlimit(resource.{resource}, ({most}, {most}))"
+    run = f"run_path({str(script)!r}" if script else "run_module('shuffler'"
+    return "-c", f"{limit}; runpy.{run}, run_name='__main__')"
 
 
 def run_in_little_memory(*arguments):
