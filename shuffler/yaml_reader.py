@@ -29,7 +29,7 @@ _MISFITS = (yaml.YAMLError, ValueError, LookupError, AttributeError)  # How PyYA
 _SLIPS = {
     "^```": "remove the Markdown fence (```)",
     "\xa0": "replace the no-break space (U+00A0) with a plain one",
-    r"^\s*(//|/\*)": "a comment starts with #",
+    r"^[ \t]*(//|/\*)": "a comment starts with #",
     r"^ *\t": "indent with spaces, not tabs",
 }
 
@@ -79,6 +79,8 @@ def read_yaml(
                 value = _MERGE if value == "<<" and not (event.style or event.anchor) else value
             elif event.tag:
                 value = _tagged(event)
+            elif not stack and (hint := _slip(value)):  # Such a slip makes the first lines one text.
+                raise YamlSyntaxError(f"expected a mapping{hint}", event.start_mark)
             elif not event.style:
                 value = plain(value)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
@@ -172,8 +174,11 @@ def _events(text: str) -> Iterator[Any]:
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
             raise YamlError(TOO_DEEP, mark) from None
         near = "\n".join(text.split("\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
-        hints = [hint for slip, hint in _SLIPS.items() if re.search(slip, near, re.MULTILINE)]
-        raise YamlSyntaxError("; ".join([str(error.problem), *hints[:1]]), mark) from None
+        raise YamlSyntaxError(f"{error.problem}{_slip(near)}", mark) from None
+
+
+def _slip(lines: str) -> str:
+    return next((f"; {hint}" for slip, hint in _SLIPS.items() if re.search(slip, lines, re.MULTILINE)), "")
 
 
 def _construct(tag: str, text: str) -> object:

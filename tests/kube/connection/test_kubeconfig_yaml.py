@@ -58,8 +58,16 @@ def test_aliases_that_multiply_are_refused(tmp_path, level):
     assert "its aliases stand for more than 200,000 values" in result.stderr
 
 
-def test_a_common_slip_is_named(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("users:\n\t- name: u\n", "line 2, column 1: .*indent with spaces, not tabs"),
+        ("apiVersion:\xa0v1\nkind: Config\n", "line 1, column 1: .*replace the no-break space"),
+        ('// staging\n{\n  "kind": "Config"\n}\n', "line 1, column 1: .*a comment starts with #"),
+    ],
+)
+def test_a_common_slip_is_named(tmp_path, text, message):
     path = tmp_path / "config"
-    path.write_text("users:\n\t- name: u\n")
-    with pytest.raises(InputError, match=r"line 2, column 1: .*indent with spaces, not tabs"):
+    path.write_bytes(text.encode())
+    with pytest.raises(InputError, match=message):
         read_kubeconfig(path)
