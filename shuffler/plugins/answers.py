@@ -6,6 +6,7 @@ from typing import Any
 
 from shuffler.plugins.interface import Assign, Hold, LeaveAlone, Only, Reads, Refuse
 
+EMPTY_TEXT = '""'  # How the empty string is written in a trace and in the name of a pool.
 _LONGEST_HOLD = 900
 _EXPECTED = {
     "reads": "Reads with collections of keys, or None",
@@ -65,7 +66,7 @@ def in_words(point: str, answer: Any) -> str:
             return f"{scheduler}: {reason}"
         case Only(names) | (frozenset() as names):
             return f"only {', '.join(sorted(names))}" if names else "nobody"
-    return str(answer)
+    return str(answer) or EMPTY_TEXT
 
 
 def _are_strings(names: object) -> bool:

@@ -11,6 +11,7 @@ from typing import Self
 
 from maintainer import NodeClass, SchedulerState
 from shuffler.api.objects import Node, Scheduler
+from shuffler.plugins.answers import EMPTY_TEXT
 from shuffler.plugins.handle import Handle, PluginError, Step
 from shuffler.plugins.interface import (
     DECIDING_POINTS,
@@ -93,7 +94,7 @@ class Framework:
         try:
             for handle in self._at["pool"]:
                 [name] = await handle.ask("pool", [(node,)], decision.trace) or [None]
-                decision.group = NodeClass((*decision.group.pool, name or ""))
+                decision.group = NodeClass((*decision.group.pool, "" if name is None else name or EMPTY_TEXT))
             takers = await self._takers(node, scheduler_set, decision)
         except PluginError as error:
             takers, decision.failure = NOBODY, str(error)

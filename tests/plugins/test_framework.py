@@ -61,6 +61,12 @@ def test_each_plugin_names_a_part_of_the_pool():
     assert decide(NODE, SCHEDULERS, *plugins).group.pool == ("r1", "")
 
 
+def test_an_empty_string_names_another_pool_than_none_does():
+    empty, missing = (decide(NODE, SCHEDULERS, answering("pool", answer)) for answer in ("", None))
+    assert empty.group.pool != missing.group.pool
+    assert (empty.trace[0].verdict, missing.trace[0].verdict) == ('""', "-")
+
+
 async def test_post_filter_hears_every_refusal_only_when_nobody_is_left():
     told = []
     first = Plugin(
