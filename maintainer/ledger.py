@@ -35,6 +35,12 @@ class Move:
 
 Pool = tuple[str, ...]
 
+CONTROL_PLANE = "(control-plane)"  # The last part of such a node's pool. No label can have this value.
+
+
+def is_control_plane(pool: Pool) -> bool:
+    return pool[-1:] == (CONTROL_PLANE,)
+
 
 class NodeClass(NamedTuple):
     """All that a plan needs to know about a node. Nodes of one class are interchangeable."""
@@ -65,9 +71,10 @@ class Ledger:
         self._owners: dict[str, str | None] = {}
         self._groups: dict[str, NodeClass] = {}  # Has the same keys as `_owners`.
         self._moves: dict[str, Move] = {}  # A move's target is never the node's present owner.
-        # These four hold no zeros and no empty sets.
+        # These five hold no zeros and no empty sets.
         self._sizes: dict[str | None, int] = {}
         self._loads: dict[str | None, int] = {}
+        self._control_plane_loads: dict[str | None, int] = {}
         self._pool_loads: dict[tuple[Pool, str | None], int] = {}
         self._cells: dict[Cell, set[str]] = {}
 
@@ -89,6 +96,11 @@ class Ledger:
     def loads(self) -> Mapping[str | None, int]:
         """How many nodes each destination has."""
         return self._loads
+
+    @property
+    def control_plane_loads(self) -> Mapping[str | None, int]:
+        """How many of those are control-plane nodes."""
+        return self._control_plane_loads
 
     @property
     def pool_loads(self) -> Mapping[tuple[Pool, str | None], int]:
@@ -149,18 +161,23 @@ class Ledger:
         self._enter_cell(node)
 
     def _enter_cell(self, node: str) -> None:
-        group, destination = cell = self._groups[node], self.destination(node)
+        cell = self._groups[node], self.destination(node)
         self._cells.setdefault(cell, set()).add(node)
-        _count(self._loads, destination, 1)
-        _count(self._pool_loads, (group.pool, destination), 1)
+        self._count_load(cell, 1)
 
     def _leave_cell(self, node: str) -> None:
-        group, destination = cell = self._groups[node], self.destination(node)
+        cell = self._groups[node], self.destination(node)
         self._cells[cell].remove(node)
         if not self._cells[cell]:
             del self._cells[cell]
-        _count(self._loads, destination, -1)
-        _count(self._pool_loads, (group.pool, destination), -1)
+        self._count_load(cell, -1)
+
+    def _count_load(self, cell: Cell, change: int) -> None:
+        group, destination = cell
+        _count(self._loads, destination, change)
+        _count(self._pool_loads, (group.pool, destination), change)
+        if is_control_plane(group.pool):
+            _count(self._control_plane_loads, destination, change)
 
 
 def _count(counts: dict[_Key, int], key: _Key, change: int) -> None:
