@@ -9,7 +9,7 @@ from maintainer import Ledger, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
 from shuffler.api.objects import Node
-from shuffler.planning.drift import describe_pool
+from shuffler.planning.pools import describe_pool
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
 

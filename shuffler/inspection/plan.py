@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from maintainer import EnqueueReason, Pool, SchedulerState
 from shuffler.inspection.forecast import Forecast
-from shuffler.planning.drift import describe_pool
+from shuffler.planning.pools import describe_pool
 from shuffler.runtime.environment import in_batches
 
 

@@ -2,58 +2,86 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from maintainer import Pool
 from shuffler.planning.planner import Plan, Snapshot
+from shuffler.planning.pools import Spread, describe_pool
 from shuffler.units import NodeCount
 
 _LEAST_POOL_TOLERANCE = 2
 
 
+@dataclass
+class _Part:
+    """Some of the nodes: who has them, who is to have them, and who competes for them."""
+
+    sizes: Counter[str] = field(default_factory=Counter)
+    targets: Counter[str] = field(default_factory=Counter)
+    rivals: set[frozenset[str]] = field(default_factory=set)
+
+
 def drift(snapshot: Snapshot, plan: Plan, tolerance: NodeCount) -> str | None:
-    """In words, a partition or a share of a pool that is beyond the tolerance."""
+    """In words, a partition, its workers or its share of a pool, if that is beyond the tolerance."""
     if not plan.flows:
         return None
-    totals = Counter[str]()
-    pools: dict[Pool, Counter[str]] = {}
-    rivals: dict[Pool, set[frozenset[str]]] = {}
-    for (node_class, owner), count in snapshot.counts.items():
-        sizes = pools.setdefault(node_class.pool, Counter())
-        rivals.setdefault(node_class.pool, set()).add(snapshot.takers(node_class, owner))
-        if owner is not None:
-            totals[owner] += count
-            sizes[owner] += count
+    total, workers, pools = _parts(snapshot, plan)
 
-    for name, share in _shares(set().union(*rivals.values()), plan.targets, snapshot).items():
-        if _distance(totals[name], share) > tolerance.of(share):
-            return f"{name} has {totals[name]} nodes for a share of {round(share)}"
-    for pool in sorted(pools) if len(pools) > 1 else ():
-        targets = {name: plan.pool_targets.get((pool, name), 0) for name in snapshot.active}
-        for name, share in _shares(rivals[pool], targets, snapshot).items():
-            size = pools[pool][name]
-            allowed = max(tolerance.of(share), _LEAST_POOL_TOLERANCE) if size and tolerance.amount else 0
-            if _distance(size, share) > allowed:
+    def beyond(size: int, share: Fraction) -> bool:
+        allowed = max(tolerance.of(share), _LEAST_POOL_TOLERANCE) if size and tolerance.amount else 0
+        return _distance(size, share) > allowed
+
+    for name, size, share in _shares(total, snapshot):
+        if _distance(size, share) > tolerance.of(share):
+            return f"{name} has {size} nodes for a share of {round(share)}"
+    if any(pool.control_plane for pool in snapshot.pools.values()):
+        # While a scheduler waits for its first worker, nobody may keep one too many.
+        waiting = any(not workers.sizes[name] for name in workers.targets)
+        for name, size, share in _shares(workers, snapshot):
+            if _distance(size, share) if waiting else beyond(size, share):
+                return f"{name} has {size} workers for a share of {round(share)}"
+    for pool in sorted(pools) if len(snapshot.pools) > 1 else ():
+        for name, size, share in _shares(pools[pool], snapshot):
+            if beyond(size, share):
                 return f"{name} has {size} nodes of pool {describe_pool(pool)} for a share of {round(share)}"
     return None
 
 
-def describe_pool(pool: Pool) -> str:
-    return "/".join(value or "-" for value in pool) or "-"
+def _parts(snapshot: Snapshot, plan: Plan) -> tuple[_Part, _Part, dict[Pool, _Part]]:
+    """All nodes, the workers, and each pool that is spread evenly and that the plan would change."""
+    total, workers = _Part(), _Part()
+    changed = {flow.node_class.pool for flow in plan.flows}
+    pools = {pool: _Part() for pool in changed if snapshot.pools[pool].spread is Spread.EVENLY}
+
+    def holding(pool: Pool) -> Iterator[_Part]:
+        yield total
+        if not snapshot.pools[pool].control_plane:
+            yield workers
+        if pool in pools:
+            yield pools[pool]
+
+    for (node_class, owner), count in snapshot.counts.items():
+        for part in holding(node_class.pool):
+            part.rivals.add(snapshot.takers(node_class, owner))
+            if owner is not None:
+                part.sizes[owner] += count
+    for (pool, name), count in plan.pool_targets.items():
+        for part in holding(pool):
+            part.targets[name] += count
+    return total, workers, pools
 
 
-def _shares(
-    rivals: Iterable[frozenset[str]], targets: Mapping[str, int], snapshot: Snapshot
-) -> dict[str, Fraction]:
-    """Each scheduler's exact share of what it competes for. Where constraints rule that out, its target."""
-    shares = {}
-    for names in _connected(rivals):
-        per_weight = Fraction(sum(targets.get(n, 0) for n in names), sum(snapshot.weights[n] for n in names))
+def _shares(part: _Part, snapshot: Snapshot) -> list[tuple[str, int, Fraction]]:
+    """Each scheduler, its size, and its exact share, or its target where constraints rule the share out."""
+    shares, targets, weights = [], part.targets, snapshot.weights
+    for names in _connected(part.rivals):
+        per_weight = Fraction(sum(targets[name] for name in names), sum(weights[name] for name in names))
         for name in names:
-            share, target = per_weight * snapshot.weights[name], targets.get(name, 0)
-            shares[name] = share if abs(share - target) < 1 else Fraction(target)
-    return dict(sorted(shares.items()))
+            share, target = per_weight * weights[name], targets[name]
+            shares.append((name, part.sizes[name], share if abs(share - target) < 1 else Fraction(target)))
+    return sorted(shares)
 
 
 def _connected(sets: Iterable[frozenset[str]]) -> list[frozenset[str]]:

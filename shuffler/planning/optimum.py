@@ -1,4 +1,4 @@
-"""The best assignment of counts: the fairest totals, then the fairest pools, then the fewest moves.
+"""The best assignment of counts: the fairest workers, totals and pools in turn, then the fewest moves.
 
 Each is a min-cost flow, confined to the optima of the one before. Nodes flow through
 
@@ -6,6 +6,7 @@ Each is a min-cost flow, confined to the optima of the one before. Nodes flow th
 
 where a *lot* holds the nodes of one pool that the same schedulers may take, and a *team* holds the
 schedulers that may take the same lots. Teams keep the network small when many schedulers are alike.
+If there are control-plane nodes too, a scheduler's workers pass a vertex of their own on their way to it.
 """
 
 import math
@@ -13,19 +14,20 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from maintainer import Pool
 from shuffler.planning.flow import Network
+from shuffler.planning.pools import PlannedPool, Spread
 
 _Arc = tuple[Hashable, Hashable]
 _Ranges = dict[_Arc, tuple[int, int]]
 _Team = tuple[str, ...]
 
 _SINK = None
+_WORKERS = "workers"
 
 
 @dataclass(frozen=True, slots=True)
 class Lot:
-    pool: Pool
+    pool: PlannedPool
     takers: frozenset[str]  # Never empty.
     size: int
     held: Mapping[str, int]  # How many of its nodes each of the takers owns now.
@@ -49,50 +51,69 @@ class _Problem:
         self._team = {name: team for team in map(tuple, alike.values()) for name in team}
         teams = list(dict.fromkeys(self._team.values()))
         self._teams = {takers: [team for team in teams if team[0] in takers] for takers in choices}
+        self._roles = sorted({lot.pool.control_plane for lot in lots})
+        # The arcs that carry each scheduler's nodes, and its workers alone, with their prices.
+        self._total_arcs: dict[_Arc, int] = {(name, _SINK): price for name, price in self._price.items()}
+        self._worker_arcs: dict[_Arc, int] = {
+            ((_WORKERS, name), name): price for name, price in self._price.items() if len(self._roles) > 1
+        }
 
     def solve(self) -> list[dict[str, int]]:
-        return self._fewest_moves(self._fairest_pools(self._fairest_totals()))
+        workers = self._fairest_totals(self._worker_arcs, {}) if self._worker_arcs else {}
+        totals = self._fairest_totals(self._total_arcs, workers)
+        return self._fewest_moves(self._fairest_pools(totals))
 
-    def _fairest_totals(self) -> _Ranges:
-        """Pools play no part here, so lots with the same takers are one."""
-        network, arcs, anything = Network(), {}, (0, self._total + 1)
-        sizes = Counter[frozenset[str]]()
+    def _fairest_totals(self, prices: Mapping[_Arc, int], ranges: _Ranges) -> _Ranges:
+        """On the arcs that have `prices`. Pools play no part here, so lots with the same takers are one."""
+        network, arcs = Network(), dict[_Arc, int]()
+
+        def connect(tail: Hashable, head: Hashable) -> None:
+            bounds = ranges.get((tail, head), (0, self._total + 1))
+            arcs[tail, head] = network.arc(tail, head, bounds, square=prices.get((tail, head), 0))
+
+        sizes = Counter[tuple[bool, frozenset[str]]]()
         for lot in self._lots:
-            sizes[lot.takers] += lot.size
-        for takers, size in sizes.items():
-            network.supply(takers if len(takers) > 1 else min(takers), size)
+            sizes[lot.pool.control_plane, lot.takers] += lot.size
+        for (role, takers), size in sizes.items():
+            network.supply((role, takers) if len(takers) > 1 else self._end(role, min(takers)), size)
             for team in self._teams.get(takers, ()):
-                arcs[takers, team] = network.arc(takers, team, anything)
-        ends: dict[_Arc, int] = {}
-        for name, price in self._price.items():
-            ends[self._team[name], name] = network.arc(self._team[name], name, anything)
-            ends[name, _SINK] = network.arc(name, _SINK, anything, square=price)
+                connect((role, takers), (role, team))
+        for name, total_arc in zip(self._price, self._total_arcs, strict=True):
+            for role in self._roles:
+                connect((role, self._team[name]), self._end(role, name))
+            connect(*total_arc)
+        for arc in self._worker_arcs:
+            connect(*arc)
         network.supply(_SINK, -self._total)
         network.solve(self._total // len(self._price))
-        return {key: network.optimal_range(arc) for key, arc in (*arcs.items(), *ends.items())}
+        return {key: network.optimal_range(arc) for key, arc in arcs.items()}
 
     def _fairest_pools(self, totals: _Ranges) -> _Ranges:
         network, arcs = Network(), dict[_Arc, int]()
-        entered: dict[tuple[Hashable, _Team], None] = {}
-        cells: dict[tuple[Hashable, str], None] = {}
+        entered: dict[tuple[PlannedPool, _Team], None] = {}
+        cells: dict[tuple[PlannedPool, str], None] = {}
         for index, lot in enumerate(self._lots):
             if len(lot.takers) == 1:
                 cells[lot.pool, min(lot.takers)] = None
             network.supply(self._entry(index), lot.size)
+            role = lot.pool.control_plane
             for team in self._teams.get(lot.takers, ()):
-                if (bounds := totals[lot.takers, team])[1]:
+                if (bounds := totals[(role, lot.takers), (role, team)])[1]:
                     entered[lot.pool, team] = None
                     arcs[index, (lot.pool, team)] = network.arc(index, (lot.pool, team), bounds)
-        for pool, team in entered:
+        for via in entered:
+            pool, team = via
             for name in team:
-                if (bounds := totals[team, name])[1]:
-                    cells[pool, name] = None
-                    arcs[(pool, team), (pool, name)] = network.arc((pool, team), (pool, name), bounds)
+                if (bounds := totals[(pool.control_plane, team), self._end(pool.control_plane, name)])[1]:
+                    cells[cell := (pool, name)] = None
+                    arcs[via, cell] = network.arc(via, cell, bounds)
+        anything = 0, self._total + 1
         for cell in cells:
-            name = cell[1]
-            arcs[cell, name] = network.arc(cell, name, (0, self._total + 1), square=self._price[name])
-        for name in self._price:
-            arcs[name, _SINK] = network.arc(name, _SINK, totals[name, _SINK])
+            pool, name = cell
+            end, price = self._end(pool.control_plane, name), self._price[name]
+            arcs[cell, end] = network.arc(cell, end, anything, square=price * (pool.spread is Spread.EVENLY))
+        for key in (*self._worker_arcs, *self._total_arcs):
+            arcs[key] = network.arc(*key, totals[key])
         network.supply(_SINK, -self._total)
         network.solve(self._total // len(cells))
         return {key: network.optimal_range(arc) for key, arc in arcs.items()}
@@ -126,6 +147,10 @@ class _Problem:
                     shares[index][name] += dealt
                     left -= dealt
         return [dict(+share) for share in shares]
+
+    def _end(self, control_plane: bool, name: str) -> Hashable:
+        """Where the nodes of one role reach a scheduler."""
+        return (_WORKERS, name) if self._worker_arcs and not control_plane else name
 
     def _entry(self, index: int) -> Hashable:
         """A lot that only one scheduler may take has no choice to make, and does not split the teams."""

@@ -1,8 +1,8 @@
 """Who gets the nodes that must leave their owner, or have none, when no other node is to move.
 
-One node or many, the order is that of an exact plan: totals, then pools. But totals count as the exact plan
-would leave them, as long as they really stay within the tolerance. Drift that is tolerated is no reason to
-share out a new pool unfairly, which would then cost moves.
+One node or many, the order is that of an exact plan: workers, totals, then pools. But totals count as the
+exact plan would leave them, as long as they really stay within the tolerance. Drift that is tolerated is no
+reason to share out a new pool unfairly, which would then cost moves.
 """
 
 import heapq
@@ -13,6 +13,7 @@ from fractions import Fraction
 from zlib import crc32
 
 from maintainer import Ledger
+from maintainer.ledger import is_control_plane
 from shuffler.units import NodeCount
 
 
@@ -27,16 +28,34 @@ def choose_owner(
     """For one node, in O(schedulers). `planned` has the last exact plan's totals, with placements since."""
     pool, totals = ledger.group(node).pool, {name: ledger.loads.get(name, 0) for name in weights}
     names = list(weights)
-    if pool and names:  # Without pools, the shortest in the pool is the shortest in total.
-        ahead = _ahead(totals, weights) & _ahead(planned, weights)
-        names = [name for name in names if name not in ahead]
-        names = _within_tolerance(names, totals, weights, tolerance) if tolerance else names
+    if pool and names:  # Without pools, the shortest in the pool has the fewest workers.
+        if (others := ledger.control_plane_loads) and not is_control_plane(pool):
+            workers = _without(totals, others), _without(planned, others)
+            names = _in_turn(names, *workers, weights, tolerance)
+        names = _in_turn(names, totals, planned, weights, tolerance)
 
     def rank(name: str) -> tuple[tuple[float, float], int, int, str]:
         fullness = _fullness(ledger.pool_loads.get((pool, name), 0), totals[name], weights[name])
         return fullness, -scores.get(name, 0), crc32(f"{node}/{name}".encode()), name
 
     return min(names, key=rank, default=None)
+
+
+def _without(totals: Mapping[str, int], part: Mapping[str | None, int]) -> dict[str, int]:
+    return {name: count - part.get(name, 0) for name, count in totals.items()}
+
+
+def _in_turn(
+    names: list[str],
+    totals: Mapping[str, int],
+    planned: Mapping[str, int],
+    weights: Mapping[str, int],
+    tolerance: NodeCount | None,
+) -> list[str]:
+    """Those of `names` whom these totals do not pass over. Somebody is always left."""
+    ahead = _ahead(totals, weights) & _ahead(planned, weights)
+    names = [name for name in names if name not in ahead] or names
+    return _within_tolerance(names, totals, weights, tolerance) if tolerance else names
 
 
 def _within_tolerance(

@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
 from shuffler.planning.optimum import Lot, assign
 from shuffler.planning.placement import deal
+from shuffler.planning.pools import PlannedPool, as_planned
 from shuffler.planning.rules import States, must_leave
 
-_Counts = defaultdict[Pool | None, Counter[str]]  # By pool, or with None in total, and then by scheduler.
+_Counts = defaultdict[PlannedPool | None, Counter[str]]  # By pool, or with None in total, then by scheduler.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,13 @@ class Snapshot:
     @cached_property
     def active(self) -> frozenset[str]:
         return frozenset(name for name, state in self.states.items() if state is SchedulerState.ACTIVE)
+
+    @cached_property
+    def pools(self) -> Mapping[Pool, PlannedPool]:
+        sizes = Counter[Pool]()
+        for (node_class, _), count in self.counts.items():
+            sizes[node_class.pool] += count
+        return as_planned(sizes)
 
     def takers(self, node_class: NodeClass, owner: str | None) -> frozenset[str]:
         """Who could be given such a node now. If nobody, it keeps what it has."""
@@ -97,29 +105,33 @@ class Plan:
 
 def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
     """The fairest there is, with the fewest moves. Without `rebalance`, only nodes that must leave move."""
-    pool_targets = Counter[tuple[Pool, str]]()
-    members: dict[tuple[Pool, frozenset[str]], list[Cell]] = {}
+    members: dict[tuple[PlannedPool, frozenset[str]], list[Cell]] = {}
     staying = _Counts(Counter)
     for cell in _in_order(snapshot.counts):
         node_class, owner = cell
-        takers = snapshot.takers(node_class, owner)
+        pool, takers = snapshot.pools[node_class.pool], snapshot.takers(node_class, owner)
         if owner in snapshot.active and (not takers or (owner in takers and not rebalance)):
             takers = frozenset([owner])
         if owner in takers:
-            staying[node_class.pool][owner] += snapshot.counts[cell]
+            staying[pool][owner] += snapshot.counts[cell]
             staying[None][owner] += snapshot.counts[cell]
         if takers:
-            members.setdefault((node_class.pool, takers), []).append(cell)
-        elif owner is not None:
-            pool_targets[node_class.pool, owner] += snapshot.counts[cell]
+            members.setdefault((pool, takers), []).append(cell)
 
     lots = [_lot(pool, takers, cells, snapshot) for (pool, takers), cells in members.items()]
     shares = assign(lots, {name: snapshot.weights[name] for name in snapshot.active})
     flows: list[Flow] = []
     for lot, cells, share in zip(lots, members.values(), shares, strict=True):
-        pool_targets.update({(lot.pool, name): count for name, count in share.items()})
         flows += _flows(lot, cells, share, snapshot, staying)
-    return Plan(flows, pool_targets)
+    return Plan(flows, _pool_sizes(snapshot.after(flows)))
+
+
+def _pool_sizes(snapshot: Snapshot) -> Counter[tuple[Pool, str]]:
+    sizes = Counter[tuple[Pool, str]]()
+    for (node_class, owner), count in snapshot.counts.items():
+        if owner is not None:
+            sizes[node_class.pool, owner] += count
+    return sizes
 
 
 def _in_order(cells: Mapping[Cell, int]) -> list[Cell]:
@@ -129,7 +141,7 @@ def _in_order(cells: Mapping[Cell, int]) -> list[Cell]:
     return sorted(cells, key=lambda cell: (cell[0].pool, rank[cell[0].takers], cell[1] or ""))
 
 
-def _lot(pool: Pool, takers: frozenset[str], cells: list[Cell], snapshot: Snapshot) -> Lot:
+def _lot(pool: PlannedPool, takers: frozenset[str], cells: list[Cell], snapshot: Snapshot) -> Lot:
     held = Counter[str]()
     for node_class, owner in cells:
         if owner in takers:

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Self
 
 from maintainer import NodeClass, SchedulerState
+from maintainer.ledger import CONTROL_PLANE
 from shuffler.api.objects import Node, Scheduler
 from shuffler.plugins.answers import EMPTY_TEXT
 from shuffler.plugins.handle import Handle, PluginError, Step
@@ -26,6 +27,7 @@ from shuffler.plugins.interface import (
 from shuffler.runtime.timing import NEVER, now
 
 _HOLD_POLL = 1.0
+_ROLE = "node-role.kubernetes.io/"
 NOBODY: frozenset[str] = frozenset()
 
 
@@ -83,6 +85,7 @@ class Framework:
         annotations = sorted({key for each in reads for key in each.annotations})
         capacity, schedulable = any(r.capacity for r in reads), any(r.schedulable for r in reads)
         return lambda node: (
+            _is_control_plane(node),
             *map(node.labels.get, labels),
             *map(node.annotations.get, annotations),
             capacity and node.capacity,
@@ -99,7 +102,8 @@ class Framework:
         except PluginError as error:
             takers, decision.failure = NOBODY, str(error)
         everyone = bool(takers) and takers == frozenset(scheduler_set.live)
-        decision.group = NodeClass(decision.group.pool, None if everyone else takers)
+        pool = (*decision.group.pool, CONTROL_PLANE) if _is_control_plane(node) else decision.group.pool
+        decision.group = NodeClass(pool, None if everyone else takers)
         return decision
 
     async def _takers(self, node: Node, scheduler_set: SchedulerSet, decision: Decision) -> frozenset[str]:
@@ -191,6 +195,14 @@ class Framework:
         for handle in self._at[point] if handles is None else handles:
             with suppress(PluginError):
                 await handle.ask(point, [arguments], trace)
+
+
+def _is_control_plane(node: Node) -> bool:
+    """By its roles, since taints are not metadata. One that is labelled a worker as well takes pods."""
+    labels = node.labels
+    return (
+        f"{_ROLE}control-plane" in labels or f"{_ROLE}master" in labels
+    ) and f"{_ROLE}worker" not in labels
 
 
 def _normalised(scores: list[float]) -> list[int]:

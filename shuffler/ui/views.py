@@ -14,7 +14,7 @@ from shuffler.inspection.plan import report
 from shuffler.inspection.survey import Survey
 from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.planning.drift import describe_pool
+from shuffler.planning.pools import describe_pool
 from shuffler.plugins.framework import SchedulerSet
 from shuffler.runtime.environment import in_batches
 from shuffler.runtime.timing import now

@@ -11,6 +11,7 @@ from itertools import product
 import pytest
 
 from maintainer import Group, Ledger, SchedulerState
+from maintainer.ledger import CONTROL_PLANE
 from shuffler.planning.choice import choose_nodes
 from shuffler.planning.drift import drift
 from shuffler.planning.placement import choose_owner
@@ -26,11 +27,11 @@ class Partitions:
         self.ledger, self.weights, self.scores = Ledger(), weights, {}
         self.states = states or dict.fromkeys(weights, ACTIVE)
 
-    def add(self, owner, count=1, pool="", takers=None):
+    def add(self, owner, count=1, pool="", takers=None, *, control_plane=False):
         for _ in range(count):
             name = f"n{len(self.ledger)}"
             self.ledger.set_owner(name, owner)
-            self.ledger.set_group(name, Group((pool,), takers))
+            self.ledger.set_group(name, Group((pool, CONTROL_PLANE) if control_plane else (pool,), takers))
         return self
 
     def snapshot(self):
@@ -47,14 +48,15 @@ class Partitions:
         return drift(self.snapshot(), plan(self.snapshot()), NodeCount.parse(tolerance))
 
 
-def random_partitions(rng, nodes):
+def random_partitions(rng, nodes, pools="xxyz", control_plane=0):
     names = "abcd"[: rng.randint(1, 4)]
     states = {name: rng.choice([ACTIVE] * 9 + [UNKNOWN, DRAINING, INACTIVE]) for name in names}
     partitions = Partitions({name: rng.randint(1, 4) for name in names}, states)
     selectors = [None, *(frozenset(rng.sample(names, rng.randint(1, len(names)))) for _ in range(2))]
     for _ in range(nodes):
         takers = frozenset(rng.choice(names)) if rng.random() < 0.15 else rng.choice(selectors)
-        partitions.add(rng.choice([*names, None]), pool=rng.choice("xxyz"), takers=takers)
+        role = bool(control_plane) and rng.random() < control_plane
+        partitions.add(rng.choice([*names, None]), pool=rng.choice(pools), takers=takers, control_plane=role)
     if rng.random() < 0.3:
         partitions.scores = {n: {s: rng.randrange(100) for s in names} for n in partitions.ledger}
     return partitions
@@ -76,18 +78,24 @@ def search(partitions):
         )
 
     def rank(owners):
+        placed = list(zip(pools, owners, strict=True))
+        workers = squares(Counter(((), owner) for pool, owner in placed if CONTROL_PLANE not in pool))
         totals = squares(Counter(((), owner) for owner in owners))
+        spread = squares(Counter((pool, owner) for pool, owner in placed if pool[:-1] not in pools))
         moves = sum(old != new for old, new in zip(before, owners, strict=True))
-        return totals, squares(Counter(zip(pools, owners, strict=True))), moves
+        return workers, totals, spread, moves
 
     return list(product(*map(choices, ledger))), rank
 
 
-@pytest.mark.parametrize("hundred", range(40))
+SHAPES = [{}] * 40 + [{"control_plane": 0.4}] * 10
+
+
+@pytest.mark.parametrize("hundred", range(len(SHAPES)))
 def test_the_plan_equals_a_brute_force_search_and_a_second_plan_moves_nothing(hundred):
     for seed in range(100 * hundred, 100 * (hundred + 1)):
         rng = random.Random(seed)
-        partitions = random_partitions(rng, rng.randrange(9))
+        partitions = random_partitions(rng, rng.randrange(9), **SHAPES[hundred])
         assignments, rank = search(partitions)
         partitions.rebalance()
         owners = tuple(map(partitions.ledger.owner, partitions.ledger))

@@ -67,6 +67,20 @@ def test_an_empty_string_names_another_pool_than_none_does():
     assert (empty.trace[0].verdict, missing.trace[0].verdict) == ('""', "-")
 
 
+@pytest.mark.parametrize(
+    ("roles", "pool"),
+    [
+        ([], ()),
+        (["control-plane"], ("(control-plane)",)),
+        (["master", "etcd"], ("(control-plane)",)),
+        (["control-plane", "master", "worker"], ()),
+    ],
+)
+def test_a_control_plane_node_is_in_a_pool_apart_unless_it_is_a_worker_too(roles, pool):
+    node = Node("n", labels={f"node-role.kubernetes.io/{role}": "" for role in roles})
+    assert decide(node, SCHEDULERS).group.pool == pool
+
+
 async def test_post_filter_hears_every_refusal_only_when_nobody_is_left():
     told = []
     first = Plugin(

@@ -1,0 +1,39 @@
+"""How each pool counts in a plan, and what it is called."""
+
+from collections.abc import Mapping
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from maintainer import Pool
+from maintainer.ledger import is_control_plane
+
+
+class Spread(IntEnum):
+    """What n nodes of a pool add to the sum that a plan keeps low, times their owner's weight."""
+
+    EVENLY = auto()  # n².
+    NOT_AT_ALL = auto()  # Nothing.
+
+
+class PlannedPool(NamedTuple):
+    """What a plan tells apart."""
+
+    spread: Spread
+    control_plane: bool
+    name: Pool = ()
+
+
+def as_planned(sizes: Mapping[Pool, int]) -> dict[Pool, PlannedPool]:
+    """Control-plane nodes are spread only where no worker has the same values, as pods go to the workers."""
+
+    def planned(pool: Pool) -> PlannedPool:
+        control_plane = is_control_plane(pool)
+        if control_plane and pool[:-1] in sizes:
+            return PlannedPool(Spread.NOT_AT_ALL, control_plane)
+        return PlannedPool(Spread.EVENLY, control_plane, pool)
+
+    return {pool: planned(pool) for pool in sizes}
+
+
+def describe_pool(pool: Pool) -> str:
+    return "/".join(value or "-" for value in pool) or "-"
