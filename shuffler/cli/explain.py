@@ -21,7 +21,11 @@ def explain(registry: Any, /, node: str, output: str, **flags: Any) -> None:
     ahead = look(registry, WhatIf(), **flags)
     machine = ahead.survey.nodes[require("node", node.removeprefix("node/"), ahead.survey.nodes)]
     found = explanation.explain(
-        machine.primary, ahead.decisions[machine.name], ahead.ledger, ahead.review.snapshot.states
+        machine.primary,
+        ahead.decisions[machine.name],
+        ahead.ledger,
+        ahead.review.snapshot.states,
+        refusal=ahead.review.exact.refusal,
     )
     warn(ahead.warnings())
     if output == "json":

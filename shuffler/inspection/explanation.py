@@ -50,8 +50,12 @@ def explain(
     states: Mapping[str, SchedulerState],
     *,
     deferred: bool = False,
+    refusal: str | None = None,
 ) -> Explanation:
-    """`ledger` holds the node's move, if one is planned. With `deferred`, a rebalance is waiting."""
+    """`ledger` holds the node's move, if one is planned. With `deferred`, a rebalance is waiting.
+
+    `refusal` is why there is no exact plan.
+    """
     try:
         last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
     except (msgspec.DecodeError, RecursionError):
@@ -66,7 +70,7 @@ def explain(
         standings(decision, states),
         [step._asdict() for step in decision.trace],
         move.target if move else None,
-        _conclusion(node, ledger.owner(node.name), move, decision, states, deferred),
+        _conclusion(node, ledger.owner(node.name), move, decision, states, deferred, refusal),
     )
 
 
@@ -106,6 +110,7 @@ def _conclusion(
     decision: Decision,
     states: Mapping[str, SchedulerState],
     deferred: bool,
+    refusal: str | None,
 ) -> str:
     if move:
         return f"{node.name} moves to {move.target} ({move.reason}), because {move.cause}."
@@ -121,6 +126,8 @@ def _conclusion(
         why = "the controller is paused, or has yet to plan its move"
     elif len(takers) == 1 < len(active):
         why = "no other Active scheduler may take it"
+    elif refusal:
+        why = f"no node moves for fairness: {refusal}"
     elif deferred:
         why = "the rebalance that may move it waits for a pause or a delay to end"
     else:

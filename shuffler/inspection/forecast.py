@@ -46,6 +46,8 @@ class Forecast:
             for name, scheduler in sorted(found.schedulers.items())
             if scheduler.invalid
         ]
+        if refusal := self.review.exact.refusal:
+            warnings.append(f"no node moves for fairness: {refusal}")
         if found.pause:
             warnings.append("the controller is paused, so moves wait for `shuffler resume`")
         return warnings

@@ -10,7 +10,12 @@ import heapq
 import math
 from collections.abc import Hashable
 
+MOST_LOOKS = 20_000_000  # At an edge, in one `solve`.
 _SHRINK = 4
+
+
+class GaveUpError(Exception):
+    """The work is counted, not timed, so that every replica gives up on the same networks."""
 
 
 class Network:
@@ -27,6 +32,7 @@ class Network:
         self._flow: dict[int, int] = {}  # This and the next are by arc.
         self._shape: dict[int, tuple[int, int, int, int]] = {}  # Low, high, cost of a unit, of the square.
         self._step = 1
+        self._looks = 0
 
     def supply(self, vertex: Hashable, amount: int) -> None:
         self._excess[self._index(vertex)] += amount
@@ -53,6 +59,10 @@ class Network:
         self._excess[source] -= guess
         self._excess[target] += guess
         return arc
+
+    def guess_potential(self, vertex: Hashable, potential: int) -> None:
+        """What the last unit to reach it will cost. A good guess saves time, and any gives an optimum."""
+        self._potential[self._index(vertex)] = potential
 
     def flow(self, arc: int) -> int:
         return self._flow[arc]
@@ -88,6 +98,12 @@ class Network:
             self._potential.append(0)
         return self._vertices[vertex]
 
+    def _look_from(self, vertex: int) -> list[int]:
+        self._looks += len(edges := self._edges[vertex])
+        if self._looks > MOST_LOOKS:
+            raise GaveUpError
+        return edges
+
     def _fit_flows(self) -> None:
         for arc, flow in self._flow.items():
             low, high = self.optimal_range(arc)
@@ -121,7 +137,7 @@ class Network:
             reached = length
             deficits -= self._excess[vertex] < 0
             base = length + potential[vertex]
-            for edge in self._edges[vertex]:
+            for edge in self._look_from(vertex):
                 if room[edge] and (via := base + cost[edge] - potential[head[edge]]) < distance[head[edge]]:
                     distance[head[edge]] = via
                     heapq.heappush(heap, (via, head[edge]))
@@ -139,7 +155,7 @@ class Network:
             for vertex in (queue := list(sources)):
                 here, deeper = potential[vertex], level[vertex] + 1
                 onward[vertex] = edges = []
-                for edge in self._edges[vertex]:
+                for edge in self._look_from(vertex):
                     if room[edge] and cost[edge] + here == potential[target := head[edge]]:
                         if target not in level:
                             level[target] = deeper

@@ -14,15 +14,21 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from shuffler.planning.flow import Network
+from shuffler.planning.flow import MOST_LOOKS, GaveUpError, Network
 from shuffler.planning.pools import PlannedPool, Spread
 
 _Arc = tuple[Hashable, Hashable]
 _Ranges = dict[_Arc, tuple[int, int]]
 _Team = tuple[str, ...]
 
+MOST_PAIRS = 100_000  # Each is one or two arcs, and takes up to 2 KiB.
+
 _SINK = None
 _WORKERS = "workers"
+
+
+class TooLargeError(Exception):
+    """The message names the cause, and what to do about it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +40,14 @@ class Lot:
 
 
 def assign(lots: Sequence[Lot], weights: Mapping[str, int]) -> list[dict[str, int]]:
-    """For each lot, how many of its nodes each scheduler is to own."""
-    return _Problem(lots, weights).solve() if lots else []
+    """For each lot, how many of its nodes each scheduler is to own. May raise TooLargeError."""
+    try:
+        return _Problem(lots, weights).solve() if lots else []
+    except GaveUpError:
+        raise TooLargeError(
+            f"{len(lots):,} classes of node and {len(set(weights.values())):,} different weights "
+            f"take a search over {MOST_LOOKS:,} steps; use fewer of either"
+        ) from None
 
 
 class _Problem:
@@ -44,10 +56,11 @@ class _Problem:
         self._total = sum(lot.size for lot in lots)
         multiple = math.lcm(*weights.values())  # Keeps the costs of nodes² / weight whole.
         self._price = {name: multiple // weights[name] for name in sorted(weights)}
+        self._last_price = 2 * self._total * multiple // sum(weights.values())  # If all shares are exact.
         choices = list(dict.fromkeys(lot.takers for lot in lots if len(lot.takers) > 1))
-        alike: dict[tuple[bool, ...], list[str]] = {}
+        alike: dict[bytes, list[str]] = {}
         for name in self._price:
-            alike.setdefault(tuple(name in takers for takers in choices), []).append(name)
+            alike.setdefault(bytes(name in takers for takers in choices), []).append(name)
         self._team = {name: team for team in map(tuple, alike.values()) for name in team}
         teams = list(dict.fromkeys(self._team.values()))
         self._teams = {takers: [team for team in teams if team[0] in takers] for takers in choices}
@@ -59,9 +72,32 @@ class _Problem:
         }
 
     def solve(self) -> list[dict[str, int]]:
+        self._check_size()
         workers = self._fairest_totals(self._worker_arcs, {}) if self._worker_arcs else {}
         totals = self._fairest_totals(self._total_arcs, workers)
         return self._fewest_moves(self._fairest_pools(totals))
+
+    def _check_size(self) -> None:
+        """Counts the pairs of a pool and a scheduler, and of a lot and a team, that leave a choice."""
+        lots = [lot for lot in self._lots if len(lot.takers) > 1]
+        by_pool: dict[PlannedPool, list[frozenset[str]]] = {}
+        for lot in lots:
+            by_pool.setdefault(lot.pool, []).append(lot.takers)
+        of_pools = sum(len(set().union(*takers)) for takers in by_pool.values())
+        of_lots = sum(len(self._teams[lot.takers]) for lot in lots)
+        if of_pools + of_lots <= MOST_PAIRS:
+            return
+        if of_pools >= of_lots:
+            cause, remedy = f"{len(by_pool):,} pools", "spread by fewer or coarser keys"
+        else:
+            cause, remedy = (
+                f"{len(lots):,} classes of node",
+                "make selectors and plugins treat more nodes alike",
+            )
+        raise TooLargeError(
+            f"{cause} and {len(self._price):,} schedulers make {of_pools + of_lots:,} pairs, "
+            f"and a plan may have {MOST_PAIRS:,}; {remedy}"
+        )
 
     def _fairest_totals(self, prices: Mapping[_Arc, int], ranges: _Ranges) -> _Ranges:
         """On the arcs that have `prices`. Pools play no part here, so lots with the same takers are one."""
@@ -85,6 +121,7 @@ class _Problem:
         for arc in self._worker_arcs:
             connect(*arc)
         network.supply(_SINK, -self._total)
+        network.guess_potential(_SINK, self._last_price)
         network.solve(self._total // len(self._price))
         return {key: network.optimal_range(arc) for key, arc in arcs.items()}
 
@@ -111,7 +148,8 @@ class _Problem:
         for cell in cells:
             pool, name = cell
             end, price = self._end(pool.control_plane, name), self._price[name]
-            arcs[cell, end] = network.arc(cell, end, anything, square=price * (pool.spread is Spread.EVENLY))
+            unit, square = price * (pool.spread is Spread.SINGLY), price * (pool.spread is Spread.EVENLY)
+            arcs[cell, end] = network.arc(cell, end, anything, unit=unit, square=square)
         for key in (*self._worker_arcs, *self._total_arcs):
             arcs[key] = network.arc(*key, totals[key])
         network.supply(_SINK, -self._total)

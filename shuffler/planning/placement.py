@@ -7,13 +7,15 @@ reason to share out a new pool unfairly, which would then cost moves.
 
 import heapq
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from zlib import crc32
 
 from maintainer import Ledger
 from maintainer.ledger import is_control_plane
+from shuffler.planning.optimum import Lot
+from shuffler.planning.pools import PlannedPool
 from shuffler.units import NodeCount
 
 
@@ -74,13 +76,13 @@ def deal(
     count: int,
     room: Mapping[str, int],
     weights: Mapping[str, int],
-    in_pool: Counter[str],
-    totals: Counter[str],
+    first: Counter[str],
+    second: Counter[str],
 ) -> Counter[str]:
-    """Many nodes of one pool, into the room that an exact plan has for them. Adds them to both counts."""
+    """Many nodes into `room`, to the shortest by the `first` count, then the `second`. Adds to both."""
 
     def entry(name: str) -> tuple[tuple[float, float], str]:
-        return _fullness(in_pool[name], totals[name], weights[name]), name
+        return _fullness(first[name], second[name], weights[name]), name
 
     dealt, queue = Counter[str](), sorted(entry(name) for name in room if room[name])
     all_weight, no_choice = sum(weights[name] for _, name in queue), count == sum(room.values())
@@ -91,16 +93,34 @@ def deal(
             count if no_choice else max(count * weights[name] // all_weight, 1), room[name] - dealt[name]
         )
         count -= nodes
-        for counts in (dealt, in_pool, totals):
+        for counts in (dealt, first, second):
             counts[name] += nodes
         if dealt[name] < room[name]:
             heapq.heappush(queue, entry(name))
     return dealt
 
 
-def _fullness(in_pool: int, in_total: int, weight: int) -> tuple[float, float]:
+def deal_lots(lots: Sequence[Lot], weights: Mapping[str, int]) -> list[dict[str, int]]:
+    """In place of an exact plan that is too large: lot by lot, those with the least choice first."""
+    shares: list[dict[str, int]] = [{} for _ in lots]
+    workers, totals, pools = Counter[str](), Counter[str](), defaultdict[PlannedPool, Counter[str]](Counter)
+
+    def turn(index: int) -> tuple[bool, bool, int]:
+        lot = lots[index]
+        return len(lot.takers) > 1, lot.pool.control_plane, len(lot.takers)
+
+    for index in sorted(range(len(lots)), key=turn):
+        lot = lots[index]
+        room, sizes = dict.fromkeys(lot.takers, lot.size), totals if lot.pool.control_plane else workers
+        shares[index] = deal(lot.size, room, weights, sizes, pools[lot.pool])
+        if sizes is workers:
+            totals.update(shares[index])
+    return shares
+
+
+def _fullness(first: int, second: int, weight: int) -> tuple[float, float]:
     """What one more node would add to the sums of nodes² / weight."""
-    return (2 * in_pool + 1) / weight, (2 * in_total + 1) / weight
+    return (2 * first + 1) / weight, (2 * second + 1) / weight
 
 
 def _ahead(totals: Mapping[str, int], weights: Mapping[str, int]) -> set[str]:

@@ -1,18 +1,19 @@
 """What should move, worked out on counts: nodes of one class and one owner are interchangeable."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
-from shuffler.planning.optimum import Lot, assign
-from shuffler.planning.placement import deal
+from shuffler.planning.optimum import Lot, TooLargeError, assign
+from shuffler.planning.placement import deal, deal_lots
 from shuffler.planning.pools import PlannedPool, as_planned
 from shuffler.planning.rules import States, must_leave
 
 _Counts = defaultdict[PlannedPool | None, Counter[str]]  # By pool, or with None in total, then by scheduler.
+_ShareOut = Callable[[Sequence[Lot], Mapping[str, int]], list[dict[str, int]]]
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ class Snapshot:
         """Who could be given such a node now. If nobody, it keeps what it has."""
         if owner is not None and self.states[owner] is SchedulerState.UNKNOWN:
             return frozenset()
-        if node_class.takers not in self._active_takers:
-            self._active_takers[node_class.takers] = (
-                self.active if node_class.takers is None else self.active & node_class.takers
-            )
-        return self._active_takers[node_class.takers]
+        if (takers := node_class.takers) is None:
+            return self.active
+        if takers not in self._active_takers:
+            self._active_takers[takers] = takers if takers <= self.active else takers & self.active
+        return self._active_takers[takers]
 
     def describe(self, name: str) -> str:
         return self.descriptions[name]
@@ -73,7 +74,7 @@ class Snapshot:
         )
 
     @cached_property
-    def _active_takers(self) -> dict[frozenset[str] | None, frozenset[str]]:
+    def _active_takers(self) -> dict[frozenset[str], frozenset[str]]:
         return {}
 
 
@@ -89,6 +90,7 @@ class Flow(NamedTuple):
 class Plan:
     flows: list[Flow]
     pool_targets: Mapping[tuple[Pool, str], int]
+    refusal: str | None = None  # Why an exact plan is too large. Then only nodes that must leave move.
 
     @cached_property
     def targets(self) -> Mapping[str, int]:
@@ -105,6 +107,14 @@ class Plan:
 
 def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
     """The fairest there is, with the fewest moves. Without `rebalance`, only nodes that must leave move."""
+    try:
+        return _plan(snapshot, assign, rebalance=rebalance)
+    except TooLargeError as error:
+        refusal = str(error)
+    return replace(_plan(snapshot, deal_lots, rebalance=False), refusal=refusal)
+
+
+def _plan(snapshot: Snapshot, share_out: _ShareOut, *, rebalance: bool) -> Plan:
     members: dict[tuple[PlannedPool, frozenset[str]], list[Cell]] = {}
     staying = _Counts(Counter)
     for cell in _in_order(snapshot.counts):
@@ -119,7 +129,7 @@ def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
             members.setdefault((pool, takers), []).append(cell)
 
     lots = [_lot(pool, takers, cells, snapshot) for (pool, takers), cells in members.items()]
-    shares = assign(lots, {name: snapshot.weights[name] for name in snapshot.active})
+    shares = share_out(lots, {name: snapshot.weights[name] for name in snapshot.active})
     flows: list[Flow] = []
     for lot, cells, share in zip(lots, members.values(), shares, strict=True):
         flows += _flows(lot, cells, share, snapshot, staying)

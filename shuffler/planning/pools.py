@@ -12,11 +12,12 @@ class Spread(IntEnum):
     """What n nodes of a pool add to the sum that a plan keeps low, times their owner's weight."""
 
     EVENLY = auto()  # n².
+    SINGLY = auto()  # n, since each is the only node of its pool, and 1² is 1.
     NOT_AT_ALL = auto()  # Nothing.
 
 
 class PlannedPool(NamedTuple):
-    """What a plan tells apart."""
+    """What a plan tells apart. Only a pool that is spread evenly has a name, so the others are merged."""
 
     spread: Spread
     control_plane: bool
@@ -30,6 +31,8 @@ def as_planned(sizes: Mapping[Pool, int]) -> dict[Pool, PlannedPool]:
         control_plane = is_control_plane(pool)
         if control_plane and pool[:-1] in sizes:
             return PlannedPool(Spread.NOT_AT_ALL, control_plane)
+        if sizes[pool] == 1:
+            return PlannedPool(Spread.SINGLY, control_plane)
         return PlannedPool(Spread.EVENLY, control_plane, pool)
 
     return {pool: planned(pool) for pool in sizes}

@@ -57,7 +57,10 @@ def review(
     *,
     may_rebalance: bool = True,
 ) -> Review:
-    """A `cause` calls for an exact plan. So does drift past the `tolerance`, unless that is None."""
+    """A `cause` calls for an exact plan. So does drift past the `tolerance`, unless that is None.
+
+    If `exact` has a refusal, it only places nodes. It still answers the cause, which asking again would not.
+    """
     exact, found = plan(snapshot), cause
     placed, rest = list[Flow](), list[Flow]()
     for flow in exact.flows:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Self
 
@@ -27,6 +28,7 @@ from shuffler.plugins.interface import (
 from shuffler.runtime.timing import NEVER, now
 
 _HOLD_POLL = 1.0
+_MOST_SHARED_TAKERS = 256
 _ROLE = "node-role.kubernetes.io/"
 NOBODY: frozenset[str] = frozenset()
 
@@ -69,6 +71,8 @@ class Framework:
         self.handles = handles
         self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + MOVE_POINTS}
         self.sees_moves = any(self._at[point] for point in MOVE_POINTS)
+        # With many pools, each has a decision of its own, and most of them have the same takers.
+        self._one_copy = lru_cache(_MOST_SHARED_TAKERS)(lambda takers: takers)
 
     def expiry(self) -> float:
         """When the decisions made from now on must be made again, though nothing has changed."""
@@ -103,15 +107,16 @@ class Framework:
             takers, decision.failure = NOBODY, str(error)
         everyone = bool(takers) and takers == frozenset(scheduler_set.live)
         pool = (*decision.group.pool, CONTROL_PLANE) if _is_control_plane(node) else decision.group.pool
-        decision.group = NodeClass(pool, None if everyone else takers)
+        decision.group = NodeClass(pool, None if everyone else self._one_copy(takers))
         return decision
 
     async def _takers(self, node: Node, scheduler_set: SchedulerSet, decision: Decision) -> frozenset[str]:
         left = {name: s for name, s in scheduler_set.schedulers.items() if name in scheduler_set.live}
 
         def refuse_all_but(names: Collection[str], handle: Handle, reason: str) -> None:
+            refusal = f"{handle.name}: {reason}"
             for name in [name for name in left if name not in names]:
-                decision.refusals[name] = f"{handle.name}: {reason}"
+                decision.refusals[name] = refusal
                 del left[name]
 
         for handle in self._at["pre_filter"]:

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from fractions import Fraction
 from itertools import product
+from string import ascii_uppercase
 
 import pytest
 
@@ -63,14 +64,21 @@ def random_partitions(rng, nodes, pools="xxyz", control_plane=0):
 
 
 def search(partitions):
-    """Every assignment that keeps the constraints, and a function that ranks them."""
+    """Every assignment that keeps the constraints."""
     ledger, states = partitions.ledger, partitions.states
-    before = [ledger.owner(node) for node in ledger]
-    pools = [ledger.group(node).pool for node in ledger]
 
     def choices(node):
         takers = [name for name in states if states[name] is ACTIVE and ledger.group(node).allows(name)]
         return takers if takers and states.get(ledger.owner(node)) is not UNKNOWN else [ledger.owner(node)]
+
+    return list(product(*map(choices, ledger)))
+
+
+def ranking(partitions):
+    """A function that ranks assignments, the best lowest."""
+    ledger, states = partitions.ledger, partitions.states
+    before = [ledger.owner(node) for node in ledger]
+    pools = [ledger.group(node).pool for node in ledger]
 
     def squares(counts):
         return sum(
@@ -85,10 +93,11 @@ def search(partitions):
         moves = sum(old != new for old, new in zip(before, owners, strict=True))
         return workers, totals, spread, moves
 
-    return list(product(*map(choices, ledger))), rank
+    return rank
 
 
 SHAPES = [{}] * 40 + [{"control_plane": 0.4}] * 10
+SHAPES += [{"pools": "xxxxx" + ascii_uppercase, "control_plane": 0.2}] * 10  # Most pools have one node.
 
 
 @pytest.mark.parametrize("hundred", range(len(SHAPES)))
@@ -96,7 +105,7 @@ def test_the_plan_equals_a_brute_force_search_and_a_second_plan_moves_nothing(hu
     for seed in range(100 * hundred, 100 * (hundred + 1)):
         rng = random.Random(seed)
         partitions = random_partitions(rng, rng.randrange(9), **SHAPES[hundred])
-        assignments, rank = search(partitions)
+        assignments, rank = search(partitions), ranking(partitions)
         partitions.rebalance()
         owners = tuple(map(partitions.ledger.owner, partitions.ledger))
         assert owners in assignments, seed
