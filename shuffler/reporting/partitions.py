@@ -36,6 +36,8 @@ def balanced(partition: Partition, summary: Summary) -> Condition:
         status, reason, message = "Unknown", "SchedulerUnknown", partition.description
     elif summary.rejections:
         status, reason, message = "False", WRITES_REJECTED, summary.rejections
+    elif summary.balanced and summary.refusal:
+        status, reason, message = "Unknown", "PlanTooLarge", f"No node moves for fairness: {summary.refusal}."
     elif summary.balanced and summary.waiting_for_plugins:
         status, reason, message = "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
     elif summary.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):

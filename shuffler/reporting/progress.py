@@ -26,6 +26,7 @@ class Progress:
         self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
         self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
         self.unplaceable = 0
+        self.refusal: str | None = None  # Why the last review could make no exact plan.
         subscribe = state.changes.subscribe
         subscribe(self._changed, *changes.INVALIDATING, changes.NodePlaced, changes.MovesPlanned)
         subscribe(self._planned, changes.MovesPlanned)
@@ -58,6 +59,9 @@ class Progress:
         before, self.unplaceable = self.unplaceable, review.snapshot.unplaceable()
         self.targets = review.exact.targets
         self.deferred = review.unmade if self._state.rebalance.cause else 0
+        if review.exact.refusal and not self.refusal:
+            log.warning("No node moves for fairness; the plan is too large", why=review.exact.refusal)
+        self.refusal = review.exact.refusal
         if self.unplaceable not in (0, before):
             why = _RULED_OUT if review.snapshot.active else "no scheduler is Active"
             log.warning(_UNPLACEABLE, nodes=self.unplaceable, why=why)

@@ -54,6 +54,7 @@ class Reporter:
             paused=state.pause is not None,
             causes=progress.causes,
             rejections=describe_rejections(state.moves.rejections),
+            refusal=progress.refusal,
         )
 
     def _summary_once_planned(self) -> Summary | None:

@@ -30,6 +30,7 @@ class Summary:
     paused: bool = False
     causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
     rejections: str | None = None  # The nodes that cannot be written, and why.
+    refusal: str | None = None  # Why no exact plan can be made.
 
 
 def describe_rejections(answers: Mapping[str, str]) -> str | None:
