@@ -60,6 +60,7 @@ class Views:
             "nodes": len(self._ledger),
             "unowned": summary.unowned if summary else None,
             "imbalance": summary.imbalance if summary else None,
+            "refusal": summary.refusal if summary else None,
             "schedulers": schedulers,
             "map": [
                 {
@@ -105,8 +106,10 @@ class Views:
         )
         if (node := shuffler.machines.primary(name)) is None:
             raise InputError(f"the node {name} has just been deleted")
-        deferred = bool(shuffler.reporter.progress.deferred)
-        return explain(node, decision, self._ledger, self._maintainer.states, deferred=deferred)
+        progress, states = shuffler.reporter.progress, self._maintainer.states
+        return explain(
+            node, decision, self._ledger, states, deferred=bool(progress.deferred), refusal=progress.refusal
+        )
 
     async def decision(self, number: str) -> dict[str, object]:
         entry = next(

@@ -151,3 +151,15 @@ def test_a_standby_names_the_leader(cluster, serve, page):
     page.goto(serve())
     expect(page.locator("#status")).to_contain_text("standby. The leader is shuffler-7f9c.")
     assert rows(page, "#partitions", 0, 3) == [("a", "2")]
+
+
+def test_the_map_tells_an_empty_label_from_none_and_draws_only_the_first_of_many_pools(cluster, serve, page):
+    cluster.add_scheduler("a")
+    cluster.add_node("missing", owner="a")
+    cluster.add_node("empty", owner="a", labels={"rack": ""})
+    for number in range(100):
+        cluster.add_node(f"node-{number}", owner="a", labels={"rack": f"r{number}"})
+    page.goto(serve("--spread-by=rack"))
+    expect(page.locator("#more-pools")).to_have_text("These are the first 100 of 102 pools.")
+    titles = page.locator("#map h3").all_inner_texts()
+    assert (titles[:2], len(titles)) == (["Pool - · 1", 'Pool "" · 1'], 100)

@@ -3,6 +3,7 @@
 import { showNode } from "./detail.js";
 import { ask, byId, element, number } from "./dom.js";
 
+const MOST_POOLS = 100;
 const pools = new Map();
 const resized = new ResizeObserver((entries) => entries.forEach(({ target }) => target.row.draw()));
 
@@ -96,7 +97,9 @@ function arrange(parent, children) {
 
 export function drawMap(cells, total) {
   const pitch = total <= 500 ? 15 : total <= 5000 ? 8 : total <= 15_000 ? 4 : 3;
-  const byPool = Map.groupBy(cells, (cell) => cell.pool);
+  const all = Map.groupBy(cells, (cell) => cell.pool);
+  const byPool = new Map([...all].slice(0, MOST_POOLS));
+  byId("more-pools").textContent = all.size > byPool.size ? `These are the first ${MOST_POOLS} of ${number(all.size)} pools.` : "";
   for (const [name, pool] of pools) {
     const owners = new Set(byPool.get(name)?.map((cell) => cell.owner));
     for (const [owner, row] of pool.rows) if (!owners.has(owner) && pool.rows.delete(owner)) resized.unobserve(row.canvas);

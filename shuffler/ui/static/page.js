@@ -4,13 +4,14 @@ import { showDecision, showNode } from "./detail.js";
 import { ask, byId, element, fill, folded, link, number, paragraph, table, update } from "./dom.js";
 import { drawMap } from "./map.js";
 
+const MOST_POOL_ROWS = 1000;
 const MARKS = { Active: "●", Unknown: "?", Draining: "↓", Inactive: "✕" };
 
-function status({ leading, leader, dryRun, paused, problem, nodes, unowned, imbalance }) {
+function status({ leading, leader, dryRun, paused, problem, nodes, unowned, imbalance, refusal }) {
   if (problem) return [`Not ready: ${problem}`, true];
   if (!leading) return [`This replica is a standby. ${leader ? `The leader is ${leader}.` : "No replica leads."} Only the leader knows targets, pools and decisions.`, true];
   const figures = `${number(nodes)} nodes, ${number(unowned)} without a live owner, ${number(imbalance)} moves to make.`;
-  return [`${dryRun ? "Dry run." : paused ? `Paused (${paused}).` : "Leading."} ${figures}`, Boolean(paused)];
+  return [`${dryRun ? "Dry run." : paused ? `Paused (${paused}).` : "Leading."} ${figures}${refusal ? ` No node moves for fairness: ${refusal}.` : ""}`, Boolean(paused || refusal)];
 }
 
 function bar(nodes, target, largest) {
@@ -85,13 +86,13 @@ byId("what-if").onsubmit = (event) => {
   fill(byId("plan"), async () => {
     const plan = await ask("plan", changes);
     const sizes = table(["Scheduler", "State", "Nodes", "Would have"], plan.schedulers.map((s) => [s.name, s.state, number(s.nodes), number(s.target)]));
-    const pools = plan.pools.map((p) => [p.pool, p.scheduler, number(p.nodes), number(p.target)]);
+    const pools = plan.pools.slice(0, MOST_POOL_ROWS).map((p) => [p.pool, p.scheduler, number(p.nodes), number(p.target)]);
     const moves = plan.moves.map((m) => [m.node, m.from, m.to, m.reason]);
     return [
       paragraph(`Moves: ${number(plan.moveCount)}${plan.moveCount && plan.cause ? `, because ${plan.cause}` : ""}.`),
       ...plan.warnings.map((warning) => paragraph(warning, "warning")),
       element("div", { className: "scroll" }, sizes),
-      pools.length && folded("By pool", table(["Pool", "Scheduler", "Nodes", "Would have"], pools)),
+      pools.length && folded(plan.pools.length > pools.length ? `By pool, the first ${number(pools.length)} rows` : "By pool", table(["Pool", "Scheduler", "Nodes", "Would have"], pools)),
       moves.length && folded(plan.moveCount > moves.length ? `The first ${moves.length} moves` : "The moves", table(["Node", "From", "To", "Reason"], moves)),
     ].filter(Boolean);
   });
