@@ -53,7 +53,7 @@ def refused(state: ClusterState, name: str) -> None:
 
 def stranded(state: ClusterState) -> set[str]:
     """The nodes that must leave and cannot be written. Plans leave them out, to be fair without them."""
-    return {name for name in state.moves.rejections if state.must_leave(name)}
+    return {name for name, each in state.moves.rejections.items() if each.lasting and state.must_leave(name)}
 
 
 def detour(state: ClusterState, name: str, move: Move) -> Move:

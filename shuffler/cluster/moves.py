@@ -1,5 +1,6 @@
 """One record for each node's move, from the decision to the commit."""
 
+import math
 from collections.abc import Mapping
 from enum import Enum, auto
 
@@ -39,6 +40,7 @@ class MoveRecord(Struct, frozen=True, gc=False):
     # These outlast a move that is called off, so that planning it again does not reset the backoff.
     failures: Mapping[Failure, int] = {}
     refused_by: frozenset[str] | None = None  # Not None: plans pick the node last, and avoid these targets.
+    needs_dry_run: bool = False  # Its commit has kept failing, so no handoff begins before one passes.
 
     @property
     def under_way(self) -> bool:
@@ -52,6 +54,12 @@ class MoveRecord(Struct, frozen=True, gc=False):
         return self.handoff is not None and self.handoff.phase is Phase.RELEASING
 
 
+class Rejection(Struct, frozen=True, gc=False):
+    answer: str  # The API server's last.
+    since: float
+    lasting: bool = False  # It has gone on for long while other nodes moved, so it is no outage.
+
+
 class Moves:
     """Keeps the records, and the ledger's pending moves equal to theirs."""
 
@@ -60,8 +68,8 @@ class Moves:
         self._pending = ledger.moves
         self._changes = changes
         self._records: dict[str, MoveRecord] = {}  # Only those that say more than the ledger does.
-        # The nodes that need a write which the API server keeps rejecting, each with its last answer.
-        self.rejections: dict[str, str] = {}
+        self.rejections: dict[str, Rejection] = {}  # The nodes that need a write, which keeps being rejected.
+        self.committed_at = -math.inf  # Of the last move of any node.
 
     def __getitem__(self, name: str) -> MoveRecord:
         return self._records.get(name) or MoveRecord(self._pending.get(name))
@@ -100,6 +108,11 @@ class Moves:
         self.update(name, failures={**self[name].failures, failure: count})
         self._changes.emit(MoveChanged(name))
         return count
+
+    def forget_failures(self, name: str) -> None:
+        self.update(name, failures={}, needs_dry_run=False)
+        if self.rejections.pop(name, None):
+            self._changes.emit(MoveChanged(name))
 
     def observe(self, name: str, handoff: Handoff | None) -> bool:
         """Follow the node, once the ledger has. True if a refusal may have taken it off the plan."""

@@ -56,6 +56,12 @@ class _Attempt(Struct, frozen=True):
 
     not_before: float = -math.inf  # Of the next.
     failures: int = 0
+    status: PartitionStatus | None = None  # What was accepted.
+    versions: tuple[str, ...] = ()  # Before and after that.
+
+    def stands(self, stored: NodePartition | None, status: PartitionStatus | None) -> bool:
+        """The watch has yet to show it, or the server has altered it. Writing it again would not help."""
+        return stored is not None and stored.version in self.versions and status == self.status
 
 
 class PartitionPublisher:
@@ -92,7 +98,7 @@ class PartitionPublisher:
         for name, attempt in self._attempts.items():
             stored = self._reflector.objects.get(name)
             status = self._status(wanted[name], summary, stored) if name in wanted else None
-            if not (stored and stored.status == status):
+            if not (stored and stored.status == status) and not attempt.stands(stored, status):
                 outdated.append(
                     (_only_counts_differ(stored, status), attempt.not_before, name, stored, status)
                 )
@@ -108,16 +114,16 @@ class PartitionPublisher:
     async def _try_write(
         self, name: str, stored: NodePartition | None, status: PartitionStatus | None
     ) -> None:
-        environment, failures = self._state.environment, 0
+        environment, failures = self._state.environment, self._attempts[name].failures + 1
         try:
-            await self._write(name, stored, status)
-        except (ConflictError, NotFoundError):
-            pass  # The watch is behind.
+            versions = await self._write(name, stored, status)
         except KubeError as error:
-            log.recurring("Cannot write a NodePartition", problem=str(error))
-            failures = self._attempts[name].failures + 1
+            if not isinstance(error, ConflictError | NotFoundError):  # With those, the watch is behind.
+                log.recurring("Cannot write a NodePartition", problem=str(error))
             await asyncio.sleep(busy_delay(error, environment.random) or 0)
-        self._attempts[name] = _Attempt(now() + environment.backoff(Failure.STATUS, failures), failures)
+            self._attempts[name] = _Attempt(now() + environment.backoff(Failure.STATUS, failures), failures)
+        else:
+            self._attempts[name] = _Attempt(now(), 0, status, versions)
 
     def _status(
         self, partition: Partition, summary: Summary, stored: NodePartition | None
@@ -134,13 +140,16 @@ class PartitionPublisher:
             conditions=(replace(condition, last_transition_time=since or format_time(self._state.clock())),),
         )
 
-    async def _write(self, name: str, stored: NodePartition | None, status: PartitionStatus | None) -> None:
+    async def _write(
+        self, name: str, stored: NodePartition | None, status: PartitionStatus | None
+    ) -> tuple[str, ...]:
+        """Returns the versions before and after."""
         if status is None:
             await self._client.delete(NODE_PARTITIONS, name)
-            return
+            return (stored.version,) if stored else ()
         stored = stored or await self._client.create(NODE_PARTITIONS, {"metadata": {"name": name}})
         patch = {"metadata": {"resourceVersion": stored.version}, "status": msgspec.to_builtins(status)}
-        await self._client.patch(NODE_PARTITIONS, name, patch, "status")
+        return stored.version, (await self._client.patch(NODE_PARTITIONS, name, patch, "status")).version
 
 
 def _only_counts_differ(stored: NodePartition | None, status: PartitionStatus | None) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 from maintainer import SchedulerState
+from shuffler.cluster.moves import Rejection
 
 _MOST_NAMED = 10
 
@@ -33,11 +34,12 @@ class Summary:
     refusal: str | None = None  # Why no exact plan can be made.
 
 
-def describe_rejections(answers: Mapping[str, str]) -> str | None:
-    if not (names := heapq.nsmallest(_MOST_NAMED, answers)):
+def describe_rejections(rejections: Mapping[str, Rejection]) -> str | None:
+    if not (names := heapq.nsmallest(_MOST_NAMED, rejections)):
         return None
-    more = f" and {len(answers) - len(names)} more" if len(answers) > len(names) else ""
-    return f"Writes to {', '.join(names)}{more} keep being rejected, and are retried: {answers[names[0]]}"
+    more = f" and {len(rejections) - len(names)} more" if len(rejections) > len(names) else ""
+    answer = rejections[names[0]].answer
+    return f"Writes to {', '.join(names)}{more} keep being rejected, and are retried: {answer}"
 
 
 def summarize(

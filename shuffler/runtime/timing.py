@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 WallClock = Callable[[], datetime]
 
 NEVER = math.inf
+MOST_QUIET_PERIODS = 10
 _SLACK = 0.001  # A timer may fire a clock tick early, and its deadline would then not have passed.
 
 
@@ -50,7 +51,7 @@ class QuietPeriod:
     def extend(self) -> None:
         time = now()
         if time >= self.end:
-            self._limit = time + 10 * self._length
+            self._limit = time + MOST_QUIET_PERIODS * self._length
         self.end = min(time + self._length, self._limit)
 
 

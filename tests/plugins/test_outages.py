@@ -7,7 +7,6 @@ import pytest
 from msgspec.structs import replace
 
 from shuffler.api import keys
-from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.plugins.webhook import Webhook, WebhookError
 from shuffler.plugins.webhook_config import WebhookConfig
 from shuffler.policy import source
@@ -44,7 +43,7 @@ def server(monkeypatch):
 
 
 def balanced(world, name):
-    [condition] = world.api.get(NODE_PARTITIONS.path(), name)["status"]["conditions"]
+    condition = world.balanced(name)
     return condition["status"], condition["reason"]
 
 

@@ -13,13 +13,6 @@ TIMEOUT = 120
 each_source = pytest.mark.parametrize("source", ["bare", "status", "lease"])
 
 
-async def fair_cluster(world, nodes, schedulers, source="status"):
-    world.add_schedulers(*schedulers, source=source)
-    world.add_nodes(nodes, owners=schedulers)
-    world.start()
-    await world.rest()
-
-
 async def come_and_go(world, name, rounds, source="status", **spec):
     """As Gödel's dispatcher and a scheduler with a slow clock do. It is there at the end."""
     for _ in range(rounds):
@@ -40,7 +33,7 @@ def delete_all(world):
 async def test_a_name_that_keeps_being_deleted_gets_no_nodes_until_it_stays(world, source, caplog):
     caplog.set_level(logging.INFO, "shuffler")
     world.skews["d"] = 0 if source == "lease" else -150
-    await fair_cluster(world, 40, "abcd", source)
+    await world.start_with(40, "abcd", source)
     await come_and_go(world, "d", 150, source)  # For longer than a loss is remembered.
     assert len(world.writes()) <= 30
     assert "d" not in world.sizes()
@@ -54,7 +47,7 @@ async def test_a_name_that_keeps_being_deleted_gets_no_nodes_until_it_stays(worl
 @pytest.mark.parametrize("source", ["status", "lease"])
 @simulated()
 async def test_a_name_that_keeps_timing_out_gets_no_nodes_until_it_stays(world, source):
-    await fair_cluster(world, 40, "abcd", source)
+    await world.start_with(40, "abcd", source)
     for _ in range(10):
         world.silent.add("d")
         await sleep(TIMEOUT + 30)
@@ -66,7 +59,7 @@ async def test_a_name_that_keeps_timing_out_gets_no_nodes_until_it_stays(world, 
 
 @simulated()
 async def test_a_standby_that_takes_over_knows_who_keeps_coming_and_going(world):
-    await fair_cluster(world, 20, "ab")
+    await world.start_with(20, "ab", "status")
     world.start()
     await sleep(10)
     await come_and_go(world, "b", 2)
@@ -79,7 +72,7 @@ async def test_a_standby_that_takes_over_knows_who_keeps_coming_and_going(world)
 @simulated()
 async def test_a_selector_does_not_bring_nodes_back_to_a_name_that_keeps_coming_and_going(world):
     selector = {"matchLabels": {"zone": "gpu"}}
-    await fair_cluster(world, 10, "ab")
+    await world.start_with(10, "ab", "status")
     world.add_schedulers("c", source="status")
     world.set_spec("c", nodeSelector=selector)
     world.add_nodes(4, owners="c", zone="gpu")
@@ -90,7 +83,7 @@ async def test_a_selector_does_not_bring_nodes_back_to_a_name_that_keeps_coming_
 
 @simulated()
 async def test_a_new_node_does_not_wait_for_its_only_taker_to_have_stayed(world):
-    await fair_cluster(world, 20, "ab")
+    await world.start_with(20, "ab", "status")
     await come_and_go(world, "b", 2)
     world.add(NODES, "anybody's")
     await world.until(lambda: world.sizes() == {"a": 21}, within=1)
@@ -104,7 +97,7 @@ async def test_a_new_node_does_not_wait_for_its_only_taker_to_have_stayed(world)
 @pytest.mark.parametrize(("how", "within"), [("deleted", 5), ("silent", TIMEOUT + 5)])
 @simulated()
 async def test_the_last_one_left_does_not_have_to_stay_before_it_takes_the_orphans(world, how, within):
-    await fair_cluster(world, 20, "ab")
+    await world.start_with(20, "ab", "status")
     for _ in range(4):
         await world.rest()
         await come_and_go(world, "b", 1)
@@ -117,7 +110,7 @@ async def test_the_last_one_left_does_not_have_to_stay_before_it_takes_the_orpha
 @pytest.mark.parametrize("apart", [2.5, 35])
 @simulated()
 async def test_schedulers_that_are_deleted_together_and_return_in_turn_keep_their_nodes(world, source, apart):
-    await fair_cluster(world, 120, "abcd", source)
+    await world.start_with(120, "abcd", source)
     for _ in range(3):
         delete_all(world)
         await sleep(3 * TIMEOUT)
@@ -131,7 +124,7 @@ async def test_schedulers_that_are_deleted_together_and_return_in_turn_keep_thei
 @pytest.mark.parametrize("restarted", [False, True], ids=["running", "restarted"])
 @simulated()
 async def test_deleting_the_crd_and_applying_it_again_moves_nothing(world, restarted):
-    await fair_cluster(world, 122, "abcd")
+    await world.start_with(122, "abcd", "status")
     world.sources.clear()
     world.api.uninstall(ROSTER)
     await sleep(60)
@@ -148,7 +141,7 @@ async def test_deleting_the_crd_and_applying_it_again_moves_nothing(world, resta
 
 @simulated()
 async def test_schedulers_that_are_deleted_together_and_held_by_finalizers_keep_their_nodes(world):
-    await fair_cluster(world, 30, "abc")
+    await world.start_with(30, "abc", "status")
     for name in "abc":
         world.api.patch(ROSTER, name, {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})
     for name in "abc":
@@ -167,7 +160,7 @@ async def test_schedulers_that_are_deleted_together_and_held_by_finalizers_keep_
 async def test_replacing_all_schedulers_ends_within_a_timeout_and_moves_no_node_twice(
     world, source, successors
 ):
-    await fair_cluster(world, 120, "abcd", source)
+    await world.start_with(120, "abcd", source)
     delete_all(world)
     for name in successors:
         world.add_schedulers(name, source=source)
@@ -181,7 +174,7 @@ async def test_replacing_all_schedulers_ends_within_a_timeout_and_moves_no_node_
 @pytest.mark.parametrize(("old", "new_first"), [("a", False), ("ab", True)], ids=["only-one", "new-first"])
 @simulated()
 async def test_a_replacement_that_is_no_outage_is_made_at_once(world, old, new_first):
-    await fair_cluster(world, 20, old)
+    await world.start_with(20, old, "status")
     if new_first:
         world.add_schedulers("x")
     for name in old:
@@ -201,7 +194,7 @@ async def test_a_replacement_that_is_no_outage_is_made_at_once(world, old, new_f
 async def test_only_beats_that_are_always_too_far_apart_are_warned_about_and_only_once(
     world, source, gaps, warned, caplog
 ):
-    await fair_cluster(world, 2, "a", source)
+    await world.start_with(2, "a", source)
     world.silent.add("a")
     world.beat("a")
     for gap in gaps:

@@ -7,21 +7,20 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.units import NodeCount
-from tests.controllers.handoff.stage import ACKNOWLEDGE, ends_with, join, reaches, steps
+from tests.controllers.handoff.stage import (
+    ACKNOWLEDGE,
+    ends_with,
+    join,
+    most_releasing_at_once,
+    reaches,
+    steps,
+)
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
 from tests.simulation.world import HEARTBEAT_LEASES, NODES, ROSTER, simulated
 
 
 def labels(world):
     return [label_of(body) for body in world.api.objects[NODES].values()]
-
-
-def most_releasing_at_once(world):
-    releasing, most = {}, 0
-    for write in world.writes():
-        releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
-        most = max(most, sum(releasing.values()))
-    return most
 
 
 @simulated()

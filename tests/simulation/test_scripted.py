@@ -13,13 +13,6 @@ from tests.simulation.promises import check_fair, check_still, seconds
 from tests.simulation.world import CNRS, HEARTBEAT_LEASES, NODES, ROSTER, owner_of, simulated
 
 
-async def fair_cluster(world, nodes, schedulers, source="bare"):
-    world.add_schedulers(*schedulers, source=source)
-    world.add_nodes(nodes, owners=schedulers)
-    world.start()
-    await world.rest()
-
-
 async def revive_in_turn(world, names):
     for name in names:
         world.silent.discard(name)
@@ -31,7 +24,7 @@ async def revive_in_turn(world, names):
 @simulated()
 async def test_a_lease_watch_that_is_reset_every_minute_does_not_keep_a_dead_scheduler_alive(world):
     world.set_faults(watch_lifetime={HEARTBEAT_LEASES: 55})
-    await fair_cluster(world, 20, "ab", "lease")
+    await world.start_with(20, "ab", "lease")
     world.silent.add("b")
     await world.until(lambda: world.sizes() == {"a": 20}, within=125)
 
@@ -41,7 +34,7 @@ async def test_a_lease_watch_that_is_reset_every_minute_does_not_keep_a_dead_sch
 async def test_watches_that_keep_expiring_do_not_keep_a_dead_scheduler_alive(world, source, kind):
     """A proxy cuts each watch before its first bookmark, and meanwhile the server forgets its version."""
     world.set_faults(watch_lifetime={kind: 25})
-    await fair_cluster(world, 20, "ab", source)
+    await world.start_with(20, "ab", source)
     world.silent.add("b")
     for _ in range(125):
         world.add(CNRS, f"noise-{world.api.version}")
@@ -52,7 +45,7 @@ async def test_watches_that_keep_expiring_do_not_keep_a_dead_scheduler_alive(wor
 
 @simulated(rebalance_delay=30)
 async def test_a_scheduler_that_returns_just_after_its_timeout_waits_for_the_whole_delay(world):
-    await fair_cluster(world, 20, "ab", "status")
+    await world.start_with(20, "ab", "status")
     world.silent.add("b")
     await world.until(lambda: world.sizes() == {"a": 20})
     await sleep(15)
@@ -66,7 +59,7 @@ async def test_a_scheduler_that_returns_just_after_its_timeout_waits_for_the_who
 
 @simulated(max_moves_per_second=0.2)
 async def test_an_outage_that_interrupts_a_join_costs_no_extra_move(world):
-    await fair_cluster(world, 100, "abcd", "status")
+    await world.start_with(100, "abcd", "status")
     world.add_schedulers("e", source="status")
     world.silent.update("abcde")
     await sleep(400)
@@ -78,7 +71,7 @@ async def test_an_outage_that_interrupts_a_join_costs_no_extra_move(world):
 
 @simulated(rebalance_delay=90)
 async def test_an_outage_while_a_join_waits_for_the_delay_costs_no_extra_move(world):
-    await fair_cluster(world, 100, "abcd", "status")
+    await world.start_with(100, "abcd", "status")
     world.add_schedulers("e", source="status")
     world.silent.update("abcde")
     await sleep(400)
@@ -90,7 +83,7 @@ async def test_an_outage_while_a_join_waits_for_the_delay_costs_no_extra_move(wo
 
 @simulated()
 async def test_a_newcomer_that_beats_first_after_an_outage_costs_no_extra_move(world):
-    await fair_cluster(world, 100, "abcd", "status")
+    await world.start_with(100, "abcd", "status")
     world.silent.update("abcd")
     await sleep(400)
     world.add_schedulers("e", source="status")
@@ -124,7 +117,7 @@ async def test_nodes_that_admission_refuses_are_replaced_by_others(world):
             raise Refusal(422, "denied by policy")
         return after
 
-    await fair_cluster(world, 99, "ab")
+    await world.start_with(99, "ab")
     world.api.admission = refuse_some
     world.add_schedulers("c")
     await world.until(lambda: world.sizes() == dict.fromkeys("abc", 33), within=60)
@@ -135,7 +128,7 @@ async def test_nodes_that_admission_refuses_are_replaced_by_others(world):
 @pytest.mark.parametrize("after", [2, 5, 8])
 @simulated()
 async def test_a_join_while_slow_writes_are_in_flight_ends_within_one_node(world, after):
-    await fair_cluster(world, 500, "abcd")
+    await world.start_with(500, "abcd")
     world.set_faults(write_time=1.5)
     world.add_schedulers("e")
     await sleep(after)
@@ -149,7 +142,7 @@ async def test_a_join_while_slow_writes_are_in_flight_ends_within_one_node(world
 
 @simulated()
 async def test_deleting_an_unknown_scheduler_does_not_delay_its_expiry(world):
-    await fair_cluster(world, 20, "ab", "status")
+    await world.start_with(20, "ab", "status")
     world.beat("b")
     world.silent.add("b")
     await sleep(110)
@@ -162,7 +155,7 @@ async def test_deleting_an_unknown_scheduler_does_not_delay_its_expiry(world):
 
 @simulated(rebalance_delay=60)
 async def test_a_failover_honours_the_rebalance_delay(world):
-    await fair_cluster(world, 30, "ab")
+    await world.start_with(30, "ab")
     world.start()
     await sleep(100)
     joined = now()
@@ -184,7 +177,7 @@ async def test_the_first_beat_that_a_new_leader_hears_from_an_empty_scheduler_is
 
 @simulated()
 async def test_a_failed_write_is_not_retried_once_the_old_owner_is_back(world):
-    await fair_cluster(world, 10, "ab")
+    await world.start_with(10, "ab")
     world.set_faults(lost_request=1, only="/nodes/")
     world.delete_scheduler("b")
     await sleep(10)
@@ -197,7 +190,7 @@ async def test_a_failed_write_is_not_retried_once_the_old_owner_is_back(world):
 
 @simulated()
 async def test_nodes_whose_failed_writes_were_called_off_can_still_move_for_fairness(world):
-    await fair_cluster(world, 4, "ab")
+    await world.start_with(4, "ab")
     world.set_faults(lost_request=1, only="/nodes/")
     world.delete_scheduler("b")
     await sleep(10)

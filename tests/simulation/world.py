@@ -21,7 +21,7 @@ from shuffler import NodeShuffler
 from shuffler.api import keys
 from shuffler.kube.client import Client
 from shuffler.kube.election import LEASE_NAME
-from shuffler.kube.resources import BY_KIND, LEASES, SCHEDULERS
+from shuffler.kube.resources import BY_KIND, LEASES, NODE_PARTITIONS, SCHEDULERS
 from shuffler.kube.wire import format_micro_time, format_time
 from shuffler.plugins.registry import Registry
 from shuffler.runtime.timing import now
@@ -34,6 +34,7 @@ from tests.simulation.schedulers import SPECS, Schedulers, handoff_of, mode_of
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 MACHINE_KINDS = NODES, NM_NODES, CNRS = [resource.path() for resource in BY_KIND.values()]
 ROSTER = SCHEDULERS.path()
+PARTITIONS = NODE_PARTITIONS.path()
 LEADER_LEASES = LEASES.within(Link.namespace).path()
 HEARTBEAT_LEASES = LEASES.within("kube-system").path()
 
@@ -147,6 +148,9 @@ class World:
     def set_spec(self, name, **fields):
         self.api.patch(ROSTER, name, {"spec": fields})
 
+    def balanced(self, name):
+        return self.api.get(PARTITIONS, name)["status"]["conditions"][0]
+
     def _acknowledges(self, name):
         return self._reachable and name in self.alive() and mode_of(self.spec(name)) == "Acknowledge"
 
@@ -181,6 +185,14 @@ class World:
         replica.link.connect(self._reachable)
         self.replicas.append(replica)
         return replica
+
+    async def start_with(self, nodes, owners, source="bare"):
+        """A fair cluster at rest. Returns the nodes' names."""
+        self.add_schedulers(*owners, source=source)
+        names = self.add_nodes(nodes, owners)
+        self.start()
+        await self.rest()
+        return names
 
     def running(self):
         return [replica for replica in self.replicas if replica.running]

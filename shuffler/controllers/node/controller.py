@@ -69,6 +69,7 @@ class NodeController:
             )
             async for name in state.environment.in_batches(sorted(names)):
                 self._enqueue(name)
+            await self.resync()
 
     def _labels_may_change(self, change: changes.Change) -> None:
         schedulers = self._state.schedulers.values()

@@ -3,10 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from maintainer import Move
 from shuffler.api import keys
-from shuffler.api.objects import Pause
+from shuffler.api.objects import Node, Pause
 from shuffler.cluster import decisions
-from shuffler.cluster.changes import MoveAbandoned, MoveChanged
+from shuffler.cluster.changes import MoveAbandoned, MoveChanged, NodeClassChanged
+from shuffler.cluster.moves import Rejection
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.handoff.driver import HandoffDriver
 from shuffler.controllers.node.labels import label_for
@@ -51,31 +53,45 @@ class Rejections:
         return False
 
     async def _give_up(self, name: str, answer: str) -> None:
-        """For fairness another node moves. One that must leave counts for nobody until it is tried again."""
-        state = self.state
-        unwanted = await self._unwanted_target(name)
+        """For fairness another node moves. One that must leave may get another target."""
+        state, moves = self.state, self.state.moves
+        target_at_fault = await self._another_target_would_do(name)
         if name not in state.ledger:
             return
-        record, first = state.moves[name], name not in state.moves.rejections
-        state.moves.rejections[name] = answer
-        if record.move and state.must_leave(name):
-            state.moves.update(name, refused_by=unwanted.union(record.refused_by or ()))
-            state.rebalance.totals[record.move.target] -= 1
-            state.moves.set(name, None)
-            if first and record.move.reason.disruptive:
-                state.changes.emit(MoveAbandoned(record.move.cause))
-        else:
+        move, before = moves[name].move, moves.rejections.get(name) or Rejection(answer, now())
+        long_ago = now() >= before.since + state.settings.handoff_timeout
+        lasting = before.lasting or bool(move and long_ago and moves.committed_at > before.since)
+        moves.rejections[name] = Rejection(answer, before.since, lasting)
+        moves.update(name, needs_dry_run=True)
+        if target_at_fault or not state.must_leave(name):
             decisions.refused(state, name)
-            state.changes.emit(MoveChanged(name))
+        elif move and lasting:
+            self._strand(name, move, replan=not before.lasting)
+        state.changes.emit(MoveChanged(name))
 
-    async def _unwanted_target(self, name: str) -> frozenset[str]:
-        """The move's target, if a dry run shows that another would do. Each call tries the next one."""
+    def _strand(self, name: str, move: Move, *, replan: bool) -> None:
+        """The node counts for nobody until its next try, and the others are shared out without it."""
+        state = self.state
+        state.rebalance.totals[move.target] -= 1
+        state.moves.set(name, None)
+        if replan:
+            state.changes.emit(
+                MoveAbandoned(move.cause) if move.reason.disruptive else NodeClassChanged(name)
+            )
+
+    async def _another_target_would_do(self, name: str) -> bool:
+        """For a node that must leave. Each call tries the next one."""
         state, record, node = self.state, self.state.moves[name], self.state.machines.primary(name)
         if not (node and record.move and state.must_leave(name)):
-            return frozenset()
-        if others := sorted(decisions.takers(state, name).keys() - {record.move.target}):
-            other = replace(record.move, target=others[sum(record.failures.values()) % len(others)])
-            with suppress(OutdatedError, KubeError):
-                await self.writer.check_move(node, other, label_for(state, node, other.target))
-                return frozenset([record.move.target])
-        return frozenset()
+            return False
+        if not (others := sorted(decisions.takers(state, name).keys() - {record.move.target})):
+            return False
+        other = replace(record.move, target=others[sum(record.failures.values()) % len(others)])
+        # The second dry run tells a target that is not wanted from an outage that has just ended.
+        return await self._would_pass(node, other) and not await self._would_pass(node, record.move)
+
+    async def _would_pass(self, node: Node, move: Move) -> bool:
+        with suppress(OutdatedError, KubeError):
+            await self.writer.check_move(node, move, label_for(self.state, node, move.target))
+            return True
+        return False

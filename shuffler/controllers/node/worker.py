@@ -49,7 +49,7 @@ class Worker:
                     case Retry() as retry:
                         await self._back_off(item.name, retry)
                     case Done() if (record := self.state.moves[item.name]).failures and not record.move:
-                        self.state.moves.update(item.name, failures={})
+                        self.state.moves.forget_failures(item.name)
             finally:
                 self.queue.done(item.name)
 
@@ -100,13 +100,17 @@ class Worker:
         if state.pause is Pause.ALL:
             return Wait(NEXT_REVIEW)
         await self.writer.relabel(item.name)
-        await self.writer.repair(item.name)
+        if not state.moves[item.name].move:  # A commit aligns the followers, which must not hold it up.
+            await self.writer.repair(item.name)
         return result
 
     def _awaits_review(self, name: str, in_handoff: bool) -> bool:
         state, exempt = self.state, self.state.rebalance.exempt
-        overdue = exempt and state.eligibility.ready and (in_handoff or state.ledger.owner(name) in exempt)
-        return not (state.may_act and (state.rebalance.moves_valid or overdue))
+        if not state.may_act or state.rebalance.moves_valid:
+            return not state.may_act
+        stays = not (state.moves[name].move or state.must_leave(name))  # It needs a repair at most.
+        overdue = exempt and state.eligibility.ready
+        return not (overdue and (stays or in_handoff or state.ledger.owner(name) in exempt))
 
     def _decide(self, machine: Machine) -> Move | None:
         state, name, inactive = self.state, machine.name, EnqueueReason.INACTIVE_SCHEDULER

@@ -17,6 +17,7 @@ from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoun
 from shuffler.kube.resources import NODES
 from shuffler.kube.wire import format_time
 from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
@@ -40,6 +41,7 @@ class Writer:
         if machine.primary.kind is not Kind.NODE:
             await self._confirm(machine)
         await self._set_owner(machine.primary, move, label, dry_run=False)
+        self._state.moves.committed_at = now()
         self._count(move.reason, "success")
         self._state.changes.emit(Moved(machine.primary, move))
         log.debug("Moved", node=machine.name, to=move.target, reason=move.reason, cause=move.cause)

@@ -41,6 +41,7 @@ class RebalanceController:
         self._nodes_changed = False
         self._reviewed: object = None  # The last review's `_inputs`.
         self._placed = False  # A worker has placed a node since the review took its snapshot.
+        self._abandoned = False  # Or has given up a move.
         self._redoing = False  # The last exact plan was overtaken by such placements.
         self._retry_at = self._rested_at = 0.0
         self._wakeup = Wakeup()  # Set when the next review may have come closer.
@@ -126,7 +127,7 @@ class RebalanceController:
         self._wakeup.set()
 
     def _move_abandoned(self, change: changes.MoveAbandoned) -> None:
-        self._status.cause = self._status.cause or change.cause
+        self._status.cause, self._abandoned = self._status.cause or change.cause, True
         self._retry_at = now() + self._state.environment.backoff(Failure.ABANDONED, 1)
         self._wakeup.set()
 
@@ -184,11 +185,10 @@ class RebalanceController:
             await self._enter_moves(verdict)
             await self._still_stands()
         self._nodes_changed |= self._placed  # No review has seen those.
-        if (
-            verdict.rebalances
-        ):  # One more try at being exact, but nodes that keep coming must not cause a loop.
+        if verdict.rebalances:
+            # Placements get one more try at being exact. More could loop, while nodes keep coming.
             self._redoing = self._placed and not self._redoing
-            status.cause = status.cause or (verdict.cause if self._redoing else None)
+            status.cause = status.cause or (verdict.cause if self._redoing or self._abandoned else None)
         return verdict
 
     def _inputs(self) -> object:
@@ -218,7 +218,7 @@ class RebalanceController:
                 (state.ledger.group(name), state.ledger.destination(name)) for name in stranded
             )
             snapshot = replace(snapshot, counts=Counter(snapshot.counts) - left_out)
-        self._reviewed, self._placed = self._inputs(), False
+        self._reviewed, self._placed, self._abandoned = self._inputs(), False, False
         tolerance = None if state.eligibility.catching_up else state.policy.tolerance
         verdict = await state.environment.compute(
             partial(review, snapshot, tolerance, status.cause, state.pause, may_rebalance=may_rebalance),
@@ -266,6 +266,8 @@ class RebalanceController:
         async for name in state.environment.in_batches(list(state.ledger.moves)):
             record = state.moves[name]
             stands = record.under_way and not (withdraw and record.phase is MovePhase.OFFERED)
+            if record.refused_by is not None and not (record.handoff or state.must_leave(name)):
+                stands = False  # It is only being retried, and another node is to move in its place.
             if (move := record.move) and not (stands and decisions.still_good(state, name, move)):
                 if move.reason is EnqueueReason.TOO_MANY_NODES:
                     interrupted = move.cause

@@ -70,3 +70,11 @@ async def ends_with(world, **sizes):
     check_history(world)
     check_handoff_history(world)
     check_handed_over(world)
+
+
+def most_releasing_at_once(world):
+    releasing, most = {}, 0
+    for write in world.writes():
+        releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
+        most = max(most, sum(releasing.values()))
+    return most

@@ -94,11 +94,13 @@ class HandoffDriver:
         source, offer = node.owner or "", self._state.moves[node.name].handoff
         if offer:
             self._agreed(Phase.OFFERED, move.target)
-        elif held_back := self._hold_back(node.name, phase, source, move.target):
-            return held_back
-        elif node.name in self._state.moves.rejections:
+        elif self._state.moves[node.name].needs_dry_run:
             # The node would be out of use for nothing, if the commit is going to be rejected again.
             await self._writer.check_move(node, move, label_for(self._state, node, move.target))
+            self._state.moves.update(node.name, needs_dry_run=False)
+            return Wait(until=now())  # The budget, and all else, may have changed meanwhile.
+        elif held_back := self._hold_back(node.name, phase, source, move.target):
+            return held_back
         # A slot that is held already is for an earlier write, which may have landed whatever this one does.
         taken = phase is Phase.RELEASING and self._budget.take(node)
         handoff = Handoff(offer.id if offer else self._state.environment.new_id(), source, move.target, phase)
