@@ -10,12 +10,14 @@ spec:
       - {apiGroups: [""], apiVersions: ["*"], resources: [nodes], operations: [UPDATE]}
   matchConditions:
     # Every ServiceAccount of the participants' namespace. kustomize may move ours or add to its name, and rewrites
-    # no expression, so this also takes an account of such a name that has the participants' role.
+    # no expression, so this also takes an account of such a name that has the participants' role. An administrator
+    # has those rights too, but no participant may delete nodes.
     - name: participant
       expression: >-
         'system:serviceaccounts:node-shuffler-participants' in request.userInfo.?groups.orValue([]) ||
         (request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*participant') &&
-        authorizer.group('scheduling.godel.kubewharf.io').resource('schedulers').subresource('status').check('patch').allowed())
+        authorizer.group('scheduling.godel.kubewharf.io').resource('schedulers').subresource('status').check('patch').allowed() &&
+        !authorizer.group('').resource('nodes').check('delete').allowed())
   variables:
     # Keys that mutating webhooks set. Overlays patch these three by their position.
     - {name: allowedLabels, expression: "[]"}

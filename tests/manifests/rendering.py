@@ -33,9 +33,9 @@ def kustomize(folder=""):
     return _objects(_run(kubernetes_binaries().kubectl, "kustomize", MANIFESTS / folder))
 
 
-def overlay(directory, base, **fields):
-    """Writes a user's kustomization on top of one of ours, and returns its folder."""
-    resources = [os.path.relpath(MANIFESTS / base, directory.resolve())]
+def overlay(directory, *bases, **fields):
+    """Writes a user's kustomization on top of ours, and returns its folder."""
+    resources = [os.path.relpath(MANIFESTS / base, directory.resolve()) for base in bases]
     (directory / "kustomization.yaml").write_text(yaml.safe_dump({"resources": resources, **fields}))
     return directory
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shutil
 
 import pytest
 
@@ -88,6 +89,13 @@ def test_an_upgrade_from_the_released_chart_to_another_namespace_keeps_the_old_o
     assert (namespaces(), set(uids(cluster))) == ({"node-shuffler": "Active", "ops": "Active"}, {"ops"})
 
 
+def test_an_upgrade_from_the_released_chart_keeps_a_namespace_that_lost_its_label(cluster, helm, namespaces):
+    helm("install", "shuffler", RELEASED_CHART)
+    cluster.kubectl("label", "namespace", "node-shuffler", "app.kubernetes.io/name-")
+    helm("upgrade", "shuffler", CHART)
+    assert namespaces() == {"node-shuffler": "Active"}
+
+
 def test_an_upgrade_from_a_failed_installation_waits_until_the_namespace_is_marked(cluster, helm, namespaces):
     where = "--namespace=node-shuffler"
     with pytest.raises(RefusedError, match="already exists"):  # Helm 3 has only this way to apply.
@@ -107,6 +115,28 @@ def test_it_lands_in_helms_namespace_and_leaves_its_pod_security_alone(cluster, 
         assert (namespaces(), set(uids(cluster))) == ({namespace: "Active"}, {namespace})
     labels = cluster.get(f"/api/v1/namespaces/{namespace}")["metadata"]["labels"]
     assert "pod-security.kubernetes.io/enforce" not in labels
+
+
+def test_a_stray_value_of_the_released_chart_is_dropped_by_the_documented_flags(cluster, helm):
+    flags = "--reset-then-reuse-values --set replicaCount=null"
+    assert flags in (rendering.ROOT / "docs" / "operate.md").read_text()
+    helm("install", "shuffler", RELEASED_CHART, "--set=replicaCount=3,replicas=5")
+    helm("upgrade", "shuffler", CHART, *flags.split())
+    assert deployments(cluster)["node-shuffler"]["spec"]["replicas"] == 5
+
+
+def test_as_a_subchart_it_leaves_the_other_namespaces_of_the_release_alone(cluster, helm, tmp_path):
+    shutil.copytree(CHART, tmp_path / "charts" / "node-shuffler")
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: platform, version: 1.0.0}")
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "templates" / "namespace.yaml").write_text(
+        "apiVersion: v1\nkind: Namespace\nmetadata: {name: agents}\n"
+    )
+    helm("install", "platform", tmp_path)
+    before = cluster.get("/api/v1/namespaces/agents")["metadata"]["labels"]
+    helm("upgrade", "platform", tmp_path)
+    assert helm("get", "manifest", "platform").count("\nkind: Namespace\n") == 2
+    assert cluster.get("/api/v1/namespaces/agents")["metadata"]["labels"] == before
 
 
 def test_a_second_release_is_refused_with_the_reason(cluster, helm, namespaces):

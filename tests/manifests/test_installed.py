@@ -50,6 +50,19 @@ def may_change(cluster, token, path, patch):
     return not message
 
 
+def administrator(cluster, name):
+    """The token of a new ServiceAccount that may do anything."""
+    cluster.kubectl("create", "serviceaccount", name)
+    cluster.kubectl(
+        "create",
+        "clusterrolebinding",
+        name,
+        "--clusterrole=cluster-admin",
+        f"--serviceaccount=default:{name}",
+    )
+    return cluster.kubectl("create", "token", name).strip()
+
+
 def granted():
     roles = [role for (kind, _), role in kustomize().items() if kind in ("Role", "ClusterRole")]
     return {
@@ -99,6 +112,8 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
         cluster.patch(path, {"metadata": {"labels": theirs, "annotations": theirs | {keys.RESERVED: "id"}}})
 
     eventually(lambda: not may_change(cluster, token, paths[0], CORDON))
+    deployer = administrator(cluster, "node-shuffler-deployer")
+    eventually_equal(lambda: refusal(cluster, deployer, paths[0], CORDON), "")
     assert not may_change(cluster, token, paths[1], {"status": {"nodeStatus": "Lost"}})
     assert [(path, p) for path in paths for p in FORBIDDEN if may_change(cluster, token, path, p)] == []
     ours = {
@@ -140,6 +155,8 @@ def test_a_participant_that_an_overlay_has_moved_is_guarded_and_told_of_a_webhoo
     token = cluster.kubectl("create", "token", "participant", "--namespace=moved").strip()
     cluster.add_node("n")
     eventually(lambda: "a participant may not change spec.unschedulable" in refused(CORDON))
+    deployer = administrator(cluster, "participant-deployer")
+    eventually_equal(lambda: refusal(cluster, deployer, f"{NODES}/n", CORDON), "")
     answer = {"metadata": {"annotations": {keys.RESERVED: "id"}}}
     with mutating_webhook(cluster, [{"op": "add", "path": "/metadata/labels/audited", "value": "yes"}]):
         eventually(lambda: "allowedLabels={audited}" in refused(answer))

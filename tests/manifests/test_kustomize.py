@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.manifests.admission import CORDON, refusal
 from tests.manifests.rendering import MANIFESTS, ROOT, kustomize, overlay
 from tests.support.cluster import NODES
@@ -12,17 +10,31 @@ from tests.support.waiting import eventually
 UNINSTALL = "kubectl delete -k manifests/ --selector='!nodeshuffler.io/keep'"
 
 
-@pytest.mark.parametrize("prefix", ["", "team-"])
-def test_an_overlay_that_moves_or_renames_the_account_keeps_its_guard_and_its_rights(
-    cluster, namespaces, tmp_path, prefix
-):
-    cluster.kubectl("apply", "-k", overlay(tmp_path, "base", namespace="platform", namePrefix=prefix))
+def test_an_overlay_that_moves_the_account_keeps_its_guard_and_its_rights(cluster, namespaces, tmp_path):
+    cluster.kubectl("apply", "-k", overlay(tmp_path, "base", namespace="platform"))
     assert namespaces() == {"platform": "Active"}
-    token = cluster.kubectl("create", "token", f"{prefix}node-shuffler", "--namespace=platform").strip()
+    token = cluster.kubectl("create", "token", "node-shuffler", "--namespace=platform").strip()
     cluster.add_node("n")
     eventually(lambda: "node-shuffler may not" in refusal(cluster, token, f"{NODES}/n", CORDON))
-    account = f"--as=system:serviceaccount:platform:{prefix}node-shuffler"
+    account = "--as=system:serviceaccount:platform:node-shuffler"
     assert cluster.kubectl("auth", "can-i", "create", "events", "--namespace=default", account) == "yes\n"
+    assert cluster.kubectl("auth", "can-i", "patch", "leases/node-shuffler", "-nplatform", account) == "yes\n"
+
+
+def test_the_docs_rule_out_a_prefix_since_kustomize_would_rename_the_lease_in_the_role(tmp_path):
+    role = kustomize(overlay(tmp_path, "base", namePrefix="team-"))["Role", "team-node-shuffler"]
+    assert role["rules"][-1]["resourceNames"] == ["team-node-shuffler"]
+    assert "Do not set `namePrefix:` or `nameSuffix:`" in (ROOT / "docs" / "install.md").read_text()
+
+
+def test_one_namespace_holds_the_controller_and_the_participants_with_the_documented_patch(tmp_path):
+    patch = "{$patch: delete, apiVersion: v1, kind: Namespace, metadata: {name: node-shuffler-participants}}"
+    assert patch in (ROOT / "docs" / "install.md").read_text()
+    objects = kustomize(
+        overlay(tmp_path, "base", "participant", namespace="platform", patches=[{"patch": patch}])
+    )
+    assert [name for kind, name in objects if kind == "Namespace"] == ["platform"]
+    assert objects["ServiceAccount", "participant"]["metadata"]["namespace"] == "platform"
 
 
 def test_an_overlay_can_leave_a_shared_namespace_alone(tmp_path):

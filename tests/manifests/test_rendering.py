@@ -62,12 +62,15 @@ def test_the_namespace_value_wins_over_helms_flag():
         "admissionPolicy.allowedLabels={example.com/*}",
         "replicas=two",
         "createNamespace=no",
+        "tolerations.operator=Exists",
+        "extraArgs=--dry-run",
+        "nodeSelector={infra}",
         "namespace=Not_A_Name",
         "enabled=false",
     ],
 )
 def test_a_value_that_would_be_ignored_or_misread_is_refused_by_name(value):
-    name = value.partition("=")[0].replace(".memory", "").rpartition(".")[2]
+    name = re.sub(r"\.(memory|operator)", "", value.partition("=")[0]).rpartition(".")[2]
     with pytest.raises(RefusedError, match=f"(?s)schema.*{name}"):
         chart(f"--set={value}")
 
@@ -96,8 +99,11 @@ def test_a_value_that_would_be_ignored_or_misread_is_refused_by_name(value):
         | dict.fromkeys(
             ["extraArgs", "policy", "resources", "priorityClassName", "nodeSelector", "affinity"]
         ),
+        {"tolerations": {}, "imagePullSecrets": {}, "extraArgs": {}, "affinity": [], "nodeSelector": []}
+        | {"policy": [], "createNamespace": "true", "global": None, "x-anchors": {"pool": "infra"}},
+        dict.fromkeys(["tolerations", "imagePullSecrets", "affinity", "nodeSelector", "policy"], ""),
     ],
-    ids=["all set", "removed"],
+    ids=["all set", "removed", "loosely typed", "empty texts"],
 )
 def test_values_written_for_the_released_chart_run_the_same_pods(values, tmp_path):
     (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))

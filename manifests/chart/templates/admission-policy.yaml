@@ -11,13 +11,9 @@ spec:
       - {apiGroups: [node.godel.kubewharf.io], apiVersions: ["*"], resources: [nmnodes], operations: [UPDATE]}
       - {apiGroups: [node.katalyst.kubewharf.io], apiVersions: ["*"], resources: [customnoderesources], operations: [UPDATE]}
   matchConditions:
-    # kustomize may move the ServiceAccount or add to its name, and rewrites no expression. So this takes any
-    # namespace, and a longer name too if that account has the controller's role.
+    # kustomize may move the ServiceAccount, and rewrites no expression. So this takes any namespace.
     - name: node-shuffler
-      expression: >-
-        request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*node-shuffler') &&
-        (request.userInfo.username.endsWith(':node-shuffler') ||
-        authorizer.group('nodeshuffler.io').resource('nodepartitions').subresource('status').check('patch').allowed())
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:node-shuffler$')
   variables:
     # Keys that mutating webhooks set. Overlays patch these three by their position.
     {{- range list "allowedLabels" "allowedAnnotations" "allowedTaints" }}

@@ -1,19 +1,23 @@
 {{- /*
 Helm deletes what leaves the manifest, and chart 0.1.0 did not mark its Namespace to be kept. So every Namespace that
-this release owns stays in the manifest, whatever the values say. Any other that exists is left alone.
+this chart has made for this release stays in the manifest, whatever the values say. Any other that exists is left
+alone. Those of a parent chart or a sibling belong to the same release, so ours is known by its label or its name.
 */}}
+{{- $toCreate := .Values.namespace | default "node-shuffler" | toString }}
 {{- $existing := list }}
 {{- $ours := list }}
 {{- range (lookup "v1" "Namespace" "" "").items }}
 {{- $existing = append $existing .metadata.name }}
-{{- if eq (include "node-shuffler.releaseOf" .) (printf "%s/%s" $.Release.Namespace $.Release.Name) }}
+{{- $owned := eq (include "node-shuffler.releaseOf" .) (printf "%s/%s" $.Release.Namespace $.Release.Name) }}
+{{- $labelled := eq (dig "metadata" "labels" "app.kubernetes.io/name" "" .) "node-shuffler" }}
+{{- if and $owned (or $labelled (and $.Values.createNamespace (eq .metadata.name $toCreate))) }}
 {{- $ours = append $ours .metadata.name }}
 {{- end }}
 {{- end }}
 
 {{- /* One that only `helm -n` names is the user's. So is one that `--create-namespace` is about to make. */}}
 {{- $wanted := include "node-shuffler.namespace" . }}
-{{- $named := eq $wanted (.Values.namespace | default "node-shuffler" | toString) }}
+{{- $named := eq $wanted $toCreate }}
 {{- $theirs := and $existing (has $wanted (append $existing .Release.Namespace)) }}
 {{- if and .Values.createNamespace $named (not $theirs) }}
 {{- $ours = append $ours $wanted }}
