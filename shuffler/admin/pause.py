@@ -44,10 +44,15 @@ async def _store(client: Client, namespace: str, pause: Pause | None) -> Lease:
     patch = partial(client.patch, leases, LEASE_NAME, {"metadata": {"annotations": {keys.PAUSED: pause}}})
     with suppress(NotFoundError):
         return await retry_when_busy(patch)
-    with suppress(ConflictError):  # A replica has just created it.
-        body = {"metadata": {"name": LEASE_NAME, "annotations": {keys.PAUSED: pause} if pause else {}}}
+    body = {"metadata": {"name": LEASE_NAME, "annotations": {keys.PAUSED: pause} if pause else {}}}
+    try:
         return await retry_when_busy(partial(client.create, leases, body))
-    return await retry_when_busy(patch)
+    except ConflictError:  # A replica has just created it.
+        return await retry_when_busy(patch)
+    except NotFoundError:
+        raise InputError(
+            f"the namespace {namespace} does not exist; give the controller's in --leader-elect-namespace"
+        ) from None
 
 
 async def _await_leader(client: Client, stored: Lease) -> tuple[str | None, bool]:

@@ -53,7 +53,8 @@ async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLeas
     if namespace is None:
         found = await leader_leases(client)
         used = [each for each in found if each.renewed or each.pause]
-        found = [each for each in found if each.holder] or used or found
+        # `resume` leaves an empty Lease. One alone may be the only trace of --no-leader-elect.
+        found = [each for each in found if each.holder] or used or (found if len(found) == 1 else [])
         if len(found) > 1:
             namespaces = ", ".join(lease.namespace for lease in found)
             raise InputError(

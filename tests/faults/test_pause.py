@@ -159,3 +159,19 @@ def test_without_any_lease_resume_says_which_namespace_it_speaks_for(cluster, sh
         "Not paused (Lease default/node-shuffler). "
         "This holds only for a controller that uses that namespace.\n"
     )
+
+
+def test_the_empty_leases_that_resume_leaves_are_no_reason_to_refuse(cluster, shuffler):
+    shuffler("resume", "--leader-elect-namespace=kube-public")
+    # All that there is to see of a controller with --no-leader-elect.
+    assert "(Lease kube-public/node-shuffler)" in shuffler("resume").stdout
+    shuffler("resume", "--leader-elect-namespace=default")
+    assert shuffler("status").exit_code == 0
+    assert "(Lease default/node-shuffler). This holds only for" in shuffler("pause").stdout
+
+
+@pytest.mark.parametrize("command", ["pause", "resume"])
+def test_a_namespace_that_does_not_exist_is_named(cluster, shuffler, command):
+    result = shuffler(command, "--leader-elect-namespace=nope")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "the namespace nope does not exist" in result.stderr

@@ -111,8 +111,9 @@ def test_a_controller_without_election_can_start_paused(cluster, controller, shu
 
 
 def test_a_pause_is_refused_when_it_is_unclear_which_lease_is_meant(cluster, shuffler):
+    released = {"metadata": {"name": "node-shuffler"}, "spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}
     for namespace in ("default", "kube-public"):
-        cluster.create(leases(namespace), {"metadata": {"name": "node-shuffler"}})
+        cluster.create(leases(namespace), released)
     result = shuffler("pause")
     assert result.exit_code == 2
     assert "default, kube-public; pick one with --leader-elect-namespace" in result.stderr
