@@ -43,17 +43,15 @@ def scheduler_config(
 
 
 async def _image_for_cluster(kubeconfig: str | None, context: str | None) -> str:
-    """A cluster that the user has named must answer. Any other gets a moment."""
+    """A cluster that the user has named must answer. Any other gets a moment, and no login."""
     from shuffler.kube.client import REQUEST_TIMEOUT
-    from shuffler.kube.http import connect
+    from shuffler.kube.connection.kubeconfig import load_config
     from shuffler.kube.server_version import server_version
 
-    named = kubeconfig or context
+    named = bool(kubeconfig or context)
+    timeout = REQUEST_TIMEOUT if named else _OPTIONAL_CLUSTER_TIMEOUT
     try:
-        async with connect(kubeconfig, context) as connection:
-            version = await server_version(
-                connection, REQUEST_TIMEOUT if named else _OPTIONAL_CLUSTER_TIMEOUT
-            )
+        version = await server_version(load_config(kubeconfig, context), timeout, may_log_in=named)
     except ShufflerError as error:
         if named:
             raise

@@ -1,12 +1,16 @@
 """Which release of Kubernetes an API server stands for."""
 
 import re
+from contextlib import aclosing
+from dataclasses import replace
 from http import HTTPStatus
 
 import msgspec
 
-from shuffler.kube.errors import StatusError, UnreachableError
-from shuffler.kube.transport import Request, Transport
+from shuffler.kube.connection.config import ConnectionConfig
+from shuffler.kube.errors import KubeError, StatusError, UnreachableError
+from shuffler.kube.http import Connection
+from shuffler.kube.transport import Request
 
 # What follows is a vendor's, as in v1.33.2-eks-abc and v1.33.2+k3s1.
 _RELEASE = re.compile(r"v(\d+\.\d+)\.\d+(-(alpha|beta|rc)\.\d+)?")
@@ -18,9 +22,22 @@ class _Info(msgspec.Struct, rename="camel"):
     emulation_minor: str = ""
 
 
-async def server_version(transport: Transport, timeout: float) -> str:
-    """The tag of the upstream release whose APIs it serves, such as v1.33.2."""
-    response = await transport.send(Request("GET", "/version", timeout))
+async def server_version(settings: ConnectionConfig, timeout: float, *, may_log_in: bool) -> str:
+    """The tag of the upstream release whose APIs it serves, such as v1.33.2.
+
+    Most servers tell anyone. A login may prompt, or use up a refresh token, so it comes last.
+    """
+    try:
+        return await _ask(replace(settings, provider=None, impersonation=()), timeout)
+    except KubeError:  # Not only 401 and 403: a gateway may redirect, or insist on a plugin's certificate.
+        if not (may_log_in and settings.provider):
+            raise
+    return await _ask(settings, timeout)
+
+
+async def _ask(settings: ConnectionConfig, timeout: float) -> str:
+    async with aclosing(Connection(settings)) as connection:
+        response = await connection.send(Request("GET", "/version", timeout))
     if response.status != HTTPStatus.OK:
         raise StatusError(f"cannot get /version: {response.status}", response.status)
     try:

@@ -1,5 +1,6 @@
 """`shuffler scheduler-config` prints objects that the API server takes, and refuses what it would not."""
 
+import asyncio
 import contextlib
 import http.client
 import json
@@ -10,12 +11,16 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import trustme
 import yaml
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from click.testing import CliRunner
 
 from shuffler.admin.scheduler_config import DEFAULT_IMAGE
 from shuffler.cli import main
 from shuffler.sandbox import Process, free_port
+from tests.kube.connection.kubeconfigs import document, exec_user
 from tests.support.cluster import SCHEDULERS
 from tests.support.waiting import eventually
 
@@ -137,6 +142,46 @@ def test_the_image_follows_the_server_unless_it_is_given(cluster):
     )
     result = invoke("batch", "--image=example.com/scheduler:v1", kubeconfig=cluster.kubeconfig)
     assert container(result.stdout)["image"] == "example.com/scheduler:v1"
+
+
+@pytest.fixture
+def logging_in(cluster, tmp_path):
+    """A kubeconfig whose plugin leaves the file `ran` beside it."""
+    config = json.loads(cluster.kubeconfig.read_text())
+    script = f"open({str(tmp_path / 'ran')!r}, 'w'); issue(token={cluster.control_plane.token!r})"
+    config["users"][0]["user"] = exec_user(script) | {"as": "someone"}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    return tmp_path / "kubeconfig"
+
+
+@pytest.mark.parametrize("flags", [[], ["--context=sandbox"]])
+def test_a_public_version_needs_no_login(logging_in, flags):
+    result = invoke("batch", *flags, kubeconfig=logging_in)
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert not logging_in.with_name("ran").exists()
+
+
+@pytest.mark.parametrize("status", [401, 403])
+async def test_for_a_private_version_it_logs_in_only_to_a_cluster_that_was_named(tmp_path, status):
+    async def version(request):
+        known = request.headers.get("Authorization") == "Bearer issued"
+        return web.json_response({"gitVersion": "v1.31.5"}, status=200 if known else status)
+
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+    server, path = RawTestServer(version), tmp_path / "kubeconfig"
+    await server.start_server(ssl=tls)
+    async with server:
+        user = exec_user(f"open({str(tmp_path / 'ran')!r}, 'w'); issue(token='issued')")
+        cluster = {"server": str(server.make_url("")), "insecure-skip-tls-verify": True}
+        path.write_text(json.dumps(document(cluster, user)))
+
+        result = await asyncio.to_thread(invoke, "batch", kubeconfig=path)
+        assert container(result.stdout)["image"] == DEFAULT_IMAGE
+        assert f"cannot get /version: {status}" in result.stderr
+        assert not (tmp_path / "ran").exists()
+        text = await asyncio.to_thread(printed, "batch", f"--kubeconfig={path}")
+        assert container(text)["image"].endswith(":v1.31.5")
 
 
 def kubeconfig_for(port, directory):
