@@ -17,10 +17,13 @@ import yaml
 DEEPEST = 200
 TOO_DEEP = f"it is nested more than {DEEPEST} deep"
 
-_MOST_ALIASED = 200_000  # The values that all the aliases in a file stand for.
+_MOST_ALIASED = 200_000  # What all the aliases in a file may stand for, or one value for each character.
 _CHARACTERS_PER_VALUE = 16  # A long text counts as many values.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
+_LIST_TAGS = ("!", f"{_TAG}seq", f"{_TAG}omap", f"{_TAG}pairs")
+_MAPPING_TAGS = ("!", f"{_TAG}map", f"{_TAG}set")
+_BAD_TAG = "this tag (!) is unknown or does not fit its value; put both in quotes if they are text"
 _MERGE = object()  # The key `<<`, without quotes.
 _AWAITED = object()  # In place of a key that has not come yet.
 _MISFITS = (yaml.YAMLError, ValueError, LookupError, AttributeError)  # How PyYAML refuses `!!bool maybe`.
@@ -68,7 +71,7 @@ def read_yaml(
     A key that is given twice is refused, unless `last_key_wins`. Then `<<` too replaces the keys before it.
     If a document has a list under the key `items`, its entries come before it, one at a time, and not in it.
     """
-    aliases, stack = _Aliases(), list[_Open]()
+    aliases, stack = _Aliases(max(_MOST_ALIASED, len(text))), list[_Open]()
     count = 0  # The values so far, with aliases expanded.
     for event in _events(text):
         start, kind, before, height = event, type(event), count, 0
@@ -78,14 +81,13 @@ def read_yaml(
             if stack and stack[-1].key is _AWAITED:
                 value = _MERGE if value == "<<" and not (event.style or event.anchor) else value
             elif event.tag:
-                value = _tagged(event)
+                value = _tagged(event, plain)
             elif not stack and (hint := _slip(value)):  # Such a slip makes the first lines one text.
                 raise YamlSyntaxError(f"expected a mapping{hint}", event.start_mark)
             elif not event.style:
                 value = plain(value)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-            is_list = kind is yaml.SequenceStartEvent
-            stack.append(_Open(event, count, [], None) if is_list else _Open(event, count, {}, _AWAITED))
+            stack.append(_opened(event, count))
             count += 1
             if len(stack) > DEEPEST:
                 raise YamlError(TOO_DEEP, event.start_mark)
@@ -141,12 +143,19 @@ class _Open:
             self.key = _AWAITED
 
 
+def _opened(start: Any, before: int) -> _Open:
+    is_list = type(start) is yaml.SequenceStartEvent
+    if start.tag and start.tag not in (_LIST_TAGS if is_list else _MAPPING_TAGS):
+        raise YamlError(_BAD_TAG, start.start_mark)
+    return _Open(start, before, [], None) if is_list else _Open(start, before, {}, _AWAITED)
+
+
 class _Aliases:
     """An alias shares its anchor's value. Whoever walks the result pays for each one, so they are counted."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # Each value, with its size and height.
-        self._total = 0
+        self._total, self._most = 0, most
 
     def follow(self, alias: Any, depth: int) -> tuple[Any, int, int]:
         if alias.anchor not in self.anchors:
@@ -154,8 +163,8 @@ class _Aliases:
             raise YamlError(problem, alias.start_mark)
         value, size, height = self.anchors[alias.anchor]
         self._total += size
-        if self._total > _MOST_ALIASED:
-            raise YamlError(f"its aliases stand for more than {_MOST_ALIASED:,} values", alias.start_mark)
+        if self._total > self._most:
+            raise YamlError(f"its aliases stand for more than {self._most:,} values", alias.start_mark)
         if depth + height > DEEPEST:
             raise YamlError(TOO_DEEP, alias.start_mark)
         return value, size, height
@@ -185,9 +194,9 @@ def _construct(tag: str, text: str) -> object:
     return yaml.constructor.SafeConstructor().construct_document(yaml.ScalarNode(tag, text))
 
 
-def _tagged(scalar: Any) -> object:
+def _tagged(scalar: Any, plain: Callable[[str], object]) -> object:
     try:
-        return scalar.value if scalar.tag == "!" else _construct(scalar.tag, scalar.value)
+        value = scalar.value if scalar.tag == "!" else _construct(scalar.tag, scalar.value)
     except _MISFITS:
-        problem = "this tag (!) is unknown or does not fit its value; put both in quotes if they are text"
-        raise YamlError(problem, scalar.start_mark) from None
+        raise YamlError(_BAD_TAG, scalar.start_mark) from None
+    return plain(scalar.value) if scalar.tag == f"{_TAG}timestamp" else value  # Most files have no dates.

@@ -81,6 +81,8 @@ BAD = {
     "tolerance: 1\ntolerance: 2": "line 4: the key 'tolerance' is given twice",
     "tolerance: !!bool maybe": "line 3: this tag (!) is unknown or does not fit its value",
     "tolerance: 2025-13-45": "tolerance: '2025-13-45' is neither",
+    "schedulers: !Ref {a: {}}": "line 3: this tag (!) is unknown",
+    "spreadBy: !!map [a]": "line 3: this tag (!) is unknown or does not fit its value",
     "tolerance: !!map a": "line 3: this tag (!) is unknown or does not fit its value",
     "tolerance: !!python/name:os.getcwd": "line 3: this tag (!) is unknown",
     "tolerance: \x1b": "the control character U+001B",

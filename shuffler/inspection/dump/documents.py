@@ -48,7 +48,7 @@ def items_in(content: bytes, progress: Callable[[float], None]) -> Iterator[Item
     """Raises ValueError with the place and the cause. `progress` is told the fraction that has been read."""
     if not json.detect_encoding(content).startswith("utf-8"):  # That may be gigabytes, and its logs no text.
         content = decode(content).encode()
-    content = without_logs(content.removeprefix(codecs.BOM_UTF8))
+    content = without_logs(content.replace(codecs.BOM_UTF8, b""))
     if re.match(rb"\s*(NAME(SPACE)?[ \t]|No resources found|[\w.]+/[\w.-]+\s*(\n|$))", content):
         raise ValueError("line 1: this is kubectl's table; run it again with -o json or -o yaml")
     if re.match(rb"\s*[\[{]", content):

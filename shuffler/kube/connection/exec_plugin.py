@@ -5,11 +5,12 @@ import math
 import os
 import shutil
 import signal
+import termios
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 
@@ -17,7 +18,6 @@ from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig_file import Exec
 from shuffler.kube.connection.provider import Issued, ProviderError, one_line
 
-API_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 LONGEST_OUTPUT = 1 << 20
 _TIME_TO_DIE = 5.0
 
@@ -26,7 +26,7 @@ class _Status(msgspec.Struct, frozen=True, rename="camel"):
     token: str | None = None
     client_certificate_data: str | None = None
     client_key_data: str | None = None
-    expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    expiration_timestamp: datetime | None = None
 
 
 class _ExecCredential(msgspec.Struct, frozen=True, rename="camel"):
@@ -51,16 +51,6 @@ class ExecPlugin:
             )
             raise InputError(f"{origin}: cannot find the credential plugin {command!r}; {advice}")
         self._program = found
-        if config.api_version not in API_VERSIONS:
-            raise InputError(
-                f"{origin}: exec.apiVersion {config.api_version!r} is not supported; "
-                f"use {' or '.join(API_VERSIONS)}"
-            )
-        if config.interactive_mode == "Always" and not _has_terminal():
-            raise InputError(
-                f"{origin}: {self.name} has interactiveMode Always, and standard input is not a terminal; "
-                "run this in one, or use credentials that need no prompt"
-            )
 
     async def issue(self) -> Issued:
         with closing(_Output()) as stdout, closing(_Output()) as stderr:
@@ -78,7 +68,8 @@ class ExecPlugin:
 
     async def _run(self, stdout: "_Output", stderr: "_Output") -> int:
         config, terminal = self._config, _has_terminal()
-        interactive = terminal and config.interactive_mode != "Never"
+        interactive = terminal and config.interactive_mode in ("", "IfAvailable", "Always")
+        modes = termios.tcgetattr(0) if interactive else None
         spec = {**self._spec, "interactive": interactive}
         info = {"kind": "ExecCredential", "apiVersion": config.api_version, "spec": spec}
         process = await asyncio.create_subprocess_exec(
@@ -100,6 +91,8 @@ class ExecPlugin:
             with suppress(ProcessLookupError, PermissionError, TimeoutError):  # Gone, setuid, or stuck.
                 (os.kill if interactive else os.killpg)(process.pid, signal.SIGKILL)
                 await asyncio.wait_for(process.wait(), _TIME_TO_DIE)
+            if modes and _has_terminal():  # It may have turned the echo off, for a password.
+                termios.tcsetattr(0, termios.TCSANOW, modes)
             raise
 
     def _decode(self, output: bytes) -> Issued:
@@ -118,13 +111,17 @@ class ExecPlugin:
             raise ProviderError("it gave only one of a certificate and its key")
         if not (status.token or certificate):
             raise ProviderError("it gave neither a token nor a certificate and key")
-        expiry = status.expiration_timestamp
         return Issued(
             f"Bearer {status.token.strip()}" if status.token else None,
             certificate.encode() if certificate else None,
             key.encode() if key else None,
-            expiry.timestamp() if expiry and expiry.year > 1 else math.inf,  # Year 1 is Go's "not set".
+            _expiry(status.expiration_timestamp),
         )
+
+
+def _expiry(time: datetime | None) -> float:
+    """A time without a zone is local. The first year is Go's "not set", and the last may overflow."""
+    return time.timestamp() if time and MINYEAR < time.year < MAXYEAR else math.inf
 
 
 def _has_terminal() -> bool:

@@ -5,7 +5,6 @@ and all. No message here holds a value from the file other than a name.
 """
 
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
@@ -42,7 +41,7 @@ class Exec(msgspec.Struct, frozen=True, rename="camel"):
     env: tuple[Variable, ...] = ()
     install_hint: str = ""
     provide_cluster_info: bool = False
-    interactive_mode: Literal["Never", "IfAvailable", "Always", ""] = ""  # Empty is IfAvailable.
+    interactive_mode: object = ""  # Empty is IfAvailable, and what is unknown is Never.
 
 
 class AuthProvider(msgspec.Struct, frozen=True):

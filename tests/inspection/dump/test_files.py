@@ -87,6 +87,16 @@ def test_files_from_windows_give_the_same_plan(plan, text, encoding):
     assert_usual_plan(plan(text.replace("\n", "\r\n").encode(encoding)))
 
 
+@pytest.mark.parametrize(
+    "write",
+    [as_json, json.dumps, lambda each: f"---\n{as_yaml(each)}", lambda each: f"{as_yaml(each)}---\n"],
+    ids=["json", "json on one line", "yaml after ---", "yaml before ---"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_that_each_have_a_byte_order_mark_may_be_joined(plan, write, encoding):
+    assert_usual_plan(plan(b"".join(write(listed(each)).encode(encoding) for each in (NODES, SCHEDULERS))))
+
+
 REFUSALS = {
     "table": ("NAME   STATUS   AGE\nn1     Ready    1d\n", "line 1: this is kubectl's table"),
     "table from PowerShell": ("NAME   AGE\r\n".encode("utf-16"), "line 1: this is kubectl's table"),
@@ -166,6 +176,13 @@ items:
     assert json_of(plan(text))["unplaceable"] == 2
 
 
+def test_a_larger_file_may_have_more_aliases(plan):
+    labels = {f"label-{n}": "x" for n in range(20)}
+    text = as_yaml(listed([node(f"n{n}", labels=labels) for n in range(5000)]))
+    assert text.count("labels: *") == 4999
+    assert json_of(plan(text))["unplaceable"] == 5000
+
+
 LABELS = {f"label-{n}": "x" for n in range(10_000)}
 MULTIPLYING = {
     "levels": levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 11)
@@ -180,7 +197,9 @@ def test_aliases_that_multiply_are_refused(tmp_path, shape):
     (tmp_path / "dump").write_text(MULTIPLYING[shape])
     result = run_in_little_memory("plan", f"-f{tmp_path / 'dump'}")
     assert result.returncode == 2
-    assert "its aliases stand for more than 200,000 values" in result.stderr
+    assert (
+        f"its aliases stand for more than {max(200_000, len(MULTIPLYING[shape])):,} values" in result.stderr
+    )
 
 
 @pytest.mark.parametrize("text", [JSON, YAML], ids=["json", "yaml"])

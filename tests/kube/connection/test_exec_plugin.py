@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
+import termios
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -98,8 +100,8 @@ async def test_an_expired_token_is_not_sent(serve, kubeconfig, tmp_path, pass_ti
     assert server.tokens == ["secret-1", "secret-2"]
 
 
-@pytest.mark.parametrize("expiry", [None, "0001-01-01T00:00:00Z"])
-async def test_a_token_without_an_expiry_is_kept(serve, kubeconfig, tmp_path, pass_time, expiry):
+@pytest.mark.parametrize("expiry", [None, "0001-01-01T00:00:00Z", "9999-12-31T23:59:59"])
+async def test_a_token_without_a_near_expiry_is_kept(serve, kubeconfig, tmp_path, pass_time, expiry):
     server = await serve()
     async with connect(
         kubeconfig(server.cluster, counting(tmp_path, expirationTimestamp=expiry))
@@ -130,6 +132,21 @@ async def test_a_plugin_gets_its_environment_and_cluster_and_may_issue_a_certifi
 
     assert (await send_once(kubeconfig(cluster, user))).body == b"me.test"
     assert server.tokens == [server.cluster["certificate-authority-data"]]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"apiVersion": "client.authentication.k8s.io/v1alpha1"},
+        *({"interactiveMode": mode} for mode in ("Always", "never", False)),
+    ],
+    ids=str,
+)
+async def test_an_entry_that_kubectl_refuses_and_the_first_release_ran_is_run(serve, kubeconfig, fields):
+    server = await serve()
+    script = "issue(token=str(json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['interactive']))"
+    await send_once(kubeconfig(server.cluster, exec_user(script, **fields)))
+    assert server.tokens == ["False"]
 
 
 async def test_a_failing_plugin_is_reported_and_tried_again(serve, kubeconfig, tmp_path):
@@ -229,7 +246,9 @@ asyncio.run(send_once(sys.argv[1]))
 """
 
 
-@pytest.mark.parametrize(("mode", "token"), [("Always", "True-1234"), ("Never", "False-")])
+@pytest.mark.parametrize(
+    ("mode", "token"), [("Always", "True-1234"), ("Never", "False-"), ("never", "False-")]
+)
 async def test_on_a_terminal_a_plugin_is_heard_and_may_prompt(serve, kubeconfig, mode, token):
     server = await serve()
     user = exec_user(
@@ -246,3 +265,17 @@ async def test_on_a_terminal_a_plugin_is_heard_and_may_prompt(serve, kubeconfig,
         terminal.write(b"1234\n")
         assert await process.wait() == 0
     assert server.tokens == [token]
+
+
+async def test_a_plugin_that_is_killed_at_a_password_prompt_leaves_the_echo_on(serve, kubeconfig):
+    server = await serve()
+    user = exec_user("import getpass; getpass.getpass('PIN?')", interactiveMode="Always")
+    ours, theirs = os.openpty()
+    with os.fdopen(ours, "r+b", buffering=0) as terminal:
+        command = [sys.executable, "-c", ON_A_TERMINAL, kubeconfig(server.cluster, user)]
+        process = await asyncio.create_subprocess_exec(*command, stdin=theirs, cwd=ROOT)
+        assert await asyncio.to_thread(terminal.read, 4096) == b"PIN?"
+        process.send_signal(signal.SIGINT)
+        await process.wait()
+        os.close(theirs)
+        assert termios.tcgetattr(terminal)[3] & termios.ECHO

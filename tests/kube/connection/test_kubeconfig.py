@@ -10,7 +10,7 @@ import yaml
 from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.http import connect
-from tests.kube.connection.kubeconfigs import document, exec_user
+from tests.kube.connection.kubeconfigs import document
 
 CLUSTER = {"server": "https://127.0.0.1:6443"}
 SECRET = "hunter2"
@@ -138,11 +138,6 @@ BAD_FILES = [
         ),
         "cannot find the credential plugin 'no-such-login'; Ask the admin",
     ),
-    (
-        _with(user=exec_user("", apiVersion="client.authentication.k8s.io/v1alpha1")),
-        "v1alpha1' is not supported; use client.authentication.k8s.io/v1 or",
-    ),
-    (_with(user=exec_user("", interactiveMode="Sometimes")), "`$.users[0].user.exec.interactiveMode`"),
     (
         _with(user={"auth-provider": {"name": "oidc", "config": {"idp-certificate-authority": "gone.crt"}}}),
         "cannot read idp-certificate-authority gone.crt",

@@ -25,6 +25,9 @@ USERS = [
     "token: 2024-13-45",
     "token: ! 12",
     "token: !!str 12",
+    "token: !!timestamp 2020-01-01",
+    "token: a\n    as: me\n    as-groups: !!seq [b]\n    as-user-extra: !!map {c: [d]}",
+    "token: a\n- name: unused\n  user: {exec: {apiVersion: v, command: c, interactiveMode: never}}",
     "token: !!binary YWJj",
     "token: a\n    token: b",
     "token: *word",
@@ -47,6 +50,12 @@ def test_the_token_is_the_one_that_kubectl_reads(kubectl, tmp_path, user):
     command = [kubectl, "config", "view", "--raw", "-ojson", f"--kubeconfig={path}"]
     viewed = json.loads(subprocess.check_output(command, env={"HOME": str(tmp_path)}))
     assert read_kubeconfig(path).users[0].user.token == viewed["users"][0]["user"]["token"]
+
+
+def test_a_byte_order_mark_may_start_any_line(tmp_path):
+    path = tmp_path / "config"
+    path.write_bytes("\ufeffkind: Config\n\ufeffusers: [{name: u, user: {token: a}}]\n".encode())
+    assert read_kubeconfig(path).users[0].user.token == "a"
 
 
 @pytest.mark.parametrize("level", ["[@, @, @, @, @, @, @, @, @]", "{<<: [@, @, @, @, @, @, @, @, @]}"])

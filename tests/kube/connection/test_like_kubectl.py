@@ -139,17 +139,12 @@ async def test_an_answer_needs_no_kind(both):
 
 
 REFUSED = {
-    "a removed version": exec_user(PLUGIN, apiVersion="client.authentication.k8s.io/v1alpha1"),
     "another version": printing(apiVersion=V1BETA1, kind="ExecCredential", status={"token": "plugin"}),
     "no version": printing(kind="ExecCredential", status={"token": "plugin"}),
     "no status": printing(apiVersion="client.authentication.k8s.io/v1", kind="ExecCredential"),
     "half a pair": exec_user("issue(token='plugin', clientKeyData='key')"),
     "a bad pair": exec_user("issue(clientCertificateData='certificate', clientKeyData='key')"),
-    "an expiry in no time zone": exec_user(
-        "issue(token='plugin', expirationTimestamp='2999-01-01T00:00:00')"
-    ),
     "an answer and a failure": exec_user(f"{PLUGIN}; sys.exit(1)"),
-    "a prompt without a terminal": exec_user(PLUGIN, interactiveMode="Always"),
 }
 
 
