@@ -1,8 +1,10 @@
 """What Gödel's schedulers and dispatcher do to the objects that we share with them."""
 
+import itertools
 import math
 import re
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -181,11 +183,15 @@ def test_a_timeout_too_short_for_the_beats_gets_a_warning_that_names_both(cluste
         cluster.create(leases(), {"metadata": {"name": "a"}, "spec": {"holderIdentity": "a"}})
     cluster.add_scheduler("a", **({"lease": {"namespace": "default", "name": "a"}} if by_lease else {}))
     shuffler = controller("--scheduler-timeout=12s")
-    for time_of_day in ("03:00:00", "03:00:30", "03:01:00"):
-        stamp = f"2030-01-01T{time_of_day}.000000Z"
+    warning = "WARNING A scheduler beats too seldom.* scheduler=a interval=30s scheduler_timeout=12s"
+    beats = itertools.count()
+
+    def beat_and_look():
+        stamp = f"{datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=30 * next(beats)):%FT%T.%fZ}"
         if by_lease:
             cluster.patch(f"{leases()}/a", {"spec": {"renewTime": stamp}})
         else:
             cluster.patch(f"{SCHEDULERS}/a/status", {"status": {"lastUpdateTime": stamp}})
-    warning = "WARNING A scheduler beats too seldom.* scheduler=a interval=30s scheduler_timeout=12s"
-    eventually(lambda: re.search(warning, shuffler.logs()))
+        return re.search(warning, shuffler.logs())
+
+    eventually(beat_and_look)

@@ -10,16 +10,23 @@ from shuffler.sandbox.double_booking import CONTROLLER_FLAGS, MOVED, join_during
 
 # Some 600 on a quiet machine. Even this many take four times --drain-delay to bind.
 REAL_BACKLOG = 400
+# A busy machine may begin the handoff late. Every attempt must be safe, and one must meet a real backlog.
+ATTEMPTS = 3
 
 
 @pytest.mark.parametrize("marked", [False, True], ids=["new pods", "pods marked unschedulable"])
 def test_a_scheduler_that_joins_during_a_backlog_overcommits_no_node(cluster, controller, marked):
-    controller(*CONTROLLER_FLAGS)
+    for _ in range(ATTEMPTS):
+        shuffler = controller(*CONTROLLER_FLAGS)
 
-    result = join_during_backlog(cluster.control_plane, HandoffMode.DRAIN, marked=marked)
+        result = join_during_backlog(cluster.control_plane, HandoffMode.DRAIN, marked=marked)
 
-    assert result.backlog >= REAL_BACKLOG
-    assert result.marked == (result.backlog if marked else 0)
-    assert result.overcommitted == []
-    assert result.newcomer_bound >= MOVED // 2
-    assert cluster.sizes() == {"incumbent": MOVED, "newcomer": MOVED}
+        assert result.marked == (result.backlog if marked else 0)
+        assert result.overcommitted == []
+        assert result.newcomer_bound >= MOVED // 2
+        assert cluster.sizes() == {"incumbent": MOVED, "newcomer": MOVED}
+        if result.backlog >= REAL_BACKLOG:
+            return
+        shuffler.kill()
+        cluster.reset()
+    pytest.fail(f"the backlog was down to {result.backlog} when the handoff began, which proves too little")
