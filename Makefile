@@ -3,11 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The tests start Python hundreds of times. Each module is compiled on its first import, and never again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test lint demo bench manifests
 
-# Each worker starts one control plane. Pass options on with PYTEST_ARGS='-k election'.
+# Each worker starts one control plane, and often waits for it. Pass options on with PYTEST_ARGS='-k election'.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -32,7 +35,7 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[demo,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[demo,dev]'
 	@touch $@ $(VENV)/.demo
 
 # The kustomize base is the chart, rendered with its default values.

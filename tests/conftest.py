@@ -1,5 +1,7 @@
 """The fixtures of the integration tests: one control plane per worker, emptied before each test."""
 
+import gc
+
 import pytest
 
 from shuffler.sandbox import ControlPlane
@@ -10,6 +12,12 @@ from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.controller import Controller  # noqa: E402
 
 _CONTROLLERS = pytest.StashKey[list[Controller]]()
+
+
+def pytest_collection_finish():
+    """What is imported by now stays to the end, so the collector need not walk it during each simulation."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The kustomizations and the chart agree, and the image's steps work."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -165,7 +166,7 @@ def test_the_dockerfile_installs_a_working_entry_point_from_the_files_that_it_co
                 (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / target)
         elif instruction == "RUN":
             command = re.sub(r"^python\b", lambda _: shlex.quote(sys.executable), moved)
-            subprocess.run(command, shell=True, cwd=source, check=True)
+            subprocess.run(command, shell=True, cwd=source, env=os.environ | {"PIP_COMPILE": "0"}, check=True)
         elif instruction == "ENTRYPOINT":
             entry_point = json.loads(moved)
     shutil.rmtree(source)

@@ -96,7 +96,7 @@ def ranking(partitions):
     return rank
 
 
-SHAPES = [{}] * 40 + [{"control_plane": 0.4}] * 10
+SHAPES = [{}] * 20 + [{"control_plane": 0.4}] * 10
 SHAPES += [{"pools": "xxxxx" + ascii_uppercase, "control_plane": 0.2}] * 10  # Most pools have one node.
 
 

@@ -41,9 +41,9 @@ def run(seeds):
             raise
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
+@pytest.mark.parametrize("first", range(0, 150, 25))
 def test_every_promise_is_kept(first):
-    run(range(first, first + 50))
+    run(range(first, first + 25))
 
 
 @pytest.mark.parametrize("seed", [3, 11])

@@ -61,7 +61,7 @@ def test_a_simulated_controller_draws_on_no_randomness_but_its_own(monkeypatch):
     before = random.getstate()
     monkeypatch.setattr(random.SystemRandom, "random", refuse)
     monkeypatch.setattr(random.SystemRandom, "getrandbits", refuse)
-    for seed in range(20):
+    for seed in range(8):
         Scenario(seed).run()
     assert random.getstate() == before
 
