@@ -27,9 +27,8 @@ class SchedulerWatch:
         self._wakeup = Wakeup()
         self._deadline = NEVER
         self._tasks = Tasks()
-        handlers = Handlers(
-            self._store, self._delete, self._report_health, partial(self._maintainer.expect_list, None)
-        )
+        listed = partial(self._maintainer.expect_list, None)
+        handlers = Handlers(self._store, self._delete, self._report_health, listed=listed)
         self._reflector = self._new_reflector(SCHEDULERS, handlers)
         state.set_problem(SCHEDULERS.kind, self._reflector.problem)
         state.changes.subscribe(self._wakeup.notice, SchedulersChanged)
@@ -136,14 +135,20 @@ class SchedulerWatch:
             self._state.leases_read.add(reference)
             self._state.schedulers_changed()
 
-        listing = partial(self._maintainer.expect_list, str(reference))
-        handlers = Handlers[Lease](changed, changed, report_health, listing)
+        listed = partial(self._maintainer.expect_list, str(reference))
+        handlers = Handlers[Lease](changed, changed, report_health, listed=listed)
         return self._new_reflector(LEASES.within(reference.namespace), handlers, named(reference.name))
 
     def _new_reflector(self, resource: Resource[T], handlers: Handlers[T], only: str = "") -> Reflector[T]:
         timeout, environment = self._state.settings.watch_timeout, self._state.environment
         return Reflector(
-            self._client, resource, handlers, timeout, field_selector=only, environment=environment
+            self._client,
+            resource,
+            handlers,
+            timeout,
+            field_selector=only,
+            timely=True,
+            environment=environment,
         )
 
     async def _confirm(self, overdue: list[str]) -> None:

@@ -30,10 +30,15 @@ class Handlers(Generic[T]):
     health: Callable[[], None] = lambda: None  # `Reflector.problem` has changed.
     listing: Callable[[], None] = lambda: None  # A list begins. It will show every write answered so far.
     update: Callable[[T, T], None] | None = None  # None: `add` is told the new version.
+    listed: Callable[[], None] = lambda: None  # A list has arrived, and its objects are told next.
 
 
 class Reflector(Generic[T]):
-    """Follows one resource. An object recreated under its name is reported as a delete and an add."""
+    """Follows one resource. An object recreated under its name is reported as a delete and an add.
+
+    A `timely` one is for heartbeats, where a change is taken to have happened just now. After hearing nothing
+    for `watch_timeout`, because it was cut off or frozen, it lists again and replays no old changes.
+    """
 
     def __init__(
         self,
@@ -43,6 +48,7 @@ class Reflector(Generic[T]):
         watch_timeout: float,
         *,
         field_selector: str = "",
+        timely: bool = False,
         environment: Environment = PRODUCTION,
     ) -> None:
         self._environment = environment
@@ -51,6 +57,7 @@ class Reflector(Generic[T]):
         self._handlers = handlers
         self._watch_timeout = watch_timeout
         self._selector = field_selector
+        self._timely = timely
         self._version: str | None = None  # None: the next step is a list.
         self._listing = f"listing {resource.describe()}"
         self._watching = False
@@ -119,22 +126,30 @@ class Reflector(Generic[T]):
             )
             self._version = None
             self._report(self._listing)
-        if not self._version:
+        if not self._version or self._lapsed():
             self._handlers.listing()
             listing = await self._client.list(self._resource, self._selector)
-            if self.tried and not self.problem:  # The kind has just been installed.
+            if self.tried and not self.problem:  # The kind has just been installed, or we have lapsed.
                 self._report(self._listing)
+            self._handlers.listed()
             await self._replace(listing.items)
-            self._version = listing.version
+            self._version, self._heard_at = listing.version, now()
             del listing  # This frame lives as long as the watch, and must not keep old objects alive.
         async with self._client.watch(
             self._resource, self._version, self._watch_timeout, self._selector
         ) as events:
+            if self._lapsed():
+                return
             self._watching, self._heard_at = True, now()
             self._report(None)
             async for event in events:
+                if self._lapsed():
+                    return
                 self._heard_at = now()
                 self._apply(event)
+
+    def _lapsed(self) -> bool:
+        return self._timely and now() - self._heard_at > self._watch_timeout
 
     def _apply(self, event: WatchEvent[T]) -> None:
         if not is_older(self._version or "", than=event.object.version):

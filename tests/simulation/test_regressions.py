@@ -16,7 +16,7 @@ from tests.controllers.handoff.stage import (
     steps,
 )
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
-from tests.simulation.world import HEARTBEAT_LEASES, NODES, ROSTER, simulated
+from tests.simulation.world import HEARTBEAT_LEASES, NODES, ROSTER, owner_of, simulated
 
 
 def labels(world):
@@ -140,6 +140,32 @@ async def test_an_old_beat_that_only_a_list_shows_gets_a_dead_scheduler_no_nodes
     assert not world.writes(since)
     world.silent.remove("b")
     await world.until(lambda: world.sizes() == {"a": 2, "b": 2}, within=20)
+
+
+@pytest.mark.parametrize("source", ["lease", "status"])
+@pytest.mark.parametrize("absence", ["frozen", "cut off"])
+@simulated(scheduler_timeout=20, watch_timeout=20)
+async def test_old_beats_that_a_watch_brings_after_a_long_gap_get_a_dead_scheduler_no_nodes(
+    world, source, absence
+):
+    world.add_schedulers("a")
+    world.add_schedulers("b", source=source)
+    world.add_nodes(4, owners="ab")
+    replica = world.start()
+    await world.rest()
+
+    replica.freeze() if absence == "frozen" else replica.link.connect(False)
+    await sleep(12)
+    world.silent.add("b")
+    await sleep(300)
+    world.add_nodes(4)
+    since = world.api.version
+    replica.thaw() if absence == "frozen" else replica.link.connect(True)
+    await world.until(lambda: world.sizes() == {"a": 8})
+
+    assert {owner_of(write.after) for write in world.writes(since)} == {"a"}
+    world.silent.remove("b")
+    await world.until(lambda: world.sizes() == {"a": 4, "b": 4}, within=20)
 
 
 @simulated(tolerance=NodeCount.parse("2"))
