@@ -26,9 +26,11 @@ demo: $(VENV)/.demo
 bench: $(VENV)/.demo
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
+# The pip that comes with Python 3.11 takes twice as long to install the rest.
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --upgrade pip
 
 $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[demo]'
