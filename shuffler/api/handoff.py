@@ -30,11 +30,12 @@ class Outcome(StrEnum):
         return self in (Outcome.COMMITTED, Outcome.FORCED)
 
 
-class Handoff(Struct, frozen=True):
+class Handoff(Struct, frozen=True, omit_defaults=True):
     id: Annotated[str, Meta(min_length=1)]
     source: str = msgspec.field(name="from")
     target: str = msgspec.field(name="to")
     phase: Phase
+    pod: str = ""  # If it is a loan, one that it is for.
 
     @classmethod
     def of(cls, node: Node) -> Self | None:

@@ -3,6 +3,7 @@
 OWNER = "godel.bytedance.com/scheduler-name"
 LAST_MOVE = "nodeshuffler.io/last-move"
 PIN = "nodeshuffler.io/pin"
+LOAN = "nodeshuffler.io/loan"
 LABEL = "nodeshuffler.io/scheduler"
 
 HANDOFF = "nodeshuffler.io/handoff"
@@ -11,7 +12,8 @@ REFUSED = "nodeshuffler.io/refused"
 RELEASED = "nodeshuffler.io/released"
 
 ANSWERS = (RESERVED, REFUSED, RELEASED)  # Schedulers write these, and the controller only removes them.
-WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF)
+WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF, LOAN)
 PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS)
 
 PAUSED = "nodeshuffler.io/paused"  # On the leader Lease, not on a node.
+ROUTED_FROM = "nodeshuffler.io/routed-from"  # On a pod: the group that it named.

@@ -63,6 +63,7 @@ class LeaseReference(Struct, frozen=True):
 
 
 MOST_WEIGHT = 10_000
+_SchedulerName = Annotated[str, Meta(min_length=1, max_length=253)]
 
 
 class HandoffMode(StrEnum):
@@ -78,8 +79,10 @@ class SchedulerSpec(Struct, frozen=True, rename="camel"):
     node_selector: LabelSelector | None = None
     lease: LeaseReference | None = None
     label_nodes: bool | None = None
-    scheduler_name: Annotated[str, Meta(min_length=1, max_length=253)] | None = None
+    scheduler_name: _SchedulerName | None = None
     handoff: HandoffMode | None = None
+    group: Annotated[str, Meta(max_length=63, pattern=rf"^{DNS_SUBDOMAIN}\Z")] | None = None
+    adopts: Annotated[tuple[_SchedulerName, ...], Meta(max_length=256)] | None = None
 
     def filled_from(self, defaults: "SchedulerSpec") -> "SchedulerSpec":
         return replace(
@@ -107,6 +110,11 @@ class Scheduler(ApiObject, frozen=True):
     def scheduler_name(self) -> str:
         """What its pods have in `spec.schedulerName`."""
         return self.spec.scheduler_name or self.name
+
+    @property
+    def scheduler_names(self) -> tuple[str, ...]:
+        """That, and the names that it has adopted."""
+        return (self.scheduler_name, *(self.spec.adopts or ()))
 
     @property
     def handoff(self) -> HandoffMode:
@@ -189,6 +197,11 @@ class PartitionStatus(Struct, frozen=True, rename="camel"):
     scheduler_timeout: str = ""
     last_cause: str = ""
     conditions: tuple[Condition, ...] = ()
+    # None outside a group. The last two also while pods are not being watched.
+    lent_nodes: int | None = None
+    borrowed_nodes: int | None = None
+    pending_pods: int | None = None
+    unschedulable_pods: int | None = None
 
 
 class NodePartition(ApiObject, frozen=True):

@@ -4,7 +4,11 @@ from msgspec import Struct
 
 from maintainer import EnqueueReason, Move, Transition
 from shuffler.api.handoff import Outcome
+from shuffler.api.loan import LoanResult
 from shuffler.api.objects import Node
+from shuffler.api.scheduling import Workload
+from shuffler.cluster.lending import Lending
+from shuffler.planning.loans.planner import LoanPlan, PlannedLoan
 from shuffler.planning.review import Review
 
 
@@ -51,6 +55,27 @@ class PolicyChanged(Change, frozen=True):
 
 class PolicyRead(Change, frozen=True):
     accepted: bool
+
+
+class PodWatchChanged(Change, frozen=True):
+    """Pods are watched, or no longer, or `Pods.watching` has changed."""
+
+
+class RoomChanged(Change, frozen=True):
+    """A pod, a volume or what a node offers has changed."""
+
+
+class DemandChanged(Change, frozen=True):
+    """A pod needs a node, or no longer."""
+
+
+class PodPlaced(Change, frozen=True):
+    """A pod that had been marked unschedulable is bound to a node, or nominated for it."""
+
+    workload: Workload
+    node: str
+    bound: bool
+    waited: float
 
 
 # From the controllers
@@ -113,6 +138,20 @@ class WriteEnded(Change, frozen=True):
 
 class HandoffEnded(Change, frozen=True):
     outcome: Outcome
+
+
+class LoansReviewed(Change, frozen=True):
+    lending: Lending
+    plan: LoanPlan
+
+
+class NodeLent(Change, frozen=True):
+    name: str
+    loan: PlannedLoan
+
+
+class LoanJudged(Change, frozen=True):
+    result: LoanResult
 
 
 # After any of these, pending moves may be wrong, and nothing is written until they have been reviewed.

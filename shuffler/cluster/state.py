@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping
 
-from maintainer import EnqueueReason, SchedulerMaintainer
+from maintainer import EnqueueReason, SchedulerMaintainer, SchedulerState
 from shuffler.api.handoff import Handoff
 from shuffler.api.objects import LeaseReference, Node, Pause, Scheduler
 from shuffler.cluster.changes import (
+    MoveChanged,
     NodeChanged,
+    NodeClassChanged,
     NodeUpdated,
     PauseChanged,
     PolicyChanged,
@@ -16,10 +18,12 @@ from shuffler.cluster.changes import (
     TermChanged,
     WatchChanged,
 )
+from shuffler.cluster.loans import Loans
 from shuffler.cluster.machines import Machines
 from shuffler.cluster.moves import MovePhase, Moves
+from shuffler.cluster.pods import Pods
 from shuffler.cluster.status import Eligibility, RebalanceStatus
-from shuffler.planning.rules import must_leave, resumed
+from shuffler.planning.rules import is_of_loan, must_leave, resumed
 from shuffler.policy.source import Policy
 from shuffler.runtime.broadcaster import Broadcaster
 from shuffler.runtime.environment import Environment
@@ -49,6 +53,8 @@ class ClusterState:
             settings.scheduler_timeout, require_heartbeat=settings.require_heartbeat
         )
         self.ledger, self.states = self.maintainer.ledger, self.maintainer.states
+        self.loans = Loans(self.ledger, self.schedulers, self.states, settings.loan_duration, clock)
+        self.pods = Pods()
         self.problem: str | None = None  # Why the cache cannot be trusted.
         self.synced = False  # Every kind has been listed once.
         self._problems: dict[str, str | None] = {}
@@ -61,6 +67,10 @@ class ClusterState:
         self.scores: dict[str, Mapping[str, int]] = {}  # By node, then by scheduler.
         self.rebalance = RebalanceStatus()
         self.moves = Moves(self.ledger, self.changes)
+
+        # Before any other subscriber, who must find the homes up to date.
+        self.changes.subscribe(self._recheck_loans, SchedulersChanged, TermChanged)
+        self.changes.subscribe(lambda change: self.loans.recheck(change.name), NodeClassChanged)
 
     @property
     def may_act(self) -> bool:
@@ -80,14 +90,25 @@ class ClusterState:
         )
 
     def must_leave(self, name: str) -> EnqueueReason | None:
-        return must_leave(self.ledger.group(name), self.ledger.owner(name), self.states)
+        owner = self.ledger.owner(name)
+        reason = must_leave(self.ledger.group(name), owner, self.states)
+        if (
+            not reason
+            and self.loans.outside_group(name)
+            and self.states[owner or ""] is SchedulerState.ACTIVE
+        ):
+            return EnqueueReason.LOAN_ENDED
+        return reason
 
     def observe_node(self, node: Node) -> None:
         """From a watch or a list. A new version and nothing else, as after a status update, is no change."""
         old = self.machines.cached(node)
         if self.machines.observe(node):
             if old and node.name in self.ledger:
-                self.changes.emit(NodeUpdated(old, node, self.ledger.destination(node.name)))
+                move = self.ledger.moves.get(node.name)
+                self.changes.emit(
+                    NodeUpdated(old, node, move.target if move else self.ledger.owner(node.name))
+                )
             self._node_changed(node.name)
 
     def observe_reply(self, cached: Node, stored: Node | None) -> None:
@@ -110,10 +131,18 @@ class ClusterState:
         else:
             self.maintainer.delete_node(name, now())
             self.scores.pop(name, None)
+        self.loans.observe(name, machine.primary if machine else None)
         refused = self.moves.observe(name, Handoff.of(machine.primary) if machine else None)
         surprising = expected != ((ledger.destination(name),) if machine else ())
         self.changes.emit(NodeChanged(name, off_plan=refused or surprising))
         self.emit_transitions()
+
+    def _recheck_loans(self, _: object) -> None:
+        """No plan sees a borrower, so this is what queues the nodes that it must give back."""
+        for name in self.loans.stored:
+            self.loans.recheck(name)
+            if self.term and (name not in self.ledger.homes or self.must_leave(name)):
+                self.changes.emit(MoveChanged(name))
 
     def emit_transitions(self) -> None:
         """Call after telling the maintainer anything."""
@@ -144,10 +173,13 @@ class ClusterState:
         self.changes.emit(PolicyChanged())
 
     def set_term(self, term: int) -> None:
-        """A new leader takes over the handoffs that the nodes show. Its first plan may call them off."""
+        """A new leader takes over the handoffs that the nodes show. Its first plan may call them off.
+
+        Those of loans are aborted, since it has yet to read the pods.
+        """
         was_leading, self.term = bool(self.term), term
         for name, handoff in self.moves.restart().items():
-            if term:
+            if term and not is_of_loan(handoff, self.ledger.homes.get(name)):
                 self.moves.set(name, resumed(handoff, self.must_leave(name), UNFINISHED))
                 self.moves.update(name, phase=MovePhase.WRITING)
         self.changes.emit(TermChanged(was_leading))

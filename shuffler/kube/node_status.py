@@ -1,21 +1,13 @@
 """A Node or NMNode read with its status, for the pools `capacity` and `schedulable`."""
 
-import re
-
 import msgspec
 from msgspec import Struct
 
 from shuffler.api.objects import Kind, Node
 from shuffler.kube import wire
+from shuffler.kube.quantity import thousandths
 from shuffler.runtime.cache import Cache
 
-_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]+)?)(m|k|[MGTPE]|[KMGTPE]i)?")
-_FACTORS: dict[str, float] = {
-    "": 1,
-    "m": 1e-3,
-    **{unit: 1000**power for power, unit in enumerate("kMGTPE", 1)},
-    **{f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)},
-}
 _sizes = Cache[object, str](2**20)  # By capacity.
 
 
@@ -59,15 +51,8 @@ def _size(capacity: tuple[tuple[str, str | int], ...]) -> str:
 
     Memory is rounded to whole GiB, because equal machines report slightly different amounts.
     """
-    amounts = {name: _amount(str(quantity)) for name, quantity in sorted(capacity)}
+    amounts = {name: thousandths(quantity) / 1000 for name, quantity in sorted(capacity)}
     parts = [f"cpu={amounts.get('cpu', 0):g}", f"memory={amounts.get('memory', 0) / 2**30:.0f}Gi"]
     return ",".join(
         parts + [f"{name}={amount:g}" for name, amount in amounts.items() if "/" in name and amount]
     )
-
-
-def _amount(quantity: str) -> float:
-    try:
-        return float(match[1]) * _FACTORS[match[2] or ""] if (match := _QUANTITY.fullmatch(quantity)) else 0
-    except ValueError:
-        return 0

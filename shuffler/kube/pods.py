@@ -1,6 +1,6 @@
 """Pods, cut down to what tells whether a scheduler may yet bind them, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +12,7 @@ from shuffler.kube.resources import Resource
 
 class Pod(ApiObject, frozen=True, gc=False):
     namespace: str = ""
+    scheduler_name: str = ""
     waiting: bool = False  # Unbound, and neither gated, terminating nor finished.
     # How the last failed attempt to schedule it ended. A pod keeps the mark during its next attempt.
     unschedulable: bool = False
@@ -22,7 +23,7 @@ class Pod(ApiObject, frozen=True, gc=False):
     resource_claims: tuple[str | None, ...] = ()  # None: it has yet to be made from its template.
 
 
-class _Volume(Struct, rename="camel"):
+class Volume(Struct, rename="camel"):
     class Claim(Struct, rename="camel"):
         claim_name: str = ""
 
@@ -41,22 +42,26 @@ class _ResourceClaim(Struct, rename="camel"):
 
 class _Spec(Struct, rename="camel"):
     node_name: str = ""
+    scheduler_name: str = ""
     scheduling_gates: list[msgspec.Raw] | None = None
-    volumes: list[_Volume] | None = None
+    volumes: list[Volume] | None = None
     resource_claims: list[_ResourceClaim] | None = None
     scheduling_group: dict[str, msgspec.Raw] | None = None
     workload_ref: dict[str, msgspec.Raw] | None = None  # The same, in Kubernetes 1.35.
 
 
-class _Condition(Struct, gc=False):
+class PodCondition(Struct, frozen=True, gc=False):
     type: str = ""
     status: str = ""
     reason: str = ""
 
 
+UNSCHEDULABLE = PodCondition("PodScheduled", "False", "Unschedulable")
+
+
 class _Status(Struct, rename="camel"):
     phase: str = ""
-    conditions: list[_Condition] | None = None
+    conditions: list[PodCondition] | None = None
     nominated_node_name: str = ""
     resource_claim_statuses: list[_ResourceClaim] | None = None
 
@@ -75,22 +80,23 @@ def _to_pod(body: _Body) -> Pod:
         metadata.uid,
         metadata.resource_version,
         namespace=metadata.namespace,
+        scheduler_name=spec.scheduler_name,
         waiting=not (spec.node_name or spec.scheduling_gates or over),
-        unschedulable=_Condition("PodScheduled", "False", "Unschedulable") in conditions,
-        scheduler_error=_Condition("PodScheduled", "False", "SchedulerError") in conditions,
+        unschedulable=UNSCHEDULABLE in conditions,
+        scheduler_error=PodCondition("PodScheduled", "False", "SchedulerError") in conditions,
         nominated_node=status.nominated_node_name,
         in_pod_group=bool(spec.scheduling_group or spec.workload_ref),
-        volume_claims=tuple(_volume_claims(body)),
+        volume_claims=tuple(volume_claims(metadata.name, spec.volumes or ())),
         resource_claims=tuple(_resource_claims(body)),
     )
 
 
-def _volume_claims(body: _Body) -> Iterator[str]:
-    for volume in body.spec.volumes or ():
+def volume_claims(pod: str, volumes: Iterable[Volume]) -> Iterator[str]:
+    for volume in volumes:
         if volume.persistent_volume_claim:
             yield volume.persistent_volume_claim.claim_name
         elif volume.ephemeral is not None:
-            yield f"{body.metadata.name}-{volume.name}"
+            yield f"{pod}-{volume.name}"
 
 
 def _resource_claims(body: _Body) -> Iterator[str | None]:

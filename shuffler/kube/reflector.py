@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Generic
 
 from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, WatchEvent, busy_delay
-from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, UnreachableError
+from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, StatusError, UnreachableError
 from shuffler.kube.resources import Resource, T
 from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.logs import Log
@@ -65,6 +66,7 @@ class Reflector(Generic[T]):
         self._tasks = Tasks()
         self.objects: dict[str, T] = {}
         self.problem: str | None = self._listing  # Why `objects` may be out of date.
+        self.forbidden = False  # The last failure was for want of a right.
         self.tried = False  # The first attempt to list and watch has ended, well or badly.
 
     @property
@@ -112,6 +114,7 @@ class Reflector(Generic[T]):
                     self._report(self._listing)
                 elif failures > 1 or not self._watching:  # A broken watch that resumes has lost nothing.
                     advice = f"; {_IF_UNREACHABLE}" if isinstance(error, UnreachableError) else ""
+                    self.forbidden = isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN
                     self._report(f"{error}{advice}")
             await asyncio.sleep(max(delay, 0))
 

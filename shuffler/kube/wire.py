@@ -72,8 +72,8 @@ def identity(metadata: Metadata) -> Identity:
         "name": metadata.name,
         "uid": metadata.uid,
         "version": metadata.resource_version,
-        "labels": _shared(metadata.labels),
-        "annotations": _shared(metadata.annotations),
+        "labels": shared(metadata.labels),
+        "annotations": shared(metadata.annotations),
     }
 
 
@@ -87,7 +87,7 @@ class _OneCopy(Cache[str, str]):
 _one_copy = _OneCopy(most_bytes=2**20)
 
 
-def _shared(pairs: dict[str, str] | None) -> dict[str, str]:
+def shared(pairs: dict[str, str] | None) -> dict[str, str]:
     """Nodes repeat each other's labels and annotations, so keep one copy of each string."""
     return {_one_copy[key]: _one_copy[value] for key, value in pairs.items()} if pairs else {}
 

@@ -1,4 +1,4 @@
-"""Events on Schedulers, for `kubectl describe`. They are best effort, and never hold up the work."""
+"""Events on Schedulers and pods, for `kubectl describe`. They are best effort, and never hold up the work."""
 
 import asyncio
 from collections import Counter
@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from maintainer import SchedulerState
-from shuffler.cluster.changes import MovesPlanned, SchedulersChanged
+from shuffler.cluster.changes import MovesPlanned, NodeLent, SchedulersChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.errors import KubeError
-from shuffler.kube.resources import EVENTS, SCHEDULERS
+from shuffler.kube.pods import PODS
+from shuffler.kube.resources import EVENTS, SCHEDULERS, Resource
 from shuffler.kube.wire import format_time
 from shuffler.runtime.logs import Log
 
@@ -28,6 +29,7 @@ class Events:
         self._backlog: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_BACKLOG)
         state.changes.subscribe(self._states_changed, SchedulersChanged)
         state.changes.subscribe(self._planned, MovesPlanned)
+        state.changes.subscribe(self._lent, NodeLent)
 
     def _states_changed(self, change: SchedulersChanged) -> None:
         for transition in change.transitions if self._state.term else ():
@@ -43,28 +45,39 @@ class Events:
             message = f"Nodes to gain: {gains[name]}, to lose: {losses[name]}. Cause: {cause}"
             self._record(name, "Rebalancing", message, normal=True)
 
+    def _lent(self, change: NodeLent) -> None:
+        home, borrower = self._state.ledger.homes.get(change.name), change.loan.borrower
+        how = f"is lent to {borrower} by {home}" if home else f"is back with {borrower}"
+        message = f"Node {change.name} {how}. The pod is to be retried in its scheduler's next sweep."
+        for each in change.loan.pods:
+            # Half of the backlog is kept for the Schedulers.
+            if (pod := self._state.pods.pending.get(each.pod)) and self._backlog.qsize() < _BACKLOG / 2:
+                namespace, name = each.pod.split("/")
+                self._add(PODS.within(namespace), name, pod.uid, "NodeLent", message, normal=True)
+
     async def run(self) -> None:
         while True:
             event = await self._backlog.get()
+            events = EVENTS.within(event["involvedObject"].get("namespace", EVENTS.namespace))
             try:
                 await retry_when_busy(
-                    partial(self._client.create, EVENTS, event), self._state.environment.random
+                    partial(self._client.create, events, event), self._state.environment.random
                 )
             except KubeError as error:
                 log.recurring("Cannot record an Event", problem=str(error))
 
     def _record(self, name: str, reason: str, message: str, *, normal: bool) -> None:
-        if (scheduler := self._state.schedulers.get(name)) is None:
-            return
+        if scheduler := self._state.schedulers.get(name):
+            self._add(SCHEDULERS, name, scheduler.uid, reason, message, normal=normal)
+
+    def _add(
+        self, of: Resource[Any], name: str, uid: str, reason: str, message: str, *, normal: bool
+    ) -> None:
         time = format_time(self._state.clock())
         event = {
             "metadata": {"name": f"{name[:200].rstrip('.-')}.{self._state.environment.new_id()}"},
-            "involvedObject": {
-                "apiVersion": SCHEDULERS.api_version,
-                "kind": SCHEDULERS.kind,
-                "name": name,
-                "uid": scheduler.uid,
-            },
+            "involvedObject": {"apiVersion": of.api_version, "kind": of.kind, "name": name, "uid": uid}
+            | ({"namespace": of.namespace} if of.namespace else {}),
             "type": "Normal" if normal else "Warning",
             "reason": reason,
             "message": message[:_LONGEST_MESSAGE],

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 
 from maintainer import SchedulerState
 from shuffler.api.objects import WRITES_REJECTED, Condition, NodePartition, PartitionStatus
-from shuffler.cluster.changes import MoveChanged, NodeChanged, Reviewed, SchedulersChanged
+from shuffler.cluster.changes import (
+    LoansReviewed,
+    MoveChanged,
+    NodeChanged,
+    PodWatchChanged,
+    Reviewed,
+    SchedulersChanged,
+)
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
@@ -26,7 +33,10 @@ from shuffler.units import format_duration
 
 log = Log(__name__)
 
+_POD_COUNTS = ("pending_pods", "unschedulable_pods")
+_COUNTS = ("nodes", "target_nodes", "lent_nodes", "borrowed_nodes", *_POD_COUNTS)
 _REST = 0.25  # After a pass.
+_POD_COUNTS_REST = 5.0  # They change all the time in a busy cluster.
 _MOST_WRITES = 10  # In a pass, so that a new Scheduler never waits behind all the others.
 
 
@@ -77,6 +87,7 @@ class PartitionPublisher:
         handlers = Handlers[NodePartition](notice, notice, notice)
         self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
         state.changes.subscribe(notice, NodeChanged, MoveChanged, SchedulersChanged, Reviewed)
+        state.changes.subscribe(notice, LoansReviewed, PodWatchChanged)
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._keep_publishing)
@@ -99,9 +110,9 @@ class PartitionPublisher:
             stored = self._reflector.objects.get(name)
             status = self._status(wanted[name], summary, stored) if name in wanted else None
             if not (stored and stored.status == status) and not attempt.stands(stored, status):
-                outdated.append(
-                    (_only_counts_differ(stored, status), attempt.not_before, name, stored, status)
-                )
+                rest = _POD_COUNTS_REST if _differ_only_in(_POD_COUNTS, stored, status) else 0
+                only_counts = _differ_only_in(_COUNTS, stored, status)
+                outdated.append((only_counts, attempt.not_before + rest, name, stored, status))
         due = sorted(entry for entry in outdated if entry[1] <= now())
         for only_counts, _, name, stored, status in due[:_MOST_WRITES]:
             if not self._summary():
@@ -109,7 +120,7 @@ class PartitionPublisher:
             await self._try_write(name, stored, status)
             if only_counts and summary.imbalance:
                 break  # They are out of date again at once, and node writes come first.
-        return min((self._attempts[entry[2]].not_before for entry in outdated), default=NEVER)
+        return min((max(at, self._attempts[name].not_before) for _, at, name, *_ in outdated), default=NEVER)
 
     async def _try_write(
         self, name: str, stored: NodePartition | None, status: PartitionStatus | None
@@ -129,15 +140,24 @@ class PartitionPublisher:
         self, partition: Partition, summary: Summary, stored: NodePartition | None
     ) -> PartitionStatus:
         before = stored.status if stored else PartitionStatus()
-        condition = balanced(partition, summary)
-        since = next((c.last_transition_time for c in before.conditions if c.status == condition.status), "")
+        name, loans, time = partition.name, summary.loans, format_time(self._state.clock())
+        conditions = [balanced(partition, summary), loans.ready if name in loans.members else None]
+        since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
+        pending = loans.pending.get(name) if name in loans.members else None
         return PartitionStatus(
             state=partition.state,
             nodes=partition.nodes,
             target_nodes=partition.target,
             scheduler_timeout=format_duration(self._state.settings.scheduler_timeout),
             last_cause=summary.causes.get(partition.name, before.last_cause),
-            conditions=(replace(condition, last_transition_time=since or format_time(self._state.clock())),),
+            conditions=tuple(
+                replace(each, last_transition_time=since.get((each.type, each.status)) or time)
+                for each in filter(None, conditions)
+            ),
+            lent_nodes=loans.lent.get(name),
+            borrowed_nodes=loans.borrowed.get(name),
+            pending_pods=pending.states.total() if pending else None,
+            unschedulable_pods=pending.unschedulable if pending else None,
         )
 
     async def _write(
@@ -152,7 +172,9 @@ class PartitionPublisher:
         return stored.version, (await self._client.patch(NODE_PARTITIONS, name, patch, "status")).version
 
 
-def _only_counts_differ(stored: NodePartition | None, status: PartitionStatus | None) -> bool:
+def _differ_only_in(
+    fields: tuple[str, ...], stored: NodePartition | None, status: PartitionStatus | None
+) -> bool:
     if stored is None or status is None:
         return False
-    return replace(stored.status, nodes=status.nodes, target_nodes=status.target_nodes) == status
+    return replace(stored.status, **{field: getattr(status, field) for field in fields}) == status

@@ -36,7 +36,7 @@ class Progress:
     def _changed(self, change: changes.Change) -> None:
         if isinstance(change, changes.TermChanged):
             self.targets, self._changed_at = None, None
-            self._moved = self.carrying_out = bool(self._state.ledger.moves)
+            self._moved = self.carrying_out = bool(self._state.ledger.moves_of_shares)
         self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
         if self._changed_at is None:
             self._changed_at = now()
@@ -67,7 +67,7 @@ class Progress:
             log.warning(_UNPLACEABLE, nodes=self.unplaceable, why=why)
 
     def _check_converged(self, _: changes.Change) -> None:
-        if self._state.ledger.moves:
+        if self._state.ledger.moves_of_shares:
             return
         self.carrying_out = False
         if self._state.rebalance.moves_valid and not self._state.rebalance.cause:

@@ -7,6 +7,7 @@ from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.reporting.events import Events
 from shuffler.reporting.history import History
+from shuffler.reporting.loans import LoanReport
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.progress import Progress
@@ -24,6 +25,7 @@ class Reporter:
         self._metrics = metrics
         self.progress = Progress(state, metrics)
         self.history = History(state)
+        self.loans = LoanReport(state)
         self._events = Events(state, client)
         self._publisher = PartitionPublisher(state, client, self._summary_once_planned)
         metrics.follow(self.summary, lambda: now() < state.leading_until and not state.settings.dry_run)
@@ -31,7 +33,9 @@ class Reporter:
         self._count(changes.PolicyChanged())
         state.changes.subscribe(self._log_transitions, changes.SchedulersChanged)
         counted = changes.WriteEnded, changes.HandoffEnded, changes.PauseChanged, changes.PolicyRead
-        state.changes.subscribe(self._count, *counted, changes.PolicyChanged)
+        state.changes.subscribe(
+            self._count, *counted, changes.PolicyChanged, changes.LoanJudged, changes.PodPlaced
+        )
 
     async def run(self) -> None:
         if not self._state.settings.dry_run:
@@ -42,7 +46,7 @@ class Reporter:
         state, progress = self._state, self.progress
         if not state.may_act:
             return None
-        sizes, pending = state.ledger.sizes, len(state.ledger.moves) + progress.deferred
+        sizes, pending = state.ledger.sizes, state.ledger.moves_of_shares + progress.deferred
         pending += sum(name not in state.ledger.moves for name in decisions.stranded(state))
         return replace(
             summarize(
@@ -55,6 +59,7 @@ class Reporter:
             causes=progress.causes,
             rejections=describe_rejections(state.moves.rejections),
             refusal=progress.refusal,
+            loans=self.loans.summary(),
         )
 
     def _summary_once_planned(self) -> Summary | None:
@@ -70,6 +75,11 @@ class Reporter:
                 self._metrics.count_move(reason, result)
             case changes.HandoffEnded(outcome):
                 self._metrics.count_handoff(outcome)
+            case changes.LoanJudged(result):
+                self._metrics.count_loan(result)
+            case changes.PodPlaced(node=node, bound=True, waited=waited):
+                if node in self._state.ledger.homes or node in self._state.loans.arrivals:
+                    self._metrics.loan_wait.observe(waited)
             case changes.PauseChanged():
                 self._metrics.paused.set(self._state.pause is not None)
             case changes.PolicyRead(accepted):

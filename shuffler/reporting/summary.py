@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from maintainer import SchedulerState
 from shuffler.cluster.moves import Rejection
+from shuffler.reporting.loans import LoanSummary
 
 _MOST_NAMED = 10
 
@@ -32,6 +33,7 @@ class Summary:
     causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
     rejections: str | None = None  # The nodes that cannot be written, and why.
     refusal: str | None = None  # Why no exact plan can be made.
+    loans: LoanSummary = field(default_factory=LoanSummary)
 
 
 def describe_rejections(rejections: Mapping[str, Rejection]) -> str | None:

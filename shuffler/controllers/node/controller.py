@@ -12,7 +12,7 @@ from shuffler.controllers.node.permits import Permits
 from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
 from shuffler.controllers.node.rejections import Rejections
 from shuffler.controllers.node.worker import NEXT_REVIEW, Worker
-from shuffler.controllers.node.writer import Writer
+from shuffler.controllers.node.writer import Writer, has_void_loan
 from shuffler.kube.client import Client
 from shuffler.runtime.retry import Failure, Waitlist
 from shuffler.runtime.supervision import run_all
@@ -98,9 +98,8 @@ class NodeController:
             reason: EnqueueReason | None = EnqueueReason.NO_SCHEDULER_NAME
         else:
             reason = record.move.reason if record.move else state.must_leave(node.name)
-        if not reason and (
-            machine.disagreeing() or mislabelled(state, node) or keys.HANDOFF in node.annotations
-        ):
+        leftovers = keys.HANDOFF in node.annotations or has_void_loan(state, node)
+        if not reason and (leftovers or machine.disagreeing() or mislabelled(state, node)):
             reason = EnqueueReason.ANNOTATION_MISMATCH
         had_its_turn = bool(record.handoff or record.permitted or record.denial)
         failing = record.keeps_failing(Failure.ERROR, Failure.REJECTED)

@@ -8,6 +8,7 @@ import msgspec
 from maintainer import EnqueueReason, Move
 from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
+from shuffler.cluster import decisions
 from shuffler.cluster.changes import Moved, WriteEnded
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.state import ClusterState
@@ -69,6 +70,9 @@ class Writer:
 
     async def repair(self, name: str) -> None:
         machines = self._state.machines
+        if (node := machines.primary(name)) and has_void_loan(self._state, node):
+            await self._patch(node, {keys.LOAN: None}, node.labels.get(keys.LABEL), _MISMATCH)
+            self._count(_MISMATCH, "success")
         if name in machines.disagreeing and (machine := machines.get(name)) and machine.primary.owner:
             await self._confirm(machine)
             await self._align_followers(name)
@@ -78,6 +82,8 @@ class Writer:
         time = format_time(self._state.clock())
         record = {"from": node.owner or "", "reason": move.reason, "cause": move.cause, "time": time}
         owner = {**_without_handoff(node), keys.OWNER: move.target}
+        if (loan := decisions.loan_after(self._state, node.name, move)) or keys.LOAN in node.annotations:
+            owner[keys.LOAN] = loan.encode() if loan else None
         patch = partial(self._patch, node, label=label, reason=move.reason, dry_run=dry_run)
         try:
             await patch(owner | {keys.LAST_MOVE: msgspec.json.encode(record).decode()})
@@ -145,6 +151,11 @@ class Writer:
 
     def _count(self, reason: EnqueueReason, result: str) -> None:
         self._state.changes.emit(WriteEnded(reason, result))
+
+
+def has_void_loan(state: ClusterState, node: Node) -> bool:
+    """Garbage, or a loan that has been forgotten."""
+    return keys.LOAN in node.annotations and node.name not in state.ledger.homes
 
 
 def _without_handoff(node: Node) -> dict[str, str | None]:

@@ -248,6 +248,7 @@ class RebalanceController:
             elif self._overtaken((ledger.group(name), move.target), planned):
                 decisions.place(state, name)
             elif ledger.group(name).allows(move.target):
+                state.loans.forget(name)  # Lent nodes are picked last, so the plan cannot do without it.
                 state.moves.set(name, decisions.detour(state, name, move))
         self._nodes_changed |= not self._status.replanning  # No review has seen what the workers placed.
         state.changes.emit(changes.MovesPlanned(verdict))
@@ -266,6 +267,7 @@ class RebalanceController:
         async for name in state.environment.in_batches(list(state.ledger.moves)):
             record = state.moves[name]
             stands = record.under_way and not (withdraw and record.phase is MovePhase.OFFERED)
+            stands |= bool(record.move and record.move.reason.of_loan)  # No plan sees it.
             if record.refused_by is not None and not (record.handoff or state.must_leave(name)):
                 stands = False  # It is only being retried, and another node is to move in its place.
             if (move := record.move) and not (stands and decisions.still_good(state, name, move)):

@@ -26,10 +26,11 @@ class Budget:
     def allows(self, node: Node) -> bool:
         return node.name in self._slots or self._spare(node.owner) > 0
 
-    def wait(self, node: Node) -> Wait:
+    def wait(self, node: Node, *, urgent: bool) -> Wait:
+        """A node that pods wait for is `urgent`, and goes before the others."""
         self._wanted[node.owner] = None
         self._wakeup.set()
-        return Wait(_slot_of(node.owner))
+        return Wait(_slot_of(node.owner, urgent=urgent))
 
     def take(self, node: Node) -> bool:
         """False if the node holds a slot already."""
@@ -53,8 +54,11 @@ class Budget:
                 if taken_at < overdue and name not in self._state.ledger.moves:
                     self.give_back(name)  # Its write got no answer, and no watch has shown it by now.
             for owner in list(self._wanted):
-                self._waitlist.wake(_slot_of(owner), max(self._spare(owner), 0))
-                if not self._waitlist.waiting(_slot_of(owner), 1):
+                spare, lanes = max(self._spare(owner), 0), [_slot_of(owner, urgent=u) for u in (True, False)]
+                for lane in lanes:
+                    spare -= (woken := len(self._waitlist.waiting(lane, spare)))
+                    self._waitlist.wake(lane, woken)
+                if not any(self._waitlist.waiting(lane, 1) for lane in lanes):
                     del self._wanted[owner]
 
     def _spare(self, owner: str | None) -> int:
@@ -70,5 +74,5 @@ class Budget:
             self.give_back(change.name)
 
 
-def _slot_of(owner: str | None) -> str:
-    return f"a slot of {owner}"
+def _slot_of(owner: str | None, *, urgent: bool) -> str:
+    return f"{'the next' if urgent else 'a'} slot of {owner}"

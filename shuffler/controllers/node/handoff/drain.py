@@ -95,6 +95,10 @@ class Drains:
     def _scheduler_name(self, node: Node) -> str:
         return self._state.schedulers[node.owner or ""].scheduler_name
 
+    def _with_adopted(self, name: str) -> list[str]:
+        serving = (each for each in self._state.schedulers.values() if each.scheduler_name == name)
+        return sorted({name}.union(*(each.scheduler_names for each in serving)))
+
     def _present(self, name: str) -> _Drain:
         record = self._state.moves[name]
         return _Drain(record.handoff, record.since)
@@ -139,7 +143,7 @@ class Drains:
         asked_at = now()
         try:
             async with asyncio.timeout(REQUEST_TIMEOUT):  # For all pages and retries together.
-                holds = await _read_holds(self._client, poll.scheduler_name)
+                holds = await _read_holds(self._client, self._with_adopted(poll.scheduler_name))
         except (KubeError, TimeoutError) as error:
             problem = str(error) or f"no whole answer within {REQUEST_TIMEOUT:.0f}s"
             log.recurring("Cannot read pods for a drain", scheduler=poll.scheduler_name, problem=problem)
@@ -173,10 +177,13 @@ class Drains:
             tell("A pod may be holding a node, so the drain is given up", pod=hold.pod, why=hold.doubt)
 
 
-async def _read_holds(client: Client, scheduler_name: str) -> Mapping[str, Hold]:
+async def _read_holds(client: Client, scheduler_names: list[str]) -> Mapping[str, Hold]:
     """By UID. Claims are read only if a waiting pod has one."""
-    selector = f"{field_is('spec.schedulerName', scheduler_name)},{field_is('spec.nodeName', '')}"
-    pods = [pod for pod in (await client.list(PODS, selector)).items if pod.waiting]
+    selector = field_is("spec.nodeName", "")
+    if len(scheduler_names) == 1:  # A field selector has no "or".
+        selector = f"{field_is('spec.schedulerName', scheduler_names[0])},{selector}"
+    unbound = (await client.list(PODS, selector)).items
+    pods = [pod for pod in unbound if pod.waiting and pod.scheduler_name in scheduler_names]
     claims = Claims(
         await _or_none(list_volume_claims(client, {p.namespace for p in pods if p.volume_claims})),
         await _or_none(list_resource_claims(client, {p.namespace for p in pods if any(p.resource_claims)})),

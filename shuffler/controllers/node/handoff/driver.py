@@ -1,9 +1,11 @@
 """Carries out one step of a node's move: asks the state machine, and writes what it says."""
 
+from msgspec.structs import replace
+
 from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Outcome, Phase
-from shuffler.api.objects import HandoffMode, Kind, Node
+from shuffler.api.objects import HandoffMode, Kind, Node, Scheduler
 from shuffler.cluster import decisions
 from shuffler.cluster.changes import HandoffEnded
 from shuffler.cluster.machines import Machine
@@ -17,6 +19,7 @@ from shuffler.controllers.node.labels import label_for
 from shuffler.controllers.node.writer import OutdatedError, Writer
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
+from shuffler.planning.loans.planner import PlannedLoan
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
 from shuffler.runtime.supervision import run_all
@@ -25,6 +28,7 @@ from shuffler.runtime.timing import now
 log = Log(__name__)
 
 _AGREEMENT = "a scheduler that is backing off to agree"
+_NEXT_LOAN_PLAN = 0.5
 
 
 class HandoffDriver:
@@ -50,17 +54,21 @@ class HandoffDriver:
                 result = await self._keep(machine, move)
             case Outcome.TIMEOUT if moves[node.name].handoff is None:
                 self._state.changes.emit(HandoffEnded(Outcome.TIMEOUT))
+                if move.reason.of_loan and not self._state.must_leave(node.name):
+                    decisions.refused(self._state, node.name)
                 result = _retry(node.name, f"the pods of {node.owner} cannot be read")
             case Outcome() as outcome:
                 result = await self._end(machine, move, outcome)
             case Phase() as phase:
                 result = await self._enter(node, move, phase)
             case Awaiting.BUDGET:
-                result = self._budget.wait(node)
+                result = self._budget.wait(node, urgent=move.reason is EnqueueReason.POD_UNSCHEDULABLE)
             case Awaiting.PODS:
                 result = self._drains.ask(node)
             case Awaiting.DRAIN:
                 result = self._drains.wait(node)
+            case Awaiting.DEMAND:
+                result = Wait(until=now() + _NEXT_LOAN_PLAN)
             case Awaiting.ANSWER:
                 result = Wait(until=moves[node.name].since + self._state.settings.handoff_timeout)
         moves.end_write(node.name)
@@ -75,20 +83,32 @@ class HandoffDriver:
         budget = not live or self._budget.allows(node)
         before_drain = modes[0] is HandoffMode.DRAIN and not record.releasing
         pods = self._drains.answer(node) if before_drain else Pods.CLEAR
+        if live and self._is_held(node, schedulers[source]):
+            pods = Pods.HOLDING
+        lends = move.reason is EnqueueReason.POD_UNSCHEDULABLE
+        needed = not lends or decisions.pod_to_lend_for(self._state, node.name) is not None
+        situation = Situation(*modes, budget=budget, pods=pods, of_loan=move.reason.of_loan, needed=needed)
         if (handoff := record.handoff) is None:
-            return Situation(*modes, budget=budget, pods=pods)
-        return Situation(
-            *modes,
-            handoff.phase,
+            return situation
+        return replace(
+            situation,
+            phase=handoff.phase,
             wanted=handoff.target == move.target and source_state is not SchedulerState.UNKNOWN,
             reserved=handoff.answered(node, keys.RESERVED),
             refused=handoff.answered(node, keys.REFUSED),
             released=handoff.answered(node, keys.RELEASED),
             drained=record.drained,
             timed_out=now() >= record.since + self._state.settings.handoff_timeout,
-            budget=budget,
-            pods=pods,
         )
+
+    def _is_held(self, node: Node, owner: Scheduler) -> bool:
+        """A member's pods are watched, so this holds whatever its mode."""
+        pods = self._state.pods
+        if pod := owner.spec.group and pods.current and pods.holder(node.name, owner.scheduler_names):
+            log.recurring(
+                "A pod holds a node, so the node stays", node=node.name, scheduler=owner.name, pod=pod
+            )
+        return bool(pod)
 
     async def _enter(self, node: Node, move: Move, phase: Phase) -> Result:
         source, offer = node.owner or "", self._state.moves[node.name].handoff
@@ -99,11 +119,15 @@ class HandoffDriver:
             await self._writer.check_move(node, move, label_for(self._state, node, move.target))
             self._state.moves.update(node.name, needs_dry_run=False)
             return Wait(until=now())  # The budget, and all else, may have changed meanwhile.
-        elif held_back := self._hold_back(node.name, phase, source, move.target):
+        elif held_back := self._hold_back(node.name, phase, source, move):
             return held_back
         # A slot that is held already is for an earlier write, which may have landed whatever this one does.
         taken = phase is Phase.RELEASING and self._budget.take(node)
-        handoff = Handoff(offer.id if offer else self._state.environment.new_id(), source, move.target, phase)
+        handoff_id, loan = (
+            offer.id if offer else self._state.environment.new_id(),
+            self._loan(node.name, move),
+        )
+        handoff = Handoff(handoff_id, source, move.target, phase, loan.pods[0].pod if loan else "")
         label = label_for(self._state, node, source) if phase is Phase.OFFERED else None
         try:
             await self._writer.set_handoff(node, handoff.encode(), label, move.reason)
@@ -113,14 +137,19 @@ class HandoffDriver:
             raise
         return Done()
 
-    def _hold_back(self, name: str, first: Phase, source: str, target: str) -> Wait | Retry | None:
+    def _loan(self, name: str, move: Move) -> PlannedLoan | None:
+        return self._state.loans.planned.get(name) if move.reason is EnqueueReason.POD_UNSCHEDULABLE else None
+
+    def _hold_back(self, name: str, first: Phase, source: str, move: Move) -> Wait | Retry | None:
         """No handoff begins while a scheduler that it would have to ask is backing off."""
+        target = move.target
         asked = {Phase.RELEASING: source} | ({Phase.OFFERED: target} if first is Phase.OFFERED else {})
         for phase, scheduler in asked.items():
             if (next_try := self._backoffs[phase].next_try(scheduler)) > now():
-                if scheduler == target and self._state.must_leave(name):
+                # Another target may do, or another lender.
+                if self._state.must_leave(name) if scheduler == target else self._loan(name, move):
                     decisions.refused(self._state, name)
-                if self._state.ledger.destination(name) == target:
+                if (present := self._state.ledger.moves.get(name)) and present.target == target:
                     return Wait(_AGREEMENT, next_try)
                 return _retry(name, f"{scheduler} keeps refusing or ignoring handoffs")
         for phase, scheduler in asked.items():

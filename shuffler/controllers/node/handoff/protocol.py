@@ -20,11 +20,12 @@ class Awaiting(Enum):
     ANSWER = auto()
     PODS = auto()  # The old owner's, to be read.
     DRAIN = auto()
+    DEMAND = auto()  # The pods of a loan have gone or no longer fit. The next plan keeps it or calls it off.
     BUDGET = auto()  # Too much of the old owner's partition is Releasing already.
 
 
 class Pods(Enum):
-    """What a `Drain` owner's unbound pods say of a node that still has its label."""
+    """What the old owner's unbound pods say of a node. They are read for `Drain`, or watched in a group."""
 
     UNREAD = auto()
     UNREADABLE = auto()  # For `--handoff-timeout`.
@@ -44,6 +45,8 @@ class Situation(Struct, frozen=True):
     timed_out: bool = False  # The phase has lasted for `--handoff-timeout`.
     budget: bool = True
     pods: Pods = Pods.CLEAR
+    of_loan: bool = False  # A loan or a return, which is never forced.
+    needed: bool = True  # False: it is a loan, and none of its pods still waits and fits.
 
 
 def next_step(now: Situation) -> Phase | Outcome | Awaiting:
@@ -52,8 +55,15 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
         return Outcome.ABORTED
     if now.source is None:
         return Outcome.COMMITTED
-    if now.phase is Phase.RELEASING:
-        return _while_releasing(now)
+    if now.pods is Pods.HOLDING:
+        return Outcome.HELD
+    step = _while_releasing(now) if now.phase is Phase.RELEASING else _before_releasing(now)
+    if step is Outcome.FORCED and now.of_loan:
+        return Outcome.TIMEOUT
+    return Awaiting.DEMAND if step is Outcome.COMMITTED and not now.needed else step
+
+
+def _before_releasing(now: Situation) -> Phase | Outcome | Awaiting:
     if now.source is HandoffMode.DRAIN and (obstacle := _before_draining(now)):
         return obstacle
     if now.target is HandoffMode.ACKNOWLEDGE:
@@ -69,8 +79,6 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
 
 
 def _before_draining(now: Situation) -> Outcome | Awaiting | None:
-    if now.pods is Pods.HOLDING:
-        return Outcome.HELD
     if now.pods is Pods.CLEAR or now.phase is Phase.OFFERED:  # They were read before the offer.
         return None
     return Awaiting.PODS if now.pods is Pods.UNREAD else Outcome.TIMEOUT

@@ -1,0 +1,145 @@
+"""Pods, nodes and volumes, cut down to what tells where a pod fits.
+
+A namespaced object's `name` is `namespace/name` here. Equal footprints and workloads are mostly one object.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from msgspec import Struct, field
+
+from shuffler.api.objects import ApiObject
+
+Amounts = Mapping[str, int]  # CPU in millicores, and all else in whole units.
+Requests = tuple[tuple[str, int], ...]  # The same, without zeros. A pod also requests one of `pods`.
+
+NODE_NAME = "(name)"  # As the key of a `Match`. No label can have it.
+ANY_ADDRESS = "0.0.0.0"
+
+
+class Match(Struct, frozen=True, gc=False):
+    """One requirement of a node selector or of a label selector."""
+
+    key: str
+    operator: str  # In, NotIn, Exists, DoesNotExist, Gt or Lt
+    values: tuple[str, ...] = ()
+
+
+NodeSelector = tuple[tuple[Match, ...], ...]  # Terms, of which a node must meet one in full.
+
+
+class Taint(Struct, frozen=True, gc=False):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Toleration(Struct, frozen=True, gc=False):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        matches = self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+        return matches and self.key in ("", taint.key) and self.effect in ("", taint.effect)
+
+
+class HostPort(Struct, frozen=True, gc=False):
+    protocol: str
+    port: int
+    address: str
+
+
+class Relation(Enum):
+    AFFINITY = auto()
+    ANTI_AFFINITY = auto()
+    SPREAD = auto()
+
+
+class PodTerm(Struct, frozen=True, gc=False, cache_hash=True):
+    """A required pod affinity or anti-affinity, or a hard spread."""
+
+    relation: Relation
+    topology_key: str
+    namespaces: tuple[str, ...]  # Empty: all.
+    selector: tuple[Match, ...]
+    selects_itself: bool
+
+
+class Footprint(Struct, frozen=True, gc=False, cache_hash=True):
+    """What a bound pod means to other pods."""
+
+    namespace: str
+    labels: tuple[tuple[str, str], ...]
+    priority: int
+    requests: Requests
+    ports: tuple[HostPort, ...] = ()
+
+
+class Workload(Struct, frozen=True, gc=False, cache_hash=True):
+    """Pods of one controller, or bare ones, that are alike in all that we read other than their claims."""
+
+    namespace: str
+    scheduler_name: str
+    requests: Requests
+    priority: int = 0
+    preempts: bool = True
+    ports: tuple[HostPort, ...] = ()
+    selectors: tuple[NodeSelector, ...] = ()  # A node must meet each.
+    tolerations: tuple[Toleration, ...] = ()
+    terms: tuple[PodTerm, ...] = ()
+    opaque: bool = False  # It asks for devices, or has a term that we cannot even guess by.
+    gang: str = ""
+    controller: str = ""  # A UID.
+    routed_from: str = ""
+    problem: str = ""  # Why we do not look for a node for it.
+
+
+class Unbound(Struct, frozen=True, gc=False):
+    workload: Workload
+    created: str = ""  # As the API writes it, which sorts by time.
+    claims: tuple[str, ...] = ()  # Of volumes.
+    gated: bool = False
+    unschedulable: bool = False  # It keeps this mark while it is retried.
+    nominated_node: str = ""
+
+
+class PodSummary(ApiObject, frozen=True, gc=False):
+    """One that has finished, or is being deleted before it was bound, has none of these."""
+
+    node: str = ""
+    footprint: Footprint | None = None  # If it is bound.
+    unbound: Unbound | None = None
+
+
+class NodeSummary(ApiObject, frozen=True, gc=False):
+    """Its labels lack the one that follows the owner, since a loan changes that."""
+
+    allocatable: Amounts = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()  # Those that keep pods away. A cordon is one.
+
+
+class ClaimSummary(ApiObject, frozen=True, gc=False):
+    volume: str = ""
+    bound: bool = False
+    storage_class: str = ""
+    selected_node: str = ""
+    unusable: bool = False  # It is being deleted, or has lost its volume.
+
+
+class VolumeSummary(ApiObject, frozen=True, gc=False):
+    selector: NodeSelector | None = None
+
+
+class StorageClassSummary(ApiObject, frozen=True, gc=False):
+    waits_for_consumer: bool = False
+
+
+def selects(selector: tuple[Match, ...], labels: Mapping[str, str]) -> bool:
+    """For a label selector."""
+    return all(
+        (labels.get(each.key) in each.values if each.values else each.key in labels)
+        == (each.operator in ("In", "Exists"))
+        for each in selector
+    )

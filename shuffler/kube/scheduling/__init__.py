@@ -1,0 +1,1 @@
+"""Reads pods, nodes and volumes into the values of `shuffler.api.scheduling`."""

@@ -1,0 +1,145 @@
+"""Pods, as a footprint if they are bound and as a workload if not."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shuffler.api import keys
+from shuffler.api.scheduling import Footprint, PodSummary, Requests, Toleration, Unbound, Workload
+from shuffler.kube import wire
+from shuffler.kube.pods import UNSCHEDULABLE, PodCondition, Volume, volume_claims
+from shuffler.kube.resources import Resource
+from shuffler.kube.scheduling.requests import (
+    ContainersBody,
+    ContainerStatusBody,
+    effective_requests,
+    host_ports,
+)
+from shuffler.kube.scheduling.selectors import (
+    UNKEPT_LABELS,
+    AffinityBody,
+    SpreadBody,
+    node_selectors,
+    pod_terms,
+)
+from shuffler.runtime.cache import Cache
+
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"  # A field selector.
+MOST_CONDITIONS = 10_000  # Terms, values and tolerations of one pod, together.
+
+_GANG_KEYS = (  # Labels or annotations.
+    "scheduling.x-k8s.io/pod-group",
+    "pod-group.scheduling.sigs.k8s.io/name",
+    "scheduling.k8s.io/group-name",
+    "scheduling.volcano.sh/group-name",
+    "kueue.x-k8s.io/pod-group-name",
+    "godel.bytedance.com/pod-group-name",
+)
+_RESIZE_REFUSED = PodCondition("PodResizePending", "True", "Infeasible")
+_NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
+
+_Shared = TypeVar("_Shared", Footprint, Workload, str)
+_copies = Cache[object, Any](32 * 2**20)
+
+
+class _Owner(Struct, gc=False):
+    uid: str = ""
+    controller: bool = False
+
+
+class _Metadata(wire.Metadata, rename="camel", gc=False):
+    owner_references: tuple[_Owner, ...] = ()
+
+
+class _Spec(ContainersBody, rename="camel"):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: int = 0
+    preemption_policy: str = ""
+    node_selector: dict[str, str] | None = None
+    affinity: AffinityBody | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadBody, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[object, ...] = ()
+    scheduling_gates: tuple[object, ...] = ()
+    scheduling_group: dict[str, object] | None = None
+    workload_ref: dict[str, object] | None = None
+
+
+class _Status(Struct, rename="camel"):
+    phase: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    nominated_node_name: str = ""
+    container_statuses: tuple[ContainerStatusBody, ...] = ()
+    init_container_statuses: tuple[ContainerStatusBody, ...] = ()
+
+
+class _Body(wire.Partial):
+    metadata: _Metadata
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def _to_summary(body: _Body) -> PodSummary:
+    metadata, spec, status = body.metadata, body.spec, body.status
+    name = f"{metadata.namespace}/{metadata.name}"
+    pod = PodSummary(name, metadata.uid, metadata.resource_version, _NOTHING, _NOTHING)
+    if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
+        return pod
+    statuses = status.container_statuses + status.init_container_statuses
+    requests = effective_requests(spec, statuses, resize_refused=_RESIZE_REFUSED in status.conditions)
+    if spec.node_name:
+        labels = tuple(pair for pair in (metadata.labels or {}).items() if pair[0] not in UNKEPT_LABELS)
+        footprint = Footprint(metadata.namespace, labels, spec.priority, requests, host_ports(spec))
+        return replace(pod, node=_one_copy(spec.node_name), footprint=_one_copy(footprint))
+    unbound = Unbound(
+        _one_copy(_workload(metadata, spec, requests)),
+        metadata.creation_timestamp or "",
+        tuple(f"{metadata.namespace}/{claim}" for claim in volume_claims(metadata.name, spec.volumes)),
+        bool(spec.scheduling_gates),
+        UNSCHEDULABLE in status.conditions,
+        status.nominated_node_name,
+    )
+    return replace(pod, unbound=unbound)
+
+
+def _workload(metadata: _Metadata, spec: _Spec, requests: Requests) -> Workload:
+    labels, annotations = metadata.labels or {}, metadata.annotations or {}
+    gangs = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
+    workload = Workload(
+        metadata.namespace,
+        spec.scheduler_name,
+        requests,
+        spec.priority,
+        spec.preemption_policy != "Never",
+        host_ports(spec),
+        gang=str(spec.scheduling_group or spec.workload_ref or next(filter(None, gangs), ""))[:1000],
+        controller=next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
+        routed_from=annotations.get(keys.ROUTED_FROM, "")[:253],
+    )
+    selectors = tuple(node_selectors(spec.node_selector or {}, spec.affinity))
+    terms = list(pod_terms(metadata.namespace, labels, spec.affinity, spec.topology_spread_constraints))
+    matches = [term for selector in selectors for term in selector] + [t.selector for t in terms if t]
+    size = len(spec.tolerations) + len(terms) + sum(1 + len(m.values) for each in matches for m in each)
+    if size > MOST_CONDITIONS:
+        return replace(workload, problem=f"it has over {MOST_CONDITIONS:,} terms, values and tolerations")
+    return replace(
+        workload,
+        selectors=selectors,
+        tolerations=spec.tolerations,
+        terms=tuple(filter(None, terms)),
+        opaque=bool(spec.resource_claims) or None in terms,
+    )
+
+
+def _one_copy(value: _Shared) -> _Shared:
+    copy: _Shared = _copies.get(value) or _copies.put(value, value, 200 + 3 * len(msgspec.json.encode(value)))
+    return copy
+
+
+POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)

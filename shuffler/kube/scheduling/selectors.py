@@ -1,0 +1,109 @@
+"""Node selectors, and the terms by which a pod refers to other pods."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, PodTerm, Relation, selects
+
+# Each pod has its own value of these, so no two would share their labels if we kept them.
+UNKEPT_LABELS = frozenset(
+    [
+        "statefulset.kubernetes.io/pod-name",
+        "apps.kubernetes.io/pod-index",
+        "batch.kubernetes.io/job-completion-index",
+    ]
+)
+_REQUIRED = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}
+
+
+class _NodeTerm(Struct, rename="camel"):
+    match_expressions: tuple[Match, ...] = ()
+    match_fields: tuple[Match, ...] = ()
+
+
+class NodeSelectorBody(Struct, rename="camel"):
+    node_selector_terms: list[_NodeTerm] | None = None
+
+    def read(self, *, fields: bool = True) -> NodeSelector:
+        """A term that asks nothing matches no node. Without `fields`, the node's name is not compared."""
+        return tuple(
+            (
+                *term.match_expressions,
+                *(Match(NODE_NAME, f.operator, f.values) for f in term.match_fields if fields),
+            )
+            for term in self.node_selector_terms or ()
+            if term.match_expressions or term.match_fields
+        )
+
+
+class _LabelSelector(Struct, rename="camel"):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Match, ...] = ()
+
+
+class _AffinityTerm(Struct, rename="camel"):
+    topology_key: str = ""
+    label_selector: _LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: _LabelSelector | None = None
+
+
+class _NodeAffinity(Struct, rename=_REQUIRED):
+    required: NodeSelectorBody | None = None
+
+
+class _PodAffinity(Struct, rename=_REQUIRED):
+    required: tuple[_AffinityTerm, ...] = ()
+
+
+class AffinityBody(Struct, rename="camel"):
+    node_affinity: _NodeAffinity | None = None
+    pod_affinity: _PodAffinity | None = None
+    pod_anti_affinity: _PodAffinity | None = None
+
+
+class SpreadBody(Struct, rename="camel"):
+    topology_key: str = ""
+    when_unsatisfiable: str = ""
+    label_selector: _LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+
+
+def node_selectors(labels: Mapping[str, str], affinity: AffinityBody | None) -> Iterator[NodeSelector]:
+    if labels:
+        yield (_equal_to(labels),)
+    if affinity and affinity.node_affinity and affinity.node_affinity.required:
+        yield affinity.node_affinity.required.read()
+
+
+def pod_terms(
+    namespace: str, labels: Mapping[str, str], affinity: AffinityBody | None, spreads: tuple[SpreadBody, ...]
+) -> Iterator[PodTerm | None]:
+    """None for a term that needs labels which we do not keep."""
+
+    def term(
+        relation: Relation, key: str, namespaces: tuple[str, ...], body: _LabelSelector | None, *also: Match
+    ) -> PodTerm | None:
+        selector = (*_equal_to(body.match_labels), *body.match_expressions, *also) if body else ()
+        if body is None or any(match.key in UNKEPT_LABELS for match in selector):
+            return None
+        itself = (not namespaces or namespace in namespaces) and selects(selector, labels)
+        return PodTerm(relation, key, namespaces, selector, itself)
+
+    both = (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else (None, None)
+    for relation, rules in zip((Relation.AFFINITY, Relation.ANTI_AFFINITY), both, strict=True):
+        for each in rules.required if rules else ():
+            if each.namespace_selector in (None, _LabelSelector()):
+                namespaces = () if each.namespace_selector else each.namespaces or (namespace,)
+                yield term(relation, each.topology_key, namespaces, each.label_selector)
+            else:
+                yield None
+    for spread in spreads:
+        if spread.when_unsatisfiable == "DoNotSchedule":
+            own = _equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
+            yield term(Relation.SPREAD, spread.topology_key, (namespace,), spread.label_selector, *own)
+
+
+def _equal_to(labels: Mapping[str, str]) -> tuple[Match, ...]:
+    return tuple(Match(key, "In", (value,)) for key, value in labels.items())

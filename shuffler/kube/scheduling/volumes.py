@@ -1,0 +1,76 @@
+"""Claims, volumes and storage classes, with what ties a pod to some nodes."""
+
+import msgspec
+from msgspec import Struct
+
+from shuffler.api.scheduling import ClaimSummary, StorageClassSummary, VolumeSummary
+from shuffler.kube import wire
+from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE
+from shuffler.kube.resources import Resource
+from shuffler.kube.scheduling.selectors import NodeSelectorBody
+
+_STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"  # It wins over the field.
+
+
+class _ClaimSpec(Struct, rename="camel"):
+    volume_name: str = ""
+    storage_class_name: str = ""
+
+
+class _ClaimStatus(Struct):
+    phase: str = ""
+
+
+class _Claim(wire.Partial):
+    spec: _ClaimSpec = msgspec.field(default_factory=_ClaimSpec)
+    status: _ClaimStatus = msgspec.field(default_factory=_ClaimStatus)
+
+
+class _VolumeAffinity(Struct):
+    required: NodeSelectorBody | None = None
+
+
+class _VolumeSpec(Struct, rename="camel"):
+    node_affinity: _VolumeAffinity = msgspec.field(default_factory=_VolumeAffinity)
+
+
+class _Volume(wire.Partial):
+    spec: _VolumeSpec = msgspec.field(default_factory=_VolumeSpec)
+
+
+class _StorageClass(wire.Partial, rename="camel"):
+    volume_binding_mode: str = ""
+
+
+def _to_claim(body: _Claim) -> ClaimSummary:
+    metadata, annotations = body.metadata, body.metadata.annotations or {}
+    return ClaimSummary(
+        f"{metadata.namespace}/{metadata.name}",
+        metadata.uid,
+        metadata.resource_version,
+        volume=body.spec.volume_name,
+        bound=bool(body.spec.volume_name) and BIND_COMPLETED in annotations,
+        storage_class=annotations.get(_STORAGE_CLASS, body.spec.storage_class_name),
+        selected_node=annotations.get(SELECTED_NODE, ""),
+        unusable=metadata.deletion_timestamp is not None or body.status.phase == "Lost",
+    )
+
+
+def _to_volume(body: _Volume) -> VolumeSummary:
+    metadata, required = body.metadata, body.spec.node_affinity.required
+    selector = required.read(fields=False) if required else None  # kube-scheduler compares only labels here.
+    return VolumeSummary(metadata.name, metadata.uid, metadata.resource_version, selector=selector)
+
+
+def _to_storage_class(body: _StorageClass) -> StorageClassSummary:
+    metadata, waits = body.metadata, body.volume_binding_mode == "WaitForFirstConsumer"
+    return StorageClassSummary(
+        metadata.name, metadata.uid, metadata.resource_version, waits_for_consumer=waits
+    )
+
+
+CLAIM_SUMMARIES = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _Claim, _to_claim)
+VOLUME_SUMMARIES = Resource("v1", "PersistentVolume", "persistentvolumes", _Volume, _to_volume)
+STORAGE_CLASS_SUMMARIES = Resource(
+    "storage.k8s.io/v1", "StorageClass", "storageclasses", _StorageClass, _to_storage_class
+)
