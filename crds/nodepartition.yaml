@@ -21,6 +21,10 @@ spec:
         - {name: Nodes, type: integer, jsonPath: .status.nodes}
         - {name: Target, type: integer, jsonPath: .status.targetNodes}
         - {name: Balanced, type: string, jsonPath: '.status.conditions[?(@.type=="Balanced")].status'}
+        - {name: Lent, type: integer, jsonPath: .status.lentNodes}
+        - {name: Borrowed, type: integer, jsonPath: .status.borrowedNodes}
+        - {name: Pending, type: integer, jsonPath: .status.pendingPods}
+        - {name: Unschedulable, type: integer, jsonPath: .status.unschedulablePods}
         - {name: Last cause, type: string, jsonPath: .status.lastCause, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
@@ -43,11 +47,29 @@ spec:
                   enum: [Active, Unknown, Draining, Inactive]
                 nodes:
                   type: integer
-                  description: How many nodes it owns.
+                  description: How many nodes it owns now, with those it has borrowed and without those it has lent.
                   minimum: 0
                 targetNodes:
                   type: integer
-                  description: How many nodes an exact plan would give it.
+                  description: How many nodes an exact plan would give it. A lent node counts for its home.
+                  minimum: 0
+                lentNodes:
+                  type: integer
+                  description: How many of its nodes other members of its group have borrowed.
+                  minimum: 0
+                borrowedNodes:
+                  type: integer
+                  description: How many of the nodes that it owns are on loan from other members of its group.
+                  minimum: 0
+                pendingPods:
+                  type: integer
+                  description: >-
+                    How many of its pods have no node and no scheduling gate. Absent outside a group,
+                    and while LoansReady is not True.
+                  minimum: 0
+                unschedulablePods:
+                  type: integer
+                  description: How many of the pending pods its scheduler has marked Unschedulable.
                   minimum: 0
                 schedulerTimeout:
                   type: string
@@ -57,7 +79,11 @@ spec:
                   description: The cause of the last plan that changed this partition.
                 conditions:
                   type: array
-                  description: Balanced is True when no planned move is left and none is waiting to be planned.
+                  description: >-
+                    Balanced is True when no planned move is left and none is waiting to be planned. Loans do not
+                    count. A member of a group also has LoansReady, which is True (Watching) while the shuffler's view
+                    of pods and volumes is current. While it is Unknown (Listing) or False (Forbidden, WatchFailing),
+                    no node is lent.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
                   items:

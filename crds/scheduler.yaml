@@ -21,6 +21,7 @@ spec:
         - {name: Weight, type: integer, jsonPath: .spec.weight}
         - {name: Heartbeat, type: date, jsonPath: .status.lastUpdateTime}
         - {name: Lease, type: string, jsonPath: .spec.lease.name}
+        - {name: Group, type: string, jsonPath: .spec.group}
         - {name: Host, type: string, jsonPath: .status.currentHost, priority: 1}
         - {name: Pending, type: integer, jsonPath: .status.metricsStatus.pendingPods, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -33,6 +34,11 @@ spec:
           x-kubernetes-validations:
             - rule: "!self.?spec.?labelNodes.orValue(false) || size(self.metadata.name) <= 63"
               message: with labelNodes the name is a label value, and so may have at most 63 characters
+            - rule: >-
+                !has(self.spec) || !has(self.spec.adopts) ||
+                !((has(self.spec.schedulerName) ? self.spec.schedulerName : self.metadata.name) in self.spec.adopts)
+              fieldPath: .spec.adopts
+              message: adopts is for the names of retired members, so leave out this Scheduler's own scheduler name
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -43,6 +49,9 @@ spec:
               x-kubernetes-validations:
                 - rule: self.?handoff.orValue('') != 'Drain' || self.?labelNodes.orValue(false)
                   message: handoff Drain needs labelNodes
+                - rule: "!has(self.adopts) || size(self.adopts) == 0 || has(self.group)"
+                  fieldPath: .adopts
+                  message: adopts needs group, since only a member of a group can serve a retired member's pods
               properties:
                 weight:
                   type: integer
@@ -116,6 +125,31 @@ spec:
                     unbound pods. Acknowledge waits for its answer, and also offers it each node that it is to
                     gain. Unset means Drain with labelNodes, and Immediate without.
                   enum: [Immediate, Drain, Acknowledge]
+                group:
+                  type: string
+                  description: >-
+                    The group that it is a member of. Members lend each other nodes for pods that are
+                    Unschedulable. Unset means that it neither lends nor borrows.
+                  maxLength: 63
+                  x-kubernetes-validations:
+                    - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      message: >-
+                        a group is named like a Scheduler: lower-case letters, digits, '-' and '.',
+                        with a letter or a digit at each end and on both sides of each '.'
+                adopts:
+                  type: array
+                  description: >-
+                    The scheduler names of retired members, whose pods this scheduler now serves as well.
+                    Drains and loans count those pods as its own. Needs group.
+                  maxItems: 256
+                  x-kubernetes-list-type: set
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    x-kubernetes-validations:
+                      - rule: self != 'default-scheduler'
+                        message: default-scheduler cannot be adopted, since the cluster's own scheduler serves that name
                 lease:
                   type: object
                   description: >-

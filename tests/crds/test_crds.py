@@ -105,13 +105,16 @@ def test_kubectl_applies_the_files_and_shows_their_columns(cluster):
     cluster.control_plane.install_crds(optional=False)
     assert cluster.request("GET", NMNODES).status_code == 404
     cluster.control_plane.install_crds()
-    cluster.add_scheduler("batch", lease={"namespace": "kube-system", "name": "batch.lock"})
+    cluster.add_scheduler("batch", lease={"namespace": "kube-system", "name": "batch.lock"}, group="shards")
     cluster.add_nm_node("m", owner="batch", status={"nodeStatus": "RUNNING"})
     cluster.add_cnr("m", owner="batch")
 
     def cells(kind):
         return [line.split()[:-1] for line in cluster.kubectl("get", kind).splitlines()]
 
-    assert cells("schedulers") == [["NAME", "WEIGHT", "HEARTBEAT", "LEASE"], ["batch", "batch.lock"]]
+    assert cells("schedulers") == [
+        ["NAME", "WEIGHT", "HEARTBEAT", "LEASE", "GROUP"],
+        ["batch", "batch.lock", "shards"],
+    ]
     assert cells("nmnodes") == [["NAME", "SCHEDULER", "STATUS"], ["m", "batch", "RUNNING"]]
     assert cells("kcnr") == [["NAME", "SCHEDULER"], ["m", "batch"]]
