@@ -10,6 +10,8 @@ from msgspec import Meta, Struct
 from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
 
+LOANS_READY = "LoansReady"  # A condition of a member's NodePartition.
+
 
 class Loan(Struct, frozen=True, gc=False):
     """The borrower is the node's owner."""

@@ -113,6 +113,11 @@ class PodSummary(ApiObject, frozen=True, gc=False):
     unbound: Unbound | None = None
 
 
+class PodDetails(PodSummary, frozen=True, gc=False):
+    scheduler_name: str = ""
+    message: str = ""  # Why its scheduler has not bound it.
+
+
 class NodeSummary(ApiObject, frozen=True, gc=False):
     """Its labels lack the one that follows the owner, since a loan changes that."""
 

@@ -13,6 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from shuffler.cli.output import printable
 from shuffler.inspection.dump.cluster import survey_files
 from shuffler.inspection.forecast import Forecast, forecast
+from shuffler.inspection.pods import with_pods
 from shuffler.inspection.survey import survey
 from shuffler.inspection.what_if import WhatIf
 from shuffler.kube.client import Client
@@ -41,7 +42,10 @@ def look(
                     found = survey_files(files, settings, source.current, progress)
             else:
                 async with connect(kubeconfig, context) as connection:
-                    found = await survey(Client(connection), settings, source.current, wall_clock())
+                    client = Client(connection)
+                    found = await survey(client, settings, source.current, wall_clock())
+                    if any(each.spec.group for each in found.schedulers.values()):
+                        found = await with_pods(client, found)
             imagined, changes = what_if.apply(found, source.current)
             return await forecast(imagined, source.current, changes)
         finally:

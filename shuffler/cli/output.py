@@ -20,6 +20,12 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(msgspec.to_builtins(document), indent=2))
 
 
+def print_facts(facts: Mapping[str, object]) -> None:
+    """As `kubectl describe` does, and then an empty line."""
+    width = max(map(len, facts)) + 2
+    click.echo("".join(f"{name + ':':<{width}}{printable(value or '-')}\n" for name, value in facts.items()))
+
+
 def print_table(rows: Sequence[Mapping[str, object] | msgspec.Struct], if_empty: str = "") -> None:
     """In kubectl's style: plain columns that are never cut or wrapped, for `grep` and `awk`."""
     if not rows:

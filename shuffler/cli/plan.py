@@ -34,7 +34,7 @@ def plan(
         print_json(planned)
         return
     print_table(planned.schedulers, "No schedulers.")
-    for rows in (planned.pools, planned.moves):
+    for rows in (planned.pools, planned.loans, planned.moves):
         if rows:
             click.echo()
             print_table(rows)

@@ -10,6 +10,7 @@ from shuffler.cluster.state import ClusterState
 from shuffler.planning import rules
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.groups import in_one_group
+from shuffler.planning.loans.rules import recall
 from shuffler.planning.loans.snapshot import NodeState
 from shuffler.planning.placement import choose_owner
 from shuffler.runtime.retry import Failure
@@ -21,24 +22,14 @@ def place(state: ClusterState, name: str) -> None:
     if name in state.ledger.moves or not (reason := state.must_leave(name)) or _paused(state, name):
         return
     if name in state.ledger.homes:
-        _send_home(state, name, reason)
+        move = recall(state.ledger, name, reason, state.maintainer.describe)
+        if still_good(state, name, move):  # If its home is Unknown, it waits.
+            state.moves.set(name, move, quietly=True)
     elif target := _best_target(state, name):
         cause = rules.why_leaving(state.ledger.owner(name), reason, state.maintainer.describe)
         state.moves.set(name, Move(target, reason, cause), quietly=True)  # It is queued, as it must leave.
         state.rebalance.totals[target] += 1
         state.changes.emit(NodePlaced())
-
-
-def _send_home(state: ClusterState, name: str, reason: EnqueueReason) -> None:
-    """For a lent node that must leave. If its home is Unknown, it waits."""
-    home, owner = state.ledger.homes[name], state.ledger.owner(name)
-    if reason is EnqueueReason.LOAN_ENDED:
-        cause = f"{owner} and {home} are not in one group"
-    else:
-        cause = rules.why_leaving(owner, reason, state.maintainer.describe)
-    move = Move(home, reason if reason.out_of_service else EnqueueReason.LOAN_ENDED, cause)
-    if still_good(state, name, move):
-        state.moves.set(name, move, quietly=True)
 
 
 def still_good(state: ClusterState, name: str, move: Move) -> bool:

@@ -11,8 +11,9 @@ from shuffler.cluster.loans import Loans
 from shuffler.cluster.pods import PendingPod, Pods
 from shuffler.planning.loans.groups import serving, was_for_group
 from shuffler.planning.loans.planner import Prospect, Verdict
+from shuffler.planning.loans.rules import reason_to_leave
 from shuffler.planning.loans.snapshot import Demand, Member, NodeState, Snapshot
-from shuffler.planning.rules import States, must_leave
+from shuffler.planning.rules import States
 from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.timing import now
 
@@ -132,7 +133,6 @@ class Lending:
         move = self._ledger.moves.get(name)
         return bool(
             (move and not move.reason.of_loan)
-            or must_leave(self._ledger.group(name), owner, self._states)
-            or self._loans.outside_group(name)
+            or reason_to_leave(self._ledger, name, self._schedulers, self._states)
             or self._pods.holder(name, self._schedulers[owner].scheduler_names)
         )

@@ -1,17 +1,16 @@
 """The loans that the nodes show, and those that the leader is making or has yet to judge."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from maintainer import Ledger, SchedulerState
+from maintainer import Ledger
 from shuffler.api.loan import Loan
-from shuffler.api.objects import Node, Scheduler
+from shuffler.api.objects import Node
 from shuffler.api.scheduling import Workload
-from shuffler.planning.loans.groups import in_one_group
 from shuffler.planning.loans.planner import PlannedLoan
+from shuffler.planning.loans.rules import loan_stands
 from shuffler.planning.rules import States
 from shuffler.runtime.timing import WallClock, now
 
@@ -46,15 +45,8 @@ class Setback(Struct, frozen=True, gc=False):
 class Loans:
     """Keeps the ledger's homes equal to those of the loans that stand."""
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        schedulers: Mapping[str, Scheduler],
-        states: States,
-        duration: float,
-        clock: WallClock,
-    ) -> None:
-        self._ledger, self._schedulers, self._states = ledger, schedulers, states
+    def __init__(self, ledger: Ledger, states: States, duration: float, clock: WallClock) -> None:
+        self._ledger, self._states = ledger, states
         self._duration, self._clock = duration, clock
         self.stored: dict[str, StoredLoan] = {}  # By node. Also those that do not stand.
         self._forgotten: set[str] = set()
@@ -62,10 +54,6 @@ class Loans:
         self.planned: dict[str, PlannedLoan] = {}  # Each has a move.
         self.arrivals: dict[str, Arrival] = {}
         self.setbacks: dict[str, Setback] = {}
-
-    def __getitem__(self, name: str) -> Loan | None:
-        """A node's loan, if that stands."""
-        return self.stored[name].loan if name in self._ledger.homes else None
 
     def observe(self, name: str, node: Node | None) -> None:
         """Call once the ledger has the node's owner."""
@@ -84,22 +72,16 @@ class Loans:
     def recheck(self, name: str) -> None:
         """Call when a node's class or the schedulers have changed."""
         if name in self._ledger:
-            stands = name in self.stored and name not in self._forgotten and self._home_wants(name)
-            self._ledger.set_home(name, self.stored[name].loan.home if stands else None)
+            home = self.stored[name].loan.home if name in self.stored else None
+            stands = (
+                home
+                and name not in self._forgotten
+                and loan_stands(home, self._ledger.group(name), self._states)
+            )
+            self._ledger.set_home(name, home if stands else None)
 
     def forget(self, name: str) -> None:
         """The node counts for its owner from now on."""
         if name in self.stored:
             self._forgotten.add(name)
             self.recheck(name)
-
-    def outside_group(self, name: str) -> bool:
-        """It is lent, and its owner and its home are no longer members of one group."""
-        home = self._ledger.homes.get(name)
-        return home is not None and not in_one_group(self._schedulers, home, self._ledger.owner(name))
-
-    def _home_wants(self, name: str) -> bool:
-        home, takers = self.stored[name].loan.home, self._ledger.group(name).takers
-        if self._states.get(home) is SchedulerState.ACTIVE:
-            return not takers or home in takers
-        return self._states.get(home) is SchedulerState.UNKNOWN

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from maintainer import EnqueueReason, SchedulerMaintainer, SchedulerState
+from maintainer import EnqueueReason, SchedulerMaintainer
 from shuffler.api.handoff import Handoff
 from shuffler.api.objects import LeaseReference, Node, Pause, Scheduler
 from shuffler.cluster.changes import (
@@ -23,7 +23,8 @@ from shuffler.cluster.machines import Machines
 from shuffler.cluster.moves import MovePhase, Moves
 from shuffler.cluster.pods import Pods
 from shuffler.cluster.status import Eligibility, RebalanceStatus
-from shuffler.planning.rules import is_of_loan, must_leave, resumed
+from shuffler.planning.loans.rules import reason_to_leave
+from shuffler.planning.rules import is_of_loan, resumed
 from shuffler.policy.source import Policy
 from shuffler.runtime.broadcaster import Broadcaster
 from shuffler.runtime.environment import Environment
@@ -53,7 +54,7 @@ class ClusterState:
             settings.scheduler_timeout, require_heartbeat=settings.require_heartbeat
         )
         self.ledger, self.states = self.maintainer.ledger, self.maintainer.states
-        self.loans = Loans(self.ledger, self.schedulers, self.states, settings.loan_duration, clock)
+        self.loans = Loans(self.ledger, self.states, settings.loan_duration, clock)
         self.pods = Pods()
         self.problem: str | None = None  # Why the cache cannot be trusted.
         self.synced = False  # Every kind has been listed once.
@@ -90,15 +91,7 @@ class ClusterState:
         )
 
     def must_leave(self, name: str) -> EnqueueReason | None:
-        owner = self.ledger.owner(name)
-        reason = must_leave(self.ledger.group(name), owner, self.states)
-        if (
-            not reason
-            and self.loans.outside_group(name)
-            and self.states[owner or ""] is SchedulerState.ACTIVE
-        ):
-            return EnqueueReason.LOAN_ENDED
-        return reason
+        return reason_to_leave(self.ledger, name, self.schedulers, self.states)
 
     def observe_node(self, node: Node) -> None:
         """From a watch or a list. A new version and nothing else, as after a status update, is no change."""

@@ -8,7 +8,9 @@ from msgspec import Struct
 from maintainer import Ledger, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
+from shuffler.api.loan import Loan
 from shuffler.api.objects import Node
+from shuffler.kube.wire import format_time
 from shuffler.planning.pools import describe_pool
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
@@ -31,7 +33,7 @@ class Standing(Struct, frozen=True):
     score: int | None
 
 
-class Explanation(Struct, frozen=True, rename="camel"):
+class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
     node: str
     owner: str | None
     last_move: LastMove | None
@@ -41,6 +43,7 @@ class Explanation(Struct, frozen=True, rename="camel"):
     trace: list[dict[str, object]]
     moves_to: str | None
     conclusion: str
+    loan: Loan | None = None
 
 
 def explain(
@@ -60,7 +63,7 @@ def explain(
         last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
     except (msgspec.DecodeError, RecursionError):
         last_move = None
-    move = ledger.moves.get(node.name)
+    move, loan = ledger.moves.get(node.name), Loan.of(node) if node.name in ledger.homes else None
     return Explanation(
         node.name,
         node.owner,
@@ -70,7 +73,10 @@ def explain(
         standings(decision, states),
         [step._asdict() for step in decision.trace],
         move.target if move else None,
-        _conclusion(node, ledger.owner(node.name), move, decision, states, deferred, refusal),
+        _while_lent(node, loan, states)
+        if loan and not move
+        else _conclusion(node, ledger.owner(node.name), move, decision, states, deferred, refusal),
+        loan,
     )
 
 
@@ -101,6 +107,15 @@ def _verdict(plugin: str, steps: list[Step], scheduler: str, refusal: str, eligi
     words += [f"score {step.verdict} -> {step.score}" for step in own if step.score is not None]
     words += [f"({step.override})" for step in own if step.override]
     return ", ".join(words) or "-"
+
+
+def _while_lent(node: Node, loan: Loan, states: Mapping[str, SchedulerState]) -> str:
+    lent = f"{node.name} stays with {node.owner}, because {loan.home} has lent it"
+    if unknown := [
+        name for name in (node.owner, loan.home) if states.get(name or "") is SchedulerState.UNKNOWN
+    ]:
+        return f"{lent}, and {unknown[0]} is Unknown."
+    return f"{lent}. It goes home from {format_time(loan.until)} on, once no waiting pod needs it."
 
 
 def _conclusion(

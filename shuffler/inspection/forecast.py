@@ -3,24 +3,22 @@
 import asyncio
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maintainer import Ledger, SchedulerState
 from shuffler.api.handoff import Handoff, Phase
+from shuffler.api.loan import Loan
 from shuffler.api.objects import Node
-from shuffler.inspection.survey import Survey, survey
-from shuffler.kube.client import Client
+from shuffler.inspection.loans import LoanForecast, forecast_loans
+from shuffler.inspection.survey import Survey
+from shuffler.planning.loans.rules import loan_stands, reason_to_leave, recall
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
-from shuffler.planning.rules import joined, must_leave, resumed, still_good
+from shuffler.planning.rules import is_of_loan, joined, must_leave, resumed, still_good
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
-from shuffler.plugins.registry import Registry
-from shuffler.policy.source import Policy, PolicySource
-from shuffler.reporting.summary import Summary, summarize
+from shuffler.policy.source import Policy
 from shuffler.runtime.environment import in_batches
 from shuffler.runtime.supervision import for_each
-from shuffler.runtime.timing import wall_clock
-from shuffler.settings import Settings
 from shuffler.units import NodeCount
 
 _CONCURRENCY = 32
@@ -32,6 +30,7 @@ class Forecast:
     decisions: Mapping[str, Decision]
     ledger: Ledger  # With the moves that the controller would make as its pending ones.
     review: Review  # Its snapshot is from before those moves, but with the handoffs under way.
+    loans: LoanForecast | None = None  # If pods have been read. Its moves are in the ledger too.
 
     def warnings(self) -> list[str]:
         """Why the controller may not do as foretold."""
@@ -61,7 +60,13 @@ async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -
             states[name] = SchedulerState.DRAINING if scheduler.draining else SchedulerState.ACTIVE
     nodes = [machine.primary for machine in found.nodes.values()]
     decisions = await _decide_all(nodes, policy.framework, SchedulerSet.of(found.schedulers, states))
-    return await asyncio.to_thread(_plan_moves, found, states, decisions, policy.tolerance, changes)
+    ahead = await asyncio.to_thread(_plan_moves, found, states, decisions, policy.tolerance, changes)
+    if found.pods is None:
+        return ahead
+    loans = await forecast_loans(found, found.pods, ahead.ledger, states)
+    for name, move in loans.plan.moves(ahead.ledger.homes).items():
+        ahead.ledger.set_move(name, move)
+    return replace(ahead, loans=loans)
 
 
 def _plan_moves(
@@ -79,8 +84,13 @@ def _plan_moves(
     movable = {owner for node_class, owner in snapshot.counts if owner and snapshot.takers(node_class, owner)}
     gone = [snapshot.describe(owner) for owner in sorted(movable - snapshot.active)]
     verdict = review(snapshot, tolerance, joined([*changes] or gone) or None)
-    for name, _, move in verdict.moves(ledger.cells, scores, set(ledger.moves)):
+    for name, _, move in verdict.moves(ledger.cells, scores, {*ledger.moves, *ledger.homes}):
+        ledger.set_home(name, None)
         ledger.set_move(name, move)
+    for name, home in list(ledger.homes.items()):
+        reason = reason_to_leave(ledger, name, found.schedulers, states)
+        if reason and name not in ledger.moves and states[home] is SchedulerState.ACTIVE:
+            ledger.set_move(name, recall(ledger, name, reason, snapshot.describe))
     return Forecast(found, decisions, ledger, verdict)
 
 
@@ -93,10 +103,14 @@ def _ledger_of(
         owner, group = machine.owner(found.schedulers), decisions[name].group
         ledger.set_owner(name, owner)
         ledger.set_group(name, group)
+        if (loan := Loan.of(machine.primary)) and loan_stands(loan.home, group, states):
+            ledger.set_home(name, loan.home)
         if owner is None or states.setdefault(owner, SchedulerState.UNKNOWN) is SchedulerState.UNKNOWN:
             continue
         handoff = Handoff.of(machine.primary)
         if handoff is None or (handoff.phase is Phase.OFFERED and not offers):
+            continue
+        if is_of_loan(handoff, ledger.homes.get(name)):
             continue
         move = resumed(handoff, must_leave(group, owner, states), "its handoff is under way")
         if still_good(move, group, owner, states):
@@ -120,19 +134,3 @@ async def _decide_all(
 
     await for_each(classes.values(), decide, at_once=_CONCURRENCY)
     return decisions
-
-
-async def status_of(client: Client, settings: Settings, registry: Registry | None) -> tuple[Survey, Summary]:
-    """The targets are a running leader's, since only it is sure to have the right policy."""
-    source = PolicySource(settings, registry)
-    try:
-        found = await survey(client, settings, source.current, wall_clock())
-        targets = found.targets
-        if targets is None:
-            targets = (await forecast(found, source.current)).review.exact.targets
-    finally:
-        await source.close()
-    sizes = Counter(machine.owner(found.schedulers) for machine in found.nodes.values())
-    strangers = {name: size for name, size in sizes.items() if name and name not in found.states}
-    states = {**dict.fromkeys(strangers, SchedulerState.UNKNOWN), **found.states}
-    return found, summarize(states, found.schedulers, sizes, {**strangers, **targets}, imbalance=0)

@@ -6,7 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from maintainer import EnqueueReason, Pool, SchedulerState
+from shuffler.api.loan import Loan
 from shuffler.inspection.forecast import Forecast
+from shuffler.inspection.loans import LoanRow
 from shuffler.planning.pools import describe_pool
 from shuffler.runtime.environment import in_batches
 
@@ -32,7 +34,7 @@ class MoveRow(Struct, frozen=True, gc=False):
     reason: EnqueueReason
 
 
-class PlanReport(Struct, frozen=True, rename="camel"):
+class PlanReport(Struct, frozen=True, rename="camel", omit_defaults=True):
     schedulers: list[SchedulerRow]
     pools: list[PoolRow]  # Empty if all nodes are in one pool.
     moves: list[MoveRow]
@@ -41,17 +43,21 @@ class PlanReport(Struct, frozen=True, rename="camel"):
     unplaceable: int
     state_source: str
     warnings: list[str]
+    loans: list[LoanRow] = []  # Those that stand. The ones to come are among the moves.
 
 
 async def report(ahead: Forecast) -> PlanReport:
-    """Targets are the sizes after the moves."""
+    """Targets are the sizes after the moves, with each lent node counted for its home."""
     ledger, found = ahead.ledger, ahead.survey
-    present, moves = Counter[tuple[Pool, str | None]](ledger.pool_loads), []
-    async for name in in_batches(sorted(ledger.moves)):
-        move, owner, pool = ledger.moves[name], ledger.owner(name), ledger.group(name).pool
-        present[pool, move.target] -= 1
+    present, moves, loans = Counter[tuple[Pool, str | None]](ledger.pool_loads), [], []
+    async for name in in_batches(sorted({*ledger.moves, *ledger.homes})):
+        owner, pool = ledger.owner(name), ledger.group(name).pool
+        present[pool, ledger.destination(name)] -= 1
         present[pool, owner] += 1
-        moves.append(MoveRow(name, owner, move.target, move.reason))
+        if move := ledger.moves.get(name):
+            moves.append(MoveRow(name, owner, move.target, move.reason))
+        if name in ledger.homes and (loan := Loan.of(found.nodes[name].primary)):
+            loans.append(LoanRow.of(name, owner, loan))
     pools = [
         PoolRow(describe_pool(pool), name, present[pool, name], ledger.pool_loads.get((pool, name), 0))
         for pool, name in sorted((pool, name) for pool, name in present if name)
@@ -68,4 +74,5 @@ async def report(ahead: Forecast) -> PlanReport:
         ahead.review.snapshot.unplaceable(),
         found.state_source,
         ahead.warnings(),
+        loans,
     )

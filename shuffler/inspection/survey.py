@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from maintainer import SchedulerState, state_by_age
+from shuffler.api.loan import LOANS_READY, Loan
 from shuffler.api.objects import WRITES_REJECTED, Kind, Node, Pause, Scheduler
 from shuffler.cluster.machines import Machine, Machines
+from shuffler.cluster.pods import Pods
 from shuffler.kube.client import Client, list_all
 from shuffler.kube.leader_lease import find_leader_lease
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
+from shuffler.planning.loans.groups import unlike_members
 from shuffler.policy.source import Policy
 from shuffler.settings import Settings
 
@@ -24,6 +27,12 @@ class Survey:
     pause: Pause | None = None
     targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
     warnings: Sequence[str] = ()
+    pods: Pods | None = None  # None: they have not been read.
+
+    @property
+    def loans(self) -> dict[str, Loan]:
+        """By node. Also those that do not stand."""
+        return {name: loan for name, machine in self.nodes.items() if (loan := Loan.of(machine.primary))}
 
 
 async def survey(client: Client, settings: Settings, policy: Policy, wall_time: datetime) -> Survey:
@@ -50,7 +59,9 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
         # The leader leaves no node with an owner that has no Scheduler, so it has given those up.
         owners = {machine.primary.owner for machine in nodes.values()}
         states = dict.fromkeys(sorted(filter(None, owners)), SchedulerState.INACTIVE) | states
-    conditions = (condition for status in published.values() for condition in status.conditions)
+    conditions = [condition for status in published.values() for condition in status.conditions]
+    rejected = [each.message for each in conditions if each.reason == WRITES_REJECTED]
+    no_loans = [each.message for each in conditions if each.type == LOANS_READY and each.status != "True"]
     return Survey(
         schedulers,
         states,
@@ -59,7 +70,7 @@ async def survey(client: Client, settings: Settings, policy: Policy, wall_time: 
         leader,
         leader_lease.pause,
         targets if published.keys() == schedulers.keys() else None,
-        [condition.message for condition in conditions if condition.reason == WRITES_REJECTED][:1],
+        [*rejected[:1], *no_loans[:1], *unlike_members(schedulers.values())],
     )
 
 

@@ -54,9 +54,11 @@ class PodCondition(Struct, frozen=True, gc=False):
     type: str = ""
     status: str = ""
     reason: str = ""
+    message: str = ""
 
 
-UNSCHEDULABLE = PodCondition("PodScheduled", "False", "Unschedulable")
+def has_condition(conditions: Iterable[PodCondition], kind: str, status: str, reason: str) -> bool:
+    return any(each.reason == reason and (each.type, each.status) == (kind, status) for each in conditions)
 
 
 class _Status(Struct, rename="camel"):
@@ -82,8 +84,8 @@ def _to_pod(body: _Body) -> Pod:
         namespace=metadata.namespace,
         scheduler_name=spec.scheduler_name,
         waiting=not (spec.node_name or spec.scheduling_gates or over),
-        unschedulable=UNSCHEDULABLE in conditions,
-        scheduler_error=PodCondition("PodScheduled", "False", "SchedulerError") in conditions,
+        unschedulable=has_condition(conditions, "PodScheduled", "False", "Unschedulable"),
+        scheduler_error=has_condition(conditions, "PodScheduled", "False", "SchedulerError"),
         nominated_node=status.nominated_node_name,
         in_pod_group=bool(spec.scheduling_group or spec.workload_ref),
         volume_claims=tuple(volume_claims(metadata.name, spec.volumes or ())),

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from shuffler.api.loan import PendingState
+from shuffler.api.loan import LOANS_READY, PendingState
 from shuffler.api.objects import Condition
 from shuffler.cluster import changes
 from shuffler.cluster.pods import Watching
 from shuffler.cluster.state import ClusterState
 from shuffler.planning.loans.groups import unlike_members
-from shuffler.planning.loans.planner import Verdict
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
 
@@ -41,7 +40,6 @@ class LoanReport:
         self._pending: dict[str, PendingPods] = {}
         self._planned: set[str] = set()
         self._warnings: list[str] = []
-        self.verdicts: Mapping[str, Verdict] = {}  # Of the last plan, by pod.
         state.changes.subscribe(self._reviewed, changes.LoansReviewed)
         state.changes.subscribe(self._watch_changed, changes.PodWatchChanged)
         state.changes.subscribe(self._warn, changes.SchedulersChanged, changes.TermChanged)
@@ -60,20 +58,21 @@ class LoanReport:
         if watching is None:
             return None
         if watching is Watching.CURRENT:
-            return Condition("LoansReady", "True", watching, "Pods, nodes and volumes are being watched.")
+            return Condition(LOANS_READY, "True", watching, "Pods, nodes and volumes are being watched.")
         status = "Unknown" if watching is Watching.LISTING else "False"
         advice = _IF_FORBIDDEN if watching is Watching.FORBIDDEN else ""
-        return Condition("LoansReady", status, watching, f"Nothing is lent or returned: {problem}{advice}.")
+        return Condition(LOANS_READY, status, watching, f"Nothing is lent or returned: {problem}{advice}.")
 
     def _reviewed(self, change: changes.LoansReviewed) -> None:
-        lending, self.verdicts, self._pending = change.lending, change.plan.verdicts, {}
+        lending, verdicts, self._pending = change.lending, change.plan.verdicts, {}
+        time = now()
         for member, backlog in lending.backlogs.items():
-            states, oldest = Counter[PendingState](), now()
+            states, oldest = Counter[PendingState](), time
             for name, pod in backlog.pods.items():
-                states[state := lending.pending_state(member, pod, self.verdicts.get(name))] += 1
+                states[state := lending.pending_state(member, pod, verdicts.get(name))] += 1
                 if state is PendingState.WAITING_FOR_LOAN and pod.marked_at is not None:
                     oldest = min(oldest, pod.marked_at)
-            self._pending[member] = PendingPods(states, backlog.unschedulable, now() - oldest)
+            self._pending[member] = PendingPods(states, backlog.unschedulable, time - oldest)
         planned = self._state.loans.planned
         if new := [loan for name, loan in planned.items() if name not in self._planned]:
             log.info(
@@ -83,7 +82,7 @@ class LoanReport:
 
     def _watch_changed(self, _: changes.PodWatchChanged) -> None:
         if not self._state.pods.current:
-            self._pending, self.verdicts = {}, {}
+            self._pending = {}
 
     def _warn(self, _: changes.Change) -> None:
         warnings = list(unlike_members(self._state.schedulers.values())) if self._state.term else []

@@ -10,6 +10,7 @@ from maintainer import Pool, SchedulerState
 from shuffler.errors import InputError
 from shuffler.inspection.explanation import Explanation, explain, standings
 from shuffler.inspection.forecast import forecast
+from shuffler.inspection.loans import LoanRow
 from shuffler.inspection.plan import report
 from shuffler.inspection.survey import Survey
 from shuffler.inspection.what_if import WhatIf, require
@@ -22,6 +23,7 @@ from shuffler.runtime.timing import now
 _RECENT = 50
 _MOST_MATCHES = 20
 _MOST_MOVES = 200
+_MOST_LOANS = 50
 
 
 class Views:
@@ -34,10 +36,11 @@ class Views:
         """Counts only, so its cost does not grow with the nodes. A standby knows no targets or pools."""
         arriving = Counter[tuple[Pool, str | None]]()
         async for name in in_batches(list(self._ledger.moves)):
-            if move := self._ledger.moves.get(name):
+            if (move := self._ledger.moves.get(name)) and not move.reason.of_loan:
                 arriving[self._ledger.group(name).pool, move.target] += 1
         shuffler, summary = self._shuffler, self._shuffler.summary()
         targets = {partition.name: partition.target for partition in summary.partitions} if summary else {}
+        pending = summary.loans.pending if summary else {}
         schedulers = [
             {
                 "name": name,
@@ -46,6 +49,10 @@ class Views:
                 "nodes": self._ledger.sizes.get(name, 0),
                 "target": targets.get(name),
                 "heartbeatAge": self._maintainer.heartbeat_age(name, now()),
+                "group": each.spec.group if (each := shuffler.schedulers.get(name)) else None,
+                "lent": self._ledger.lent.get(name, 0),
+                "borrowed": self._ledger.borrowed.get(name, 0),
+                "pending": pending[name].states if name in pending else None,
             }
             for name, state in sorted(self._maintainer.states.items())
             if name in shuffler.schedulers or name in self._ledger.sizes
@@ -62,6 +69,12 @@ class Views:
             "imbalance": summary.imbalance if summary else None,
             "refusal": summary.refusal if summary else None,
             "schedulers": schedulers,
+            "loansProblem": shuffler.state.pods.problem,
+            "loanCount": len(self._ledger.homes),
+            "loans": [
+                LoanRow.of(name, self._ledger.owner(name), shuffler.state.loans.stored[name].loan)
+                for name in islice(self._ledger.homes, _MOST_LOANS)
+            ],
             "map": [
                 {
                     "pool": describe_pool(pool),
@@ -86,7 +99,7 @@ class Views:
             if destination == owner and describe_pool(group.pool) == pool
             for name in nodes
         ]
-        moving = set(self._ledger.moves)
+        moving = {name for name, move in self._ledger.moves.items() if not move.reason.of_loan}
         return await asyncio.to_thread(sorted, names, key=lambda name: (name in moving, name))
 
     async def search(self, text: str) -> dict[str, object]:
@@ -132,5 +145,5 @@ class Views:
         imagined, changes = what_if.apply(found, shuffler.policy)
         planned = await report(await forecast(imagined, shuffler.policy, changes))
         count = len(planned.moves)
-        del planned.moves[_MOST_MOVES:]
+        del planned.moves[_MOST_MOVES:], planned.loans[_MOST_LOANS:]
         return {**to_builtins(planned), "moveCount": count}

@@ -20,6 +20,7 @@ from tests.support.api import (
     owner_of,
 )
 from tests.support.heartbeat import Heartbeat
+from tests.support.pods import PODS
 from tests.support.recorder import Recorder
 from tests.support.waiting import eventually
 
@@ -150,7 +151,7 @@ class Cluster(Api):
             eventually(lambda gone=gone: self.request("GET", gone).status_code == 404)
 
     def reset(self):
-        """Undoes what a test may have done to the API server, the CRDs, their objects, nodes and Leases."""
+        """Undoes what a test may have done to the server, the CRDs, their objects, nodes, pods and Leases."""
         self.control_plane.start_apiserver()
         installed = {_collection(crd): crd["spec"]["versions"] for crd in self.get(DEFINITIONS)["items"]}
         for collection, crd in _DEFINITIONS.items():
@@ -159,6 +160,8 @@ class Cluster(Api):
             else:
                 self.install_crd(collection)
         self._empty(NODES)
+        if self.metadata(PODS):  # No kubelet would end a grace period.
+            self.delete(f"{PODS}?gracePeriodSeconds=0")
         ours = "!apiserver.kubernetes.io/identity"
         for lease in self.list_metadata("/apis/coordination.k8s.io/v1/leases", labelSelector=ours)[1]:
             self.delete(f"{leases(lease['namespace'])}/{lease['name']}")

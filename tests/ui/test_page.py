@@ -6,7 +6,8 @@ import re
 from playwright.sync_api import expect
 
 from shuffler.api import keys
-from tests.support.cluster import leases
+from tests.support.cluster import SCHEDULERS, leases
+from tests.support.pods import add_pod, fill
 from tests.support.waiting import eventually_equal
 
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
@@ -163,3 +164,22 @@ def test_the_map_tells_an_empty_label_from_none_and_draws_only_the_first_of_many
     expect(page.locator("#more-pools")).to_have_text("These are the first 100 of 102 pools.")
     titles = page.locator("#map h3").all_inner_texts()
     assert (titles[:2], len(titles)) == (["Pool - · 1", 'Pool "" · 1'], 100)
+
+
+def test_loans_and_pending_pods_show_only_with_a_group(cluster, serve, page):
+    for name in "ab":
+        cluster.add_scheduler(name)
+        cluster.add_node(f"of-{name}", owner=name)
+    fill(cluster, "of-a")
+    add_pod(cluster, "p", "a")
+    add_pod(cluster, "huge", "a", 100)
+    page.goto(serve())
+    eventually_equal(lambda: rows(page, "#partitions", 0, 3), [("a", "1"), ("b", "1")])
+    expect(page.locator("#groups")).to_be_hidden()
+
+    for name in "ab":
+        cluster.patch(f"{SCHEDULERS}/{name}", {"spec": {"group": "a"}})
+    eventually_equal(lambda: rows(page, "#loans", 0, 1, 2, 3), [("of-b", "b", "a", "default/p")])
+    eventually_equal(lambda: rows(page, "#members", 0, 2, 3, 6), [("a", "0", "1", "1"), ("b", "1", "0", "0")])
+    page.locator("#loans button").click()
+    expect(page.locator("#detail")).to_contain_text("from b, for pod default/p, until")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from maintainer import EnqueueReason, Move
+from maintainer import Move
 from shuffler.cluster import changes, decisions
 from shuffler.cluster.lending import Lending
 from shuffler.cluster.state import ClusterState
@@ -107,13 +107,7 @@ class LoanController:
     async def _enter(self, plan: LoanPlan, owners: dict[str, str | None]) -> None:
         """`owners` are those that the plan assumed."""
         state, ledger, pods = self._state, self._state.ledger, self._state.pods
-        moves = {
-            name: Move(loan.borrower, EnqueueReason.POD_UNSCHEDULABLE, loan.cause)
-            for name, loan in plan.loans.items()
-        }
-        for name in plan.returns:
-            if home := ledger.homes.get(name):
-                moves[name] = Move(home, EnqueueReason.LOAN_ENDED, f"its loan to {owners[name]} has ended")
+        moves = plan.moves(ledger.homes)
         names = {**moves, **self._loans.planned, **dict.fromkeys(sorted(self._returning))}
         self._returning.update(plan.returns)
         async for name in state.environment.in_batches(names):

@@ -17,6 +17,7 @@ from shuffler.errors import InputError
 from shuffler.inspection.dump.documents import Item, items_in
 from shuffler.inspection.survey import Survey, machines_of
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
+from shuffler.planning.loans.groups import unlike_members
 from shuffler.policy.source import Policy
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
@@ -53,6 +54,7 @@ def survey_files(
         else:
             timeout, required = settings.scheduler_timeout, settings.require_heartbeat
             states[name] = state_by_age(report, then, timeout, require_heartbeat=required)
+    warnings += unlike_members(schedulers.values())
     nodes = [node for node in objects if isinstance(node, Node)]
     if not nodes:
         warnings.append("there is no Node or NMNode in the files")

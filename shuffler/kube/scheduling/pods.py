@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from shuffler.api import keys
-from shuffler.api.scheduling import Footprint, PodSummary, Requests, Toleration, Unbound, Workload
+from shuffler.api.scheduling import Footprint, PodDetails, PodSummary, Requests, Toleration, Unbound, Workload
 from shuffler.kube import wire
-from shuffler.kube.pods import UNSCHEDULABLE, PodCondition, Volume, volume_claims
+from shuffler.kube.pods import PodCondition, Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
 from shuffler.kube.scheduling.requests import (
     ContainersBody,
@@ -39,7 +39,6 @@ _GANG_KEYS = (  # Labels or annotations.
     "kueue.x-k8s.io/pod-group-name",
     "godel.bytedance.com/pod-group-name",
 )
-_RESIZE_REFUSED = PodCondition("PodResizePending", "True", "Infeasible")
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
 _Shared = TypeVar("_Shared", Footprint, Workload, str)
@@ -92,7 +91,8 @@ def _to_summary(body: _Body) -> PodSummary:
     if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
         return pod
     statuses = status.container_statuses + status.init_container_statuses
-    requests = effective_requests(spec, statuses, resize_refused=_RESIZE_REFUSED in status.conditions)
+    refused = has_condition(status.conditions, "PodResizePending", "True", "Infeasible")
+    requests = effective_requests(spec, statuses, resize_refused=refused)
     if spec.node_name:
         labels = tuple(pair for pair in (metadata.labels or {}).items() if pair[0] not in UNKEPT_LABELS)
         footprint = Footprint(metadata.namespace, labels, spec.priority, requests, host_ports(spec))
@@ -102,10 +102,16 @@ def _to_summary(body: _Body) -> PodSummary:
         metadata.creation_timestamp or "",
         tuple(f"{metadata.namespace}/{claim}" for claim in volume_claims(metadata.name, spec.volumes)),
         bool(spec.scheduling_gates),
-        UNSCHEDULABLE in status.conditions,
+        has_condition(status.conditions, "PodScheduled", "False", "Unschedulable"),
         status.nominated_node_name,
     )
     return replace(pod, unbound=unbound)
+
+
+def _to_details(body: _Body) -> PodDetails:
+    message = next((each.message for each in body.status.conditions if each.type == "PodScheduled"), "")
+    summary = replace(_to_summary(body), node=body.spec.node_name)
+    return PodDetails(**asdict(summary), scheduler_name=body.spec.scheduler_name, message=message)
 
 
 def _workload(metadata: _Metadata, spec: _Spec, requests: Requests) -> Workload:
@@ -143,3 +149,4 @@ def _one_copy(value: _Shared) -> _Shared:
 
 
 POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)
+POD_DETAILS = Resource("v1", "Pod", "pods", _Body, _to_details)

@@ -12,6 +12,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from maintainer import EnqueueReason, Move
 from shuffler.api.scheduling import Workload
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.holdings import Holdings
@@ -55,6 +56,14 @@ class LoanPlan:
     loans: Mapping[str, PlannedLoan]  # By node, the most urgent first.
     returns: Sequence[str]  # The nodes that are to go home.
     verdicts: Mapping[str, Verdict]  # By pod.
+
+    def moves(self, homes: Mapping[str, str]) -> dict[str, Move]:
+        """By node."""
+        lend, end = EnqueueReason.POD_UNSCHEDULABLE, EnqueueReason.LOAN_ENDED
+        moves = {name: Move(loan.borrower, lend, loan.cause) for name, loan in self.loans.items()}
+        return moves | {
+            name: Move(homes[name], end, "its loan has ended") for name in self.returns if name in homes
+        }
 
 
 def on_trial(workload: Workload, record: Record | None) -> bool:

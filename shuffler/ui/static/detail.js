@@ -24,9 +24,10 @@ function verdicts({ schedulers, trace }) {
 export function showNode(name) {
   open(name, async () => {
     const node = await ask("node", { name });
-    const { lastMove: last, handoff } = node;
+    const { lastMove: last, handoff, loan } = node;
     const facts = {
       Owner: node.owner,
+      ...(loan && { Loan: `from ${loan.home}, for pod ${loan.pod}, until ${loan.until}` }),
       "Last move": last && `${last.time}, from ${last.from || "no owner"} (${last.reason}): ${last.cause}`,
       Pool: node.pool,
       Handoff: handoff && `${handoff.phase}, from ${handoff.from} to ${handoff.to}`,

@@ -36,6 +36,29 @@ function partitions(schedulers) {
   return table(["Scheduler", "State", "Last beat", "Nodes", "Target", "Nodes against target"], rows);
 }
 
+const PENDING = { queued: "Queued", waiting_for_loan: "Waiting for a loan", fits_nowhere: "Fit nowhere", orphaned: "Orphaned" };
+
+function members(schedulers) {
+  const pods = ({ pending }) => Object.keys(PENDING).map((state) => number(pending && (pending[state] ?? 0)));
+  const rows = schedulers.map((s) => [s.name, s.group, number(s.lent), number(s.borrowed), ...pods(s)]);
+  return table(["Member", "Group", "Lent", "Borrowed", ...Object.values(PENDING)], rows);
+}
+
+function loans(entries) {
+  if (!entries.length) return paragraph("No node is lent.", "note");
+  const rows = entries.map((l) => [link(l.node, () => showNode(l.node), `loan-${l.node}`), l.home, l.borrower, l.pod, new Date(l.until).toLocaleTimeString()]);
+  return table(["Node", "Home", "Borrower", "For pod", "Until"], rows);
+}
+
+function drawGroups({ schedulers, loans: entries, loanCount, loansProblem }) {
+  const shown = schedulers.filter((s) => s.group || s.lent || s.borrowed).map(({ name, group, lent, borrowed, pending }) => ({ name, group, lent, borrowed, pending }));
+  byId("groups").hidden = !shown.length;
+  byId("loans-problem").textContent = loansProblem ? `Nothing is lent or returned: ${loansProblem}` : "";
+  byId("more-loans").textContent = loanCount > entries.length ? `These are ${entries.length} of ${number(loanCount)} loans.` : "";
+  update(byId("members"), shown, members);
+  update(byId("loans"), entries, loans);
+}
+
 function decisions(entries) {
   if (!entries.length) return paragraph("This replica has moved no node yet.", "note");
   const rows = entries.map((d) => [
@@ -60,6 +83,7 @@ async function poll() {
     say(...status(overview));
     update(byId("partitions"), overview.schedulers, partitions);
     update(byId("decisions"), overview.decisions, decisions);
+    drawGroups(overview);
     drawMap(overview.map, overview.nodes);
   } catch (error) {
     say(`No answer from the controller (${error.message}). What is shown may be out of date.`, true);

@@ -1,0 +1,53 @@
+"""One look at the pods, for commands that cannot stay to watch."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from shuffler.cluster.pods import Pods, Watching
+from shuffler.inspection.survey import Survey
+from shuffler.kube.client import Client, field_is
+from shuffler.kube.errors import StatusError
+from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
+from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNFINISHED
+from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.runtime.timing import now
+
+
+async def with_pods(client: Client, found: Survey) -> Survey:
+    """Without the right to read them, it gets a warning instead."""
+    try:
+        return replace(found, pods=await read_pods(client, found))
+    except StatusError as error:
+        return replace(found, warnings=[*found.warnings, f"pending pods are left out: {error}"])
+
+
+async def read_pods(client: Client, found: Survey) -> Pods:
+    """The bound ones, and their nodes, are read only if there is something to lend or to return."""
+    names = {name for scheduler in found.schedulers.values() for name in scheduler.scheduler_names}
+    pods = await _list(client, f"{UNFINISHED},{field_is('spec.nodeName', '')}")
+    if demand := _any_needs_node(pods, names):
+        pods = await _list(client, UNFINISHED)
+    if demand or found.loans:
+        pods.nodes = {each.name: each for each in (await client.list(NODE_SUMMARIES)).items}
+    if pods.nodes and any(pod.unbound.claims for pod in pods.pending.values()):
+        for claim in (await client.list(CLAIM_SUMMARIES)).items:
+            pods.update_claim(None, claim)
+        pods.volumes = {each.name: each for each in (await client.list(VOLUME_SUMMARIES)).items}
+        pods.storage_classes = {
+            each.name: each for each in (await client.list(STORAGE_CLASS_SUMMARIES)).items
+        }
+    return pods
+
+
+async def _list(client: Client, selector: str) -> Pods:
+    pods = Pods()
+    for pod in (await client.list(POD_SUMMARIES, selector)).items:
+        pods.update_pod(None, pod, now())
+    pods.watching = Watching.CURRENT
+    return pods
+
+
+def _any_needs_node(pods: Pods, names: Collection[str]) -> bool:
+    return any(
+        pod.needs_node and pod.unbound.workload.scheduler_name in names for pod in pods.pending.values()
+    )
