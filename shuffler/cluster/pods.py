@@ -1,4 +1,4 @@
-"""The cache of pods, reduced to the room on each node and the pods that wait."""
+"""What the leader keeps of pods: how full they make each node, and which have no node yet."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable

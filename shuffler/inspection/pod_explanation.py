@@ -159,7 +159,7 @@ def _outlook(pod: Demand, verdict: Verdict, owner: str | None) -> str:
             lend = f"{owner} is to lend {verdict.node} to {pod.borrower} for it."
             return f"{lend} {_TRIAL if on_trial(pod.workload, None) else _RETRY}"
         case Prospect.GANG:
-            return "Another pod of its gang fits no node, and a gang gets all its loans or none."
+            return "Another pod of its gang fits no node, so nothing is lent for the rest."
         case Prospect.BACKING_OFF:
             return "It waits to see how the trial loans for other pods end."
     return (

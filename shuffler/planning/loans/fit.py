@@ -1,4 +1,4 @@
-"""Which nodes a pod fits, as far as that can be read from the pod and the nodes."""
+"""Which nodes a pod fits, by those of kube-scheduler's filters that look at one node alone."""
 
 import math
 from bisect import bisect_left

@@ -1,7 +1,7 @@
 """Demand and room in, loans with their reasons out.
 
-The scheduler is the judge of whether a pod fits. A plan only guesses well enough to bring it the right node,
-and is made afresh each time: a loan that it no longer lists is to be called off.
+A plan binds nothing, so a wrong guess costs a move and never a double booking. It is made afresh each time,
+and a loan that it no longer lists is to be called off.
 """
 
 import math

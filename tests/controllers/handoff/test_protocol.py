@@ -53,8 +53,17 @@ def test_a_drain_begins_only_once_the_pods_are_read_and_never_on_a_node_that_one
     assert Pods.HOLDING not in {now.pods for now in drains}
 
 
-def test_pods_matter_only_to_a_drain():
-    assert {now.source for now in leading_to(Outcome.HELD, Awaiting.PODS)} == {DRAIN}
+def test_only_a_drain_waits_for_pods_but_a_hold_stops_any_move_from_a_live_owner():
+    assert {now.source for now in leading_to(Awaiting.PODS)} == {DRAIN}
+    held = {step for now, step in STEPS.items() if now.source and now.pods is Pods.HOLDING}
+    assert held == {Outcome.HELD, Outcome.ABORTED}
+
+
+def test_a_loan_is_never_forced_and_is_committed_only_while_it_is_needed():
+    assert {next_step(replace(now, of_loan=True)) for now in leading_to(Outcome.FORCED)} == {Outcome.TIMEOUT}
+    commits = [replace(now, of_loan=True) for now in leading_to(Outcome.COMMITTED) if now.source]
+    assert {next_step(now) for now in commits} == {Outcome.COMMITTED}
+    assert {next_step(replace(now, needed=False)) for now in commits} == {Awaiting.DEMAND}
 
 
 def test_an_offer_goes_further_only_if_reserved_and_not_refused():

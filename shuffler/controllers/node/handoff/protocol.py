@@ -55,6 +55,8 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
         return Outcome.ABORTED
     if now.source is None:
         return Outcome.COMMITTED
+    if now.phase is Phase.RELEASING and now.target is HandoffMode.ACKNOWLEDGE and not now.reserved:
+        return Outcome.ABORTED  # The new owner has changed its mode since, and must be asked first.
     if now.pods is Pods.HOLDING:
         return Outcome.HELD
     step = _while_releasing(now) if now.phase is Phase.RELEASING else _before_releasing(now)
@@ -85,8 +87,6 @@ def _before_draining(now: Situation) -> Outcome | Awaiting | None:
 
 
 def _while_releasing(now: Situation) -> Outcome | Awaiting:
-    if now.target is HandoffMode.ACKNOWLEDGE and not now.reserved:
-        return Outcome.ABORTED  # The new owner has changed its mode since, and must be asked first.
     if now.source is HandoffMode.DRAIN:
         return now.drained or Awaiting.DRAIN
     if now.source is HandoffMode.IMMEDIATE or now.released:
