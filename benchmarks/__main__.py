@@ -4,6 +4,8 @@ import asyncio
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,19 +14,23 @@ from benchmarks import (
     cold_start,
     double_booking,
     dumps,
+    loan_planner,
     new_node,
     planner,
+    pod_scale,
     rebalance,
     restart,
     status_updates,
+    trace,
 )
 from benchmarks.bench import filled
 from benchmarks.controller import longest_stall
 from benchmarks.report import Row, describe_machine, table
+from benchmarks.trace_workload import NODE_FILE, POD_FILE
 from shuffler.errors import InputError, ShufflerError
 from shuffler.sandbox import ControlPlane, kubernetes_binaries
 
-USUAL = ("small", "large", "planner", "dumps", "double-booking")
+USUAL = ("small", "large", "planner", "dumps", "double-booking", "trace", "pods", "loan-planner")
 ALL = (*USUAL, "churn")  # That takes half an hour, so it runs only when named.
 
 
@@ -54,6 +60,11 @@ async def _large(plane: ControlPlane, nodes: int, runs: int) -> list[Row]:
         return [*rows, *await restart.measure(bench), _stall(plane, nodes)]
 
 
+async def _pods(plane: ControlPlane, nodes: int, runs: int) -> str:
+    async with filled(plane, nodes, 4, runs, _progress) as bench:
+        return await pod_scale.measure(bench)
+
+
 def _stall(plane: ControlPlane, nodes: int) -> Row:
     return Row(
         f"The event loop's longest stall, in all runs on {nodes:,} nodes",
@@ -63,12 +74,18 @@ def _stall(plane: ControlPlane, nodes: int) -> Row:
     )
 
 
-def _report(scenario: str, nodes: int, runs: int, minutes: float) -> str:
+def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trace.Options) -> str:
+    if scenario == "trace":
+        return trace.measure(of_trace, runs, _progress)
+    if scenario == "loan-planner":
+        return table(loan_planner.measure(nodes, runs))
     if scenario in ("planner", "dumps"):
         return table(planner.measure(runs) if scenario == "planner" else dumps.measure(runs))
     with _control_plane() as plane:
         if scenario == "double-booking":
             return double_booking.measure(plane, _progress)
+        if scenario == "pods":
+            return asyncio.run(_pods(plane, nodes, runs))
         if scenario == "churn":
             return table(asyncio.run(churn.measure(plane, minutes, _progress)))
         return table(
@@ -85,15 +102,45 @@ def _report(scenario: str, nodes: int, runs: int, minutes: float) -> str:
     default=5000,
     type=click.IntRange(1),
     show_default=True,
-    help="In small; large has ten times as many.",
+    help="In small, pods and loan-planner; large has ten times as many.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option("--minutes", default=30.0, type=click.FloatRange(0.1), show_default=True, help="Of churn.")
-def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float) -> None:
+@click.option(
+    "--trace",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help=f"The folder with {NODE_FILE} and {POD_FILE}. Without it, trace uses seeded rows of the same shape.",
+)
+@click.option(
+    "--every", default=8, type=click.IntRange(1), show_default=True, help="Of trace: take every Nth row."
+)
+@click.option(
+    "--offset", default=0, type=click.IntRange(0), show_default=True, help="Of trace: the first row."
+)
+@click.option(
+    "--share",
+    default=70.0,
+    type=click.FloatRange(0, 100),
+    show_default=True,
+    help="Of trace: the percentage of the pods that one member is sent.",
+)
+@click.option("--ungrouped", is_flag=True, help="Of trace: also run four partitions without a group.")
+@click.option(
+    "--at-once", default=3, type=click.IntRange(1), show_default=True, help="Of trace: runs side by side."
+)
+@click.option(
+    "--patience",
+    default=6.0,
+    type=click.FloatRange(0),
+    show_default=True,
+    help="Of trace: minutes after the last pod's creation at which a run is cut off.",
+)
+def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float, **of_trace: Any) -> None:
     """Measure the scenarios named, or all but churn, and print Markdown tables.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
-    as does one in which Drain overcommits a node or Immediate overcommits none.
+    as does one in which Drain or a trace overcommits a node, or Immediate overcommits none.
     """
     try:
         if sys.platform != "linux":
@@ -101,7 +148,7 @@ def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float) -> N
         click.echo(f"{describe_machine(kubernetes_binaries(_progress))}\n- Median and range of {runs} runs.")
         for scenario in scenarios or USUAL:
             _progress(f"Measuring {scenario}")
-            click.echo("\n" + _report(scenario, nodes, runs, minutes))
+            click.echo("\n" + _report(scenario, nodes, runs, minutes, trace.Options(**of_trace)))
     except ShufflerError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

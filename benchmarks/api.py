@@ -19,10 +19,10 @@ T = TypeVar("T")
 
 
 @asynccontextmanager
-async def connect(plane: ControlPlane) -> AsyncIterator[aiohttp.ClientSession]:
+async def connect(plane: ControlPlane, url: str | None = None) -> AsyncIterator[aiohttp.ClientSession]:
     """An administrator's session. Its user agent, which ends up in `managedFields`, is the controller's."""
     async with aiohttp.ClientSession(
-        plane.url,
+        url or plane.url,
         connector=aiohttp.TCPConnector(limit=0, ssl=ssl.create_default_context(cafile=plane.ca_file)),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"Authorization": f"Bearer {plane.token}", "User-Agent": "node-shuffler/benchmarks"},

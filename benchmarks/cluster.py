@@ -1,6 +1,6 @@
 """Fills the sandbox, and reads back what the API server holds and what it was asked to write."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -10,8 +10,11 @@ import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.api import METADATA, METADATA_LIST, PATCHING, for_each, send
+from shuffler.kube import pods
 from shuffler.kube.resources import NODES, SCHEDULERS, Resource
 from shuffler.sandbox import node_body
+
+PODS = pods.PODS.within("default")
 
 _CREATING = {"Content-Type": "application/json", "Accept": METADATA}
 _CREATORS = 16
@@ -56,6 +59,10 @@ class Cluster:
         """Bare ones, which count as always beating."""
         for name in names:
             await self.create(SCHEDULERS, {"metadata": {"name": name}})
+
+    async def set_group(self, schedulers: Iterable[str], group: str | None) -> None:
+        for name in schedulers:
+            await self.patch(f"{SCHEDULERS.path(name)}?fieldValidation=Strict", {"spec": {"group": group}})
 
     async def add_nodes(self, count: int) -> None:
         async def create(index: int) -> None:

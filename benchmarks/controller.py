@@ -90,6 +90,16 @@ class Controller:
             ),
         )
 
+    async def wait_until_lending(self) -> None:
+        await self._until("/metrics", lambda text: b"\nshuffler_loans_ready 1" in text)
+
+    async def wait_until_pending(self, state: str, count: int) -> None:
+        def holds(text: bytes) -> bool:
+            pending = samples(text, "shuffler_pending_pods")
+            return sum(pods for labels, pods in pending if labels["state"] == state) == count
+
+        await self._until("/metrics", holds)
+
     async def _until(self, path: str, holds: Callable[[bytes], bool]) -> None:
         deadline = time.monotonic() + _STALLED
         while not holds(await self._scrape(path)):
@@ -148,6 +158,10 @@ class Controller:
                 return await send(session, "GET", path)
         except ShufflerError:  # Not listening, or not ready, yet.
             return b""
+
+
+def forget_stalls(plane: ControlPlane) -> None:
+    (plane.directory / "stalls").unlink(missing_ok=True)
 
 
 def longest_stall(plane: ControlPlane) -> float:

@@ -41,7 +41,11 @@ class Row:
 
 
 def table(rows: Iterable[Row]) -> str:
-    lines = [_COLUMNS, ["---"] * len(_COLUMNS), *(row.cells() for row in rows)]
+    return markdown(_COLUMNS, (row.cells() for row in rows))
+
+
+def markdown(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

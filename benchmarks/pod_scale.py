@@ -1,0 +1,135 @@
+"""What following the pods of a large cluster costs the controller, against the same cluster with no group."""
+
+import asyncio
+from dataclasses import dataclass
+
+from benchmarks.bench import Bench
+from benchmarks.controller import Controller, forget_stalls, longest_stall
+from benchmarks.pod_population import MEMBERS, PODS_PER_NODE
+from benchmarks.pod_samples import take_samples
+from benchmarks.report import Row, table
+from benchmarks.stand_in import StandIn, standing_in
+from shuffler.errors import ShufflerError
+
+_RATE = 1000
+_SECONDS = 9
+_WAITING = 1000
+_IDLE_SECONDS = 3
+_MOST_MIB = 150
+
+
+@dataclass(frozen=True)
+class _Memory:
+    resident: float
+    peak: float
+
+
+@dataclass(frozen=True)
+class _Run:
+    alone: _Memory  # With no group.
+    requests_alone: int
+    listed: _Memory
+    listed_again: _Memory
+    ready_seconds: float
+    share: float
+    share_while_waiting: float
+    stall: float
+
+
+async def measure(bench: Bench) -> str:
+    pods, samples = PODS_PER_NODE * bench.nodes, await take_samples(bench.cluster.session)
+    with Controller(bench.plane) as controller:
+        await controller.wait_for_writes(bench.nodes)
+    writes, runs = await bench.cluster.node_writes(), []
+    async with standing_in(bench.plane, samples, bench.nodes, pods) as stand_in:
+        for number in range(1, bench.runs + 1):
+            bench.progress(f"Run {number} of {bench.runs}")
+            runs.append(await _run(bench, stand_in, pods))
+        counts = await stand_in.counts()
+    await bench.verify(bench.schedulers, writes, 0)
+    return (
+        f"- {bench.nodes:,} nodes on a real API server. **The {pods:,} pods are not on it:** another process "
+        "stands in for their list and watch, and passes all other requests on. It makes them from pods that "
+        f"the real server returned, {counts.listed_bytes / counts.listed_pods / 1000:.1f} kB on average.\n\n"
+        f"{table(_rows(runs))}"
+    )
+
+
+async def _run(bench: Bench, stand_in: StandIn, pods: int) -> _Run:
+    flag = f"--kubeconfig={stand_in.kubeconfig}"
+    await bench.cluster.set_group(MEMBERS, None)
+    before = await stand_in.counts()
+    with Controller(bench.plane, flag) as controller:
+        await controller.wait_until_at_rest()
+        alone = await _memory(controller)
+    requests_alone = (await stand_in.counts()).requests - before.requests
+
+    await bench.cluster.set_group(MEMBERS, MEMBERS[0])
+    await stand_in.set_waiting(0)
+    forget_stalls(bench.plane)
+    with Controller(bench.plane, flag) as controller:
+        await _until_listed(controller, stand_in, pods)
+        ready_seconds = controller.usage().seconds
+        listed = await _memory(controller)
+        share = await _share_of_a_core(controller, stand_in)
+
+        await stand_in.set_waiting(_WAITING)
+        await controller.wait_until_pending("fits_nowhere", _WAITING)
+        share_while_waiting = await _share_of_a_core(controller, stand_in)
+
+        await stand_in.expire()
+        await _until_listed(controller, stand_in, pods)
+        await controller.wait_until_pending("fits_nowhere", _WAITING)
+        listed_again = await _memory(controller)
+    stall = longest_stall(bench.plane)
+    return _Run(alone, requests_alone, listed, listed_again, ready_seconds, share, share_while_waiting, stall)
+
+
+async def _until_listed(controller: Controller, stand_in: StandIn, pods: int) -> None:
+    """Call it as the list is about to begin."""
+    before = await stand_in.counts()
+    await stand_in.until(lambda counts: counts.watches > before.watches, f"a list of {pods:,} pods")
+    await controller.wait_until_lending()
+
+
+async def _memory(controller: Controller) -> _Memory:
+    await asyncio.sleep(_IDLE_SECONDS)
+    return _Memory((await controller.footprint()).resident_mib, controller.usage().peak_mib)
+
+
+async def _share_of_a_core(controller: Controller, stand_in: StandIn) -> float:
+    """A controller that falls behind shows as a whole core."""
+    before = controller.usage()
+    events = await stand_in.churn(_RATE, _SECONDS)
+    after = controller.usage()
+    if after.seconds - before.seconds > 1.05 * events / _RATE:
+        raise ShufflerError(f"the stand-in could not send {_RATE:,} events a second; is the machine busy?")
+    return 100 * (after.cpu_seconds - before.cpu_seconds) / (after.seconds - before.seconds)
+
+
+def _rows(runs: list[_Run]) -> list[Row]:
+    def more(name: str, values: list[float]) -> Row:
+        return Row(name, "MiB", values, at_most=_MOST_MIB)
+
+    events = f"{_RATE:,} pod events a second: share of a core"
+    return [
+        Row("No group: resident memory", "MiB", [run.alone.resident for run in runs]),
+        Row("Its peak", "MiB", [run.alone.peak for run in runs]),
+        Row("Its requests for pods", "", [run.requests_alone for run in runs], at_most=0),
+        Row("A group: from the start until it can lend", "s", [run.ready_seconds for run in runs]),
+        more("Resident memory, above no group", [run.listed.resident - run.alone.resident for run in runs]),
+        more("Its peak, above no group", [run.listed.peak - run.alone.peak for run in runs]),
+        more(
+            "After the events, an expired watch and a second list: resident memory, above no group",
+            [run.listed_again.resident - run.alone.resident for run in runs],
+        ),
+        more("Its peak, above no group", [run.listed_again.peak - run.alone.peak for run in runs]),
+        Row(events, "%", [run.share for run in runs], at_most=40),
+        Row(
+            f"The same while {_WAITING:,} pods of {_WAITING // 10} Jobs wait and fit nowhere",
+            "%",
+            [run.share_while_waiting for run in runs],
+            at_most=40,
+        ),
+        Row("The event loop's longest stall", "ms", [1000 * run.stall for run in runs], at_most=250),
+    ]

@@ -1,0 +1,111 @@
+"""How many pods of a trace a group binds when demand is uneven, against one scheduler that has every node."""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from benchmarks.api import for_each
+from benchmarks.report import markdown
+from benchmarks.trace_run import MEMBERS, Outcome, Setup, run
+from benchmarks.trace_workload import Workload
+from shuffler.errors import ShufflerError
+
+_COLUMNS = (
+    "Schedulers",
+    "Bound",
+    "Of one scheduler's",
+    "Pending that fit a node",
+    "Nodes overcommitted",
+    "Loans",
+    "Last bind",
+)
+_LEAST_PERCENT = 97
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path | None
+    every: int
+    offset: int
+    share: float  # In percent.
+    ungrouped: bool
+    at_once: int
+    patience: float  # In minutes.
+
+
+def measure(options: Options, runs: int, progress: Callable[[str], None]) -> str:
+    whole = Workload.read(options.folder) if options.folder else Workload.seeded()
+    workload = whole.sample(options.every, options.offset)
+    setups = [setup for setup in Setup if options.ungrouped or setup is not Setup.PARTITIONS]
+    done: dict[tuple[Setup, int], Outcome] = {}
+
+    async def run_one(job: tuple[Setup, int]) -> None:
+        setup, number = job
+        members = _deal(len(workload.pods), options.share, seed=number)
+        done[job] = outcome = await run(setup, workload, members, 60 * options.patience)
+        verdict = outcome.verdict
+        summary = (
+            f"{setup.value}, run {number + 1} of {runs}: {verdict.bound} bound in {outcome.seconds:.0f} s, "
+            f"{verdict.stranded} Pending that fit, {outcome.loans} loans"
+        )
+        if verdict.overcommitted:
+            raise ShufflerError(f"{summary}, and {verdict.overcommitted} nodes overcommitted")
+        progress(summary)
+
+    # The groups take longest, so they start first.
+    jobs = [(setup, number) for setup in reversed(setups) for number in range(runs)]
+    asyncio.run(for_each(jobs, run_one, options.at_once))
+    outcomes = {setup: [done[setup, number] for number in range(runs)] for setup in setups}
+    return (
+        f"- Workload: {workload.source}. One row in {options.every}, from row {options.offset}: "
+        f"{len(workload.nodes):,} nodes and {len(workload.pods):,} pods.\n"
+        f"- Of four schedulers, one is sent {options.share:g}% of the pods. "
+        f"Runs at once, each on its own control plane: {min(options.at_once, len(jobs))}.\n\n"
+        f"{_report(outcomes, options.patience)}"
+    )
+
+
+def _deal(pods: int, share: float, seed: int) -> list[str]:
+    """Exactly that share for the first member and the rest in equal parts, in a random order."""
+    first, *others = MEMBERS
+    members = [first] * round(pods * share / 100)
+    members += (others[index % len(others)] for index in range(pods - len(members)))
+    random.Random(seed).shuffle(members)
+    return members
+
+
+def _report(outcomes: dict[Setup, list[Outcome]], patience: float) -> str:
+    alone = median(outcome.verdict.bound for outcome in outcomes[Setup.ONE])
+    if not alone:
+        raise ShufflerError("one scheduler bound no pod, so there is nothing to compare with; take more rows")
+    percents = {
+        setup: [100 * each.verdict.bound / alone for each in runs] for setup, runs in outcomes.items()
+    }
+    lines: list[Sequence[str]] = [
+        (
+            setup.value,
+            _spread([each.verdict.bound for each in runs]),
+            _spread(percents[setup], "%", digits=1),
+            _spread([each.verdict.stranded for each in runs]),
+            _spread([each.verdict.overcommitted for each in runs]),
+            _spread([each.loans for each in runs]),
+            _spread([each.seconds for each in runs], " s"),
+        )
+        for setup, runs in outcomes.items()
+    ]
+    stranded = any(each.verdict.stranded for each in outcomes[Setup.GROUP])
+    enough = median(percents[Setup.GROUP]) >= _LEAST_PERCENT
+    met = ("**no**" if missed else "yes" for missed in (not enough, stranded, False))
+    lines.append(("Target for the group", "", f"at least {_LEAST_PERCENT}%", "0", "0", "", ""))
+    lines.append(("Met", "", *met, "", ""))
+    unsettled = sum(not each.settled for runs in outcomes.values() for each in runs)
+    note = f"\n\nRuns cut off after {patience:g} minutes: {unsettled}." if unsettled else ""
+    return markdown(_COLUMNS, lines) + note
+
+
+def _spread(values: Sequence[float], unit: str = "", digits: int = 0) -> str:
+    middle, low, high = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
+    return f"{middle}{unit}" if low == high else f"{middle}{unit} ({low} to {high})"
