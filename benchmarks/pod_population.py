@@ -38,20 +38,23 @@ class Replica:
         owner, ordinal = self.owner, self.ordinal
         app, revision = f"service-{owner.number}", f"{owner.number * 2654435761 % 16**10:010x}"
         keeps_name = owner.kind is Kind.STATEFUL_SET
-        return samples[owner.kind][self.stage] % {
+        values = {
             "name": f"{app}-{ordinal}" if keeps_name else f"{app}-{revision}-{ordinal:04x}{self.generation}",
             "namespace": f"team-{owner.number % _NAMESPACES}",
             "uid": f"{owner.number:08x}-0000-4000-8000-{ordinal:06x}{self.generation:06x}",
-            "version": self.version,
+            "version": str(self.version),
             "app": app,
             "owner": f"{owner.number:08x}-0000-4000-9000-000000000000",
             "revision": revision,
-            "ordinal": ordinal,
+            "ordinal": str(ordinal),
             "node": f"node-{self.node:06}",
             "scheduler": "default-scheduler" if owner.kind is Kind.DAEMON_SET else MEMBERS[owner.number % 4],
             "cpu": f"{owner.millicores}m",
             "memory": f"{owner.mib}Mi",
         }
+        pieces = samples[owner.kind][self.stage].copy()
+        pieces[1::2] = [values[blank] for blank in pieces[1::2]]
+        return "".join(pieces)
 
 
 def running(nodes: int, count: int) -> list[Replica]:

@@ -30,8 +30,8 @@ class Stage(enum.StrEnum):
     TERMINATING = enum.auto()
 
 
-Samples = dict[Kind, dict[Stage, str]]
-"""JSON for the % operator. Its blanks are the keys of _BLANKS, `uid` and `version`."""
+Samples = dict[Kind, dict[Stage, list[str]]]
+"""Pieces of JSON, and between each two the name of a blank: a key of _BLANKS, `uid` or `version`."""
 
 # Each is valid where it stands, and occurs nowhere else.
 _BLANKS = {
@@ -81,15 +81,17 @@ async def take_samples(session: aiohttp.ClientSession) -> Samples:
     return samples
 
 
-def _with_blanks(reply: bytes) -> str:
+def _with_blanks(reply: bytes) -> list[str]:
     metadata = msgspec.json.decode(reply)["metadata"]
-    text = reply.decode().strip().replace("%", "%%")
-    text = text.replace(
-        f'"resourceVersion":"{metadata["resourceVersion"]}"', '"resourceVersion":"%(version)s"'
+    version = '"resourceVersion":"{}"'
+    text = (
+        reply.decode()
+        .strip()
+        .replace(version.format(metadata["resourceVersion"]), version.format("\0version\0"))
     )
     for blank, value in {**_BLANKS, "uid": metadata["uid"]}.items():
-        text = text.replace(value, f"%({blank})s")
-    return text
+        text = text.replace(value, f"\0{blank}\0")
+    return text.split("\0")
 
 
 def _pod(kind: Kind) -> dict[str, Any]:
