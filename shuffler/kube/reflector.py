@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Generic
+from typing import Any, Generic
 
 from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, WatchEvent, busy_delay
@@ -131,7 +131,7 @@ class Reflector(Generic[T]):
             self._report(self._listing)
         if not self._version or self._lapsed():
             self._handlers.listing()
-            listing = await self._client.list(self._resource, self._selector)
+            listing = await self._client.list(replace(self._resource, convert=self._convert), self._selector)
             if self.tried and not self.problem:  # The kind has just been installed, or we have lapsed.
                 self._report(self._listing)
             self._handlers.listed()
@@ -150,6 +150,12 @@ class Reflector(Generic[T]):
                     return
                 self._heard_at = now()
                 self._apply(event)
+
+    def _convert(self, body: Any) -> T:
+        """Our own copy of what is unchanged, so that a second list does not double the memory."""
+        new = self._resource.convert(body)
+        old = self.objects.get(new.name)
+        return old if old is not None and old == new else new
 
     def _lapsed(self) -> bool:
         return self._timely and now() - self._heard_at > self._watch_timeout
