@@ -15,6 +15,7 @@ _RATE = 1000
 _SECONDS = 9
 _WAITING = 1000
 _IDLE_SECONDS = 3
+_READING_THE_REST = 0.5  # Seconds, for what the sockets hold.
 _MOST_MIB = 150
 
 
@@ -98,13 +99,14 @@ async def _memory(controller: Controller) -> _Memory:
 
 
 async def _share_of_a_core(controller: Controller, stand_in: StandIn) -> float:
-    """A controller that falls behind shows as a whole core."""
+    """CPU time over the time that the events are spread over, so that falling behind saves nothing."""
     before = controller.usage()
-    events = await stand_in.churn(_RATE, _SECONDS)
-    after = controller.usage()
-    if after.seconds - before.seconds > 1.05 * events / _RATE:
-        raise ShufflerError(f"the stand-in could not send {_RATE:,} events a second; is the machine busy?")
-    return 100 * (after.cpu_seconds - before.cpu_seconds) / (after.seconds - before.seconds)
+    seconds = await stand_in.churn(_RATE, _SECONDS) / _RATE
+    if controller.usage().seconds - before.seconds > 1.05 * seconds:
+        raise ShufflerError(f"the stand-in could not make {_RATE:,} events a second; is the machine busy?")
+    await stand_in.until(lambda counts: not counts.unsent_events, "the controller to take the events")
+    await asyncio.sleep(_READING_THE_REST)
+    return 100 * (controller.usage().cpu_seconds - before.cpu_seconds) / seconds
 
 
 def _rows(runs: list[_Run]) -> list[Row]:

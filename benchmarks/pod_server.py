@@ -49,6 +49,7 @@ class Config(msgspec.Struct):
 class Counts(msgspec.Struct):
     requests: int = 0  # For pods, of any kind.
     watches: int = 0
+    unsent_events: int = 0
     listed_pods: int = 0
     listed_bytes: int = 0
 
@@ -102,6 +103,7 @@ class _Pods:
                         f'{{"type":"{change}","object":{pod.json(self._samples)}}}\n'.encode()
                     )
                     version += 1
+                    self.counts.unsent_events = self._version - version
                 await response.write(_EXPIRED)
         return response
 
@@ -144,6 +146,7 @@ class _Pods:
     def _emit(self, change: str, pod: Replica) -> None:
         pod.version = self._version + 1
         self._events.append((change, replace(pod)))
+        self.counts.unsent_events += 1
         self._wake()
 
     def _wake(self) -> None:
