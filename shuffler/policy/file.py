@@ -9,8 +9,9 @@ from typing import Any, cast
 import msgspec
 from msgspec import inspect
 
+from shuffler.api.objects import SchedulerSpec
 from shuffler.errors import InputError
-from shuffler.policy.schema import PolicyFile
+from shuffler.policy.schema import ONLY_ON_THE_OBJECT, PolicyFile
 from shuffler.text import decode
 from shuffler.yaml_reader import read_yaml, typed
 
@@ -71,10 +72,16 @@ def _converted(value: Any, shape: inspect.Type, place: str) -> Any:
 
 def _struct(value: object, shape: inspect.StructType, place: str) -> object:
     """`forbid_unknown_fields` would suggest no key, and would bind the Schedulers in the cluster too."""
-    known = {field.encode_name: field.type for field in shape.fields}
+    barred = ONLY_ON_THE_OBJECT if shape.cls is SchedulerSpec else ()
+    known = {field.encode_name: field.type for field in shape.fields if field.encode_name not in barred}
     if not isinstance(value, dict):
         raise ValueError(f"{place or 'the top level'}: expected a mapping of {', '.join(known)}")
     prefix = f"{place}." if place else ""
+    if misplaced := [key for key in value if str(key).lower() in barred]:
+        raise ValueError(
+            f"{prefix}{misplaced[0]} cannot be set in the policy file, since groups are read from the "
+            f"cluster alone; set spec.{misplaced[0].lower()} on the Scheduler"
+        )
     if unknown := [str(key) for key in value if key not in known]:
         spelling = {key.lower(): key for key in known}
         close = difflib.get_close_matches(unknown[0].lower(), spelling, 1)

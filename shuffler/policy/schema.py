@@ -9,6 +9,9 @@ from shuffler.api.selector import is_label_key
 from shuffler.plugins.webhook_config import WebhookConfig
 from shuffler.units import Duration, NodeCount
 
+# Fields of a Scheduler's spec. All who read the Schedulers must see the same groups, file or no file.
+ONLY_ON_THE_OBJECT = ("group", "adopts")
+
 
 class PluginConfig(Struct, frozen=True, rename="camel"):
     name: str

@@ -47,6 +47,11 @@ def test_names_stay_text_and_empty_keys_and_merges_work():
     assert {name: s.weight for name, s in policy.schedulers.items()} == {"no": 3, "010": 3, "bare": None}
 
 
+def test_a_scheduler_or_a_plugins_argument_may_be_called_group():
+    policy = parse(f"{HEAD}schedulers: {{group: {{weight: 2}}}}\nplugins: [{{name: P, args: {{group: g}}}}]")
+    assert (policy.schedulers["group"].weight, policy.plugins[0].args) == (2, {"group": "g"})
+
+
 def test_plain_values_and_tabs_are_read_as_kubectl_reads_them():
     policy = parse(
         f"{HEAD}schedulers:\n  a: {{nodeSelector: {{matchLabels: {{since: 2025-01-01}}}}}}\n"
@@ -72,6 +77,9 @@ BAD = {
     "spreadBy: [a b]": "spreadBy: 'a b' is neither a label key",
     "tolerance: lots": "tolerance: 'lots' is neither a number of nodes (5) nor a percentage (2%)",
     "schedulers: {a: {weight: -1}}": "schedulers.a.weight: Expected `int` >= 0",
+    "schedulers: {a: {group: g}}": "schedulers.a.group cannot be set in the policy file, since groups are",
+    "schedulers: {a: {Adopts: [b]}}": "cluster alone; set spec.adopts on the Scheduler",
+    "schedulers: {a: {grup: g}}": "unknown key schedulers.a.grup; expected weight",
     "schedulers: {a: 0}": "schedulers.a: expected a mapping of weight",
     "schedulers: {a: {nodeSelector: {matchLabels: {gpu: true}}}}": "matchLabels.gpu: expected text; put",
     "schedulers: {a: {nodeSelector: {gpu: x}}}": "unknown key schedulers.a.nodeSelector.gpu; expected match",
