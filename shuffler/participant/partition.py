@@ -1,10 +1,10 @@
 """What a scheduler's own code sees: the nodes that it may use, their pods, and the guard around a bind."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from shuffler.kube.client import Client, field_is
-from shuffler.participant import binds
+from shuffler.participant import binds, marks
 from shuffler.participant.binds import BindRefusedError
 from shuffler.participant.ownership import UNFINISHED, Ownership
 from shuffler.participant.resources import PODS, Node, Pod
@@ -19,10 +19,11 @@ class Partition:
         ownership: Ownership,
         scheduler_name: str,
         spawn: Callable[[Coroutine[None, None, None]], None],
+        adopts: Sequence[str] = (),
     ) -> None:
         self._client = client
         self._ownership = ownership
-        self._scheduler_name = scheduler_name
+        self._scheduler_names = (scheduler_name, *adopts)
         self._spawn = spawn
 
     @property
@@ -44,16 +45,23 @@ class Partition:
         await self._ownership.read_pods(node)
 
     async def pending_pods(self) -> list[Pod]:
-        """Lists our unbound pods, less those that are gated, terminating or being bound."""
-        selector = f"{field_is('spec.schedulerName', self._scheduler_name)},spec.nodeName=,{UNFINISHED}"
+        """Lists our unbound pods, adopted ones too, less those that are gated, terminating or being bound."""
         busy = self._ownership.binding()  # One that lands during the list may be listed as unbound.
-        listing = await self._client.list(PODS, selector)
+        pods: list[Pod] = []
+        for name in self._scheduler_names:  # A field selector has no "or".
+            selector = f"{field_is('spec.schedulerName', name)},spec.nodeName=,{UNFINISHED}"
+            pods += (await self._client.list(PODS, selector)).items
         busy |= self._ownership.binding()
         return [
-            pod
-            for pod in listing.items
-            if not (pod.uid in busy or pod.deleting or pod.spec.get("schedulingGates"))
+            pod for pod in pods if not (pod.uid in busy or pod.deleting or pod.spec.get("schedulingGates"))
         ]
+
+    async def mark_unschedulable(self, pod: Pod, message: str) -> None:
+        """Says that no node of ours fits the pod. That is how a member of a group asks for a loan.
+
+        Does nothing if the pod has that mark already, or has changed or gone since it was listed.
+        """
+        await marks.mark_unschedulable(self._client, pod, message)
 
     async def bind(self, pod: Pod, node: str) -> None:
         """Binds under the guard. Raises BindRefusedError or BindUnknownError."""

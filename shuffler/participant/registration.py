@@ -1,7 +1,7 @@
 """The way in: registers a Scheduler, and owns every task that runs on its behalf."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
@@ -30,6 +30,8 @@ async def participate(
     name: str,
     *,
     spec: Mapping[str, object] | None = None,
+    group: str | None = None,
+    adopts: Collection[str] | None = None,
     accept: Callable[[Node], bool] = lambda node: True,
     kubeconfig: str | None = None,
     context: str | None = None,
@@ -40,10 +42,14 @@ async def participate(
     `spec` is merged into the Scheduler's, and `accept` answers each offer of a node. The Scheduler is left
     in place afterwards, so that a restart moves no node. If a task of the library fails, so does the block.
     The official client's `configuration` takes the place of `kubeconfig` and `context`.
+
+    `group` and `adopts` set those fields of the spec. A member is lent nodes only for pods that it has marked
+    with `Partition.mark_unschedulable`, and must try those again when it gains a node.
     """
+    spec = _with_membership(spec or {}, group, adopts)
     async with connect(kubeconfig, context, configuration=configuration) as connection:
         client = Client(connection)
-        scheduler, restarted = await _register(client, name, spec or {})
+        scheduler, restarted = await _register(client, name, spec)
         ownership = Ownership(client, name, accept, restarted=restarted)
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -55,16 +61,29 @@ async def participate(
                         work.close()
 
                 spawn(supervised(ownership.run))
-                yield Partition(client, ownership, scheduler.scheduler_name, spawn)
+                adopted = scheduler.spec.adopts or ()
+                yield Partition(client, ownership, scheduler.scheduler_name, spawn, adopted)
                 raise _Left
-        except BaseExceptionGroup as group:
-            if failures := group.split(_Left)[1]:
+        except BaseExceptionGroup as raised:
+            if failures := raised.split(_Left)[1]:
                 failure = failures.exceptions[0] if len(failures.exceptions) == 1 else failures
                 raise failure from failure.__cause__
 
 
 class _Left(Exception):
     """Ends the TaskGroup, and with it every task in it."""
+
+
+def _with_membership(
+    spec: Mapping[str, object], group: str | None, adopts: Collection[str] | None
+) -> Mapping[str, object]:
+    if isinstance(adopts, str):
+        raise InputError(f"adopts takes a list of scheduler names, such as [{adopts!r}]")
+    fields = {"group": group, "adopts": None if adopts is None else sorted(set(adopts))}
+    given = {key: value for key, value in fields.items() if value is not None}
+    if twice := [key for key in given if key in spec]:
+        raise InputError(f"{twice[0]} is given both as an argument and in spec; leave one out")
+    return {**spec, **given}
 
 
 async def _register(client: Client, name: str, spec: Mapping[str, object]) -> tuple[Scheduler, bool]:
@@ -88,4 +107,6 @@ async def _register(client: Client, name: str, spec: Mapping[str, object]) -> tu
         raise
     if not acknowledges(scheduler):
         raise ShufflerError("the Scheduler CRD drops spec.handoff; install ours: kubectl apply -f crds/")
+    if spec.get("group") and not scheduler.spec.group:
+        raise ShufflerError("the Scheduler CRD drops spec.group; upgrade it: kubectl apply -f crds/")
     return scheduler, existed

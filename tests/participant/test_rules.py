@@ -239,13 +239,13 @@ async def test_bad_input_names_its_cause(proxy, name, spec, cause):
 
 
 def test_the_policy_allows_the_three_answers_and_nothing_else(cluster, token):
-    cluster.add_node("n", owner="a", annotations={keys.RESERVED: "h0"})
+    cluster.add_node("n", owner="a", annotations={keys.RESERVED: "h0", keys.LOAN: "{}"})
     eventually(lambda: not may_change(cluster, token, "n", {"spec": {"unschedulable": True}}))
     for key in keys.ANSWERS:
         assert may_change(cluster, token, "n", {"metadata": {"annotations": {key: "h1"}}})
     for metadata in (
-        *({"annotations": {key: "b"}} for key in (keys.OWNER, keys.HANDOFF, keys.PIN)),
-        *({"annotations": {key: None}} for key in (keys.OWNER, keys.RESERVED)),
+        *({"annotations": {key: "b"}} for key in (*keys.WRITTEN_ANNOTATIONS, keys.PIN)),
+        *({"annotations": {key: None}} for key in (keys.OWNER, keys.LOAN, keys.RESERVED)),
         {"labels": {keys.LABEL: "a"}},
         {"labels": None},
         {"finalizers": ["example.com/hold"]},
