@@ -21,6 +21,7 @@ extraArgs: []
 policy: {}
 
 # Enough for 5,000 nodes; see docs/performance.md. There is no CPU limit, as throttling could cost the Lease.
+# A group takes up to 150Mi more at 150,000 pods. The limit covers that, but raise the request to 256Mi.
 resources:
   requests: {cpu: 100m, memory: 96Mi}
   limits: {memory: 512Mi}

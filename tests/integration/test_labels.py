@@ -40,9 +40,9 @@ def test_the_label_comes_with_the_owner_is_repaired_and_goes_with_the_setting(cl
     assert {node["labels"]["zone"] for node in cluster.metadata().values()} == {"z"}
 
 
-def test_cleanup_removes_the_label_and_every_key_of_a_handoff(cluster):
+def test_cleanup_removes_the_label_and_every_key_of_a_handoff_and_a_loan(cluster):
     theirs = {"example.com/rack": "7"}
-    handoff = dict.fromkeys((keys.HANDOFF, *keys.ANSWERS), "1")
+    handoff = dict.fromkeys((keys.HANDOFF, keys.LOAN, *keys.ANSWERS), "1")
     cluster.add_node("n", owner="a", annotations=theirs | handoff, labels={keys.LABEL: "a", "zone": "z"})
     result = CliRunner().invoke(main, ["cleanup", "--yes", f"--kubeconfig={cluster.kubeconfig}"])
     assert result.exit_code == 0, result.output

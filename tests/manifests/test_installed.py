@@ -7,8 +7,15 @@ import pytest
 from shuffler.api import keys
 from shuffler.sandbox import ControlPlane
 from tests.manifests.admission import CORDON, mutating_webhook, refusal
+from tests.manifests.loans import (
+    NAMESPACE,
+    add_pod_that_needs,
+    home_and_owner,
+    loans_ready,
+    mark_unschedulable,
+)
 from tests.manifests.rendering import MANIFESTS, kustomize, overlay
-from tests.support.cluster import CNRS, NMNODES, NODES
+from tests.support.cluster import CNRS, NMNODES, NODES, SCHEDULERS
 from tests.support.waiting import eventually, eventually_equal
 
 ACCOUNT = "system:serviceaccount:node-shuffler:node-shuffler"
@@ -50,14 +57,14 @@ def may_change(cluster, token, path, patch):
     return not message
 
 
-def administrator(cluster, name):
-    """The token of a new ServiceAccount that may do anything."""
+def account(cluster, name, role="cluster-admin"):
+    """The token of a new ServiceAccount that has that ClusterRole."""
     cluster.kubectl("create", "serviceaccount", name)
     cluster.kubectl(
         "create",
         "clusterrolebinding",
         name,
-        "--clusterrole=cluster-admin",
+        f"--clusterrole={role}",
         f"--serviceaccount=default:{name}",
     )
     return cluster.kubectl("create", "token", name).strip()
@@ -94,8 +101,7 @@ def add_waiting_pod_with_claims(cluster, scheduler):
         "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}],
     }
     pod = cluster.create(PODS, {"metadata": {"name": "waiting"}, "spec": spec})
-    mark = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-    cluster.patch(f"{PODS}/waiting/status", {"status": {"conditions": [mark]}})
+    mark_unschedulable(cluster, f"{PODS}/waiting")
     return "resourceClaims" in pod["spec"]
 
 
@@ -112,7 +118,7 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
         cluster.patch(path, {"metadata": {"labels": theirs, "annotations": theirs | {keys.RESERVED: "id"}}})
 
     eventually(lambda: not may_change(cluster, token, paths[0], CORDON))
-    deployer = administrator(cluster, "node-shuffler-deployer")
+    deployer = account(cluster, "node-shuffler-deployer")
     eventually_equal(lambda: refusal(cluster, deployer, paths[0], CORDON), "")
     assert not may_change(cluster, token, paths[1], {"status": {"nodeStatus": "Lost"}})
     assert [(path, p) for path in paths for p in FORBIDDEN if may_change(cluster, token, path, p)] == []
@@ -136,12 +142,52 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
     for collection, count in ((NODES, 6), (NMNODES, 2), (CNRS, 1)):
         eventually_equal(lambda collection=collection: cluster.sizes(collection), {"a": count})
     cluster.delete_scheduler("b")
+    assert not {("pods", "watch"), ("persistentvolumes", "list")} & used(cluster.control_plane)
+
+    cluster.patch(f"{SCHEDULERS}/a", {"spec": {"group": "g"}})
+    cluster.add_scheduler("c", group="g")
+    eventually_equal(lambda: [cluster.balanced(name).get("status") for name in "ac"], ["True", "True"])
+    eventually(lambda: cluster.sizes().get("c", 0) >= 3)
+    node = next(name for name, owner in cluster.owners().items() if owner == "a")
+    pod = add_pod_that_needs(cluster, node, "c")
+    eventually_equal(lambda: home_and_owner(cluster, node), ("a", "c"))
+    (event,) = eventually(lambda: cluster.get(f"{NAMESPACE}/events?fieldSelector=reason%3DNodeLent")["items"])
+    assert event["involvedObject"]["uid"] == cluster.get(pod)["metadata"]["uid"]
+    cluster.delete(pod)
+    cluster.patch(f"{SCHEDULERS}/c", {"spec": {"group": None}})
+    eventually_equal(lambda: home_and_owner(cluster, node), (None, "a"))
 
     # A CNR is read only after a conflict, which cannot be had on demand.
     unused = {("customnoderesources", "get")} | (
         set() if has_resource_claims else {("resourceclaims", "list")}
     )
     eventually_equal(lambda: used(cluster.control_plane) | unused, granted())
+
+
+@pytest.mark.parametrize("resource", ["pods", "persistentvolumes"])
+def test_without_a_right_that_loans_need_a_condition_says_so_and_placing_goes_on(
+    cluster, controller, tmp_path, resource
+):
+    name, roles = f"without-{resource}", "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+    rules = kustomize()["ClusterRole", "node-shuffler"]["rules"]
+    cluster.create(
+        roles, {"metadata": {"name": name}, "rules": [r for r in rules if r["resources"] != [resource]]}
+    )
+    token = account(cluster, name, role=name)
+    cluster.add_nodes(2)
+    for scheduler in "ab":
+        cluster.add_scheduler(scheduler, group="g")
+    kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
+    running = controller("--no-leader-elect", kubeconfig=kubeconfig)
+
+    eventually(lambda: f'"{resource}"' in loans_ready(cluster, "a").get("message", ""))
+    assert {"status": "False", "reason": "Forbidden"}.items() <= loans_ready(cluster, "a").items()
+    assert (running.metric("shuffler_loans_ready"), running.ready()) == (0, True)
+    cluster.add_nodes(2)
+    eventually_equal(cluster.sizes, {"a": 2, "b": 2})
+
+    cluster.patch(f"{roles}/{name}", {"rules": rules})
+    eventually_equal(lambda: loans_ready(cluster, "a")["status"], "True")
 
 
 def test_a_participant_that_an_overlay_has_moved_is_guarded_and_told_of_a_webhooks_keys(cluster, tmp_path):
@@ -155,7 +201,7 @@ def test_a_participant_that_an_overlay_has_moved_is_guarded_and_told_of_a_webhoo
     token = cluster.kubectl("create", "token", "participant", "--namespace=moved").strip()
     cluster.add_node("n")
     eventually(lambda: "a participant may not change spec.unschedulable" in refused(CORDON))
-    deployer = administrator(cluster, "participant-deployer")
+    deployer = account(cluster, "participant-deployer")
     eventually_equal(lambda: refusal(cluster, deployer, f"{NODES}/n", CORDON), "")
     answer = {"metadata": {"annotations": {keys.RESERVED: "id"}}}
     with mutating_webhook(cluster, [{"op": "add", "path": "/metadata/labels/audited", "value": "yes"}]):

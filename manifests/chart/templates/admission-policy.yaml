@@ -21,7 +21,7 @@ spec:
       expression: {{ get ($.Values.admissionPolicy | default dict) . | default list | toJson | quote }}
     {{- end }}
     - name: ownAnnotations
-      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff']"
+      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff', 'nodeshuffler.io/loan']"
     - name: answers
       expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released']"
     - {name: new, expression: dyn(object)}

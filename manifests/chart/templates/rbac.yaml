@@ -14,14 +14,18 @@ rules:
   - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
   # A drain lists the unbound pods of the scheduler that is giving up nodes, and reads their claims.
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
+  # While a group exists, the leader also watches pods and claims, to lend nodes.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list]}
+  # Loans read these to learn on which nodes a pod's volumes can be.
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions/status], verbs: [patch]}
-  # They all go to the namespace `default`, but kustomize's `namespace:` would move a Role out of there.
+  # An Event about a pod goes to that pod's namespace, and the others go to `default`.
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
