@@ -11,7 +11,9 @@ import pytest
 import yaml
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
+from tests.manifests.loans import add_pod_that_needs, home_and_owner
 from tests.manifests.rendering import MANIFESTS, ROOT, kustomize
+from tests.support.api import SCHEDULERS
 from tests.support.debian import debian_program
 from tests.support.prometheus import metric_names, prometheus
 from tests.support.waiting import eventually, eventually_equal
@@ -76,11 +78,11 @@ def test_the_dashboard_keeps_other_controllers_out_of_the_metrics_that_all_have(
         assert expression.count("and on (job, instance) shuffler_paused") == shared, expression
 
 
-def test_a_real_prometheus_that_scraped_a_rebalance_has_data_for_the_alerts_and_the_dashboard(
-    cluster, controller, other_controller, tmp_path
+def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_alerts_and_the_dashboard(
+    cluster, controller, other_controller, tmp_path, request
 ):
     cluster.add_nodes(6)
-    cluster.add_scheduler("a", labelNodes=True)
+    cluster.add_scheduler("a", labelNodes=True, group="g")
     names = set().union(*map(metric_names, [*ALERTS.values(), *QUERIES.values()]))
     assert len(names) >= len(ALERTS)
     replicas = [controller("--drain-delay=100ms", "--max-unavailable=100%") for _ in range(2)]
@@ -100,7 +102,19 @@ def test_a_real_prometheus_that_scraped_a_rebalance_has_data_for_the_alerts_and_
 
         cluster.add_scheduler("b")
         eventually_equal(lambda: panel("Sizes against targets"), {"a": 3, "b": 3})
+
+        cluster.patch(f"{SCHEDULERS}/b", {"spec": {"group": "g"}})
+        node = next(name for name, owner in cluster.owners().items() if owner == "a")
+        pod = add_pod_that_needs(cluster, node, "b")
+        request.addfinalizer(lambda: cluster.delete(f"{pod}?gracePeriodSeconds=0"))
+        eventually_equal(lambda: home_and_owner(cluster, node), ("a", "b"))
+        cluster.create(f"{pod}/binding", {"metadata": {"name": "stranded"}, "target": {"name": node}})
         eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [])
+        eventually(lambda: panel("Loans")["bound"] > 0)
+        assert panel("Nodes on loan") == {"lenta": 1, "borroweda": 0, "lentb": 0, "borrowedb": 1}
+        assert query('shuffler_partition_nodes{scheduler="b"} == 4')
+        assert panel("Sizes against targets") == {"a": 3, "b": 3}
+        assert [name for name, expression in ALERTS.items() if query(expression)] == []
         assert panel("Sizes against targets", "B") == {"a": 3, "b": 3}
         assert panel("Scheduler states") == {"active": 2, "unknown": 0, "inactive": 0, "draining": 0}
         assert panel("Leaders") == {"": 1}

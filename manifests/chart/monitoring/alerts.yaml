@@ -44,8 +44,10 @@ spec:
           annotations:
             summary: The API server keeps refusing or losing writes to nodes.
         - alert: ShufflerChurn
+          # Loans and their returns follow demand, so a busy group makes many.
           expr: >-
-            sum(increase(shuffler_moves_total{result="success", reason!~"NoSchedulerName|AnnotationMismatch"}[1h]))
+            sum(increase(shuffler_moves_total{result="success",
+            reason!~"NoSchedulerName|AnnotationMismatch|PodUnschedulable|LoanEnded"}[1h]))
             > 2 * sum(shuffler_partition_nodes)
           for: 15m
           labels: {severity: warning}
@@ -76,3 +78,24 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Handoffs keep being refused, timing out or being forced.
+        - alert: ShufflerSlowLoans
+          # A loan takes about a minute. The rest leaves room for a few trials and their backoff.
+          expr: >-
+            max by (scheduler) (shuffler_longest_loan_wait_seconds) > 600
+            unless on() max(shuffler_paused) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A pod has waited a quarter of an hour, though another member's node seems to fit it.
+        - alert: ShufflerOrphanedPods
+          expr: max by (scheduler) (shuffler_pending_pods{state="orphaned"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Pods wait for a member that is gone, and no other has adopted its name.
+        - alert: ShufflerLoansNotReady
+          expr: max(shuffler_loans_ready) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The node shuffler cannot follow pods or volumes, so no node is lent.
