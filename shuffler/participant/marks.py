@@ -20,7 +20,7 @@ async def mark_unschedulable(client: Client, pod: Pod, message: str) -> None:
     old = next((each for each in pod.conditions if each.get("type") == _TYPE), {})
     if pod.node or mark.items() <= old.items():
         return
-    # Loans go to the pods that have waited longest, so a new message must not start the wait anew.
+    # A new message is no transition.
     since = old.get("lastTransitionTime") if old.get("reason") == mark["reason"] else None
     mark["lastTransitionTime"] = since or format_micro_time(wall_clock())
     conditions = [*(each for each in pod.conditions if each is not old), mark]
