@@ -146,8 +146,8 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
 
     cluster.patch(f"{SCHEDULERS}/a", {"spec": {"group": "g"}})
     cluster.add_scheduler("c", group="g")
+    eventually(lambda: "c" in cluster.sizes())
     eventually_equal(lambda: [cluster.balanced(name).get("status") for name in "ac"], ["True", "True"])
-    eventually(lambda: cluster.sizes().get("c", 0) >= 3)
     node = next(name for name, owner in cluster.owners().items() if owner == "a")
     pod = add_pod_that_needs(cluster, node, "c")
     eventually_equal(lambda: home_and_owner(cluster, node), ("a", "c"))

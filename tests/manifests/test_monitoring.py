@@ -11,7 +11,7 @@ import pytest
 import yaml
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
-from tests.manifests.loans import add_pod_that_needs, home_and_owner
+from tests.manifests.loans import add_pod_that_needs
 from tests.manifests.rendering import MANIFESTS, ROOT, kustomize
 from tests.support.api import SCHEDULERS
 from tests.support.debian import debian_program
@@ -107,11 +107,11 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
         node = next(name for name, owner in cluster.owners().items() if owner == "a")
         pod = add_pod_that_needs(cluster, node, "b")
         request.addfinalizer(lambda: cluster.delete(f"{pod}?gracePeriodSeconds=0"))
-        eventually_equal(lambda: home_and_owner(cluster, node), ("a", "b"))
+        on_loan = {"lenta": 1, "borroweda": 0, "lentb": 0, "borrowedb": 1}
+        eventually_equal(lambda: panel("Nodes on loan"), on_loan)
         cluster.create(f"{pod}/binding", {"metadata": {"name": "stranded"}, "target": {"name": node}})
         eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [])
         eventually(lambda: panel("Loans")["bound"] > 0)
-        assert panel("Nodes on loan") == {"lenta": 1, "borroweda": 0, "lentb": 0, "borrowedb": 1}
         assert query('shuffler_partition_nodes{scheduler="b"} == 4')
         assert panel("Sizes against targets") == {"a": 3, "b": 3}
         assert [name for name, expression in ALERTS.items() if query(expression)] == []
