@@ -8,8 +8,10 @@ import yaml
 
 from maintainer import EnqueueReason
 from shuffler.api import keys
+from shuffler.api.objects import Condition
 from shuffler.cli import main
 from shuffler.policy.schema import PolicyFile
+from shuffler.reporting.loans import LoanSummary
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary
 
@@ -54,7 +56,9 @@ def test_every_flag_of_the_other_commands_is_mentioned():
 
 async def test_the_metrics_are_listed_with_their_types():
     metrics = Metrics()
-    metrics.follow(lambda: Summary([], 0, 0), lambda: True)
+    metrics.follow(
+        lambda: Summary([], 0, 0, loans=LoanSummary(ready=Condition("LoansReady", "True"))), lambda: True
+    )
     served = {
         family.name + "_total" * (family.type == "counter"): family.type
         for family in metrics.registry.collect()
