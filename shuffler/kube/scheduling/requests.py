@@ -49,7 +49,7 @@ def effective_requests(
     running = {status.name: status for status in statuses if status.resources}
 
     def of(container: ContainerBody) -> dict[str, int]:
-        wanted = _parse(container.resources.requests if container.resources else None)
+        wanted = _wanted(container)
         if (status := running.get(container.name)) and status.resources:
             held = _larger(_parse(status.resources.requests), _parse(status.allocated_resources))
             return held if resize_refused else _larger(wanted, held)
@@ -58,7 +58,7 @@ def effective_requests(
     sidecars: dict[str, int] = {}
     starting: dict[str, int] = {}
     for container in spec.init_containers:
-        together = _sum([sidecars, of(container)])
+        together = _sum([sidecars, of(container) if _is_sidecar(container) else _wanted(container)])
         starting = _larger(starting, together)
         sidecars = together if _is_sidecar(container) else sidecars
     total = _larger(starting, _sum([sidecars, *map(of, spec.containers)]))
@@ -75,6 +75,10 @@ def host_ports(spec: ContainersBody) -> tuple[HostPort, ...]:
 
 def _is_sidecar(container: ContainerBody) -> bool:
     return container.restart_policy == "Always"
+
+
+def _wanted(container: ContainerBody) -> dict[str, int]:
+    return _parse(container.resources.requests if container.resources else None)
 
 
 def _parse(quantities: Quantities | None) -> dict[str, int]:
