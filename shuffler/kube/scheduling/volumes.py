@@ -1,15 +1,26 @@
 """Claims, volumes and storage classes, with what ties a pod to some nodes."""
 
+from collections.abc import Mapping
+from itertools import product
+
 import msgspec
 from msgspec import Struct
 
-from shuffler.api.scheduling import ClaimSummary, StorageClassSummary, VolumeSummary
+from shuffler.api.scheduling import ClaimSummary, Match, NodeSelector, StorageClassSummary, VolumeSummary
 from shuffler.kube import wire
 from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE
 from shuffler.kube.resources import Resource
 from shuffler.kube.scheduling.selectors import NodeSelectorBody
 
 _STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"  # It wins over the field.
+# Each label of a volume, with the one that a node may have instead.
+_ZONE_LABELS = {
+    "topology.kubernetes.io/zone": None,
+    "topology.kubernetes.io/region": None,
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+_IN_NO_ZONE = tuple(Match(key, "DoesNotExist") for key in _ZONE_LABELS)
 
 
 class _ClaimSpec(Struct, rename="camel"):
@@ -59,7 +70,22 @@ def _to_claim(body: _Claim) -> ClaimSummary:
 def _to_volume(body: _Volume) -> VolumeSummary:
     metadata, required = body.metadata, body.spec.node_affinity.required
     selector = required.read(fields=False) if required else None  # kube-scheduler compares only labels here.
+    if zones := _zones(metadata.labels or {}):
+        selector = (
+            zones if selector is None else tuple(one + other for one, other in product(selector, zones))
+        )
     return VolumeSummary(metadata.name, metadata.uid, metadata.resource_version, selector=selector)
+
+
+def _zones(labels: Mapping[str, str]) -> NodeSelector | None:
+    """A volume's zone and region labels tie it too, except on a node that has none of them."""
+    choices: list[list[tuple[Match, ...]]] = []
+    for key, newer in _ZONE_LABELS.items():
+        if all(values := tuple(labels.get(key, "").split("__"))):
+            choices.append([(Match(key, "In", values),)])
+            if newer:
+                choices[-1].append((Match(key, "DoesNotExist"), Match(newer, "In", values)))
+    return (_IN_NO_ZONE, *(sum(parts, ()) for parts in product(*choices))) if choices else None
 
 
 def _to_storage_class(body: _StorageClass) -> StorageClassSummary:
