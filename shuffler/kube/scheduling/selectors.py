@@ -1,5 +1,6 @@
 """Node selectors, and the terms by which a pod refers to other pods."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ UNKEPT_LABELS = frozenset(
         "batch.kubernetes.io/job-completion-index",
     ]
 )
+_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _REQUIRED = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}
 
 
@@ -21,19 +23,25 @@ class _NodeTerm(Struct, rename="camel"):
     match_expressions: tuple[Match, ...] = ()
     match_fields: tuple[Match, ...] = ()
 
+    @property
+    def can_match(self) -> bool:
+        """Not if it asks nothing, or has a value that no label may have, as in `Gt -1`."""
+        values = (value for match in self.match_expressions for value in match.values)
+        return bool(self.match_expressions or self.match_fields) and all(map(_LABEL_VALUE.fullmatch, values))
+
 
 class NodeSelectorBody(Struct, rename="camel"):
     node_selector_terms: list[_NodeTerm] | None = None
 
     def read(self, *, fields: bool = True) -> NodeSelector:
-        """A term that asks nothing matches no node. Without `fields`, the node's name is not compared."""
+        """Without `fields`, the node's name is not compared."""
         return tuple(
             (
                 *term.match_expressions,
                 *(Match(NODE_NAME, f.operator, f.values) for f in term.match_fields if fields),
             )
             for term in self.node_selector_terms or ()
-            if term.match_expressions or term.match_fields
+            if term.can_match
         )
 
 
