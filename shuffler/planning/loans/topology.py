@@ -1,8 +1,10 @@
 """Guesses which nodes suit a pod's affinity to other pods, and its spread. Only its scheduler knows."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from shuffler.api.scheduling import Footprint, PodTerm, Relation, Workload, selects
 from shuffler.planning.loans.node_index import NodeIndex
@@ -15,18 +17,34 @@ _MOST_WORK = 500_000  # Pods looked at for one plan. Any further term gives no h
 class _Domains:
     """How many pods one term selects in each domain, such as a zone."""
 
-    def __init__(self, index: NodeIndex, key: str, counts: Mapping[str, int]) -> None:
+    def __init__(self, index: NodeIndex, key: str, counts: Mapping[tuple[str, float], int]) -> None:
+        """`counts` are by domain and priority."""
         self._index, self._key = index, key
         self._counts = Counter[str]()
         self.levels = defaultdict[int, NodeSet](int, {0: index.with_key(key)})  # Nodes, by that count.
-        for domain, count in counts.items():
-            self.add(domain, count)
+        self._planned = Counter[str]()
+        self._held = defaultdict[float, NodeSet](int)  # By the priority of a pod in the node's domain.
+        for (domain, priority), count in counts.items():
+            self._add(domain, count)
+            self._held[priority] |= index.labelled(key, domain)
 
     @property
     def occupied(self) -> NodeSet:
         return self._index.with_key(self._key) & ~self.levels[0]
 
-    def add(self, domain: str, count: int) -> None:
+    def held_against(self, workload: Workload) -> NodeSet:
+        """What stays occupied even if it preempts."""
+        least = workload.priority if workload.preempts else -math.inf
+        return reduce(or_, (nodes for priority, nodes in self._held.items() if priority >= least), 0)
+
+    def reserve(self, domain: str, count: int) -> None:
+        """No pod of a plan preempts another."""
+        self._add(domain, count)
+        self._planned[domain] += count
+        nodes, held = self._index.labelled(self._key, domain), self._held[math.inf]
+        self._held[math.inf] = held | nodes if self._planned[domain] else held & ~nodes
+
+    def _add(self, domain: str, count: int) -> None:
         nodes = self._index.labelled(self._key, domain)
         self.levels[self._counts[domain]] &= ~nodes
         self._counts[domain] += count
@@ -47,7 +65,7 @@ class Topology:
         """Leaves out only what the scheduler is sure to refuse."""
         for term, domains in self._terms(workload) if among else ():
             if term.relation is Relation.ANTI_AFFINITY:
-                among &= ~domains.occupied
+                among &= ~domains.held_against(workload)
             elif term.relation is Relation.AFFINITY and not term.selects_itself:
                 among &= domains.occupied
             else:
@@ -60,13 +78,15 @@ class Topology:
                 among = domains.emptiest(among)
             elif term.relation is Relation.AFFINITY:
                 among = among & domains.occupied or among
+            else:
+                among = among & ~domains.occupied or among
         return among
 
     def reserve(self, number: int, workload: Workload, count: int = 1) -> None:
         for term, domains in self._terms(workload):
             domain = self._nodes[number].node.labels.get(term.topology_key)
             if term.selects_itself and domain is not None:
-                domains.add(domain, count)
+                domains.reserve(domain, count)
 
     def _terms(self, workload: Workload) -> Iterator[tuple[PodTerm, _Domains]]:
         for term in workload.terms:
@@ -75,8 +95,8 @@ class Topology:
             if term in self._domains:
                 yield term, self._domains[term]
 
-    def _count(self, term: PodTerm) -> Counter[str]:
-        counts = Counter[str]()
+    def _count(self, term: PodTerm) -> Counter[tuple[str, float]]:
+        counts = Counter[tuple[str, float]]()
         for pod in self._candidates(term):
             self._work += 1
             if pod.namespace in (term.namespaces or [pod.namespace]) and selects(
@@ -85,7 +105,7 @@ class Topology:
                 self._work += len(self._places[pod])
                 for each in self._places[pod]:
                     if (domain := each.node.labels.get(term.topology_key)) is not None:
-                        counts[domain] += each.usage.pods[pod]
+                        counts[domain, pod.priority] += each.usage.pods[pod]
         return counts
 
     def _candidates(self, term: PodTerm) -> list[Footprint]:
