@@ -3,6 +3,7 @@
 Stored objects are never changed in place, so the history can share them.
 """
 
+import re
 from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
@@ -59,14 +60,22 @@ def route(path):
     return "/".join(parts[:end]), unquote(name), subresource
 
 
-def _selected_name(params):
-    return params.get("fieldSelector", "").removeprefix("metadata.name=")
+@lru_cache(maxsize=4096)
+def cluster_wide(collection):
+    """The collection that holds this one's objects, and those of every other namespace."""
+    return re.sub("/namespaces/[^/]+/", "/", collection)
+
+
+@lru_cache(maxsize=4096)
+def _terms(selector):
+    return re.findall(r"(\w+)\.(\w+)(!?)=([^,]*)", selector)
 
 
 def _selects(params, body):
-    terms = (term.split("=") for term in params.get("fieldSelector", "").split(",") if term)
-    fields = ((*path.split("."), value) for path, value in terms)
-    return all(body.get(part, {}).get(field, "") == value for part, field, value in fields)
+    return body is not None and all(
+        (body.get(part, {}).get(field, "") == value) != bool(negated)
+        for part, field, negated, value in _terms(params.get("fieldSelector", ""))
+    )
 
 
 def _at_version(body, version):
@@ -85,6 +94,7 @@ class MemoryApi:
         self.observers = []  # Each is called with every change.
         self.requests = defaultdict(list)  # By collection, all but watches.
         self.absent = set()  # Collections whose CRD is not installed.
+        self.forbidden = set()  # Cluster-wide collections that no controller may read or write.
         self.longest_page = 500  # A server may return fewer items than the limit.
         self.admission = None  # Takes an object before and after a request; returns what to store, or raises.
 
@@ -139,6 +149,7 @@ class MemoryApi:
         if collection in self.absent:
             return Response(404, b"404 page not found\n"), []
         try:
+            self._authorize(collection)
             if request.method == "POST":
                 body = self.create(collection, json.decode(request.body), author)
             elif request.method == "PATCH":
@@ -155,11 +166,15 @@ class MemoryApi:
         )
 
     def watch(self, request, deliver):
-        """`deliver` gets each event, and then None. Returns None if the kind is not installed."""
+        """`deliver` gets each event, and then None. Returns a `Response` if there is to be no watch."""
         collection, since = route(request.path)[0], int(request.params["resourceVersion"])
         if collection in self.absent:
-            return None
-        watch = Watch(self, collection, _selected_name(request.params), since, deliver)
+            return Response(404, b"404 page not found\n")
+        try:
+            self._authorize(collection)
+        except Refusal as refusal:
+            return Response(refusal.code, json.encode(refusal.status))
+        watch = Watch(self, collection, request.params, since, deliver)
         self.watches[watch] = None
         if since < self._compacted:
             deliver({"type": "ERROR", "object": Refusal(410, "too old resource version").status})
@@ -168,6 +183,10 @@ class MemoryApi:
             for change in self.history[since - 1 :]:
                 watch.offer(change)
         return watch
+
+    def _authorize(self, collection):
+        if cluster_wide(collection) in self.forbidden:
+            raise Refusal(403, f"{collection.rpartition('/')[2]} is forbidden")
 
     def _discovery(self, path):
         served = [each for each in _DISCOVERED if each.path() not in self.absent]
@@ -181,8 +200,10 @@ class MemoryApi:
             if version < self._compacted:
                 raise Refusal(410, "the continue parameter is too old")
         else:
-            version, stored = self.version, self.objects[collection]
-            items = [stored[name] for name in sorted(stored) if _selects(params, stored[name])]
+            version, items = self.version, []
+            for each in sorted(each for each in self.objects if collection in (each, cluster_wide(each))):
+                stored = self.objects[each]
+                items += [stored[name] for name in sorted(stored) if _selects(params, stored[name])]
         limit = min(int(params.get("limit", len(items))), self.longest_page)
         metadata = {"resourceVersion": str(version)}
         if items[limit:]:
@@ -199,22 +220,26 @@ class MemoryApi:
         change = Change(self.version, self._clock(), author, collection, name, before, after)
         self.history.append(change)
         for watch in self.watches:
-            if watch.collection == collection:
-                watch.offer(change)
+            watch.offer(change)
         for observer in self.observers:
             observer(change)
         return after or before
 
 
 class Watch:
-    def __init__(self, api, collection, only, since, deliver):
+    def __init__(self, api, collection, params, since, deliver):
         self.collection = collection
-        self._api, self._only, self._since, self._deliver = api, only, since, deliver
+        self._api, self._params, self._since, self._deliver = api, params, since, deliver
 
     def offer(self, change):
-        if change.collection == self.collection and self._only in ("", change.name):
-            kind = "DELETED" if change.after is None else "MODIFIED" if change.before else "ADDED"
-            self._send(kind, change.after or _at_version(change.before, change.version), change.version)
+        """An object that the selector ceases to select is shown as deleted, and as it last was."""
+        if self.collection not in (change.collection, cluster_wide(change.collection)):
+            return
+        was_selected = _selects(self._params, change.before)
+        if _selects(self._params, change.after):
+            self._send("MODIFIED" if was_selected else "ADDED", change.after, change.version)
+        elif was_selected:
+            self._send("DELETED", _at_version(change.before, change.version), change.version)
 
     def time_out(self):
         self._send("BOOKMARK", _at_version({"metadata": {}}, self._api.version), self._api.version)

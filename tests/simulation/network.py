@@ -51,6 +51,7 @@ class Link:
         self.name = name
         self.faults = _NO_FAULTS
         self.seen = {}  # When each version of an object first reached the replica.
+        self.sent = []  # When each request left, watches too, and its path.
         self.troubled_until = 0.0  # When the last fault so far will have run its course.
         self._api, self._rng = api, rng
         self._connected = True
@@ -66,6 +67,7 @@ class Link:
     async def send(self, request):
         loop, faults = asyncio.get_running_loop(), self.faults_for(request)
         reply, author = loop.create_future(), Author(self, loop.time())
+        self.sent.append((author.sent, request.path))
 
         def finish(response, shown=()):
             if not reply.done():
@@ -103,12 +105,13 @@ class Link:
     @asynccontextmanager
     async def stream(self, request):
         faults, loop = self.faults_for(request), asyncio.get_running_loop()
+        self.sent.append((loop.time(), request.path))
         await asyncio.sleep(self.delay(faults.slow))
         if not self._connected or self.happens(faults.lost_request):
             raise UnreachableError("no answer")
         stream = _Stream(self, request)
-        if (watch := self._api.watch(request, stream.deliver)) is None:
-            yield Response(404, b"404 page not found\n")
+        if isinstance(watch := self._api.watch(request, stream.deliver), Response):
+            yield watch
             return
         timers = [
             loop.call_later(int(request.params["timeoutSeconds"]), watch.time_out, context=self._outside)

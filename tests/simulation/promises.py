@@ -10,7 +10,7 @@ from shuffler.api import keys
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import EVENTS, NODE_PARTITIONS
 from shuffler.runtime.timing import now
-from tests.simulation.api import merge
+from tests.simulation.api import cluster_wide, merge
 from tests.simulation.network import LONGEST_DELAY
 from tests.simulation.schedulers import annotations_of, handoff_of, label_of
 from tests.simulation.world import (
@@ -171,7 +171,7 @@ def check_history(world):
 
 def _not_narrow(change):
     if change.collection not in MACHINE_KINDS:
-        ours = change.collection in (EVENTS.path(), NODE_PARTITIONS.path())
+        ours = cluster_wide(change.collection) in (cluster_wide(EVENTS.path()), NODE_PARTITIONS.path())
         return None if ours or (change.collection, change.name) == (LEADER_LEASES, LEASE_NAME) else "at all"
     if not (change.before and change.after) or merge(change.before, _OURS) != merge(change.after, _OURS):
         return "and more than its own annotations"

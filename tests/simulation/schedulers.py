@@ -52,6 +52,7 @@ class Schedulers:
         self.refusing = set()
         self.mute = set()
         self.delays = {}
+        self.is_binding = lambda scheduler, node: False  # A node is not released while this holds.
         self._api, self._acknowledges = api, acknowledges
         self._numbers = itertools.count()
         self._outside = Context()  # A scheduler goes on when the controller that asked it is frozen.
@@ -79,6 +80,9 @@ class Schedulers:
     def _answer(self, node, handoff, asked):
         current = handoff_of(self._api.objects[_NODES].get(node)) == handoff
         if current and asked not in self.mute and self._acknowledges(asked):
+            if handoff["phase"] == "Releasing" and self.is_binding(asked, node):
+                self._later(0.2, self._answer, node, handoff, asked)
+                return
             offer = keys.REFUSED if asked in self.refusing else keys.RESERVED
             answer = offer if handoff["phase"] == "Offered" else keys.RELEASED
             self._api.patch(_NODES, node, {"metadata": {"annotations": {answer: handoff["id"]}}})

@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 
 from shuffler.kube import client as client_module
+from shuffler.kube.claims import VOLUME_CLAIMS
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import ConflictError, ExpiredError, NotFoundError
 from shuffler.kube.http import connect
+from shuffler.kube.pods import PODS
 from shuffler.kube.resources import CNRS, LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS
 from shuffler.runtime.timing import wall_clock
 from tests.simulation.api import MemoryApi
@@ -112,6 +114,46 @@ async def test_a_list_is_whole_and_sorted_over_its_pages_and_can_select_a_name(c
     assert listing.items == [created[name] for name in "abcde"]
     assert int(listing.version) >= int(created["b"].version)
     assert (await client.list(NODES, named("c"))).items == [created["c"]]
+
+
+@pytest.fixture
+async def create_in(client):
+    """Creates pods or claims, and deletes them afterwards."""
+    specs = {
+        PODS: {"containers": [{"name": "main", "image": "none"}]},
+        VOLUME_CLAIMS: {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    }
+    created = []
+
+    async def create_in(kind, namespace, name):
+        created.append((kind.within(namespace), name))
+        return await client.create(kind.within(namespace), {"metadata": {"name": name}, "spec": specs[kind]})
+
+    yield create_in
+    for kind, name in created:
+        await client.patch(kind, name, {"metadata": {"finalizers": None}})
+        await client.delete(kind, name)
+
+
+@pytest.mark.parametrize("kind", [PODS, VOLUME_CLAIMS], ids=lambda kind: kind.plural)
+async def test_a_cluster_wide_list_or_watch_shows_a_name_in_each_namespace(client, create_in, kind):
+    version = (await client.list(kind, named("twin"))).version
+    public, default = [await create_in(kind, namespace, "twin") for namespace in ("kube-public", "default")]
+    assert (await client.list(kind, named("twin"))).items == [default, public]
+    assert (await client.list(kind.within("default"), named("twin"))).items == [default]
+    async with client.watch(kind, version, 60, named("twin")) as events:
+        assert [event.object for event in await changes(events, 2)] == [public, default]
+
+
+async def test_a_pod_that_a_selector_ceases_to_select_is_shown_as_deleted(client, create_in):
+    selector = f"{named('job')},status.phase!=Succeeded,status.phase!=Failed"
+    created = await create_in(PODS, "default", "job")
+    assert (await client.list(PODS, selector)).items == [created]
+    finished = await client.patch(PODS.within("default"), "job", {"status": {"phase": "Failed"}}, "status")
+    assert (await client.list(PODS, selector)).items == []
+    async with client.watch(PODS, created.version, 60, selector) as events:
+        [event] = await changes(events, 1)
+    assert (event.type, event.object.version, event.object.waiting) == ("DELETED", finished.version, True)
 
 
 async def test_status_is_written_through_its_subresource_alone(client):

@@ -151,8 +151,11 @@ class World:
     def balanced(self, name):
         return self.api.get(PARTITIONS, name)["status"]["conditions"][0]
 
+    def is_up(self, name):
+        return self._reachable and name in self.alive()
+
     def _acknowledges(self, name):
-        return self._reachable and name in self.alive() and mode_of(self.spec(name)) == "Acknowledge"
+        return self.is_up(name) and mode_of(self.spec(name)) == "Acknowledge"
 
     def delete_scheduler(self, name):
         self.api.delete(ROSTER, name)
