@@ -46,7 +46,7 @@ manifests: $(VENV)/.demo
 	{ echo '# Written by `make manifests`. Edit manifests/chart instead.' && "$$helm" template --namespace=default manifests/chart; } \
 		> manifests/base/node-shuffler.yaml
 
-# The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--replay 7'.
+# The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--scenario loans --replay 7'.
 .PHONY: soak
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.simulation $(SOAK_ARGS)

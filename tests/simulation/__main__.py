@@ -4,11 +4,16 @@ import gc
 import logging
 import multiprocessing
 import time
+from functools import partial
 
 import click
 
+from tests.simulation.loans.scenario import LoanScenario
 from tests.simulation.promises import describe
 from tests.simulation.scenario import Scenario, replay_command
+
+_SCENARIOS = {"partitions": Scenario, "loans": LoanScenario}
+_SEEDS = {"partitions": 10_000, "loans": 2_000}
 
 
 def _prepare_worker():
@@ -17,38 +22,49 @@ def _prepare_worker():
     gc.set_threshold(50_000)
 
 
-def _attempt(seed):
+def _attempt(name, seed):
     started, failure = time.process_time(), None
     try:
-        Scenario(seed).run()
+        _SCENARIOS[name](seed).run()
     except Exception as error:
-        failure = f"seed {seed}: {error!r}\n  replay: {replay_command(seed)}"
+        failure = f"seed {seed}: {error!r}\n  replay: {replay_command(seed, name)}"
     return failure, time.process_time() - started
 
 
+def _soak(pool, name, seeds):
+    failures, cpu = 0, 0
+    for failure, spent in pool.imap(partial(_attempt, name), seeds, chunksize=10):
+        cpu += spent
+        if failure:
+            failures += 1
+            click.echo(failure)
+    click.echo(
+        f"{name}: {len(seeds)} seeds, {failures} failed, {1000 * cpu / len(seeds):.0f} ms of CPU a seed"
+    )
+    return failures
+
+
 @click.command()
-@click.option("--seeds", type=click.IntRange(1), default=10_000, show_default=True, help="How many to run.")
+@click.option("--seeds", type=click.IntRange(1), help=f"How many to run. By default, {_SEEDS}.")
 @click.option("--first", type=click.IntRange(0), default=0, show_default=True, help="The seed to start at.")
 @click.option("--replay", type=click.IntRange(0), help="Run this seed alone, and print every write.")
-def main(seeds, first, replay):
+@click.option("--scenario", "only", type=click.Choice(list(_SCENARIOS)), help="Run no other, or replay this.")
+def main(seeds, first, replay, only):
     """Check the controller's promises in a simulated cluster."""
     if replay is not None:
         logging.disable()
-        scenario = Scenario(replay)
+        scenario = _SCENARIOS[only or "partitions"](replay)
         try:
             scenario.run()
         finally:
             click.echo("\n".join([str(scenario.world.settings), *map(describe, scenario.world.api.history)]))
         return
-    failures, cpu = 0, 0
     with multiprocessing.Pool(initializer=_prepare_worker) as pool:
-        for failure, spent in pool.imap(_attempt, range(first, first + seeds), chunksize=10):
-            cpu += spent
-            if failure:
-                failures += 1
-                click.echo(failure)
-    click.echo(f"{seeds} seeds, {failures} failed, {1000 * cpu / seeds:.0f} ms of CPU a seed")
-    raise SystemExit(bool(failures))
+        failures = [
+            _soak(pool, name, range(first, first + (seeds or _SEEDS[name])))
+            for name in ([only] if only else _SCENARIOS)
+        ]
+    raise SystemExit(any(failures))
 
 
 if __name__ == "__main__":

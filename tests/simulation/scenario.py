@@ -24,8 +24,8 @@ from tests.simulation.storm import NAMES, Storm
 from tests.simulation.world import CNRS, NM_NODES, World
 
 
-def replay_command(seed):
-    return f"python -m tests.simulation --replay {seed}"
+def replay_command(seed, scenario="partitions"):
+    return f"python -m tests.simulation --scenario {scenario} --replay {seed}"
 
 
 class Scenario:

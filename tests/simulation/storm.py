@@ -15,6 +15,9 @@ _CHANCES = (
 
 
 class Storm:
+    PAUSES = (0, 0.01, 0.05, 0.5, 1, 2, 4, 12)  # Between two steps.
+    PATHS = ("", "", "nodes", "leases", "schedulers")  # That faults may be confined to.
+
     def __init__(self, world, sources):
         self._world, self._api, self._rng = world, world.api, world.rng
         self._sources = sources
@@ -49,9 +52,7 @@ class Storm:
         self._change_faults()
         for action in self._rng.choices(list(self._weights), list(self._weights.values()), k=steps):
             action()
-            await asyncio.sleep(
-                self._rng.choice((0, 0.01, 0.05, 0.5, 1, 2, 4, 12)) * self._rng.uniform(1, 1.2)
-            )
+            await asyncio.sleep(self._rng.choice(self.PAUSES) * self._rng.uniform(1, 1.2))
             if len(self._world.running()) < self._rng.randint(1, 2):
                 self._world.start(skew=self._rng.choice((0, 0, 3600, -3600)))
         self._calm()
@@ -134,7 +135,7 @@ class Storm:
 
     def _change_faults(self):
         chances = {name: self._rng.choice((0.02, 0.1, 0.4)) for name in self._rng.sample(_CHANCES, 3)}
-        self._world.set_faults(**chances, only=self._rng.choice(("", "", "nodes", "leases", "schedulers")))
+        self._world.set_faults(**chances, only=self._rng.choice(self.PATHS))
 
     def _compact(self):
         self._api.compact()

@@ -131,13 +131,13 @@ class World:
 
     # Schedulers
 
-    def add_schedulers(self, *names, source="bare"):
+    def add_schedulers(self, *names, source="bare", spec=None):
         for name in names:
-            spec = {"lease": {"namespace": "kube-system", "name": name}} if source == "lease" else {}
-            if spec and name not in self.api.objects[HEARTBEAT_LEASES]:
+            lease = {"lease": {"namespace": "kube-system", "name": name}} if source == "lease" else {}
+            if lease and name not in self.api.objects[HEARTBEAT_LEASES]:
                 self.api.create(HEARTBEAT_LEASES, {"metadata": {"name": name}, "spec": {}})
-            spec |= SPECS[self.modes.get(name, "Immediate")]
-            self.api.create(ROSTER, {"metadata": {"name": name}, "spec": spec})
+            fields = lease | SPECS[self.modes.get(name, "Immediate")] | (spec or {})
+            self.api.create(ROSTER, {"metadata": {"name": name}, "spec": fields})
             self.sources[name] = source
             self.silent.discard(name)
             self.beat(name)
@@ -223,12 +223,12 @@ class World:
 
     # Waiting
 
-    async def until(self, condition, within=600, what="the condition to hold"):
+    async def until(self, condition, within=600, what="the condition to hold", period=0.5):
         deadline = now() + within
         while not condition():
             self._raise_crashes()
             assert now() < deadline, f"waited {within} s for {what}; sizes are {self.sizes()}"
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(period)
 
     async def rest(self):
         """Waits until the leader says that it has nothing left to do. Whether it is right is not judged."""
@@ -253,9 +253,8 @@ class World:
             or SchedulerState.UNKNOWN in shuffler.maintainer.states.values()
         ):
             return False
-        active = {
-            name for name, state in shuffler.maintainer.states.items() if state is SchedulerState.ACTIVE
-        }
+        beating = SchedulerState.ACTIVE, SchedulerState.DRAINING
+        active = {name for name, state in shuffler.maintainer.states.items() if state in beating}
         lease = self.api.objects[LEADER_LEASES].get(LEASE_NAME, {"metadata": {}})
         paused = keys.PAUSED in lease["metadata"].get("annotations", {})
         summary = shuffler.summary()
