@@ -106,6 +106,7 @@ class Lending:
             brought_for=set(arrival.workloads) - arrival.served if arrival else brought_for,
             busy=self._is_busy(name, owner),
             resting=bool(setback and time < setback.until),
+            troubled=setback is not None,
         )
 
     def pending_state(self, member: str, pod: PendingPod, verdict: Verdict | None) -> PendingState:

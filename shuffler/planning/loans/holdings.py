@@ -19,7 +19,7 @@ class Holdings:
         self._classes = defaultdict[frozenset[str] | None, NodeSet](int)
         self._in_reach: dict[str, NodeSet] = {}
         self.brought_for = defaultdict[Workload, NodeSet](int)
-        self.new = self.due = self._busy = self._kept = self._promised = 0
+        self.new = self.due = self._busy = self._kept = self._promised = self._troubled = 0
         for number, each in enumerate(nodes):
             if owner := members.get(each.owner or ""):
                 self._add(1 << number, each, owner)
@@ -44,6 +44,8 @@ class Holdings:
             self._busy |= node
         if state.new:
             self.new |= node
+        if state.troubled:
+            self._troubled |= node
         if state.due:
             self.due |= node
 
@@ -78,6 +80,7 @@ class Holdings:
     def pick(self, borrower: str, among: NodeSet) -> int:
         """The available node that is best to borrow. One on its way to another member is the last resort."""
         among = among & ~self._promised or among
+        among = among & ~self._troubled or among
         if own := among & (self._homes[borrower] | self._owned[borrower]):
             return last(own)
         lender = min(

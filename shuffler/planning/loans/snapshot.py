@@ -49,6 +49,7 @@ class NodeState(Struct, frozen=True, gc=False):
     brought_for: Collection[Workload] = ()  # If it is arriving or new, those that it has yet to serve.
     busy: bool = False  # It is moving for another reason, or is held for a pod. It is of use to nobody.
     resting: bool = False  # A loan or a return of it has just failed.
+    troubled: bool = False  # One has failed lately. It is picked last, so that the others get their turn.
 
 
 class Member(Struct, frozen=True):
