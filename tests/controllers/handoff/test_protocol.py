@@ -63,7 +63,9 @@ def test_a_loan_is_never_forced_and_is_committed_only_while_it_is_needed():
     assert {next_step(replace(now, of_loan=True)) for now in leading_to(Outcome.FORCED)} == {Outcome.TIMEOUT}
     commits = [replace(now, of_loan=True) for now in leading_to(Outcome.COMMITTED) if now.source]
     assert {next_step(now) for now in commits} == {Outcome.COMMITTED}
-    assert {next_step(replace(now, needed=False)) for now in commits} == {Awaiting.DEMAND}
+    for now in commits:
+        overdue = now.phase and now.timed_out
+        assert next_step(replace(now, needed=False)) is (Outcome.ABORTED if overdue else Awaiting.DEMAND)
 
 
 def test_an_offer_goes_further_only_if_reserved_and_not_refused():

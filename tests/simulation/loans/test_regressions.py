@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.simulation.loans.promises import SWEEP
 from tests.simulation.loans.stage import grouped
 from tests.simulation.loans.test_obstacles import AllBut
+from tests.simulation.ordeal import edited
 
 
 @pytest.mark.parametrize("allowed", ["b-0", "b-9"])
@@ -12,3 +14,18 @@ async def test_every_node_is_tried_before_one_whose_loan_has_been_denied(group, 
     group.world.registry.plugins["AllBut"] = lambda: AllBut("permit", allowed)
     await group.start_full(a=1, b=16)
     assert await group.bound(group.add_pods("a"), within=120) == [allowed]
+
+
+@grouped()
+async def test_a_loan_that_has_lost_its_pod_ends_though_no_plan_can_be_made(group):
+    await group.start_full(a=1, b=1)
+    group.add_member("restless", group=None, nodeSelector={"matchLabels": {"zone": "none"}})
+    await group.world.rest()
+    pods = group.add_pods("a")
+    await group.releasing()
+    with edited(group.world, "restless", 0.25):
+        group.delete_pods(pods)
+        await group.world.until(lambda: not group.world.handoffs(), within=SWEEP, what="the handoff to end")
+        await group.stays_still(SWEEP)
+    await group.stays_still(SWEEP)
+    assert not group.moves()

@@ -62,7 +62,9 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
     step = _while_releasing(now) if now.phase is Phase.RELEASING else _before_releasing(now)
     if step is Outcome.FORCED and now.of_loan:
         return Outcome.TIMEOUT
-    return Awaiting.DEMAND if step is Outcome.COMMITTED and not now.needed else step
+    if not now.needed and (step is Outcome.COMMITTED or isinstance(step, Phase)):
+        return Outcome.ABORTED if now.phase and now.timed_out else Awaiting.DEMAND  # Plans may be held up.
+    return step
 
 
 def _before_releasing(now: Situation) -> Phase | Outcome | Awaiting:
