@@ -77,19 +77,15 @@ class Outcomes:
         find = partial(_Fitting, lending.demand, nodes)
         fits = await self._state.environment.compute(find, size=len(lending.demand))
         waiting = {pod.workload for pod in lending.demand}
-        failures = defaultdict[Workload, list[str]](list)  # Loans that are judged together fail as one.
         for name, arrival in due.items():
             if self._loans.arrivals.get(name) is not arrival:
                 continue
             del self._loans.arrivals[name]
             let_down = [each for each in arrival.workloads if each in waiting and each not in arrival.served]
             for workload in let_down:
-                if fits(workload, name):
-                    failures[workload].append(name)
-                elif (
-                    not arrival.served
-                ):  # Otherwise the scheduler has only paired pods and nodes its own way.
-                    failures.setdefault(workload, [])
+                # If neither holds, the scheduler has only paired pods and nodes its own way.
+                if (refused := fits(workload, name)) or not arrival.served:
+                    self.records.failed(workload, name if refused else None, arrival.at)
             if _costs(arrival) and (group := lending.groups.get(arrival.borrower)):
                 self.records.charge(group)
             if not arrival.served:
@@ -97,8 +93,6 @@ class Outcomes:
                 self._state.changes.emit(
                     changes.LoanJudged(LoanResult.FAILED if let_down else LoanResult.UNUSED)
                 )
-        for workload, refused_on in failures.items():
-            self.records.failed(workload, refused_on)
 
     def _due(self, lending: Lending) -> dict[str, Arrival]:
         """A gang cannot be bound before its last node is there, so that is when its sweep begins."""

@@ -1,5 +1,6 @@
 """How each workload has fared with its loans, and what failed trials have cost each group."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -35,6 +36,7 @@ class Records:
         self._environment = environment
         self._records: dict[Workload, Record] = {}
         self._retry_at: dict[Workload, float] = {}
+        self._failed_at: dict[Workload, float] = {}
         self._at_home_since: dict[Workload, float] = {}
         self._spent: dict[str, _Spent] = {}
 
@@ -61,13 +63,18 @@ class Records:
             workload, trials=trials, failures=0, backing_off=False, tried=self._tried(workload, node)
         )
 
-    def failed(self, workload: Workload, refused_on: Collection[str]) -> None:
-        """Without `refused_on`, the room that was brought for it has gone to other pods."""
-        failures = self[workload].failures + 1
-        self._retry_at[workload] = now() + self._environment.backoff(Failure.LOAN, failures)
-        self._update(workload, trials=1, failures=failures, backing_off=True)
-        for node in refused_on:
-            self.refused(workload, node)
+    def failed(self, workload: Workload, refused_on: str | None, brought_at: float) -> None:
+        """Without `refused_on`, the room that was brought for it has gone to other pods.
+
+        Nodes that were there before its last failure are part of that one.
+        """
+        if brought_at >= self._failed_at.get(workload, -math.inf):
+            failures, self._failed_at[workload] = self[workload].failures + 1, now()
+            self._retry_at[workload] = now() + self._environment.backoff(Failure.LOAN, failures)
+            self._update(workload, failures=failures, backing_off=True)
+        self._update(workload, trials=1)
+        if refused_on:
+            self.refused(workload, refused_on)
 
     def refused(self, workload: Workload, node: str) -> None:
         """Its scheduler has retried it, and passed over a node that it fits."""
@@ -88,6 +95,7 @@ class Records:
     def keep_only(self, workloads: Collection[Workload], groups: Collection[str]) -> None:
         self._records = {each: record for each, record in self._records.items() if each in workloads}
         self._retry_at = {each: at for each, at in self._retry_at.items() if each in workloads}
+        self._failed_at = {each: at for each, at in self._failed_at.items() if each in workloads}
         self._spent = {group: spent for group, spent in self._spent.items() if group in groups}
 
     def _tried(self, workload: Workload, node: str) -> frozenset[str]:

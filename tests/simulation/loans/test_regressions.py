@@ -1,5 +1,7 @@
 """Faults that the simulation has found in loans, each brought about step by step."""
 
+from asyncio import sleep
+
 import pytest
 
 from tests.simulation.loans.promises import SWEEP
@@ -29,3 +31,16 @@ async def test_a_loan_that_has_lost_its_pod_ends_though_no_plan_can_be_made(grou
         await group.stays_still(SWEEP)
     await group.stays_still(SWEEP)
     assert not group.moves()
+
+
+@grouped()
+async def test_loans_that_lose_their_room_in_one_burst_back_a_workload_off_once(group):
+    await group.start_full(a=1, b=8)
+    pods = await group.add_marked("a")
+    for count in range(8):
+        await group.lent(count + 1)
+        group.fill(*(node for node in group.loans() if not group.room.bound[node]))
+    await sleep(SWEEP + 10)
+    group.add_node("new", "b")
+    group.members.idle.clear()
+    assert await group.bound(pods, within=SWEEP) == ["new"]
