@@ -99,8 +99,8 @@ class LoanController:
         if state.pods is not pods or not self._may_review():
             return
         await self._enter(plan, {each.node.name: each.owner for each in snapshot.nodes})
-        self._learn(lending, plan)
         state.changes.emit(changes.LoansReviewed(lending, plan))
+        await self._learn(lending, plan)
         if lending.demand or state.ledger.homes or loans.arrivals:
             self._review_within(_TICK)
 
@@ -133,14 +133,17 @@ class LoanController:
         if move and move.reason.of_loan and not state.must_leave(name):
             state.moves.set(name, None)
 
-    def _learn(self, lending: Lending, plan: LoanPlan) -> None:
+    async def _learn(self, lending: Lending, plan: LoanPlan) -> None:
         records = self._outcomes.records
-        at_home = {
-            pod.workload: lending.backlogs[pod.borrower].sweep
+        at_home = [
+            (pod, verdict.node)
             for pod in lending.demand
             if (verdict := plan.verdicts.get(pod.pod)) and verdict.prospect is Prospect.AT_HOME
-        }
-        if records.follow_at_home(at_home):
+        ]
+        sweeps = {pod.workload: lending.backlogs[pod.borrower].sweep for pod, _ in at_home}
+        if overdue := records.follow_at_home(sweeps):
+            unused = sorted({node for pod, node in at_home if pod.workload in overdue})
+            await self._outcomes.note_unused(unused, lending)
             self._review_within(_SOON)
         pending = {pod.unbound.workload for each in lending.backlogs.values() for pod in each.pods.values()}
         records.keep_only(pending, set(lending.groups.values()))

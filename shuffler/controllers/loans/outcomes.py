@@ -94,6 +94,24 @@ class Outcomes:
                     changes.LoanJudged(LoanResult.FAILED if let_down else LoanResult.UNUSED)
                 )
 
+    async def note_unused(self, names: Iterable[str], lending: Lending) -> None:
+        """These nodes have had room for a sweep. Any pod of their owner that fits could have taken it.
+
+        That may only show a slow scheduler, so it puts nobody on trial. But if each of many hopeless
+        workloads had the room for a sweep of its own, a newer pod would wait for hours.
+        """
+        by_owner = defaultdict[str | None, list[NodeState]](list)
+        for state in filter(None, map(lending.node_state, names)):
+            by_owner[state.owner].append(state)
+        for owner, backlog in lending.backlogs.items():
+            if nodes := by_owner.get(owner):
+                since, pods = now() - backlog.sweep, backlog.pods
+                own = (pod for pod in lending.demand if pod.borrower == owner)
+                retried = [pod for pod in own if (pods[pod.pod].marked_at or 0) <= since]
+                find = partial(_Fitting, retried, nodes)
+                for workload in (await self._state.environment.compute(find, size=len(retried))).workloads():
+                    self.records.passed_over(workload)
+
     def _due(self, lending: Lending) -> dict[str, Arrival]:
         """A gang cannot be bound before its last node is there, so that is when its sweep begins."""
         arrivals = self._loans.arrivals
@@ -147,6 +165,9 @@ class _Fitting:
         self._fitting, fit = defaultdict[Workload, NodeSet](int), Fit(nodes)
         for pod in {(pod.workload, pod.volumes, pod.problem): pod for pod in demand}.values():
             self._fitting[pod.workload] |= fit.fitting(pod)
+
+    def workloads(self) -> list[Workload]:
+        return [workload for workload, nodes in self._fitting.items() if nodes]
 
     def __call__(self, workload: Workload, node: str) -> bool:
         return node in self._numbers and bool(self._fitting[workload] >> self._numbers[node] & 1)

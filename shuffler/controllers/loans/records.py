@@ -83,14 +83,19 @@ class Records:
 
     def progressed(self, workload: Workload) -> None:
         self._at_home_since.pop(workload, None)
+        if self[workload].passed_over:
+            self._update(workload, passed_over=False)
 
-    def follow_at_home(self, sweeps: Mapping[Workload, float]) -> bool:
-        """These have room in their own partition. True if one has had it for its sweep, and no pod bound."""
+    def passed_over(self, workload: Workload) -> None:
+        self._update(workload, passed_over=True)
+
+    def follow_at_home(self, sweeps: Mapping[Workload, float]) -> set[Workload]:
+        """These have room at home. Returns those that have had it for their sweep, and no pod bound."""
         self._at_home_since = {each: self._at_home_since.get(each, now()) for each in sweeps}
         overdue = [each for each, since in self._at_home_since.items() if now() >= since + sweeps[each]]
         for workload in overdue:
             self._update(workload, refused=True)
-        return bool(overdue)
+        return set(overdue)
 
     def keep_only(self, workloads: Collection[Workload], groups: Collection[str]) -> None:
         self._records = {each: record for each, record in self._records.items() if each in workloads}

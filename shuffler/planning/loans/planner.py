@@ -73,7 +73,7 @@ def on_trial(workload: Workload, record: Record | None) -> bool:
 
 def plan_loans(snapshot: Snapshot) -> LoanPlan:
     planner = _Planner(snapshot)
-    for pods in _in_turn(snapshot.demand):
+    for pods in _in_turn(snapshot.demand, snapshot.records):
         planner.serve(pods)
     loans: dict[str, PlannedLoan] = {}
     for pod, number in planner.placed:
@@ -85,10 +85,11 @@ def plan_loans(snapshot: Snapshot) -> LoanPlan:
     return LoanPlan(loans, returns, planner.verdicts)
 
 
-def _in_turn(demand: Iterable[Demand]) -> list[list[Demand]]:
-    """By priority, then by age. A gang's pods all go with its first."""
+def _in_turn(demand: Iterable[Demand], records: Mapping[Workload, Record]) -> list[list[Demand]]:
+    """By priority, then by age, but those last that have been passed over. A gang goes with its first pod."""
+    behind = {workload for workload, record in records.items() if record.passed_over}
     turns: dict[object, list[Demand]] = {}
-    for pod in sorted(demand, key=lambda pod: (-pod.workload.priority, pod.created, pod.pod)):
+    for pod in sorted(demand, key=lambda p: (p.workload in behind, -p.workload.priority, p.created, p.pod)):
         gang = pod.workload.gang and (pod.workload.namespace, pod.workload.gang)
         turns.setdefault(gang or pod.pod, []).append(pod)
     return list(turns.values())

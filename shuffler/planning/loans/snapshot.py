@@ -74,6 +74,7 @@ class Record(Struct, frozen=True, gc=False):
     """How a workload has fared."""
 
     refused: bool = False  # Its scheduler has turned down a node that it fits by our count.
+    passed_over: bool = False  # It had room that went unused for a sweep, so it is served after the others.
     trials: int = 1  # How many nodes may be on trial for it at once.
     failures: int = 0  # In a row.
     backing_off: bool = False

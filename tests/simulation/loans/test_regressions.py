@@ -4,6 +4,7 @@ from asyncio import sleep
 
 import pytest
 
+from shuffler.units import NodeCount
 from tests.simulation.loans.promises import SWEEP
 from tests.simulation.loans.stage import grouped
 from tests.simulation.loans.test_obstacles import AllBut
@@ -44,3 +45,19 @@ async def test_loans_that_lose_their_room_in_one_burst_back_a_workload_off_once(
     group.add_node("new", "b")
     group.members.idle.clear()
     assert await group.bound(pods, within=SWEEP) == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("hopeless", "other"), [("a", "b"), ("a", "c"), ("b", "c")], ids=["lender", "third", "at home"]
+)
+@grouped(max_unavailable=NodeCount.parse("100%"))
+async def test_hopeless_workloads_do_not_take_turns_on_the_room_that_a_newer_pod_needs(
+    group, hopeless, other
+):
+    await group.start_full(a=1, b=2, c=1)
+    group.fill("c-0")
+    group.members.accepts = lambda pod, node: pod.app == "web"
+    for _ in range(40):
+        group.add_pods(hopeless)
+    await sleep(10)
+    await group.bound(group.add_pods(other, app="web"), within=300)
