@@ -70,7 +70,7 @@ class ClusterState:
         self.moves = Moves(self.ledger, self.changes)
 
         # Before any other subscriber, who must find the homes up to date.
-        self.changes.subscribe(self._recheck_loans, SchedulersChanged, TermChanged)
+        self.changes.subscribe(self._recheck_loans, SchedulersChanged, TermChanged, PauseChanged)
         self.changes.subscribe(lambda change: self.loans.recheck(change.name), NodeClassChanged)
 
     @property

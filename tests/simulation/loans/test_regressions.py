@@ -8,6 +8,7 @@ from shuffler.units import NodeCount
 from tests.simulation.loans.promises import SWEEP
 from tests.simulation.loans.stage import grouped
 from tests.simulation.loans.test_obstacles import AllBut
+from tests.simulation.loans.test_returns import lend
 from tests.simulation.ordeal import edited
 
 
@@ -61,3 +62,20 @@ async def test_hopeless_workloads_do_not_take_turns_on_the_room_that_a_newer_pod
         group.add_pods(hopeless)
     await sleep(10)
     await group.bound(group.add_pods(other, app="web"), within=300)
+
+
+@pytest.mark.parametrize("fate", ["is deleted", "drains", "leaves the group"])
+@grouped()
+async def test_a_node_goes_home_after_a_pause_in_which_its_borrower(group, fate):
+    await lend(group, a=1, b=1, c=4)
+    group.world.pause("moves")
+    await sleep(5)
+    if fate == "is deleted":
+        group.world.delete_scheduler("a")
+    else:
+        group.world.set_spec("a", **({"weight": 0} if fate == "drains" else {"group": None}))
+    await sleep(10)
+    assert group.loans()
+    group.world.pause(None)
+    await group.no_loans(within=15)
+    assert group.world.owners()["b-0"] == "b"
