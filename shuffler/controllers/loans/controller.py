@@ -15,6 +15,7 @@ _SOON = 0.5  # After a pod is marked, so that those which follow it share the pl
 _LATER = 2.0  # After any other change.
 _TICK = 5.0  # While something may come due.
 _REST_PER_SECOND_OF_PLANNING = 4
+_LONGEST_REST = 20.0  # A plan also takes long if the process is frozen meanwhile.
 _SETBACK_MEMORY = 300.0
 _POD_COST = 4  # Planning for one pod, in units of choosing among one more node.
 _MOST_RETIRED = 1000
@@ -45,7 +46,7 @@ class LoanController:
             started, self._due = now(), NEVER
             if self._may_review():
                 await self._review()
-            self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * (now() - started)
+            self._rested_at = now() + min(_REST_PER_SECOND_OF_PLANNING * (now() - started), _LONGEST_REST)
 
     def _review_within(self, delay: float) -> None:
         if self._state.pods.current and now() + delay < self._due:

@@ -9,7 +9,7 @@ from tests.simulation.loans.promises import SWEEP
 from tests.simulation.loans.stage import grouped
 from tests.simulation.loans.test_obstacles import AllBut
 from tests.simulation.loans.test_returns import lend
-from tests.simulation.ordeal import edited
+from tests.simulation.ordeal import edited, slow_plans
 
 
 @pytest.mark.parametrize("allowed", ["b-0", "b-9"])
@@ -79,3 +79,15 @@ async def test_a_node_goes_home_after_a_pause_in_which_its_borrower(group, fate)
     group.world.pause(None)
     await group.no_loans(within=15)
     assert group.world.owners()["b-0"] == "b"
+
+
+@grouped()
+async def test_a_leader_that_was_frozen_in_a_plan_takes_no_long_rest_after_it(group):
+    group.world.environment = slow_plans(1)
+    await group.start_full(a=1, b=1)
+    group.add_pods("a")
+    await sleep(1)
+    (leader := group.world.leader()).freeze()
+    await sleep(100)
+    leader.thaw()
+    await group.lent(within=SWEEP)
