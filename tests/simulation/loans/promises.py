@@ -81,9 +81,26 @@ async def check_nothing_stranded(group, within, among=lambda pod: True):
     def found():
         return [pod.key for pod in stranded(group) if among(pod)]
 
+    await _check_none_left(group.world, found, within, "Stranded", "fit the group, and still wait")
+
+
+async def check_in_service(group, within=180):
+    """No node stays with a scheduler that is gone, dead or draining, if an Active one may take it."""
+    world = group.world
+    specs = {name: world.spec(name) for name in world.sources}
+    active = [name for name in world.alive() if specs[name].get("weight") != 0]
+
+    def idle():
+        nodes = ((name, body) for name, body in group.room.nodes.items() if owner_of(body) not in active)
+        return [name for name, body in nodes if any(may_own(specs, each, body) for each in active)]
+
+    await _check_none_left(world, idle, within, "Covered", "have no Active owner")
+
+
+async def _check_none_left(world, find, within, promise, complaint):
     deadline = now() + within
-    await group.world.until(lambda: now() > deadline or not found(), within + 1, period=5)
-    require(not found(), "Stranded", f"{found()} fit the group, and have waited for {within} s")
+    await world.until(lambda: now() > deadline or not find(), within + 10, period=5)
+    require(not find(), promise, f"{find()} {complaint} after {within} s")
 
 
 async def check_loans_end(group, within):
@@ -99,9 +116,7 @@ async def check_loans_end(group, within):
             and any(may_own(specs, each, body) for each in world.alive())
         ]
 
-    deadline = now() + within
-    await group.world.until(lambda: now() > deadline or not left(), within + 1, period=5)
-    require(not left(), "Returned", f"{left()} are still on loan after {within} s")
+    await _check_none_left(world, left, within, "Returned", "are still on loan")
 
 
 def check_as_before(group, since, owners):

@@ -13,6 +13,7 @@ from tests.simulation.handoff_promises import check_handed_over, check_handoffs_
 from tests.simulation.loans.promises import (
     check_as_before,
     check_followed_once,
+    check_in_service,
     check_loans_end,
     check_nothing_stranded,
     check_sweeps,
@@ -80,12 +81,14 @@ class LoanScenario:
         storm = GroupStorm(group, self._sources, rough=self._rough)
         for _ in range(3):
             storm.add_demand()
-        await storm.blow(self._rng.randint(3, 16))
+        await storm.blow(self._rng.randint(3, 24))
         await check_handoffs_end(world)
         world.schedulers.cooperate()
+        await check_in_service(group)
         await self._serve_all(group)
         await self._end_demand(group)
-        check_handed_over(world)
+        if set(world.sizes()) <= world.sources.keys():  # A node that nobody may take keeps a deleted owner.
+            check_handed_over(world)
         await check_followed_once(world)
         if not self._rough:
             check_as_before(group, since, owners)
@@ -130,7 +133,7 @@ class LoanScenario:
 
     async def _serve_all(self, group):
         """A gang that lacks room gets none. A trial may have to wait for a budget that others have spent."""
-        await check_nothing_stranded(group, 600, lambda pod: not (pod.apart or pod.app.startswith("gang")))
+        await check_nothing_stranded(group, 400, lambda pod: not (pod.apart or pod.app.startswith("gang")))
         group.delete_pods(
             [key for key, pod in group.room.waiting.items() if pod.app.startswith((HOPELESS, "gang"))]
         )

@@ -37,6 +37,7 @@ class GroupStorm(Storm):
         }
         if rough:
             self._weights |= {
+                self._pause_or_resume: 2,
                 self._join_or_retire: 3,
                 self._silence_or_revive: 3,
                 self._drain_or_fill: 2,
