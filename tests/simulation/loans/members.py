@@ -161,9 +161,11 @@ class Members:
                 bind_volume(self._api, pod.namespace, claim["metadata"]["name"], node)
 
     def _go_on_binding(self, key, uid, left):
-        """A scheduler that stops forgets its binds."""
+        """A scheduler forgets its binds when it stops, as it does to give up an adopted name."""
         name, pod = self._binds[key]
-        if self._uid(name) != uid or not self._world.is_up(name) or key not in self.room.waiting:
+        running = self._uid(name) == uid and self._world.is_up(name)
+        names = names_of(name, self._world.spec(name)) if running else ()
+        if pod.scheduler not in names or key not in self.room.waiting:
             del self._binds[key]
         elif left > 0 or self.room.unbound_claims(pod):
             step = min(left, 1) if left > 0 else 0.5
