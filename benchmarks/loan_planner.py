@@ -10,7 +10,8 @@ from benchmarks.pod_population import MEMBERS, PODS_PER_NODE
 from benchmarks.report import Row
 from shuffler.api.scheduling import Footprint, Match, NodeSummary, Requests, Workload
 from shuffler.errors import ShufflerError
-from shuffler.planning.loans.planner import Prospect, plan_loans
+from shuffler.planning.loans.plan import Prospect
+from shuffler.planning.loans.planner import plan_loans
 from shuffler.planning.loans.snapshot import Demand, Member, NodeState, Snapshot, Usage
 
 _WAITING_PER_NODE = 2

@@ -90,7 +90,7 @@ class Workload(Struct, frozen=True, gc=False, cache_hash=True):
     tolerations: tuple[Toleration, ...] = ()
     terms: tuple[PodTerm, ...] = ()
     opaque: bool = False  # It asks for devices, or has a term that we cannot even guess by.
-    gang: str = ""
+    gang: str = ""  # Its namespace and name, in a form that no pod's name has.
     controller: str = ""  # A UID.
     routed_from: str = ""
     problem: str = ""  # Why we do not look for a node for it.

@@ -8,7 +8,7 @@ from shuffler.api.loan import LoanResult
 from shuffler.api.objects import Node
 from shuffler.api.scheduling import Workload
 from shuffler.cluster.lending import Lending
-from shuffler.planning.loans.planner import LoanPlan, PlannedLoan
+from shuffler.planning.loans.plan import LoanPlan, PlannedLoan
 from shuffler.planning.review import Review
 
 

@@ -10,7 +10,7 @@ from shuffler.api.scheduling import Workload
 from shuffler.cluster.loans import Loans
 from shuffler.cluster.pods import PendingPod, Pods
 from shuffler.planning.loans.groups import serving, was_for_group
-from shuffler.planning.loans.planner import Prospect, Verdict
+from shuffler.planning.loans.plan import Prospect, Verdict
 from shuffler.planning.loans.rules import reason_to_leave
 from shuffler.planning.loans.snapshot import Demand, Member, NodeState, Snapshot
 from shuffler.planning.rules import States
@@ -21,6 +21,8 @@ from shuffler.runtime.timing import now
 SWEEP = 40.0
 _RETRY = 0.02  # For each pod of a sweep, at its default of 50 requests a second.
 _MOST_RETIRED_NAMES = 100
+_LONGEST_DEFERRAL = 30.0
+_MOST_QUEUED = 200  # Of each member, as a sample.
 _STATES = {
     Prospect.AT_HOME: PendingState.QUEUED,
     Prospect.NO_ROOM: PendingState.FITS_NOWHERE,
@@ -52,6 +54,7 @@ class Lending:
         self.groups = {name: each.spec.group for name, each in schedulers.items() if each.spec.group}
         self.backlogs = {name: Backlog() for name in self.groups}
         self.demand: list[Demand] = []
+        self._queued: list[Demand] = []
 
     async def gather(self, retired: Collection[str] = (), environment: Environment = PRODUCTION) -> None:
         """`retired` are scheduler names that members are known to have had."""
@@ -65,8 +68,18 @@ class Lending:
             if member is not None and (backlog := self.backlogs.get(member)):
                 backlog.pods[name] = pod
                 backlog.unschedulable += pod.unbound.unschedulable
-                if pod.needs_node and self._state_of(member) is SchedulerState.ACTIVE:
-                    self.demand.append(self._pods.demand(name, member))
+                if self._state_of(member) is SchedulerState.ACTIVE:
+                    self._add(name, pod, member)
+
+    def _add(self, name: str, pod: PendingPod, member: str) -> None:
+        backlog, awaited = self.backlogs[member], self._pods.awaited_node(name)
+        if awaited and awaited in self._ledger and self._ledger.owner(awaited) == member:
+            return
+        if pod.marked_at is not None and pod.needs_node:
+            overdue = now() >= pod.marked_at + _LONGEST_DEFERRAL
+            self.demand.append(self._pods.demand(name, member, overdue=overdue))
+        elif not pod.unbound.unschedulable and len(backlog.pods) - backlog.unschedulable <= _MOST_QUEUED:
+            self._queued.append(self._pods.demand(name, member))
 
     async def snapshot(self, environment: Environment = PRODUCTION) -> Snapshot:
         names = list(self._pods.nodes if self.demand else self._ledger.homes)
@@ -79,7 +92,10 @@ class Lending:
             for name, group in self.groups.items()
             if (state := self._state_of(name)) in (SchedulerState.ACTIVE, SchedulerState.UNKNOWN)
         }
-        return Snapshot(nodes, members, [pod for pod in self.demand if pod.borrower in members])
+        demand, queued = (
+            [pod for pod in pods if pod.borrower in members] for pods in (self.demand, self._queued)
+        )
+        return Snapshot(nodes, members, demand, queued=queued)
 
     def node_state(self, name: str) -> NodeState | None:
         ledger, loans, time = self._ledger, self._loans, now()
@@ -88,11 +104,8 @@ class Lending:
         if name not in ledger or (owner := ledger.owner(name)) is None or owner not in self.groups:
             return NodeState(node, self._pods.usage(name))
         stored = loans.stored[name] if name in ledger.homes else None
-        planned, arrival, setback = (
-            loans.planned.get(name),
-            loans.arrivals.get(name),
-            loans.setbacks.get(name),
-        )
+        planned, arrival = loans.planned.get(name), loans.arrivals.get(name)
+        setback = loans.setbacks.get(name)
         brought_for = {pod.workload for pod in planned.pods} if planned else ()
         return NodeState(
             node,
@@ -104,6 +117,7 @@ class Lending:
             arriving_at=planned.borrower if planned else None,
             new=bool(arrival or (stored and time < stored.began_at + SWEEP)),
             brought_for=set(arrival.workloads) - arrival.served if arrival else brought_for,
+            arriving_for=[pod.pod for pod in planned.pods] if planned else (),
             busy=self._is_busy(name, owner),
             resting=bool(setback and time < setback.until),
             troubled=setback is not None,

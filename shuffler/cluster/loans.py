@@ -9,7 +9,7 @@ from maintainer import Ledger
 from shuffler.api.loan import Loan
 from shuffler.api.objects import Node
 from shuffler.api.scheduling import Workload
-from shuffler.planning.loans.planner import PlannedLoan
+from shuffler.planning.loans.plan import PlannedLoan
 from shuffler.planning.loans.rules import loan_stands
 from shuffler.planning.rules import States
 from shuffler.runtime.timing import WallClock, now

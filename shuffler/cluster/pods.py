@@ -110,13 +110,20 @@ class Pods:
             (p for p in pods if self.pending[p].unbound.workload.scheduler_name in scheduler_names), None
         )
 
-    def demand(self, name: str, borrower: str) -> Demand:
+    def awaited_node(self, name: str) -> str | None:
+        """The node for which a pending pod's volume is being made."""
+        claims = filter(None, map(self._claims.get, self.pending[name].unbound.claims))
+        return next(
+            (claim.selected_node for claim in claims if claim.selected_node and not claim.bound), None
+        )
+
+    def demand(self, name: str, borrower: str, *, overdue: bool = True) -> Demand:
         """For a pod that is pending."""
         unbound = self.pending[name].unbound
         reaches = [self._reach(claim) for claim in unbound.claims]
         problem = unbound.workload.problem or next((each for each in reaches if isinstance(each, str)), "")
         volumes = tuple(each for each in reaches if isinstance(each, tuple))
-        return Demand(name, borrower, unbound.workload, unbound.created, volumes, problem)
+        return Demand(name, borrower, unbound.workload, unbound.created, volumes, problem, overdue)
 
     def _reach(self, name: str) -> NodeSelector | str | None:
         """The nodes that can use a claim, or why none can. None: any, as far as we can tell."""

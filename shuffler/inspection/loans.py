@@ -17,7 +17,8 @@ from shuffler.cluster.lending import Lending
 from shuffler.cluster.loans import Loans
 from shuffler.cluster.pods import Pods
 from shuffler.inspection.survey import Survey
-from shuffler.planning.loans.planner import LoanPlan, PlannedLoan, plan_loans
+from shuffler.planning.loans.plan import LoanPlan, PlannedLoan
+from shuffler.planning.loans.planner import plan_loans
 from shuffler.planning.loans.snapshot import Snapshot
 from shuffler.planning.rules import States
 from shuffler.runtime.timing import wall_clock

@@ -20,8 +20,9 @@ from shuffler.kube.scheduling.pods import POD_DETAILS
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.groups import serving
 from shuffler.planning.loans.holdings import Holdings
-from shuffler.planning.loans.planner import Prospect, Verdict, on_trial
+from shuffler.planning.loans.plan import Prospect, Verdict
 from shuffler.planning.loans.snapshot import Demand
+from shuffler.planning.loans.trials import on_trial
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
 from shuffler.runtime.timing import wall_clock
@@ -102,8 +103,16 @@ async def _explain_pending(facts: PodExplanation, ahead: Forecast) -> PodExplana
         return _conclude(facts, "No Scheduler has its scheduler name, so no partition holds it back.")
     if states[scheduler] is not SchedulerState.ACTIVE:
         return _conclude(facts, f"{scheduler} is {states[scheduler]}, and gets no nodes until it is Active.")
-    if node := pod.unbound.nominated_node:
-        return _conclude(facts, f"It is nominated for {node}, and waits for pods there to end.", node=node)
+    if nominated := pod.unbound.nominated_node:
+        return _conclude(
+            facts, f"It is nominated for {nominated}, and waits for pods there to end.", node=nominated
+        )
+    if (
+        (node := found.pods.awaited_node(facts.pod))
+        and node in found.nodes
+        and ahead.ledger.owner(node) == scheduler
+    ):
+        return _conclude(facts, f"It waits for its volume, which is being made for {node}.", node=node)
     if not pod.needs_node:
         return _conclude(facts, f"It is in the queue of {scheduler}, which has not marked it unschedulable.")
     if group is None:
@@ -140,7 +149,11 @@ def _why_no_room(pod: Demand, fitting: int) -> str:
         return f"No node is lent for it, because {pod.problem}."
     if not fitting:
         return "It fits no node that its scheduler has or could borrow, so no loan would help."
-    if on_trial(pod.workload, None):
+    if pod.workload.gang and pod.workload.terms:
+        return (
+            "The nodes with room fail its rules about other pods, or are needed by pods that are ahead of it."
+        )
+    if on_trial(pod.workload, None) and not pod.workload.gang:
         return (
             "No node is left to try: its scheduler has refused its own, and the others fail its rules about "
             "other pods, or their room goes to pods that are ahead of it."
@@ -153,6 +166,8 @@ def _outlook(pod: Demand, verdict: Verdict, owner: str | None) -> str:
         case Prospect.AT_HOME:
             then = "If it is refused again, other nodes are lent on trial."
             return f"By our count it fits {verdict.node}, which {pod.borrower} has already. {_RETRY} {then}"
+        case Prospect.LOAN if owner == pod.borrower and pod.workload.gang:
+            return f"It fits {verdict.node}, which {owner} has, and waits for the loans of its gang. {_RETRY}"
         case Prospect.LOAN if owner == pod.borrower:
             return f"{verdict.node} has just been lent to {pod.borrower}, and has room for it. {_RETRY}"
         case Prospect.LOAN:

@@ -1,5 +1,6 @@
 """One look at the pods, for commands that cannot stay to watch."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -10,7 +11,6 @@ from shuffler.kube.errors import StatusError
 from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
 from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNFINISHED
 from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
-from shuffler.runtime.timing import now
 
 
 async def with_pods(client: Client, found: Survey) -> Survey:
@@ -42,7 +42,7 @@ async def read_pods(client: Client, found: Survey) -> Pods:
 async def _list(client: Client, selector: str) -> Pods:
     pods = Pods()
     for pod in (await client.list(POD_SUMMARIES, selector)).items:
-        pods.update_pod(None, pod, now())
+        pods.update_pod(None, pod, -math.inf)  # When it was marked cannot be told from here.
     pods.watching = Watching.CURRENT
     return pods
 

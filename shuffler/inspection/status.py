@@ -10,7 +10,7 @@ from shuffler.inspection.loans import forecast_loans
 from shuffler.inspection.pods import with_pods
 from shuffler.inspection.survey import Survey, survey
 from shuffler.kube.client import Client
-from shuffler.planning.loans.planner import Prospect
+from shuffler.planning.loans.plan import Prospect
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
 from shuffler.reporting.summary import Summary, summarize

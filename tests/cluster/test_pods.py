@@ -8,7 +8,8 @@ import pytest
 from shuffler.api.scheduling import ClaimSummary
 from shuffler.cluster.pods import Pods
 from shuffler.kube.scheduling.pods import MOST_CONDITIONS
-from shuffler.planning.loans.planner import Prospect, plan_loans
+from shuffler.planning.loans.plan import Prospect
+from shuffler.planning.loans.planner import plan_loans
 from shuffler.planning.loans.snapshot import Member, NodeState, Snapshot, Usage
 from tests.kube.scheduling.bodies import MARKED, node, node_affinity, pod
 

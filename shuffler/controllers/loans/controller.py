@@ -1,5 +1,6 @@
 """Plans loans whenever pods or room have changed, and enters them as ordinary moves."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +9,8 @@ from shuffler.cluster import changes, decisions
 from shuffler.cluster.lending import Lending
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.loans.outcomes import Outcomes
-from shuffler.planning.loans.planner import LoanPlan, Prospect, plan_loans
+from shuffler.planning.loans.plan import LoanPlan, Prospect
+from shuffler.planning.loans.planner import plan_loans
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
 _SOON = 0.5  # After a pod is marked, so that those which follow it share the plan.
@@ -17,7 +19,7 @@ _TICK = 5.0  # While something may come due.
 _REST_PER_SECOND_OF_PLANNING = 4
 _LONGEST_REST = 20.0  # A plan also takes long if the process is frozen meanwhile.
 _SETBACK_MEMORY = 300.0
-_POD_COST = 4  # Planning for one pod, in units of choosing among one more node.
+_POD_COST = 50  # Planning for one pod, in units of choosing among one more node.
 _MOST_RETIRED = 1000
 
 
@@ -92,10 +94,14 @@ class LoanController:
         }
         lending = Lending(state.ledger, state.schedulers, state.states, pods, loans)
         await lending.gather(self._scheduler_names, state.environment)
+        pending = Counter(
+            pod.unbound.workload for each in lending.backlogs.values() for pod in each.pods.values()
+        )
+        outcomes.records.follow_pending(pending, set(lending.groups.values()))
         await outcomes.judge(lending)
         snapshot = await lending.snapshot(state.environment)
         snapshot = replace(snapshot, records=outcomes.records.current(), spent=outcomes.spent(lending))
-        size = len(snapshot.nodes) + _POD_COST * len(snapshot.demand)
+        size = sum(1 + len(each.usage.pods) for each in snapshot.nodes) + _POD_COST * len(snapshot.demand)
         plan = await state.environment.compute(partial(plan_loans, snapshot), size=size)
         if state.pods is not pods or not self._may_review():
             return
@@ -146,5 +152,3 @@ class LoanController:
             unused = sorted({node for pod, node in at_home if pod.workload in overdue})
             await self._outcomes.note_unused(unused, lending)
             self._review_within(_SOON)
-        pending = {pod.unbound.workload for each in lending.backlogs.values() for pod in each.pods.values()}
-        records.keep_only(pending, set(lending.groups.values()))

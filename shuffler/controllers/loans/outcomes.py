@@ -14,8 +14,9 @@ from shuffler.cluster.state import ClusterState
 from shuffler.controllers.loans.records import Records
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.node_sets import NodeSet
-from shuffler.planning.loans.planner import PlannedLoan, on_trial
+from shuffler.planning.loans.plan import PlannedLoan
 from shuffler.planning.loans.snapshot import Demand, NodeState
+from shuffler.planning.loans.trials import on_trial
 from shuffler.runtime.timing import now
 
 
@@ -50,8 +51,10 @@ class Outcomes:
         return True
 
     def pod_placed(self, change: changes.PodPlaced) -> None:
-        self.records.progressed(change.workload)
         arrival = self._loans.arrivals.get(change.node)
+        self.records.placed(
+            change.workload, on_trial_node=change.node in self._state.ledger.homes or bool(arrival)
+        )
         borrower = self._state.schedulers.get(arrival.borrower) if arrival else None
         if arrival and borrower and change.workload.scheduler_name in borrower.scheduler_names:
             if not arrival.served:
@@ -64,7 +67,7 @@ class Outcomes:
         """Of each group's budget. A trial counts from when it is planned, unless it succeeds."""
         spent = {group: self.records.spent(group) for group in lending.groups.values()}
         borrowers = [each.borrower for each in self._loans.planned.values() if self._on_budget(each)]
-        borrowers += (each.borrower for each in self._loans.arrivals.values() if _costs(each))
+        borrowers += (each.borrower for each in self._loans.arrivals.values() if self._costs(each))
         for group in filter(None, map(lending.groups.get, borrowers)):
             spent[group] += 1
         return spent
@@ -86,7 +89,7 @@ class Outcomes:
                 # If neither holds, the scheduler has only paired pods and nodes its own way.
                 if (refused := fits(workload, name)) or not arrival.served:
                     self.records.failed(workload, name if refused else None, arrival.at)
-            if _costs(arrival) and (group := lending.groups.get(arrival.borrower)):
+            if self._costs(arrival) and (group := lending.groups.get(arrival.borrower)):
                 self.records.charge(group)
             if not arrival.served:
                 await self._note_bystanders(name, arrival, lending, fits)
@@ -106,7 +109,7 @@ class Outcomes:
         for owner, backlog in lending.backlogs.items():
             if nodes := by_owner.get(owner):
                 since, pods = now() - backlog.sweep, backlog.pods
-                own = (pod for pod in lending.demand if pod.borrower == owner)
+                own = (pod for pod in lending.demand if pod.borrower == owner and not pod.workload.gang)
                 retried = [pod for pod in own if (pods[pod.pod].marked_at or 0) <= since]
                 find = partial(_Fitting, retried, nodes)
                 for workload in (await self._state.environment.compute(find, size=len(retried))).workloads():
@@ -128,20 +131,20 @@ class Outcomes:
 
     async def _note_bystanders(self, name: str, arrival: Arrival, lending: Lending, fits: "_Fitting") -> None:
         """The sweep has retried the borrower's other pods too, which saves a trial for each of them."""
-        if arrival.on_budget and (backlog := lending.backlogs.get(arrival.borrower)):
-            own = set(arrival.workloads)
-            async for pod in self._state.environment.in_batches(backlog.pods.values()):
-                workload, retried = (
-                    pod.unbound.workload,
-                    pod.marked_at is not None and pod.marked_at <= arrival.at,
-                )
-                if (
-                    retried
-                    and workload not in own
-                    and self.records[workload].trials == 1
-                    and fits(workload, name)
-                ):
-                    self.records.refused(workload, name)
+        if not (arrival.on_budget and (backlog := lending.backlogs.get(arrival.borrower))):
+            return
+        own = set(arrival.workloads)
+        async for pod in self._state.environment.in_batches(backlog.pods.values()):
+            workload = pod.unbound.workload
+            retried = pod.marked_at is not None and pod.marked_at <= arrival.at
+            unproven = workload not in own and self.records[workload].trials == 1
+            if retried and unproven and not workload.gang and fits(workload, name):
+                self.records.refused(workload, name)
+
+    def _costs(self, arrival: Arrival) -> bool:
+        """A trial is free once one of its pods has got a node, there or elsewhere."""
+        placed = (self.records.placed_since(each, arrival.at) for each in arrival.workloads)
+        return arrival.on_budget and not any(placed)
 
     def _on_budget(self, loan: PlannedLoan) -> bool:
         """No pod that it is for has more to go by than a guess."""
@@ -149,12 +152,8 @@ class Outcomes:
         return all(on_trial(workload, record) and record.trials == 1 for workload, record in records)
 
 
-def _costs(arrival: Arrival) -> bool:
-    return arrival.on_budget and arrival.served.isdisjoint(arrival.workloads)
-
-
-def _gangs(workloads: Iterable[Workload]) -> list[tuple[str, str]]:
-    return [(each.namespace, each.gang) for each in workloads if each.gang]
+def _gangs(workloads: Iterable[Workload]) -> list[str]:
+    return [each.gang for each in workloads if each.gang]
 
 
 class _Fitting:

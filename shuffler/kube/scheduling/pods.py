@@ -117,6 +117,7 @@ def _to_details(body: _Body) -> PodDetails:
 def _workload(metadata: _Metadata, spec: _Spec, requests: Requests) -> Workload:
     labels, annotations = metadata.labels or {}, metadata.annotations or {}
     gangs = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
+    gang = spec.scheduling_group or spec.workload_ref or next(filter(None, gangs), "")
     workload = Workload(
         metadata.namespace,
         spec.scheduler_name,
@@ -124,7 +125,7 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests) -> Workload:
         spec.priority,
         spec.preemption_policy != "Never",
         host_ports(spec),
-        gang=str(spec.scheduling_group or spec.workload_ref or next(filter(None, gangs), ""))[:1000],
+        gang=f"{metadata.namespace} {gang}"[:1000] if gang else "",
         controller=next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
         routed_from=annotations.get(keys.ROUTED_FROM, "")[:253],
     )

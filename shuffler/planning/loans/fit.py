@@ -31,12 +31,12 @@ class Fit:
             nodes &= self.index.selected(selector)
         return nodes
 
-    def with_room(self, workload: Workload, among: NodeSet) -> NodeSet:
-        """If there is none, those that have room without their pods of lower priority."""
-        if nodes := self._free.fitting(workload, among):
+    def with_room(self, workload: Workload, among: NodeSet, stuck: NodeSet = 0) -> NodeSet:
+        """If there is none but `stuck` ones, those that have room without their pods of lower priority."""
+        if (nodes := self._free.fitting(workload, among)) & ~stuck:
             return nodes
         room = self._room_for_preemptor(workload) if among else None
-        return room.fitting(workload, among) if room else 0
+        return room.fitting(workload, among) if room else nodes
 
     def fitting(self, pod: Demand) -> NodeSet:
         return self.with_room(pod.workload, self.allowed(pod))

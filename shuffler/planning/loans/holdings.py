@@ -19,6 +19,8 @@ class Holdings:
         self._classes = defaultdict[frozenset[str] | None, NodeSet](int)
         self._in_reach: dict[str, NodeSet] = {}
         self.brought_for = defaultdict[Workload, NodeSet](int)
+        self._meant = {pod: number for number, each in enumerate(nodes) for pod in each.arriving_for}
+        self.stuck = 0  # Those that may be out of reach for long.
         self.new = self.due = self._busy = self._kept = self._promised = self._troubled = 0
         for number, each in enumerate(nodes):
             if owner := members.get(each.owner or ""):
@@ -38,7 +40,9 @@ class Holdings:
         for workload in state.brought_for:
             self.brought_for[workload] |= node
         home = self._members.get(state.home or "", owner)
-        if state.busy or state.new or state.resting or not (owner.active and home.active):
+        if stuck := state.busy or not (owner.active and home.active):
+            self.stuck |= node
+        if stuck or state.new or state.resting:
             self._kept |= node
         if state.busy:
             self._busy |= node
@@ -67,6 +71,10 @@ class Holdings:
 
     def owned(self, member: str) -> NodeSet:
         return self._owned[member]
+
+    def meant_for(self, pod: str) -> NodeSet:
+        """The node that the last plan began to bring for it. Keeping to that keeps the plans alike."""
+        return 1 << self._meant[pod] if pod in self._meant else 0
 
     def at_hand(self, member: str) -> NodeSet:
         """What it has or is getting, and so takes no further move."""

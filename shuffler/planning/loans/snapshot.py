@@ -47,6 +47,7 @@ class NodeState(Struct, frozen=True, gc=False):
     arriving_at: str | None = None  # The borrower of a loan that has yet to be committed.
     new: bool = False  # It was brought for pods, and its owner may not have retried them yet.
     brought_for: Collection[Workload] = ()  # If it is arriving or new, those that it has yet to serve.
+    arriving_for: Collection[str] = ()  # Pods.
     busy: bool = False  # It is moving for another reason, or is held for a pod. It is of use to nobody.
     resting: bool = False  # A loan or a return of it has just failed.
     troubled: bool = False  # One has failed lately. It is picked last, so that the others get their turn.
@@ -60,7 +61,7 @@ class Member(Struct, frozen=True):
 
 
 class Demand(Struct, frozen=True, gc=False):
-    """A pod of an Active member that is marked unschedulable."""
+    """A pending pod of an Active member."""
 
     pod: str
     borrower: str
@@ -68,6 +69,7 @@ class Demand(Struct, frozen=True, gc=False):
     created: str = ""
     volumes: tuple[NodeSelector, ...] = ()  # A node must meet each.
     problem: str = ""  # Why no node will do.
+    overdue: bool = True  # It has waited too long to give way to its borrower's other pods.
 
 
 class Record(Struct, frozen=True, gc=False):
@@ -81,10 +83,17 @@ class Record(Struct, frozen=True, gc=False):
     tried: frozenset[str] = frozenset()  # Nodes that a trial should pick last.
 
 
+NO_RECORD = Record()
+
+
 @dataclass(frozen=True)
 class Snapshot:
     nodes: Sequence[NodeState]  # With demand, all of the cluster. Otherwise those that are lent.
     members: Mapping[str, Member]  # All that are Active or Unknown.
-    demand: Sequence[Demand]
+    demand: Sequence[Demand]  # The pods that are marked unschedulable.
     records: Mapping[Workload, Record] = field(default_factory=dict)
     spent: Mapping[str, float] = field(default_factory=Counter)  # Of each group's budget for trials.
+    queued: Sequence[Demand] = ()  # Pods that their schedulers have yet to try.
+
+    def record(self, workload: Workload) -> Record:
+        return self.records.get(workload, NO_RECORD)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import or_
 
@@ -11,7 +11,9 @@ from shuffler.planning.loans.node_index import NodeIndex
 from shuffler.planning.loans.node_sets import NodeSet
 from shuffler.planning.loans.snapshot import NodeState
 
-_MOST_WORK = 500_000  # Pods looked at for one plan. Any further term gives no hint.
+# Comparisons of labels. A term that would take more, alone or after those before it, gives no hint.
+_MOST_FOR_TERM = 200_000
+_MOST_FOR_PLAN = 1_000_000
 
 
 class _Domains:
@@ -58,7 +60,7 @@ class Topology:
     def __init__(self, nodes: Sequence[NodeState], index: NodeIndex) -> None:
         self._nodes = nodes
         self._index = index
-        self._domains: dict[PodTerm, _Domains] = {}
+        self._domains: dict[PodTerm, _Domains | None] = {}
         self._work = 0
 
     def possible(self, workload: Workload, among: NodeSet) -> NodeSet:
@@ -66,8 +68,8 @@ class Topology:
         for term, domains in self._terms(workload) if among else ():
             if term.relation is Relation.ANTI_AFFINITY:
                 among &= ~domains.held_against(workload)
-            elif term.relation is Relation.AFFINITY and not term.selects_itself:
-                among &= domains.occupied
+            elif term.relation is Relation.AFFINITY and not (term.selects_itself or workload.gang):
+                among &= domains.occupied  # Otherwise the pod to be near may be bound together with it.
             else:
                 among &= self._index.with_key(term.topology_key)
         return among
@@ -90,25 +92,26 @@ class Topology:
 
     def _terms(self, workload: Workload) -> Iterator[tuple[PodTerm, _Domains]]:
         for term in workload.terms:
-            if term not in self._domains and self._work < _MOST_WORK:
-                self._domains[term] = _Domains(self._index, term.topology_key, self._count(term))
-            if term in self._domains:
-                yield term, self._domains[term]
+            if term not in self._domains:
+                self._domains[term] = self._count(term) if self._work < _MOST_FOR_PLAN else None
+            if domains := self._domains[term]:
+                yield term, domains
 
-    def _count(self, term: PodTerm) -> Counter[tuple[str, float]]:
-        counts = Counter[tuple[str, float]]()
-        for pod in self._candidates(term):
-            self._work += 1
-            if pod.namespace in (term.namespaces or [pod.namespace]) and selects(
-                term.selector, dict(pod.labels)
-            ):
+    def _count(self, term: PodTerm) -> _Domains | None:
+        candidates, counts = self._candidates(term), Counter[tuple[str, float]]()
+        if (work := len(candidates) * sum(1 + len(each.values) for each in term.selector)) > _MOST_FOR_TERM:
+            return None
+        self._work += work + len(candidates)
+        namespaces = set(term.namespaces)
+        for pod in candidates:
+            if (not namespaces or pod.namespace in namespaces) and selects(term.selector, dict(pod.labels)):
                 self._work += len(self._places[pod])
                 for each in self._places[pod]:
                     if (domain := each.node.labels.get(term.topology_key)) is not None:
                         counts[domain, pod.priority] += each.usage.pods[pod]
-        return counts
+        return _Domains(self._index, term.topology_key, counts)
 
-    def _candidates(self, term: PodTerm) -> list[Footprint]:
+    def _candidates(self, term: PodTerm) -> Collection[Footprint]:
         """A superset of what the term selects."""
         by_match = [
             [self._labelled.get((match.key, value), []) for value in set(match.values)]
@@ -116,7 +119,7 @@ class Topology:
             if match.operator == "In"
         ]
         if not by_match:
-            return list(self._places)
+            return self._places
         return [pod for pods in min(by_match, key=lambda lists: sum(map(len, lists))) for pod in pods]
 
     @cached_property

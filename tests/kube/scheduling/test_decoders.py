@@ -43,7 +43,7 @@ def test_replicas_share_one_footprint_or_workload():
 
 @pytest.mark.parametrize("place", ["labels", "annotations"])
 def test_a_gang_is_named_by_a_label_or_an_annotation(place):
-    assert pod(metadata={place: {"scheduling.x-k8s.io/pod-group": "job"}}).unbound.workload.gang == "job"
+    assert pod(metadata={place: {"scheduling.x-k8s.io/pod-group": "job"}}).unbound.workload.gang == "ns job"
 
 
 @pytest.mark.parametrize(

@@ -99,8 +99,12 @@ def random_snapshot(seed, *, trials=False):
         for number in range(rng.randint(1, 4)):
             demand.append(pod(f"ns/p{kind}-{number}", created=str(rng.randrange(5)), **fields))
         if sometimes(0.4):
-            history = (sometimes(0.5), rng.choice([1, 1, 2, 4]), rng.randrange(3)) if trials else ()
-            records[demand[-1].workload] = Record(*history, backing_off=sometimes(0.3))
+            history = {
+                "refused": sometimes(0.5),
+                "trials": rng.choice([1, 1, 2, 4]),
+                "failures": rng.randrange(3),
+            }
+            records[demand[-1].workload] = Record(**history if trials else {}, backing_off=sometimes(0.3))
     nodes = [random_node(f"n{number}") for number in range(rng.randint(4, 24))]
     return Snapshot(nodes, members, demand, records, {group: rng.choice([0, 0, 2.5, 5]) for group in "gh"})
 

@@ -3,8 +3,10 @@
 import pytest
 
 from shuffler.api.scheduling import Relation
-from shuffler.planning.loans.planner import BUDGET, Prospect, plan_loans
+from shuffler.planning.loans.plan import Prospect
+from shuffler.planning.loans.planner import plan_loans
 from shuffler.planning.loans.snapshot import Member, Record, Snapshot
+from shuffler.planning.loans.trials import BUDGET
 from tests.planning.loans.oracle import bound, node, pod, term
 
 WEB = bound(1, labels=(("app", "web"),))

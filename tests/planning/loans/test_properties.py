@@ -8,8 +8,10 @@ from collections import Counter, defaultdict
 import pytest
 from msgspec.structs import replace
 
-from shuffler.planning.loans.planner import BUDGET, Prospect, on_trial, plan_loans
+from shuffler.planning.loans.plan import Prospect
+from shuffler.planning.loans.planner import plan_loans
 from shuffler.planning.loans.snapshot import Record
+from shuffler.planning.loans.trials import BUDGET, on_trial
 from tests.planning.loans.oracle import fits, in_turn, may_move, may_own, pod, random_snapshot, selector
 
 
@@ -33,6 +35,10 @@ def by_name(snapshot):
 
 def borrowers(plan):
     return {name: loan.borrower for name, loan in plan.loans.items()}
+
+
+def is_stuck(snapshot, state):
+    return state.busy or not all(snapshot.members[name].active for name in (state.owner, state.home) if name)
 
 
 def is_trial(snapshot, each):
@@ -87,7 +93,8 @@ def test_by_priority_and_age_each_pod_gets_a_node_if_one_is_left_and_borrows_onl
                 continue
             reach = [state for state in snapshot.nodes if may_own(snapshot, each.borrower, state)]
             room = [state for state in reach if fits(each, state, planned[state.node.name])]
-            room = room or [s for s in reach if fits(each, s, planned[s.node.name], preempting=True)]
+            if all(is_stuck(snapshot, state) for state in room):
+                room = [s for s in reach if fits(each, s, planned[s.node.name], preempting=True)]
             own, coming, lendable = set(), set(), set()
             for state in room:
                 users = {other.borrower for other in planned[state.node.name]}
@@ -98,7 +105,7 @@ def test_by_priority_and_age_each_pod_gets_a_node_if_one_is_left_and_borrows_onl
                 elif not users and may_move(snapshot, state):
                     lendable.add(state.node.name)
             backing_off = snapshot.records.get(each.workload, Record()).backing_off
-            assert verdict.node in (own or coming or (not backing_off and lendable) or {""}), seed
+            assert verdict.node in (own or (not backing_off and (coming or lendable)) or {""}), seed
             assert (verdict.prospect is Prospect.NO_ROOM) == (not room), seed
 
 
@@ -176,7 +183,7 @@ def test_a_gang_on_trial_that_backs_off_or_has_no_budget_borrows_nothing(plans):
             if all(is_trial(snapshot, each) for each in pods) and all(
                 record.backing_off or (spent and record.trials == 1) for record in records
             ):
-                assert not any(plan.verdicts[each.pod].node for each in pods), seed
+                assert not any(plan.verdicts[each.pod].node in plan.loans for each in pods), seed
 
 
 def test_the_order_of_the_input_does_not_matter(plans):

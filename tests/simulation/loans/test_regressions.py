@@ -4,12 +4,16 @@ from asyncio import sleep
 
 import pytest
 
+from shuffler.controllers.loans import controller
 from shuffler.units import NodeCount
 from tests.simulation.loans.promises import SWEEP
+from tests.simulation.loans.room import HOST
 from tests.simulation.loans.stage import grouped
 from tests.simulation.loans.test_obstacles import AllBut
 from tests.simulation.loans.test_returns import lend
+from tests.simulation.loans.test_trials import SLOW
 from tests.simulation.ordeal import edited, slow_plans
+from tests.simulation.schedulers import UNSCHEDULABLE
 
 
 @pytest.mark.parametrize("allowed", ["b-0", "b-9"])
@@ -91,3 +95,113 @@ async def test_a_leader_that_was_frozen_in_a_plan_takes_no_long_rest_after_it(gr
     await sleep(100)
     leader.thaw()
     await group.lent(within=SWEEP)
+
+
+GANG = {"scheduling.x-k8s.io/pod-group": "gang"}
+
+
+@grouped()
+async def test_a_gang_on_trial_keeps_its_own_nodes_and_borrows_the_rest(group):
+    await group.start(a=4, b=4)
+    term = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "gang"}}}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    await add_gang(group, 6, cpu=1, affinity=affinity)
+    await group.lent(2)
+    await group.stays_still(30)
+    assert len(group.loans()) == 2
+
+
+@grouped(drain_delay=5)
+async def test_a_gang_whose_loans_take_longer_than_a_sweep_gets_them_all(group):
+    await group.start(a=20, b=20)
+    await add_gang(group, 38)
+    await group.lent(18, within=200)
+    assert group.metric("loans_total", result="aborted") == 0
+
+
+@grouped()
+async def test_a_gang_that_has_waited_for_its_quorum_starts_afresh(group):
+    await group.start(a=4, b=4)
+    await add_gang(group, 1)
+    await sleep(1000)
+    await add_gang(group, 5)
+    await group.world.until(lambda: group.world.sizes()["a"] >= 6, within=15)
+
+
+@grouped()
+async def test_a_gang_is_lent_a_node_though_one_pod_wants_to_be_near_another_that_is_pending(group):
+    await group.start_full(a=1, b=1)
+    term = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "launcher"}}}
+    await add_gang(
+        group, 1, cpu=1, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    )
+    await add_gang(group, 1, cpu=1, app="launcher")
+    assert await group.lent() == ["b-0"]
+
+
+async def add_gang(group, count, app="gang", **options):
+    """Its scheduler marks all of it, as it does for want of a quorum, and binds none."""
+    group.members.accepts = lambda pod, node: False
+    return await group.add_marked("a", count, app=app, labels=GANG, **options)
+
+
+@grouped(**SLOW)
+async def test_a_hopeless_gang_does_not_borrow_all_its_nodes_again_and_again(group, monkeypatch):
+    monkeypatch.setattr(controller, "_TICK", 30)
+    await group.start_full(a=1, b=16)
+    await add_gang(group, 16)
+    await sleep(2 * 3600)
+    assert len(group.moves()) == 2 * 16
+
+
+@grouped(**SLOW)
+async def test_a_hopeless_workload_is_remembered_when_its_pods_are_replaced(group, monkeypatch):
+    monkeypatch.setattr(controller, "_TICK", 30)
+    await group.start_full(a=1, b=12)
+    group.members.accepts = lambda pod, node: False
+    for _ in range(10):
+        pods = group.add_pods("a", 10, app="hopeless")
+        await sleep(350)
+        group.delete_pods(pods)
+        await sleep(10)
+    assert len(group.moves()) <= 2 * (10 + 5 + 3)  # One round, the budget, and an hour's refunds.
+
+
+@grouped(**SLOW, loan_duration=1)
+async def test_a_trial_whose_pod_finds_room_at_home_costs_nothing(group):
+    await group.start(a=6, b=6)
+    fillers = group.fill(*(f"a-{number}" for number in range(6)))
+    for filler in fillers:
+        group.members.accepts = lambda pod, node: node.startswith("a-")
+        pods = group.add_apart("a", 1)
+        await group.lent()
+        node = group.nodes_of([filler])[0]
+        group.delete_pods([filler])
+        assert await group.bound(pods) == [node]
+        group.fill(node, cpu=3)
+        await group.no_loans(within=90)
+
+
+@grouped()
+async def test_a_pod_that_may_preempt_does_not_wait_for_a_node_that_is_held(group):
+    await group.start(a=1, b=2)
+    group.fill("a-0", priority=10)
+    group.fill("b-0")
+    group.members.idle.add("b")
+    [holder] = group.add_pods("b", cpu=1)
+    group.patch_pod(holder, {"status": {**UNSCHEDULABLE["status"], "nominatedNodeName": "b-1"}})
+    group.add_pods("a", priority=10)
+    assert await group.lent() == ["b-0"]
+
+
+@pytest.mark.parametrize(("rivals", "priority", "waits"), [(10, 0, True), (9, 0, False), (10, 1, False)])
+@grouped()
+async def test_a_node_for_a_choosy_pod_waits_a_while_for_pods_that_could_go_anywhere(
+    group, rivals, priority, waits
+):
+    await group.start_full(a=1, b=3)
+    await group.add_marked("a", nodeSelector={HOST: "b-0"}, priority=priority, preemptionPolicy="Never")
+    group.add_pods("a", rivals, cpu=1)
+    if waits:
+        await group.stays_still(25)
+    assert await group.lent(within=15) == ["b-0"]

@@ -56,10 +56,10 @@ def test_a_seed_replays_identically_in_another_process():
     ("owner", "name", "fault", "promise"),
     [
         (Holdings, "available", lambda *_: 0, "Stranded"),
-        (Fit, "with_room", lambda self, workload, among: among, "Still: .* no waiting pod fits it"),
-        (planner, "_may_return", lambda *_: False, "Returned"),
+        (Fit, "with_room", lambda self, workload, among, stuck=0: among, "Still: .* no waiting pod fits it"),
+        (planner._Planner, "_may_return", lambda *_: False, "Returned"),
         (decisions, "loan_after", lambda *_: None, "Recorded"),
-        (lending, "SWEEP", 1, "Patient"),
+        (lending, "SWEEP", 15, "Patient"),
     ],
     ids=["no loan", "no count of room", "no return", "no annotation", "no sweep"],
 )

@@ -88,7 +88,7 @@ async def test_hopeless_pods_cost_one_round_and_then_a_few_moves_an_hour_and_sto
         group.add_pods("a", size, cpu=1)
     await sleep(HOUR)
     first, *later = rounds(group)
-    assert (first, sum(later) <= 5) == (10, True)
+    assert (first, sum(later) <= 5 + 3) == (10, True)  # The budget, and an hour's refunds.
     await group.bound(group.add_pods("a", 3, app="web"))
 
 

@@ -19,7 +19,7 @@ from shuffler.controllers.node.labels import label_for
 from shuffler.controllers.node.writer import OutdatedError, Writer
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
-from shuffler.planning.loans.planner import PlannedLoan
+from shuffler.planning.loans.plan import PlannedLoan
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
 from shuffler.runtime.supervision import run_all
