@@ -128,13 +128,16 @@ def check_as_before(group, since, owners):
 
 
 def check_sweeps(world, since):
-    """While no scheduler changes, a replica leaves a node that it has brought alone for a sweep."""
+    """While no scheduler changes, a replica leaves a node that it has lent alone for a sweep.
+
+    One that is fetched home early shows no loan, so a new term knows nothing of its sweep.
+    """
     brought = {}
     for write in world.writes(since, [NODES]):
         if (lent := brought.pop(write.name, None)) and lent.author.link is write.author.link:
             stayed = write.author.sent - lent.author.sent
             require(stayed >= SWEEP - 1, "Patient", f"{describe(write)} {stayed:.1f} s after it was lent")
-        if any(move.reason == LENT for move in moves_in([write])):
+        if loan_of(write.after) and any(moves_in([write])):
             brought[write.name] = write
 
 

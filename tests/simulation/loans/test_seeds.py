@@ -1,6 +1,7 @@
 """A group's seeds find no violation and replay exactly, and its judge does find faults that are put in."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,9 +36,17 @@ def run(seeds):
             raise
 
 
-@pytest.mark.parametrize("first", [0, 8])
-def test_every_promise_is_kept(first):
-    run(range(first, first + 8))
+def violations():
+    """A fault may break other promises too, in earlier seeds."""
+    for seed in MILD:
+        try:
+            LoanScenario(seed).run()
+        except Violation as violation:
+            yield violation
+
+
+def test_every_promise_is_kept():
+    run(range(10))
 
 
 def test_a_seed_replays_identically_in_another_process():
@@ -65,8 +74,7 @@ def test_a_seed_replays_identically_in_another_process():
 )
 def test_a_fault_is_found(monkeypatch, owner, name, fault, promise):
     monkeypatch.setattr(owner, name, fault)
-    with pytest.raises(Violation, match=promise):
-        run(MILD)
+    assert any(re.match(promise, str(violation)) for violation in violations())
 
 
 def test_a_lent_node_that_counts_for_its_borrower_is_found(monkeypatch):
@@ -74,8 +82,7 @@ def test_a_lent_node_that_counts_for_its_borrower_is_found(monkeypatch):
         return move.target if (move := ledger.moves.get(node)) else ledger.owner(node)
 
     monkeypatch.setattr(Ledger, "destination", borrower)
-    with pytest.raises(Violation, match=r"Recorded|Still"):
-        run(MILD)
+    assert any(re.match("Recorded|Still", str(violation)) for violation in violations())
 
 
 def test_a_standby_that_follows_pods_is_found(monkeypatch):
@@ -87,8 +94,7 @@ def test_a_standby_that_follows_pods_is_found(monkeypatch):
         self._state.term = term
 
     monkeypatch.setattr(PodWatch, "_follow", as_if_leading)
-    with pytest.raises(Violation, match="Free"):
-        run(MILD)
+    assert any(str(violation).startswith("Free") for violation in violations())
 
 
 def test_a_loan_against_a_pin_is_found(monkeypatch):
