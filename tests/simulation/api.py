@@ -66,15 +66,15 @@ def cluster_wide(collection):
     return re.sub("/namespaces/[^/]+/", "/", collection)
 
 
-@lru_cache(maxsize=4096)
-def _terms(selector):
-    return re.findall(r"(\w+)\.(\w+)(!?)=([^,]*)", selector)
+def _terms(params):
+    return re.findall(r"(\w+)\.(\w+)(!?)=([^,]*)", params.get("fieldSelector", ""))
 
 
-def _selects(params, body):
-    return body is not None and all(
-        (body.get(part, {}).get(field, "") == value) != bool(negated)
-        for part, field, negated, value in _terms(params.get("fieldSelector", ""))
+def _selects(terms, body):
+    if body is None or not terms:
+        return body is not None
+    return all(
+        (body.get(part, {}).get(field, "") == value) != bool(negated) for part, field, negated, value in terms
     )
 
 
@@ -200,10 +200,10 @@ class MemoryApi:
             if version < self._compacted:
                 raise Refusal(410, "the continue parameter is too old")
         else:
-            version, items = self.version, []
+            version, items, terms = self.version, [], _terms(params)
             for each in sorted(each for each in self.objects if collection in (each, cluster_wide(each))):
                 stored = self.objects[each]
-                items += [stored[name] for name in sorted(stored) if _selects(params, stored[name])]
+                items += [stored[name] for name in sorted(stored) if _selects(terms, stored[name])]
         limit = min(int(params.get("limit", len(items))), self.longest_page)
         metadata = {"resourceVersion": str(version)}
         if items[limit:]:
@@ -219,8 +219,10 @@ class MemoryApi:
             after = self.objects[collection][name] = _at_version(after, self.version)
         change = Change(self.version, self._clock(), author, collection, name, before, after)
         self.history.append(change)
+        watched_as = collection, cluster_wide(collection)
         for watch in self.watches:
-            watch.offer(change)
+            if watch.collection in watched_as:
+                watch.offer(change)
         for observer in self.observers:
             observer(change)
         return after or before
@@ -229,14 +231,14 @@ class MemoryApi:
 class Watch:
     def __init__(self, api, collection, params, since, deliver):
         self.collection = collection
-        self._api, self._params, self._since, self._deliver = api, params, since, deliver
+        self._api, self._terms, self._since, self._deliver = api, _terms(params), since, deliver
 
     def offer(self, change):
         """An object that the selector ceases to select is shown as deleted, and as it last was."""
         if self.collection not in (change.collection, cluster_wide(change.collection)):
             return
-        was_selected = _selects(self._params, change.before)
-        if _selects(self._params, change.after):
+        was_selected = _selects(self._terms, change.before)
+        if _selects(self._terms, change.after):
             self._send("MODIFIED" if was_selected else "ADDED", change.after, change.version)
         elif was_selected:
             self._send("DELETED", _at_version(change.before, change.version), change.version)

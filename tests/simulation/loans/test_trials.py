@@ -80,7 +80,7 @@ async def test_hopeless_pods_cost_one_round_and_then_a_few_moves_an_hour_and_sto
     group, monkeypatch, workloads, size, at_home
 ):
     """Those without room at home cannot be told from other pods until they have had a node."""
-    monkeypatch.setattr(controller, "_TICK", 90)  # Or most of the test's time goes into idle plans.
+    monkeypatch.setattr(controller, "_TICK", 180)  # Or most of the test's time goes into idle plans.
     await group.start(a=1, b=10)
     group.fill("a-0", cpu=4 - at_home)
     group.members.accepts = lambda pod, node: pod.app == "web"
