@@ -14,6 +14,11 @@ from tests.support.controller import Controller  # noqa: E402
 _CONTROLLERS = pytest.StashKey[list[Controller]]()
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that wait minutes for kube-scheduler's sweep go first, so that no run ends by idling."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/loans/"))
+
+
 def pytest_collection_finish():
     """What is imported by now stays to the end, so the collector need not walk it during each simulation."""
     gc.freeze()
