@@ -25,6 +25,7 @@ _LONGEST_DEFERRAL = 30.0
 _MOST_QUEUED = 200  # Of each member, as a sample.
 _STATES = {
     Prospect.AT_HOME: PendingState.QUEUED,
+    Prospect.UP_TO_SCHEDULER: PendingState.QUEUED,
     Prospect.NO_ROOM: PendingState.FITS_NOWHERE,
     Prospect.GANG: PendingState.FITS_NOWHERE,
 }

@@ -135,6 +135,10 @@ def _explain_demand(facts: PodExplanation, found: Survey, loans: LoanForecast) -
     if verdict.prospect is Prospect.NO_ROOM:
         fitting = fit.with_room(pod.workload, fit.allowed(pod) & in_reach).bit_count()
         conclusion = _why_no_room(pod, fitting)
+    elif verdict.prospect is Prospect.UP_TO_SCHEDULER:
+        conclusion = (
+            f"By our count it fits only nodes that {pod.borrower} has already, so no loan would help."
+        )
     elif facts.group:
         conclusion = _outlook(pod, verdict, owner)
     else:
@@ -149,15 +153,8 @@ def _why_no_room(pod: Demand, fitting: int) -> str:
         return f"No node is lent for it, because {pod.problem}."
     if not fitting:
         return "It fits no node that its scheduler has or could borrow, so no loan would help."
-    if pod.workload.gang and pod.workload.terms:
-        return (
-            "The nodes with room fail its rules about other pods, or are needed by pods that are ahead of it."
-        )
-    if on_trial(pod.workload, None) and not pod.workload.gang:
-        return (
-            "No node is left to try: its scheduler has refused its own, and the others fail its rules about "
-            "other pods, or their room goes to pods that are ahead of it."
-        )
+    if pod.workload.terms:
+        return "The nodes with room fail its rules about other pods, or go to pods that are ahead of it."
     return "The room that it would fit goes to pods with a higher priority, or that have waited longer."
 
 

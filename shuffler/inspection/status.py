@@ -17,6 +17,8 @@ from shuffler.reporting.summary import Summary, summarize
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
 
+_FIT_ELSEWHERE = (Prospect.LOAN, Prospect.BLOCKED, Prospect.BACKING_OFF)
+
 
 @dataclass
 class Status:
@@ -65,6 +67,6 @@ async def _count_pods(status: Status, ahead: Forecast) -> None:
         verdicts = (
             imagined.plan.verdicts[pod.pod] for pod in imagined.snapshot.demand if pod.borrower in outside
         )
-        status.stranded = sum(verdict.prospect is Prospect.LOAN for verdict in verdicts)
+        status.stranded = sum(verdict.prospect in _FIT_ELSEWHERE for verdict in verdicts)
     for name, backlog in backlogs.items():
         status.pending[name], status.unschedulable[name] = len(backlog.pods), backlog.unschedulable

@@ -143,6 +143,21 @@ def test_without_a_group_they_say_that_one_would_help_only_where_it_would(cluste
     assert json_of(run("plan", "-ojson"))["moves"] == []
 
 
+def test_pods_that_would_need_trials_count_as_stranded_and_one_that_fits_at_home_does_not(cluster, run):
+    def apart(name, cpu):
+        term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "x"}}}
+        affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+        add_pod(cluster, name, "a", cpu, affinity=affinity)
+
+    leave_group(cluster)
+    for number in range(3):
+        apart(f"p{number}", 1)
+    assert json_of(run("status", "-ojson"))["strandedPods"] == 3
+    cluster.delete_nodes("b-0000", "b-0001")
+    assert "strandedPods" not in json_of(run("status", "-ojson"))
+    assert "fits only nodes that a has already" in run("explain", "pod/p0").stdout
+
+
 def test_a_plan_counts_a_lent_node_for_its_home_and_shows_its_return(cluster, run):
     def moves(*flags):
         return [(m["node"], m["to"], m["reason"]) for m in json_of(run("plan", "-ojson", *flags))["moves"]]

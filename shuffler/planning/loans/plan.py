@@ -12,6 +12,7 @@ from shuffler.planning.loans.snapshot import Demand
 
 class Prospect(Enum):
     AT_HOME = auto()  # It fits a node that its scheduler has had for a while.
+    UP_TO_SCHEDULER = auto()  # It fits only such nodes, and they are no use to keep for it.
     LOAN = auto()  # A node is to be brought for it or for its gang, or has just been.
     BLOCKED = auto()  # It fits only nodes that cannot be lent just now.
     BACKING_OFF = auto()  # Loans for it have failed, or it waits to see how a trial ends.
@@ -21,7 +22,7 @@ class Prospect(Enum):
 
 class Verdict(Struct, frozen=True, gc=False):
     prospect: Prospect
-    node: str = ""  # For the first two.
+    node: str = ""  # With AT_HOME and LOAN.
 
 
 class PlannedLoan(Struct, frozen=True):

@@ -7,11 +7,11 @@ and a loan that it no longer lists is to be called off.
 import math
 from collections.abc import Sequence
 
-from shuffler.planning.loans.deferral import deferred
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.holdings import Holdings
 from shuffler.planning.loans.node_sets import NodeSet, last
 from shuffler.planning.loans.plan import LoanPlan, PlannedLoan, Prospect, Verdict
+from shuffler.planning.loans.scarcity import Scarce, deferred
 from shuffler.planning.loans.snapshot import Demand, NodeState, Snapshot
 from shuffler.planning.loans.trials import Trials, on_trial
 
@@ -32,7 +32,13 @@ def _in_turn(snapshot: Snapshot) -> list[list[Demand]]:
     turns: dict[object, list[Demand]] = {}
     for pod in sorted(snapshot.demand, key=turn):
         turns.setdefault(pod.workload.gang or pod.pod, []).append(pod)
-    return list(turns.values())
+    return [sorted(pods, key=_hardest_first) if pods[1:] else pods for pods in turns.values()]
+
+
+def _hardest_first(pod: Demand) -> tuple[bool, int, list[int]]:
+    """Within a gang. Otherwise a small launcher could take the only room that suits a worker."""
+    requests = pod.workload.requests
+    return not (pod.workload.selectors or pod.volumes), -len(requests), [-amount for _, amount in requests]
 
 
 def _free_cpu(state: NodeState) -> tuple[int, str]:
@@ -46,6 +52,7 @@ class _Planner:
         self._fit = Fit(self._nodes)
         self._holdings = Holdings(self._nodes, snapshot.members)
         self._trials = Trials(snapshot, self._fit)
+        self._scarce = Scarce(snapshot.demand, self._fit)
         self._unserved: dict[object, Verdict] = {}  # Room only shrinks, so it holds for the next pod alike.
         self._placed: list[tuple[Demand, int]] = []
         self.verdicts: dict[str, Verdict] = {}
@@ -82,13 +89,17 @@ class _Planner:
         may_try = self._trials.gang_may_try([pod for pod in pods if self._on_trial(pod)], holdings)
         verdicts = {pod.pod: self._serve(pod, gang_may_try=may_try) for pod in pods}
         prospects = {verdict.prospect for verdict in verdicts.values()}
-        if prospects == {Prospect.AT_HOME}:
+        at_home = prospects == {Prospect.AT_HOME}
+        if at_home and not any(self._snapshot.record(pod.workload).refused for pod in pods):
             return verdicts
-        if prospects <= {Prospect.AT_HOME, Prospect.LOAN}:  # None can be bound before the last node is there.
+        if not at_home and prospects <= {Prospect.AT_HOME, Prospect.LOAN}:
+            # None of them can be bound before the last node is there.
             return {pod: Verdict(Prospect.LOAN, verdict.node) for pod, verdict in verdicts.items()}
         self._holdings, self._trials.spent = holdings, spent
         while len(self._placed) > before:
             self._reserve(*self._placed.pop(), count=-1)
+        if at_home:
+            return dict.fromkeys(verdicts, Verdict(Prospect.UP_TO_SCHEDULER))
         waits = Prospect.BLOCKED if Prospect.BLOCKED in prospects else Prospect.BACKING_OFF
         common = Verdict(Prospect.GANG if Prospect.NO_ROOM in prospects else waits)
         return {pod: each if each.prospect is Prospect.NO_ROOM else common for pod, each in verdicts.items()}
@@ -124,8 +135,9 @@ class _Planner:
             return last(arriving & holdings.meant_for(pod.pod) or arriving)
         if backing_off:
             return Prospect.BACKING_OFF
-        available = fitting & holdings.available(pod.borrower)
-        return holdings.pick(pod.borrower, available) if available else Prospect.BLOCKED
+        if not (available := fitting & holdings.available(pod.borrower)):
+            return Prospect.BLOCKED
+        return holdings.pick(pod.borrower, available & ~self._scarce.beside(allowed) or available)
 
     def _on_trial(self, pod: Demand) -> bool:
         return on_trial(pod.workload, self._snapshot.record(pod.workload))

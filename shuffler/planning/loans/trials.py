@@ -31,9 +31,10 @@ class Trials:
     def find(self, pod: Demand, allowed: NodeSet, holdings: Holdings) -> int | Prospect:
         """Its scheduler has refused the nodes that it has had for a while. A trial node is for one pod."""
         workload, refused = pod.workload, holdings.owned(pod.borrower) & ~holdings.new
-        possible = self.topology.possible(workload, allowed & ~refused)
-        if not (fitting := self._fit.with_room(workload, possible, holdings.stuck)):
-            return Prospect.NO_ROOM
+        possible = self.topology.possible(workload, allowed)
+        if not (fitting := self._fit.with_room(workload, possible & ~refused, holdings.stuck)):
+            at_home = self._fit.with_room(workload, possible & refused)
+            return Prospect.UP_TO_SCHEDULER if at_home else Prospect.NO_ROOM
         taken = self._nodes[workload]
         may_try = taken.bit_count() < self._snapshot.record(workload).trials and self._may_try(pod)
         if not (choice := fitting & ~taken & self._open_to(pod, holdings, may_try=may_try)):

@@ -112,7 +112,16 @@ def random_snapshot(seed, *, trials=False):
 def in_turn(demand):
     ranked = sorted(demand, key=lambda each: (-each.workload.priority, each.created, each.pod))
     gangs = [each.workload.gang or each.pod for each in ranked]
-    return sorted(ranked, key=lambda each: gangs.index(each.workload.gang or each.pod))
+
+    def turn(each):
+        free = not (each.workload.selectors or each.volumes)
+        return (
+            gangs.index(each.workload.gang or each.pod),
+            free,
+            [-amount for _, amount in each.workload.requests],
+        )
+
+    return sorted(ranked, key=turn)
 
 
 def fits(pod, state, planned, *, preempting=False):

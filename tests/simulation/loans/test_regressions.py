@@ -205,3 +205,37 @@ async def test_a_node_for_a_choosy_pod_waits_a_while_for_pods_that_could_go_anyw
     if waits:
         await group.stays_still(25)
     assert await group.lent(within=15) == ["b-0"]
+
+
+@grouped(**SLOW)
+async def test_a_gang_that_is_never_bound_gives_back_the_only_node_that_it_could_try(group):
+    await group.start_full(a=1, b=1)
+    await add_gang(group, 2, cpu=1)
+    await group.lent()
+    await group.no_loans(within=400)
+
+
+@grouped()
+async def test_a_gang_that_is_never_bound_keeps_no_node_from_another_member(group):
+    await group.start(a=1, b=1)
+    group.fill("b-0")
+    await add_gang(group, 2, cpu=1)
+    await group.add_marked("b", cpu=1)
+    assert await group.lent(within=60) == ["a-0"]
+
+
+@grouped()
+async def test_a_small_pod_of_a_gang_leaves_the_large_node_to_the_large_one(group):
+    await group.start_full(a=1, b=2)
+    group.fill("b-1", cpu=3)
+    await add_gang(group, 1, cpu=1, app="launcher")
+    await add_gang(group, 1, cpu=4, app="worker")
+    await group.lent(2)
+
+
+@grouped()
+async def test_a_pod_that_could_go_anywhere_is_not_lent_the_only_node_of_another(group):
+    await group.start_full(a=1, b=2)
+    await group.add_marked("a")
+    await group.add_marked("a", nodeSelector={HOST: "b-1"})
+    await group.lent(2)

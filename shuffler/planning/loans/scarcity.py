@@ -1,11 +1,14 @@
-"""Which loans should wait for the borrower's other pods.
+"""Keeps the nodes that choosy pods need from the pods that could go anywhere.
 
 A lent node is the emptiest that its borrower has, so any pod that can use it will. If few nodes suit a pod,
 its node would be lost to pods that could have gone anywhere. So it is brought once those have theirs.
 """
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import or_
 
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.holdings import Holdings
@@ -15,6 +18,24 @@ from shuffler.planning.loans.snapshot import Demand
 _FEWEST_RIVALS = 10  # Pods. A scheduler that keeps up has a few in its queue, too.
 _MOST_KINDS = 20  # Of rivals, for each borrower.
 _CHOICE = 2  # A rival suits so many times as many nodes, or more.
+
+
+class Scarce:
+    """Make it before any room is reserved."""
+
+    def __init__(self, demand: Sequence[Demand], fit: Fit) -> None:
+        choosy = {(pod.workload, pod.volumes): pod for pod in demand if pod.workload.selectors or pod.volumes}
+        choices: set[NodeSet] = set()
+        for pod in choosy.values():
+            if (allowed := fit.allowed(pod)) not in choices and fit.with_room(pod.workload, allowed):
+                choices.add(allowed)
+        smallest_first = sorted(choices, key=int.bit_count)
+        self._sizes = [nodes.bit_count() for nodes in smallest_first]
+        self._unions = list(accumulate(smallest_first, or_, initial=0))
+
+    def beside(self, allowed: NodeSet) -> NodeSet:
+        """The nodes of the pods that have far less choice than one with these."""
+        return self._unions[bisect_right(self._sizes, allowed.bit_count() // _CHOICE)]
 
 
 def deferred(
