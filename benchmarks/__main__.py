@@ -14,6 +14,7 @@ from benchmarks import (
     cold_start,
     double_booking,
     dumps,
+    loan_cases,
     loan_planner,
     new_node,
     planner,
@@ -30,7 +31,17 @@ from benchmarks.trace_workload import NODE_FILE, POD_FILE
 from shuffler.errors import InputError, ShufflerError
 from shuffler.sandbox import ControlPlane, kubernetes_binaries
 
-USUAL = ("small", "large", "planner", "dumps", "double-booking", "trace", "pods", "loan-planner")
+USUAL = (
+    "small",
+    "large",
+    "planner",
+    "dumps",
+    "double-booking",
+    "trace",
+    "loan-cases",
+    "pods",
+    "loan-planner",
+)
 ALL = (*USUAL, "churn")  # That takes half an hour, so it runs only when named.
 
 
@@ -77,6 +88,8 @@ def _stall(plane: ControlPlane, nodes: int) -> Row:
 def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trace.Options) -> str:
     if scenario == "trace":
         return trace.measure(of_trace, runs, _progress)
+    if scenario == "loan-cases":
+        return loan_cases.measure(_progress)
     if scenario == "loan-planner":
         return table(loan_planner.measure(nodes, runs))
     if scenario in ("planner", "dumps"):
@@ -127,7 +140,7 @@ def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trac
 )
 @click.option("--ungrouped", is_flag=True, help="Of trace: also run four partitions without a group.")
 @click.option(
-    "--at-once", default=3, type=click.IntRange(1), show_default=True, help="Of trace: runs side by side."
+    "--at-once", default=1, type=click.IntRange(1), show_default=True, help="Of trace: runs side by side."
 )
 @click.option(
     "--patience",

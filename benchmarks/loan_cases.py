@@ -1,14 +1,12 @@
 """Pods that fit the cluster and not their partition, and how long loans take to get them bound.
 
-`python -m benchmarks.loan_cases [CASE...]` gives each case a control plane, 40 nodes, four kube-schedulers
-and a controller with default flags. The tests play the same cases, and use the same judge.
+Each case gets a control plane, 40 nodes, four kube-schedulers and a controller with default flags.
+The tests play the same cases, and use the same judge.
 """
 
-import argparse
 import asyncio
 import json
 import re
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -20,9 +18,9 @@ import aiohttp
 
 from benchmarks.api import PATCHING, connect, send
 from benchmarks.controller import Controller
-from benchmarks.report import describe_machine
+from benchmarks.report import markdown
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, kubernetes_binaries, node_body
+from shuffler.sandbox import ControlPlane, node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.workload import first_failure, start_schedulers, until
 
@@ -219,7 +217,7 @@ async def _set_up(case: Case, stack: ExitStack) -> ControlPlane:
     return plane
 
 
-async def _measure(case: Case, turn: asyncio.Lock) -> Mapping[str, str]:
+async def _measure(case: Case, turn: asyncio.Lock, progress: Callable[[str], None]) -> Mapping[str, str]:
     """It has the machine to itself until its first loan. From then on it mostly waits for retries."""
     marked = _FirstSeen(
         lambda pod: any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ()))
@@ -250,34 +248,20 @@ async def _measure(case: Case, turn: asyncio.Lock) -> Mapping[str, str]:
         "All bound": f"{max(bound[name] for name in names) - began:.0f} s",
         "Nodes overcommitted": str(len(overcommitted(nodes, pods))),
     }
-    print(", ".join(f"{column}: {cell}" for column, cell in row.items()), file=sys.stderr)
+    progress(", ".join(f"{column}: {cell}" for column, cell in row.items()))
     return row
 
 
-async def _table(chosen: Iterable[Case]) -> str:
+async def _table(progress: Callable[[str], None]) -> str:
     turn = asyncio.Lock()
     async with asyncio.TaskGroup() as tasks:
-        runs = [tasks.create_task(_measure(case, turn)) for case in chosen]
+        runs = [tasks.create_task(_measure(case, turn, progress)) for case in cases()]
     rows = [run.result() for run in runs]
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return markdown(list(rows[0]), [list(row.values()) for row in rows])
 
 
-def main() -> None:
-    known = {case.name: case for case in cases()}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.loan_cases", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(known)}; without any, all")
-    names = dict.fromkeys(parser.parse_args().cases or known)
-    if unknown := names.keys() - known.keys():
-        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+def measure(progress: Callable[[str], None]) -> str:
     try:
-        machine = describe_machine(kubernetes_binaries())
-        print(asyncio.run(_table(known[name] for name in names)), machine, sep="\n\n")
-    except (ShufflerError, ExceptionGroup) as error:
-        if not isinstance(failure := first_failure(error), ShufflerError):
-            raise
-        sys.exit(f"error: {failure}")
-
-
-if __name__ == "__main__":
-    main()
+        return asyncio.run(_table(progress))
+    except ExceptionGroup as error:
+        raise first_failure(error) from None

@@ -1,7 +1,7 @@
 """Four real kube-schedulers in a group, and every pod sent to one of them.
 
 A pod is retried only every 30 seconds, so the cases run side by side, each on 40 nodes of its own.
-`python -m benchmarks.loan_cases` times them one to a cluster.
+`python -m benchmarks loan-cases` times them one to a cluster.
 """
 
 from contextlib import ExitStack
