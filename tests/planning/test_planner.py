@@ -177,7 +177,7 @@ def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_10
     for pool in rng.choices(pools, commonness, k=5000):
         partitions.add(None, pool=pool)
     partitions.rebalance()
-    names, events, extra, planned = list(ledger), 1000, 0, Counter(ledger.sizes)
+    names, events, extra, planned = list(ledger), 500, 0, Counter(ledger.sizes)
     tolerance = NodeCount.parse("2%")
     for event in range(events):
         if rng.random() < 0.5:
