@@ -68,7 +68,9 @@ def _nodes(count: int) -> list[NodeState]:
 
 
 def _time(nodes: list[NodeState], workloads: list[Workload], expected: Prospect) -> float:
-    demand = [Demand(f"batch/pod-{number}", _BORROWER, each) for number, each in enumerate(workloads)]
+    demand = [
+        Demand(f"batch/pod-{number}", _BORROWER, each, overdue=False) for number, each in enumerate(workloads)
+    ]
     snapshot = Snapshot(nodes, dict.fromkeys(MEMBERS, Member(_BORROWER)), demand)
     started = time.perf_counter()
     plan = plan_loans(snapshot)

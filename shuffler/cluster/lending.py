@@ -21,6 +21,7 @@ from shuffler.runtime.timing import now
 SWEEP = 40.0
 _RETRY = 0.02  # For each pod of a sweep, at its default of 50 requests a second.
 _MOST_RETIRED_NAMES = 100
+_NODE_COST = 5  # Its pods may have to be summed.
 _LONGEST_DEFERRAL = 30.0
 _MOST_QUEUED = 200  # Of each member, as a sample.
 _STATES = {
@@ -84,7 +85,11 @@ class Lending:
 
     async def snapshot(self, environment: Environment = PRODUCTION) -> Snapshot:
         names = list(self._pods.nodes if self.demand else self._ledger.homes)
-        nodes = [node async for name in environment.in_batches(names) if (node := self.node_state(name))]
+        nodes = [
+            node
+            async for name in environment.in_batches(names, _NODE_COST)
+            if (node := self.node_state(name))
+        ]
         shunned = {setback.owner for setback in self._loans.setbacks.values()}
         members = {
             name: Member(

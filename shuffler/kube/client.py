@@ -53,9 +53,9 @@ class _Page(msgspec.Struct, Generic[_Body]):
     items: list[_Body] | None = None
 
 
-class _WatchLine(msgspec.Struct):
+class _WatchLine(msgspec.Struct, Generic[_Body]):
     type: str
-    object: msgspec.Raw
+    object: _Body
 
 
 class _Status(msgspec.Struct):
@@ -242,7 +242,14 @@ class _Events(Generic[T]):
         return self
 
     async def __anext__(self) -> WatchEvent[T]:
-        line = _decode(await anext(self.lines), _WatchLine)
+        text = await anext(self.lines)
+        try:  # In one pass, which halves the cost of a large object.
+            event = _event_decoder(self.resource.body).decode(text)
+            if event.type != "ERROR":
+                return WatchEvent(event.type, self.resource.convert(event.object))
+        except msgspec.DecodeError:
+            pass
+        line = _decode(text, _WatchLine[msgspec.Raw])
         if line.type == "ERROR":
             status = _decode(line.object, _Status)
             raise _refusal(f"watch {self.resource.describe()}", Response(status.code, bytes(line.object)))
@@ -278,6 +285,11 @@ def _accept(resource: Resource[T]) -> str:
 
 
 _decoder = cache(msgspec.json.Decoder)
+
+
+@cache
+def _event_decoder(body: type[Any]) -> msgspec.json.Decoder[_WatchLine[Any]]:
+    return msgspec.json.Decoder(_WatchLine[body])  # type: ignore[valid-type]
 
 
 def _decode(data: bytes | msgspec.Raw, shape: type[_Body]) -> _Body:

@@ -154,7 +154,7 @@ class Connection:
                     break
                 *ends, rest = chunk.split(b"\n")
                 for end in ends:
-                    line = b"".join((unfinished, end)).removesuffix(b"\r")
+                    line = (b"".join((unfinished, end)) if unfinished else end).removesuffix(b"\r")
                     unfinished.clear()
                     if line:
                         yield line

@@ -170,11 +170,13 @@ class Reflector(Generic[T]):
             self._store(event.object)
 
     async def _replace(self, items: list[T]) -> None:
-        async for name in self._environment.in_batches(
-            sorted(self.objects.keys() - {item.name for item in items})
-        ):
+        in_batches = self._environment.in_batches
+        listed = {item.name async for item in in_batches(items)} if self.objects else set()
+        gone = [name async for name in in_batches(list(self.objects)) if name not in listed]
+        del listed
+        async for name in in_batches(sorted(gone)):
             self._remove(name)
-        async for item in self._environment.in_batches(items):
+        async for item in in_batches(items):
             self._store(item)
 
     def _store(self, new: T) -> None:

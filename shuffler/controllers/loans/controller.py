@@ -14,7 +14,8 @@ from shuffler.planning.loans.planner import plan_loans
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
 _SOON = 0.5  # After a pod is marked, so that those which follow it share the plan.
-_LATER = 2.0  # After any other change.
+_LATER = 2.0  # After any other change. In a large cluster there is always one, so it grows with the plan.
+_LATER_PER_SECOND_OF_PLANNING = 30
 _TICK = 5.0  # While something may come due.
 _REST_PER_SECOND_OF_PLANNING = 4
 _LONGEST_REST = 20.0  # A plan also takes long if the process is frozen meanwhile.
@@ -31,6 +32,7 @@ class LoanController:
         self._returning: set[str] = set()  # The nodes that the last plan sent home.
         self._scheduler_names: dict[str, None] = {}  # That members have had, the latest last.
         self._due, self._rested_at = NEVER, 0.0
+        self._later = _LATER
         self._wakeup = Wakeup()
         subscribe = state.changes.subscribe
         subscribe(self._term_changed, changes.TermChanged)
@@ -39,7 +41,7 @@ class LoanController:
         subscribe(self._node_changed, changes.NodeChanged, changes.MoveChanged, changes.NodeClassChanged)
         subscribe(self._pod_placed, changes.PodPlaced)
         subscribe(lambda _: self._review_within(_SOON), changes.DemandChanged, changes.Reviewed)
-        subscribe(lambda _: self._review_within(_LATER), changes.RoomChanged)
+        subscribe(lambda _: self._review_within(self._later), changes.RoomChanged)
 
     async def run(self) -> None:
         while True:
@@ -48,7 +50,9 @@ class LoanController:
             started, self._due = now(), NEVER
             if self._may_review():
                 await self._review()
-            self._rested_at = now() + min(_REST_PER_SECOND_OF_PLANNING * (now() - started), _LONGEST_REST)
+            seconds = now() - started
+            self._rested_at = now() + min(_REST_PER_SECOND_OF_PLANNING * seconds, _LONGEST_REST)
+            self._later = min(max(_LATER_PER_SECOND_OF_PLANNING * seconds, _LATER), _TICK)
 
     def _review_within(self, delay: float) -> None:
         if self._state.pods.current and now() + delay < self._due:
@@ -75,7 +79,7 @@ class LoanController:
         if self._outcomes.node_changed(change.name):
             self._review_within(_SOON)
         else:
-            self._review_within(_LATER)
+            self._review_within(self._later)
 
     def _pod_placed(self, change: changes.PodPlaced) -> None:
         self._outcomes.pod_placed(change)

@@ -1,6 +1,7 @@
 """Pods, as a footprint if they are bound and as a workload if not."""
 
 from collections.abc import Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any, TypeVar
 
@@ -9,7 +10,16 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from shuffler.api import keys
-from shuffler.api.scheduling import Footprint, PodDetails, PodSummary, Requests, Toleration, Unbound, Workload
+from shuffler.api.scheduling import (
+    Footprint,
+    HostPort,
+    PodDetails,
+    PodSummary,
+    Requests,
+    Toleration,
+    Unbound,
+    Workload,
+)
 from shuffler.kube import wire
 from shuffler.kube.pods import PodCondition, Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
@@ -42,6 +52,8 @@ _GANG_KEYS = (  # Labels or annotations.
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
 _Shared = TypeVar("_Shared", Footprint, Workload, str)
+_Needs = tuple[Requests, tuple[HostPort, ...]]
+_known_needs = Cache[bytes, _Needs](4 * 2**20)
 _copies = Cache[object, Any](32 * 2**20)
 
 
@@ -87,25 +99,38 @@ class _Body(wire.Partial):
 def _to_summary(body: _Body) -> PodSummary:
     metadata, spec, status = body.metadata, body.spec, body.status
     name = f"{metadata.namespace}/{metadata.name}"
-    pod = PodSummary(name, metadata.uid, metadata.resource_version, _NOTHING, _NOTHING)
+    summary = partial(PodSummary, name, metadata.uid, metadata.resource_version, _NOTHING, _NOTHING)
     if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
-        return pod
-    statuses = status.container_statuses + status.init_container_statuses
-    refused = has_condition(status.conditions, "PodResizePending", "True", "Infeasible")
-    requests = effective_requests(spec, statuses, resize_refused=refused)
+        return summary()
+    requests, ports = _needs(spec, status)
     if spec.node_name:
-        labels = tuple(pair for pair in (metadata.labels or {}).items() if pair[0] not in UNKEPT_LABELS)
-        footprint = Footprint(metadata.namespace, labels, spec.priority, requests, host_ports(spec))
-        return replace(pod, node=_one_copy(spec.node_name), footprint=_one_copy(footprint))
+        labels = metadata.labels or {}
+        if not UNKEPT_LABELS.isdisjoint(labels):
+            labels = {key: value for key, value in labels.items() if key not in UNKEPT_LABELS}
+        footprint = Footprint(metadata.namespace, tuple(labels.items()), spec.priority, requests, ports)
+        return summary(node=_one_copy(spec.node_name), footprint=_one_copy(footprint))
     unbound = Unbound(
-        _one_copy(_workload(metadata, spec, requests)),
+        _one_copy(_workload(metadata, spec, requests, ports)),
         metadata.creation_timestamp or "",
         tuple(f"{metadata.namespace}/{claim}" for claim in volume_claims(metadata.name, spec.volumes)),
         bool(spec.scheduling_gates),
         has_condition(status.conditions, "PodScheduled", "False", "Unschedulable"),
         status.nominated_node_name,
     )
-    return replace(pod, unbound=unbound)
+    return summary(unbound=unbound)
+
+
+def _needs(spec: _Spec, status: _Status) -> _Needs:
+    """The pods of a workload have the same containers, so this is worked out once."""
+    statuses = status.container_statuses + status.init_container_statuses
+    refused = has_condition(status.conditions, "PodResizePending", "True", "Infeasible")
+    key = msgspec.json.encode(
+        (spec.containers, spec.init_containers, spec.overhead, spec.resources, statuses, refused)
+    )
+    if (needs := _known_needs.get(key)) is None:
+        needs = effective_requests(spec, statuses, resize_refused=refused), host_ports(spec)
+        _known_needs.put(key, needs, 2 * len(key))
+    return needs
 
 
 def _to_details(body: _Body) -> PodDetails:
@@ -114,7 +139,7 @@ def _to_details(body: _Body) -> PodDetails:
     return PodDetails(**asdict(summary), scheduler_name=body.spec.scheduler_name, message=message)
 
 
-def _workload(metadata: _Metadata, spec: _Spec, requests: Requests) -> Workload:
+def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple[HostPort, ...]) -> Workload:
     labels, annotations = metadata.labels or {}, metadata.annotations or {}
     gangs = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
     gang = spec.scheduling_group or spec.workload_ref or next(filter(None, gangs), "")
@@ -124,7 +149,7 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests) -> Workload:
         requests,
         spec.priority,
         spec.preemption_policy != "Never",
-        host_ports(spec),
+        ports,
         gang=f"{metadata.namespace} {gang}"[:1000] if gang else "",
         controller=next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
         routed_from=annotations.get(keys.ROUTED_FROM, "")[:253],

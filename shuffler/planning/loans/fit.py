@@ -20,16 +20,30 @@ class Fit:
     def __init__(self, nodes: Sequence[NodeState]) -> None:
         self.nodes = nodes
         self.index = NodeIndex([each.node for each in nodes])
+        self._allowed: dict[object, NodeSet] = {}
         self._reserved = _Reserved()
         self._free = _Room(nodes, -math.inf, self._reserved)
         self._after_preemption = self._free  # The last that was asked for.
 
     def allowed(self, pod: Demand) -> NodeSet:
         """The nodes that it would fit if they were empty and large enough."""
-        nodes = 0 if pod.problem else self.index.tolerated(pod.workload.tolerations)
-        for selector in (*pod.workload.selectors, *pod.volumes):
-            nodes &= self.index.selected(selector)
+        if pod.problem:
+            return 0
+        if (nodes := self._allowed.get(alike := (pod.workload, pod.volumes))) is None:
+            nodes = self.index.tolerated(pod.workload.tolerations)
+            for selector in (*pod.workload.selectors, *pod.volumes):
+                nodes &= self.index.selected(selector)
+            self._allowed[alike] = nodes
         return nodes
+
+    def has_room(self, number: int, workload: Workload) -> bool:
+        """Quicker than asking about all nodes. For a pod with host ports it says no."""
+        state, reserved = self.nodes[number], self._reserved.amounts
+        return not workload.ports and all(
+            amount + state.usage.requested(resource, -math.inf) + reserved[resource][number]
+            <= state.node.allocatable.get(resource, 0)
+            for resource, amount in workload.requests
+        )
 
     def with_room(self, workload: Workload, among: NodeSet, stuck: NodeSet = 0) -> NodeSet:
         """If there is none but `stuck` ones, those that have room without their pods of lower priority."""
@@ -113,7 +127,7 @@ class _Room:
 
     def _follow_reservations(self) -> None:
         changes, self._seen = self._reserved.changes[self._seen :], len(self._reserved.changes)
-        for number, workload in changes:
+        for number, workload in dict.fromkeys(changes):
             for resource, _ in workload.requests:
                 if resource in self._columns:
                     column, free = self._columns[resource]

@@ -109,7 +109,10 @@ class _Planner:
         if verdict := self._unserved.get(alike):
             return verdict
         allowed = self._fit.allowed(pod) & self._holdings.in_reach(pod.borrower)
-        if not self._on_trial(pod):
+        found: int | Prospect
+        if (number := self._beside_last(pod)) is not None:
+            found = number
+        elif not self._on_trial(pod):
             found = self._find_node(pod, allowed)
         elif pod.workload.gang:
             found = self._trials.find_for_gang(pod, allowed, self._holdings, may_try=gang_may_try)
@@ -123,6 +126,14 @@ class _Planner:
         state = self._nodes[found]
         at_home = state.owner == pod.borrower and not state.new
         return Verdict(Prospect.AT_HOME if at_home else Prospect.LOAN, state.node.name)
+
+    def _beside_last(self, pod: Demand) -> int | None:
+        """A shortcut for a run of pods alike: what was best for the one before still is, if it has room."""
+        if not self._placed or self._on_trial(pod) or self._holdings.meant_for(pod.pod):
+            return None
+        before, number = self._placed[-1]
+        alike = (before.workload, before.volumes, before.problem) == (pod.workload, pod.volumes, pod.problem)
+        return number if alike and self._fit.has_room(number, pod.workload) else None
 
     def _find_node(self, pod: Demand, allowed: NodeSet) -> int | Prospect:
         holdings, backing_off = self._holdings, self._snapshot.record(pod.workload).backing_off

@@ -46,6 +46,10 @@ def deferred(
     def choice(pod: Demand) -> NodeSet:
         return fit.allowed(pod) & holdings.in_reach(pod.borrower)
 
+    urgent = {number for pod, number in loans if pod.overdue or pod.workload.gang}
+    patient = ((pod, n) for pod, n in loans if n not in urgent and fit.nodes[n].arriving_at is None)
+    if not (choosy := [(pod, number) for pod, number in patient if pod.workload.selectors or pod.volumes]):
+        return set()
     pods = defaultdict[str, Counter[tuple[NodeSet, int]]](Counter)
     for pod in (*queued, *(pod for pod, _ in loans)):
         pods[pod.borrower][choice(pod), pod.workload.priority] += 1
@@ -65,6 +69,4 @@ def deferred(
             if size >= least and priority >= own and nodes >> number & 1
         )
 
-    contested = {number for pod, number in loans if rivals(pod, number) >= _FEWEST_RIVALS}
-    urgent = {number for pod, number in loans if pod.overdue or pod.workload.gang}
-    return {number for number in contested - urgent if fit.nodes[number].arriving_at is None}
+    return {number for pod, number in choosy if rivals(pod, number) >= _FEWEST_RIVALS}
