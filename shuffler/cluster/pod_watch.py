@@ -19,6 +19,8 @@ from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMM
 from shuffler.runtime.supervision import Tasks, run_all
 from shuffler.runtime.timing import now
 
+_LINGER = 0.05
+
 
 class PodWatch:
     """A failure here is not the state's `problem`: only loans wait for it."""
@@ -77,7 +79,13 @@ class _Watches:
         )
         timeout, environment = state.settings.watch_timeout, state.environment
         reflector = Reflector(
-            self._client, resource, handlers, timeout, field_selector=only, environment=environment
+            self._client,
+            resource,
+            handlers,
+            timeout,
+            field_selector=only,
+            linger=_LINGER,
+            environment=environment,
         )
         self._reflectors.append(reflector)
         return reflector

@@ -152,7 +152,13 @@ class Client:
 
     @asynccontextmanager
     async def watch(
-        self, resource: Resource[T], version: str, silence: float, field_selector: str = ""
+        self,
+        resource: Resource[T],
+        version: str,
+        silence: float,
+        field_selector: str = "",
+        *,
+        linger: float = 0.0,
     ) -> AsyncIterator[AsyncIterator[WatchEvent[T]]]:
         """The changes after `version`. A healthy server ends them before `silence` seconds have passed."""
         params = {
@@ -162,7 +168,7 @@ class Client:
             "timeoutSeconds": str(max(1, int(silence * self._random.uniform(0.5, 0.75)))),
             **_selecting(field_selector),
         }
-        request = Request("GET", resource.path(), silence, params, accept=_accept(resource))
+        request = Request("GET", resource.path(), silence, params, accept=_accept(resource), linger=linger)
         async with self._transport.stream(request) as response:
             if response.lines is None:
                 raise await self._error("watch", resource, "", response)

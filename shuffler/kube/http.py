@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from kubernetes.client import Configuration
 
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
+_BACKLOG = 64 << 10  # After a read of this size, more is likely to be waiting.
 
 OnResponse = Callable[[str, str, str], None]
 
@@ -161,6 +162,8 @@ class Connection:
                 unfinished += rest
                 if len(unfinished) > LONGEST_LINE:
                     raise self._unreachable(f"it sent a line of over {LONGEST_LINE} bytes")
+                if request.linger and len(chunk) < _BACKLOG:
+                    await asyncio.sleep(request.linger)
         if unfinished:
             raise self._unreachable("the stream ended in the middle of a line")
 

@@ -50,6 +50,7 @@ class Reflector(Generic[T]):
         *,
         field_selector: str = "",
         timely: bool = False,
+        linger: float = 0.0,
         environment: Environment = PRODUCTION,
     ) -> None:
         self._environment = environment
@@ -59,6 +60,7 @@ class Reflector(Generic[T]):
         self._watch_timeout = watch_timeout
         self._selector = field_selector
         self._timely = timely
+        self._linger = linger  # A busy watch costs far less if its events are read in batches.
         self._version: str | None = None  # None: the next step is a list.
         self._listing = f"listing {resource.describe()}"
         self._watching = False
@@ -139,7 +141,7 @@ class Reflector(Generic[T]):
             self._version, self._heard_at = listing.version, now()
             del listing  # This frame lives as long as the watch, and must not keep old objects alive.
         async with self._client.watch(
-            self._resource, self._version, self._watch_timeout, self._selector
+            self._resource, self._version, self._watch_timeout, self._selector, linger=self._linger
         ) as events:
             if self._lapsed():
                 return

@@ -17,6 +17,7 @@ class Request(Struct, frozen=True):
     body: bytes | None = None
     content_type: str = JSON
     accept: str = JSON
+    linger: float = 0.0  # For `stream`: how long lines may be left to gather, to be read together.
 
 
 class Response(Struct, frozen=True):
