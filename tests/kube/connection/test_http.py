@@ -168,8 +168,8 @@ async def test_a_timeout_spares_an_open_stream_whose_connection_closes_after_it(
         await until(lambda: server.requests[0].transport is None)
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_lines_are_whole_however_they_are_chunked(serve, kubeconfig, seed):
+@pytest.mark.parametrize(("seed", "linger"), [(0, 0), (1, 0), (2, 0), (3, 0.005)])
+async def test_lines_are_whole_however_they_are_chunked(serve, kubeconfig, seed, linger):
     rng = random.Random(seed)
     lines = [rng.randbytes(size).hex().encode() for size in rng.choices([1, 50, 40_000], k=20)]
     lines.insert(rng.randrange(20), b"x" * 3_000_000)
@@ -177,7 +177,7 @@ async def test_lines_are_whole_however_they_are_chunked(serve, kubeconfig, seed)
     ends = [match.start() for match in re.finditer(b"[\r\n]", data)]
     cuts = sorted({0, len(data), *rng.sample(ends, 10), *rng.sample(range(len(data)), 40)})
     server = await serve(streaming([data[start:end] for start, end in pairwise(cuts)]))
-    assert await read_lines(kubeconfig(server.cluster)) == lines
+    assert await read_lines(kubeconfig(server.cluster), replace(GET, linger=linger)) == lines
 
 
 async def test_a_stream_outlives_its_timeout_while_it_speaks(serve, kubeconfig):
