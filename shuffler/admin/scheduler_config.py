@@ -1,36 +1,32 @@
-"""The objects that run a stock kube-scheduler inside one partition.
+"""What runs a stock kube-scheduler inside one partition.
 
 Nothing in kube-scheduler is changed: a node affinity on the partition's label is added to every pod that it
 schedules, and its leader-election Lease serves as the heartbeat.
 """
 
-import hashlib
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
-import yaml
-
-from shuffler.api import keys
+from shuffler.admin import base_configuration
+from shuffler.admin.base_configuration import API_VERSION, KIND, PERCENTAGE
+from shuffler.admin.scheduler_objects import FLAGS, Manifest, Resources, SchedulerObjects
+from shuffler.admin.yaml_writer import to_yaml
 from shuffler.api.selector import is_label_value, is_namespace_name, is_object_name
 from shuffler.errors import InputError
+
+__all__ = ["DEFAULT_IMAGE", "FLAGS", "SchedulerConfig", "to_yaml"]
 
 DEFAULT_NAMESPACE = "kube-system"
 REPOSITORY = "registry.k8s.io/kube-scheduler"
 DEFAULT_IMAGE = f"{REPOSITORY}:v1.34.3"
-
-FLAGS = (
-    # A node that gains our label does not wake the pods marked unschedulable. Only this flush does, and by
-    # default it leaves them for five minutes.
-    "--pod-max-in-unschedulable-pods-duration=10s",
-    # The lookup serves client certificates on its metrics port, and needs a role in kube-system.
-    "--authentication-skip-lookup=true",
-)
-
-_RBAC = "rbac.authorization.k8s.io"
-_CONFIG_DIRECTORY = "/etc/kube-scheduler"
-_CONFIG_FILE = "config.yaml"
-
-Manifest = dict[str, object]
+DEFAULT_REPLICAS = 2
+DEFAULT_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
+MEMBER_QPS = 500  # kube-scheduler's own default is 50, and each pod takes a request.
+MOST_QPS = 1_000_000
+MOST_ADOPTED = 256  # As in the Scheduler CRD.
 
 
 @dataclass(frozen=True)
@@ -42,8 +38,88 @@ class SchedulerConfig:
     image: str = DEFAULT_IMAGE
     confined: bool = True
     """False leaves out the affinity and the Scheduler, to show what happens without partitions."""
+    _: KW_ONLY
+    group: str | None = None
+    adopts: Sequence[str] = ()
+    """Each name is one more profile, in this scheduler's partition."""
+    qps: float | None = None
+    """With twice that as the burst. Without it: that of `base`, else MEMBER_QPS in a group and 50 outside."""
+    replicas: int = DEFAULT_REPLICAS
+    resources: Resources | None = None
+    """The container's. Without it: DEFAULT_REQUESTS, and no limits."""
+    base: Mapping[str, Any] | None = None
+    """The user's own KubeSchedulerConfiguration. Its scheduler name, Lease and kubeconfig are replaced."""
+    percentage_of_nodes_to_score: int | None = None
+    """In place of any that `base` has."""
 
     def __post_init__(self) -> None:
+        self._check_names()
+        self._check_group()
+        if self.qps is not None and not 0 < self.qps <= MOST_QPS:
+            raise InputError(f"the QPS must be above 0 and at most {MOST_QPS:,}, not {self.qps}")
+        if self.replicas < 1:
+            raise InputError(f"a scheduler needs at least 1 replica, not {self.replicas}")
+        if not 0 <= (self.percentage_of_nodes_to_score or 0) <= 100:
+            raise InputError(f"{PERCENTAGE} must be 0 to 100, not {self.percentage_of_nodes_to_score}")
+        self.configuration()
+
+    @property
+    def object_name(self) -> str:
+        """Of the Lease, the Deployment and the rest."""
+        return SchedulerObjects(self.name, self.namespace).object_name
+
+    def configuration(self) -> Manifest:
+        """The file that kube-scheduler's `--config` names."""
+        rest = base_configuration.with_one_profile(self.base or {}, self.name, self.group)
+        (profile,) = rest.pop("profiles")
+        profile.pop("schedulerName", None)
+        if self.confined:
+            profile = base_configuration.confined(profile, self.name)
+        if self.percentage_of_nodes_to_score is not None:
+            profile.pop(PERCENTAGE, None)
+            rest[PERCENTAGE] = self.percentage_of_nodes_to_score
+        lease = {"leaderElect": True, "resourceNamespace": self.namespace, "resourceName": self.object_name}
+        election = rest.pop("leaderElection", {}) | lease
+        connection = self._connection(rest.pop("clientConnection", {}))
+        return {
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "leaderElection": election,
+            **({"clientConnection": connection} if connection else {}),
+            **rest,
+            "profiles": [{"schedulerName": name, **profile} for name in (self.name, *self.adopts)],
+        }
+
+    def objects(self) -> list[Manifest]:
+        """In the order in which to apply them."""
+        configuration = self.configuration()
+        for key, path in base_configuration.missing_files(configuration):
+            raise InputError(
+                f"an extender's tlsConfig.{key} is {path!r}, which the generated pods will not have; "
+                f"give its content in {key.replace('File', 'Data')}, or run your own pods with --only config"
+            )
+        config, made = to_yaml(configuration), SchedulerObjects(self.name, self.namespace)
+        resources = {"requests": DEFAULT_REQUESTS} if self.resources is None else self.resources
+        return [
+            made.service_account(),
+            *made.permissions(),
+            made.config_map(config),
+            made.deployment(config, self.image, self.replicas, resources, member=bool(self.group)),
+            *([made.scheduler(self.group, self.adopts)] if self.confined else []),
+        ]
+
+    def _connection(self, theirs: Manifest) -> Manifest:
+        """To kube-scheduler, 0 is a rate that is not set, and a negative one is no limit."""
+        theirs.pop("kubeconfig", None)
+        qps = self.qps or theirs.get("qps") or (MEMBER_QPS if self.group else 0)
+        if qps <= 0:
+            return theirs
+        if not qps <= MOST_QPS:
+            raise InputError(f"clientConnection.qps must be at most {MOST_QPS:,}, or -1 for no limit")
+        burst = (not self.qps and theirs.get("burst")) or math.ceil(2 * qps)
+        return theirs | {"qps": int(qps) if qps == int(qps) else qps, "burst": burst}
+
+    def _check_names(self) -> None:
         if self.name == "default-scheduler":
             raise InputError(
                 "default-scheduler cannot be confined: DaemonSet pods use it and must reach every node; "
@@ -62,148 +138,20 @@ class SchedulerConfig:
         if not re.fullmatch(r"[\w\[][\w.:/@\[\]-]*", self.image, re.ASCII):
             raise InputError(f"{self.image!r} is not an image reference like {DEFAULT_IMAGE}")
 
-    @property
-    def object_name(self) -> str:
-        """Of the Lease, the Deployment and the rest. No `name` makes it the default scheduler's Lease."""
-        return f"kube-scheduler-{self.name}"
-
-    def configuration(self) -> Manifest:
-        """The file that kube-scheduler's `--config` names."""
-        profile: Manifest = {"schedulerName": self.name}
-        if self.confined:
-            ours = {"matchExpressions": [{"key": keys.LABEL, "operator": "In", "values": [self.name]}]}
-            affinity = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [ours]}}
-            profile["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": affinity}}]
-        return {
-            "apiVersion": "kubescheduler.config.k8s.io/v1",
-            "kind": "KubeSchedulerConfiguration",
-            "leaderElection": {
-                "leaderElect": True,
-                "resourceNamespace": self.namespace,
-                "resourceName": self.object_name,
-            },
-            "profiles": [profile],
-        }
-
-    def objects(self) -> list[Manifest]:
-        """In the order in which to apply them."""
-        config = to_yaml(self.configuration())
-        return [
-            self._object("v1", "ServiceAccount"),
-            *self._permissions(),
-            self._object("v1", "ConfigMap", data={_CONFIG_FILE: config}),
-            self._deployment(config),
-            *([self._scheduler()] if self.confined else []),
-        ]
-
-    def _labels(self) -> dict[str, str]:
-        return {"app.kubernetes.io/name": "partition-scheduler", "app.kubernetes.io/instance": self.name}
-
-    def _object(
-        self, api_version: str, kind: str, *, cluster_name: str | None = None, **fields: object
-    ) -> Manifest:
-        """Namespaced, unless it is given a `cluster_name`."""
-        namespaced = {"name": self.object_name, "namespace": self.namespace}
-        metadata = {**({"name": cluster_name} if cluster_name else namespaced), "labels": self._labels()}
-        return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
-
-    def _permissions(self) -> list[Manifest]:
-        """The cluster's own roles for a scheduler, which follow its version, and one Lease."""
-
-        def binding(kind: str, role: str, cluster_name: str | None = None) -> Manifest:
-            return self._object(
-                f"{_RBAC}/v1",
-                f"{kind}Binding",
-                cluster_name=cluster_name,
-                roleRef={"apiGroup": _RBAC, "kind": kind, "name": role},
-                subjects=[{"kind": "ServiceAccount", "name": self.object_name, "namespace": self.namespace}],
+    def _check_group(self) -> None:
+        if self.group is not None and not (is_object_name(self.group) and is_label_value(self.group)):
+            raise InputError(
+                f"{self.group!r} is not a group's name: use at most 63 lower-case letters, digits, "
+                "'-' and '.', with a letter or digit at each end and around each '.'"
             )
-
-        # system:kube-scheduler already allows creating a Lease.
-        own_lease = {
-            "apiGroups": ["coordination.k8s.io"],
-            "resources": ["leases"],
-            "resourceNames": [self.object_name],
-            "verbs": ["get", "update"],
-        }
-        return [
-            binding("ClusterRole", "system:kube-scheduler", self.object_name),
-            binding("ClusterRole", "system:volume-scheduler", f"{self.object_name}:volumes"),
-            self._object(f"{_RBAC}/v1", "Role", rules=[own_lease]),
-            binding("Role", self.object_name),
-        ]
-
-    def _deployment(self, config: str) -> Manifest:
-        https = {"port": "https", "scheme": "HTTPS"}
-        # /healthz passes while the caches are empty, as they stay if the server is too old for this image.
-        # But 1.30 has no /readyz. Builds of scheduler-plugins call that version v0.30.
-        ready = "/healthz" if re.search(r":v?[01]\.30\b", self.image) else "/readyz"
-        container = {
-            "name": "kube-scheduler",
-            "image": self.image,
-            "command": ["kube-scheduler", f"--config={_CONFIG_DIRECTORY}/{_CONFIG_FILE}", *FLAGS],
-            "ports": [{"name": "https", "containerPort": 10259}],
-            "livenessProbe": {
-                "httpGet": {"path": "/healthz", **https},
-                "initialDelaySeconds": 15,
-                "timeoutSeconds": 15,
-            },
-            "readinessProbe": {"httpGet": {"path": ready, **https}},
-            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "readOnlyRootFilesystem": True,
-                "capabilities": {"drop": ["ALL"]},
-            },
-            "volumeMounts": [{"name": "config", "mountPath": _CONFIG_DIRECTORY, "readOnly": True}],
-        }
-        apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": self._labels()}}
-        pod: Manifest = {
-            "serviceAccountName": self.object_name,
-            "nodeSelector": {"kubernetes.io/os": "linux"},
-            "topologySpreadConstraints": [{**apart, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}],
-            "securityContext": {
-                "runAsNonRoot": True,
-                "runAsUser": 65532,
-                "runAsGroup": 65532,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-            "containers": [container],
-            "volumes": [{"name": "config", "configMap": {"name": self.object_name}}],
-        }
-        if self.namespace == "kube-system":  # Elsewhere a cluster may demand a quota for this class.
-            pod["priorityClassName"] = "system-cluster-critical"
-        # kube-scheduler reads its file once, so a new one has to start new pods.
-        annotations = {"checksum/config": hashlib.sha256(config.encode()).hexdigest()}
-        spec = {
-            "replicas": 2,
-            "selector": {"matchLabels": self._labels()},
-            "template": {"metadata": {"labels": self._labels(), "annotations": annotations}, "spec": pod},
-        }
-        return self._object("apps/v1", "Deployment", spec=spec)
-
-    def _scheduler(self) -> Manifest:
-        # With no weight or selector here, applying this again keeps those that an operator has patched in.
-        spec = {"lease": {"namespace": self.namespace, "name": self.object_name}, "labelNodes": True}
-        return self._object(
-            "scheduling.godel.kubewharf.io/v1alpha1", "Scheduler", cluster_name=self.name, spec=spec
-        )
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    # Kubernetes reads y, n, 1e3 and 0o7 as booleans and numbers, and PyYAML would leave them bare.
-    ambiguous = re.fullmatch(r"[yYnN]|\d.*", text)
-    style = "|" if "\n" in text else '"' if ambiguous else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _represent_text)
-
-
-def to_yaml(*documents: Manifest) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False)
+        if self.adopts and not self.group:
+            raise InputError(f"{self.name} is in no group, and only a member can adopt a name")
+        if len(self.adopts) > MOST_ADOPTED:
+            raise InputError(f"a member can adopt {MOST_ADOPTED} names, not {len(self.adopts)}")
+        for name in self.adopts:
+            if name == "default-scheduler":
+                raise InputError("default-scheduler cannot be adopted: the cluster's own scheduler serves it")
+            if not is_object_name(name):
+                raise InputError(f"{name!r} cannot be adopted: no pod can have it as its schedulerName")
+            if [self.name, *self.adopts].count(name) > 1:
+                raise InputError(f"{self.name} would serve the name {name} twice")

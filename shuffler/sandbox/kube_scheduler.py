@@ -27,14 +27,14 @@ class KubeScheduler:
     """A context manager: it leads on entry, and has stopped on exit. The objects that it applied stay.
 
     It has only the rights of its ServiceAccount, and listens on no port. Unless `confined`, it has no
-    Scheduler object and uses every node.
+    Scheduler object and uses every node. A whole configuration may stand in place of `name` and `confined`.
     """
 
     process: Process
 
-    def __init__(self, plane: ControlPlane, name: str, *, confined: bool = True) -> None:
-        self.name = name
-        self.config = SchedulerConfig(name, confined=confined)
+    def __init__(self, plane: ControlPlane, name: str | SchedulerConfig, *, confined: bool = True) -> None:
+        self.config = SchedulerConfig(name, confined=confined) if isinstance(name, str) else name
+        self.name = self.config.name
         self._plane = plane
         self._program = plane.binaries.kube_apiserver.with_name("kube-scheduler")
         if not shutil.which(self._program):
@@ -46,9 +46,10 @@ class KubeScheduler:
         account = (self.config.object_name, f"--namespace={self.config.namespace}")
         token = self._plane.kubectl("create", "token", *account, "--duration=24h").strip()
         kubeconfig = self._plane.write_kubeconfig(directory / "kubeconfig", token=token)
-        connection = {"clientConnection": {"kubeconfig": str(kubeconfig)}}
+        configuration = self.config.configuration()
+        configuration.setdefault("clientConnection", {})["kubeconfig"] = str(kubeconfig)
         file = directory / "config.yaml"
-        file.write_text(to_yaml({**self.config.configuration(), **connection}))
+        file.write_text(to_yaml(configuration))
         command = [str(self._program), f"--config={file}", *FLAGS, "--secure-port=0"]
         with contextlib.ExitStack() as stack:
             # An empty environment, so that it cannot find a cluster that we happen to run in.

@@ -1,0 +1,171 @@
+"""The user's own KubeSchedulerConfiguration, on which a generated one is built.
+
+Only what we change or depend on is checked. kube-scheduler is the judge of the rest.
+"""
+
+import copy
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from shuffler.api import keys
+from shuffler.errors import InputError
+
+API_VERSION = "kubescheduler.config.k8s.io/v1"
+KIND = "KubeSchedulerConfiguration"
+PERCENTAGE = "percentageOfNodesToScore"
+
+_PLUGIN = "NodeAffinity"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+_Percentage = Annotated[int, Meta(ge=0, le=100)]
+_Object = dict[str, Any]
+
+
+class _Strict(Struct, rename="camel", forbid_unknown_fields=True):
+    """kube-scheduler does not start with a field that it does not know."""
+
+
+class _Named(Struct):
+    name: str
+
+
+class _PluginSet(_Strict):
+    enabled: list[_Named] = []
+    disabled: list[_Named] = []
+
+    def enables(self) -> bool:
+        return any(each.name == _PLUGIN for each in self.enabled)
+
+    def disables(self) -> bool:
+        return not self.enables() and any(each.name in (_PLUGIN, "*") for each in self.disabled)
+
+
+class _PluginConfig(_Strict):
+    name: str
+    args: _Object = {}
+
+
+class _Profile(_Strict):
+    scheduler_name: str = ""
+    percentage_of_nodes_to_score: _Percentage = 0
+    plugins: dict[str, _PluginSet] = {}
+    plugin_config: list[_PluginConfig] = []
+
+
+class _Extender(Struct, rename="camel"):
+    url_prefix: str
+    tls_config: _Object = {}
+
+
+class _Connection(Struct):
+    qps: float = 0
+    burst: Annotated[int, Meta(ge=0)] = 0
+
+
+class _Configuration(_Strict):
+    api_version: str = API_VERSION
+    kind: str = KIND
+    client_connection: _Connection = field(default_factory=_Connection)
+    leader_election: _Object = {}
+    percentage_of_nodes_to_score: _Percentage = 0
+    profiles: list[_Profile] = []
+    extenders: list[_Extender] = []
+    parallelism: int = 0
+    pod_initial_backoff_seconds: int = 0
+    pod_max_backoff_seconds: int = 0
+    enable_profiling: bool = False
+    enable_contention_profiling: bool = False
+    delay_cache_until_active: bool = False
+
+
+class _Term(_Strict):
+    match_expressions: list[_Object] = []
+    match_fields: list[_Object] = []
+
+
+class _Selector(_Strict):
+    node_selector_terms: list[_Term] = []
+
+
+class _Affinity(_Strict):
+    required: _Selector = field(default_factory=_Selector, name=_REQUIRED)
+    preferred_during_scheduling_ignored_during_execution: list[_Object] = []
+
+
+def with_one_profile(base: Mapping[str, Any], *names: str | None) -> _Object:
+    """A checked copy. Of several profiles it has the one that bears the earliest of `names`."""
+    copied: _Object = _without_nulls(base)
+    for key, wanted in (("kind", KIND), ("apiVersion", API_VERSION)):
+        if (found := copied.get(key, wanted)) != wanted:
+            raise InputError(f"the configuration's {key} is {found!r:.80}, and must be {wanted}")
+    _check_shape(copied, _Configuration, "")
+    profiles = copied.get("profiles") or [{}]
+    if len(profiles) > 1:
+        by_name = {each.get("schedulerName", ""): each for each in profiles}
+        profiles = [by_name[name] for name in names if name in by_name]
+        if not profiles:
+            raise InputError(
+                f"the configuration has several profiles ({', '.join(map(repr, by_name))}), and none is "
+                f"named {names[0]}; keep one, or give that name to the one to use"
+            )
+    return copied | {"profiles": profiles[:1]}
+
+
+def confined(profile: Mapping[str, Any], partition: str) -> _Object:
+    """A copy that uses only the partition's nodes. Terms are alternatives, so the label joins each one."""
+    _check_filter(msgspec.convert(profile, _Profile).plugins)
+    result = copy.deepcopy(dict(profile))
+    entries = result.setdefault("pluginConfig", [])
+    if not any(each["name"] == _PLUGIN for each in entries):
+        entries.append({"name": _PLUGIN})
+    entry, *repeated = (each for each in entries if each["name"] == _PLUGIN)
+    if repeated:
+        raise InputError(f"the configuration's pluginConfig has {_PLUGIN} twice; merge the two")
+    affinity = entry.setdefault("args", {}).setdefault("addedAffinity", {})
+    _check_shape(affinity, _Affinity, ".addedAffinity")
+    selector = affinity.setdefault(_REQUIRED, {})
+    if not all(any(term.values()) for term in selector.get("nodeSelectorTerms", ())):
+        raise InputError("the configuration's addedAffinity has an empty term, which matches no node")
+    selector["nodeSelectorTerms"] = selector.get("nodeSelectorTerms") or [{}]
+    for term in selector["nodeSelectorTerms"]:
+        theirs = [each for each in term.get("matchExpressions", ()) if each.get("key") != keys.LABEL]
+        term["matchExpressions"] = [*theirs, {"key": keys.LABEL, "operator": "In", "values": [partition]}]
+    return result
+
+
+def missing_files(configuration: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The fields of extenders that name a file which the generated pods lack, each with its path."""
+    for extender in configuration.get("extenders", ()):
+        for key in ("caFile", "certFile", "keyFile"):
+            path = str(extender.get("tlsConfig", {}).get(key, ""))
+            if path and not PurePosixPath(path).is_relative_to(_ACCOUNT_FILES):
+                yield key, path
+
+
+def _check_filter(plugins: Mapping[str, _PluginSet]) -> None:
+    here, everywhere = (plugins.get(point, _PluginSet()) for point in ("filter", "multiPoint"))
+    if here.disables() or (everywhere.disables() and not here.enables()):
+        raise InputError(
+            f"the configuration disables the filter {_PLUGIN}, which is what holds a scheduler to its "
+            "partition; list it under plugins.filter.enabled"
+        )
+
+
+def _check_shape(value: object, shape: type[Struct], path: str) -> None:
+    try:
+        msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$", f"`{path}").replace("`.", "`")
+        raise InputError(f"kube-scheduler would refuse the configuration: {problem}") from None
+
+
+def _without_nulls(value: Any) -> Any:
+    """A deep copy. To kube-scheduler, a null is a field that is not set."""
+    if isinstance(value, Mapping):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,138 @@
+"""The Kubernetes objects around one kube-scheduler's configuration file."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+FLAGS = (
+    # A node that gains our label does not wake the pods marked unschedulable. Only this flush does, and by
+    # default it leaves them for five minutes.
+    "--pod-max-in-unschedulable-pods-duration=10s",
+    # The lookup serves client certificates on its metrics port, and needs a role in kube-system.
+    "--authentication-skip-lookup=true",
+)
+
+_RBAC = "rbac.authorization.k8s.io"
+_CONFIG_DIRECTORY = "/etc/kube-scheduler"
+_CONFIG_FILE = "config.yaml"
+
+Manifest = dict[str, Any]
+Resources = Mapping[str, Mapping[str, str]]  # A container's `requests` and `limits`.
+
+
+@dataclass(frozen=True)
+class SchedulerObjects:
+    name: str
+    namespace: str
+
+    @property
+    def object_name(self) -> str:
+        """Of the Lease, the Deployment and the rest. No `name` makes it the default scheduler's Lease."""
+        return f"kube-scheduler-{self.name}"
+
+    def _labels(self) -> dict[str, str]:
+        return {"app.kubernetes.io/name": "partition-scheduler", "app.kubernetes.io/instance": self.name}
+
+    def _object(
+        self, api_version: str, kind: str, *, cluster_name: str | None = None, **fields: object
+    ) -> Manifest:
+        """Namespaced, unless it is given a `cluster_name`."""
+        namespaced = {"name": self.object_name, "namespace": self.namespace}
+        metadata = {**({"name": cluster_name} if cluster_name else namespaced), "labels": self._labels()}
+        return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+    def service_account(self) -> Manifest:
+        return self._object("v1", "ServiceAccount")
+
+    def config_map(self, config: str) -> Manifest:
+        return self._object("v1", "ConfigMap", data={_CONFIG_FILE: config})
+
+    def permissions(self) -> list[Manifest]:
+        """The cluster's own roles for a scheduler, which follow its version, and one Lease."""
+
+        def binding(kind: str, role: str, cluster_name: str | None = None) -> Manifest:
+            return self._object(
+                f"{_RBAC}/v1",
+                f"{kind}Binding",
+                cluster_name=cluster_name,
+                roleRef={"apiGroup": _RBAC, "kind": kind, "name": role},
+                subjects=[{"kind": "ServiceAccount", "name": self.object_name, "namespace": self.namespace}],
+            )
+
+        # system:kube-scheduler already allows creating a Lease.
+        own_lease = {
+            "apiGroups": ["coordination.k8s.io"],
+            "resources": ["leases"],
+            "resourceNames": [self.object_name],
+            "verbs": ["get", "update"],
+        }
+        return [
+            binding("ClusterRole", "system:kube-scheduler", self.object_name),
+            binding("ClusterRole", "system:volume-scheduler", f"{self.object_name}:volumes"),
+            self._object(f"{_RBAC}/v1", "Role", rules=[own_lease]),
+            binding("Role", self.object_name),
+        ]
+
+    def deployment(
+        self, config: str, image: str, replicas: int, resources: Resources, *, member: bool
+    ) -> Manifest:
+        https = {"port": "https", "scheme": "HTTPS"}
+        # /healthz passes while the caches are empty, as they stay if the server is too old for this image.
+        # But 1.30 has no /readyz. Builds of scheduler-plugins call that version v0.30.
+        ready = "/healthz" if re.search(r":v?[01]\.30\b", image) else "/readyz"
+        container = {
+            "name": "kube-scheduler",
+            "image": image,
+            "command": ["kube-scheduler", f"--config={_CONFIG_DIRECTORY}/{_CONFIG_FILE}", *FLAGS],
+            "ports": [{"name": "https", "containerPort": 10259}],
+            "livenessProbe": {
+                "httpGet": {"path": "/healthz", **https},
+                "initialDelaySeconds": 15,
+                "timeoutSeconds": 15,
+            },
+            "readinessProbe": {"httpGet": {"path": ready, **https}},
+            "resources": {kind: dict(amounts) for kind, amounts in resources.items()},
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": [{"name": "config", "mountPath": _CONFIG_DIRECTORY, "readOnly": True}],
+        }
+        apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": self._labels()}}
+        pod: Manifest = {
+            "serviceAccountName": self.object_name,
+            "nodeSelector": {"kubernetes.io/os": "linux"},
+            "topologySpreadConstraints": [{**apart, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}],
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": 65532,
+                "runAsGroup": 65532,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [container],
+            "volumes": [{"name": "config", "configMap": {"name": self.object_name}}],
+        }
+        if self.namespace == "kube-system":  # Elsewhere a cluster may demand a quota for this class.
+            pod["priorityClassName"] = "system-cluster-critical"
+        # kube-scheduler reads its file once, so a new one has to start new pods.
+        annotations = {"checksum/config": hashlib.sha256(config.encode()).hexdigest()}
+        # A member must not wait for itself to be scheduled.
+        labels = self._labels() | ({"nodeshuffler.io/route": "false"} if member else {})
+        spec = {
+            "replicas": replicas,
+            "selector": {"matchLabels": self._labels()},
+            "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
+        }
+        return self._object("apps/v1", "Deployment", spec=spec)
+
+    def scheduler(self, group: str | None, adopts: Sequence[str]) -> Manifest:
+        # With no weight or selector here, applying this again keeps those that an operator has patched in.
+        spec = {"lease": {"namespace": self.namespace, "name": self.object_name}, "labelNodes": True}
+        if group:  # Even an empty list, so that a name that was patched in goes with its profile.
+            spec |= {"group": group, "adopts": list(adopts)}
+        return self._object(
+            "scheduling.godel.kubewharf.io/v1alpha1", "Scheduler", cluster_name=self.name, spec=spec
+        )
