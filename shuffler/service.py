@@ -1,11 +1,6 @@
 """The controller as a process: its connection, its HTTP endpoints and its signals."""
 
 import asyncio
-import asyncio.sslproto
-import ctypes
-import gc
-import signal
-import sys
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
@@ -15,13 +10,12 @@ from shuffler.node_shuffler import NodeShuffler
 from shuffler.plugins.registry import Registry
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.server import metrics_app, serving
+from shuffler.runtime import process
 from shuffler.runtime.logs import Log
 from shuffler.settings import Settings
 from shuffler.units import Address
 
 log = Log(__name__)
-
-_TRIM_PERIOD = 10.0
 
 
 @dataclass(frozen=True)
@@ -34,14 +28,8 @@ class Endpoints:
 
 async def serve(settings: Settings, registry: Registry | None, endpoints: Endpoints) -> None:
     """Run until SIGTERM or SIGINT."""
-    # asyncio allocates 256 KiB for each TLS connection and again for every read. A TLS record has 16 KiB.
-    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
-    # While a thread plans, the event loop waits this long for the interpreter after each system call.
-    sys.setswitchinterval(0.001)
-    gc.freeze()  # What has been imported lives for ever, and need not lengthen every full collection.
     task = asyncio.create_task(_serve(settings, registry, endpoints))
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
+    process.prepare(on_stop=task.cancel)
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()
@@ -64,16 +52,5 @@ async def _serve(settings: Settings, registry: Registry | None, endpoints: Endpo
             urls["ui"] = f"http://{await stack.enter_async_context(page)}/"
         log.info("Starting", server=connection.server, **urls)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_release_memory())
+            tasks.create_task(process.release_memory())
             await shuffler.run()
-
-
-async def _release_memory() -> None:
-    """The buffers of connections that come and go leave holes in the heap, which glibc does not give back.
-
-    Without this the process grows by half a MiB a minute under churn.
-    """
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-    while trim:
-        await asyncio.sleep(_TRIM_PERIOD)
-        trim(0)

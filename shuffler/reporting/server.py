@@ -1,11 +1,12 @@
-"""The HTTP endpoints for Prometheus and for the kubelet's probes."""
+"""How every server of ours listens, and the endpoints for Prometheus and for the kubelet's probes."""
 
 import asyncio
 import os
 import socket
+import ssl
+from asyncio.sslproto import SSLProtocol
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
-from functools import partial
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, disable_created_metrics, generate_latest
@@ -41,15 +42,24 @@ def metrics_app(registry: CollectorRegistry, problem: Callable[[], str | None]) 
 
 
 @asynccontextmanager
-async def serving(app: web.Application, address: Address, flag: str) -> AsyncIterator[Address]:
-    """Serve `app`, and give the address in use, which differs from `address` if its port is 0."""
+async def serving(
+    app: web.Application,
+    address: Address,
+    flag: str,
+    tls: Callable[[], ssl.SSLContext] | None = None,
+    most_connections: int = _MOST_CONNECTIONS,
+) -> AsyncIterator[Address]:
+    """Serve `app`, and give the address in use, which differs from `address` if its port is 0.
+
+    `tls` is asked for each new connection, so the certificate may change.
+    """
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, keepalive_timeout=_HEADER_TIMEOUT)
     await runner.setup()
     try:
         assert runner.server
         try:
             listener = await asyncio.get_running_loop().create_server(
-                partial(_new_connection, runner.server, flag),
+                _Connections(runner.server, flag, tls, most_connections).accept,
                 address.host or None,
                 address.port,
                 backlog=_ACCEPTED_AT_ONCE,
@@ -58,9 +68,8 @@ async def serving(app: web.Application, address: Address, flag: str) -> AsyncIte
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
             raise InputError(f"cannot listen on {address}: {why}; choose another {flag}") from None
         with closing(listener):
-            for (
-                each
-            ) in listener.sockets:  # asyncio gave the kernel that backlog too, which would drop a probe.
+            # asyncio gave the kernel that backlog too, which would drop a probe.
+            for each in listener.sockets:
                 with each.dup() as same:
                     same.listen(socket.SOMAXCONN)
             yield Address(address.host, listener.sockets[0].getsockname()[1])
@@ -68,13 +77,36 @@ async def serving(app: web.Application, address: Address, flag: str) -> AsyncIte
         await runner.cleanup()
 
 
-def _new_connection(server: web.Server, flag: str) -> web.RequestHandler:
+class _Connections:
     """Files must be left for the API server. The oldest connection goes, so that a probe still gets in."""
-    transports = [each.transport for each in server.connections]
-    open_ = [each for each in transports if each and not each.is_closing()]
-    for oldest in open_[: 1 - _MOST_CONNECTIONS]:
-        log.recurring(
-            "Too many connections; closing the oldest", on=flag, peer=oldest.get_extra_info("peername")
-        )
-        oldest.abort()
-    return server()
+
+    def __init__(
+        self, server: web.Server, flag: str, tls: Callable[[], ssl.SSLContext] | None, most: int
+    ) -> None:
+        self._server, self._flag, self._tls, self._most = server, flag, tls, most
+        self._encrypted: list[asyncio.Transport] = []  # aiohttp knows of none before its handshake.
+
+    def accept(self) -> asyncio.BaseProtocol:
+        transports = self._encrypted if self._tls else [each.transport for each in self._server.connections]
+        open_ = [each for each in transports if each and not each.is_closing()]
+        for oldest in open_[: 1 - self._most]:
+            peer = oldest.get_extra_info("peername")
+            log.recurring("Too many connections; closing the oldest", on=self._flag, peer=peer)
+            oldest.abort()
+        if not self._tls:
+            return self._server()
+        self._encrypted[:] = open_
+        return _Tls(self._server(), self._tls(), self._encrypted)
+
+
+class _Tls(SSLProtocol):
+    def __init__(
+        self, inner: asyncio.Protocol, context: ssl.SSLContext, made: list[asyncio.Transport]
+    ) -> None:
+        super().__init__(asyncio.get_running_loop(), inner, context, None, server_side=True)  # type: ignore[arg-type]
+        self._made = made
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._made.append(transport)
+        super().connection_made(transport)
