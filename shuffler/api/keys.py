@@ -16,4 +16,8 @@ WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF, LOAN)
 PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS)
 
 PAUSED = "nodeshuffler.io/paused"  # On the leader Lease, not on a node.
-ROUTED_FROM = "nodeshuffler.io/routed-from"  # On a pod: the group that it named.
+
+# On a pod.
+ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.
+ROUTE_KEY = "nodeshuffler.io/route-key"
+ROUTE = "nodeshuffler.io/route"  # A label. With "false" the pod is never routed.

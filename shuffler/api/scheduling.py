@@ -93,6 +93,7 @@ class Workload(Struct, frozen=True, gc=False, cache_hash=True):
     gang: str = ""  # Its namespace and name, in a form that no pod's name has.
     controller: str = ""  # A UID.
     routed_from: str = ""
+    exempt: bool = False  # The router is to leave it alone.
     problem: str = ""  # Why we do not look for a node for it.
 
 

@@ -12,6 +12,7 @@ from shuffler.cli.demo import demo
 from shuffler.cli.explain import explain
 from shuffler.cli.pause import pause, resume
 from shuffler.cli.plan import plan
+from shuffler.cli.router import router
 from shuffler.cli.run import run
 from shuffler.cli.scheduler_config import scheduler_config
 from shuffler.cli.status import status
@@ -50,7 +51,7 @@ def build_command(registry: object = None) -> click.Group:
     """`registry` holds a program's own plugins. Subcommands get it as the context's object."""
     group = _OneLineErrors(
         "shuffler",
-        commands=[run, status, plan, explain, pause, resume, cleanup, scheduler_config, demo],
+        commands=[run, router, status, plan, explain, pause, resume, cleanup, scheduler_config, demo],
         context_settings={"show_default": True, "obj": registry},
         help="Give each of several Kubernetes schedulers a fair partition of the nodes.",
     )

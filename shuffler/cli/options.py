@@ -47,6 +47,7 @@ def _rate(text: str) -> float:
 
 
 ADDRESS = _Parsed("host:port", Address.parse)
+DELAY = _Parsed("duration", parse_duration)
 NODE_COUNT = _Parsed("n|n%", NodeCount.parse)
 RATE = _Parsed("n|unlimited", _rate)
 
@@ -60,8 +61,8 @@ def option(flag: str, text: str, **attributes: Any) -> Callable[[_Command], _Com
 def duration(flag: str, text: str, *, zero: bool = False) -> Callable[[_Command], _Command]:
     """A flag for the duration in `Settings` of the same name."""
     default = format_duration(getattr(DEFAULTS, flag.removeprefix("--").replace("-", "_")))
-    parse = parse_duration if zero else lambda text: Duration.parse(text).seconds
-    return option(flag, text, default=default, type=_Parsed("duration", parse))
+    positive = _Parsed("duration", lambda text: Duration.parse(text).seconds)
+    return option(flag, text, default=default, type=DELAY if zero else positive)
 
 
 def cluster(command: _Command) -> _Command:
@@ -74,6 +75,17 @@ def liveness(command: _Command) -> _Command:
     text = "Do not count a Scheduler that has no heartbeat and no Lease as alive."
     command = option("--require-heartbeat", text, is_flag=True)(command)
     return duration("--scheduler-timeout", "A scheduler that is silent this long loses its nodes.")(command)
+
+
+def metrics_address(default: str) -> Callable[[_Command], _Command]:
+    text = "Where to serve /metrics, /healthz and /readyz."
+    return option("--metrics-address", text, default=default, type=ADDRESS)
+
+
+def logging(command: _Command) -> _Command:
+    levels, formats = click.Choice(["debug", "info", "warning", "error"]), click.Choice(["text", "json"])
+    command = option("--log-format", "Format of the log, on stderr.", default="text", type=formats)(command)
+    return option("--log-level", "Least severity to log.", default="info", type=levels)(command)
 
 
 config = option("--config", "The policy file. A flag wins over it.", metavar="FILE")

@@ -15,12 +15,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.cluster
-@option(
-    "--metrics-address",
-    "Where to serve /metrics, /healthz and /readyz.",
-    default="127.0.0.1:8080",
-    type=options.ADDRESS,
-)
+@options.metrics_address("127.0.0.1:8080")
 @option(
     "--ui-address",
     "Where to serve the web page, which has no login. Without it: nowhere.",
@@ -53,13 +48,7 @@ if TYPE_CHECKING:
 @duration("--leader-elect-lease-duration", "How long a standby waits for a silent leader.")
 @duration("--leader-elect-renew-deadline", "How long a leader goes on without renewing its Lease.")
 @duration("--leader-elect-retry-period", "Time between renewals.")
-@option(
-    "--log-level",
-    "Least severity to log.",
-    default="info",
-    type=click.Choice(["debug", "info", "warning", "error"]),
-)
-@option("--log-format", "Format of the log, on stderr.", default="text", type=click.Choice(["text", "json"]))
+@options.logging
 @click.pass_obj
 def run(
     registry: "Registry | None",

@@ -1,6 +1,6 @@
 """Watches Nodes, NMNodes and CNRs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from shuffler.api.objects import Kind, Node
@@ -16,10 +16,13 @@ Events = tuple[Callable[[Node], None], Callable[[Node, Node], None], Callable[[N
 class NodeWatch:
     """A kind's adds, updates and deletes go to the state, by way of its entry in `events` if it has one."""
 
-    def __init__(self, state: ClusterState, client: Client, events: Mapping[Kind, Events]) -> None:
+    def __init__(
+        self, state: ClusterState, client: Client, events: Mapping[Kind, Events], kinds: Iterable[Kind] = Kind
+    ) -> None:
         self._state = state
         self._reflectors: dict[Kind, Reflector[Node]] = {}
-        for kind, resource in state.policy.resources.items():
+        for kind in kinds:
+            resource = state.policy.resources[kind]
             health, listing = partial(self._report_health, kind), partial(state.machines.expect_list, kind)
             add, update, delete = events.get(kind, (state.observe_node, None, state.forget_node))
             handlers = Handlers(add, delete, health, listing, update)
@@ -36,5 +39,5 @@ class NodeWatch:
         self._state.set_problem(kind, self._reflectors[kind].problem)
 
     def _policy_changed(self, _: PolicyChanged) -> None:
-        for kind, resource in self._state.policy.resources.items():
-            self._reflectors[kind].switch(resource)
+        for kind, reflector in self._reflectors.items():
+            reflector.switch(self._state.policy.resources[kind])

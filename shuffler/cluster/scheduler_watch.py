@@ -1,5 +1,6 @@
 """Watches Schedulers and their Leases, and keeps the time by which their heartbeats are judged."""
 
+from datetime import datetime
 from functools import partial
 
 from shuffler.api.objects import Lease, LeaseReference, Scheduler
@@ -24,6 +25,7 @@ class SchedulerWatch:
         self._client = client
         self._leases: dict[LeaseReference, Reflector[Lease]] = {}
         self._slow: set[str] = set()  # Those that beat too seldom, and have been warned about.
+        self._renewals: dict[str, datetime | None] = {}  # The last that was seen of each one's Lease.
         self._wakeup = Wakeup()
         self._deadline = NEVER
         self._tasks = Tasks()
@@ -78,6 +80,7 @@ class SchedulerWatch:
     def _delete(self, scheduler: Scheduler) -> None:
         del self._state.schedulers[scheduler.name]
         self._slow.discard(scheduler.name)
+        self._time_lease(scheduler.name, None)
         self._maintainer.delete_scheduler(scheduler.name, now())
         self._state.schedulers_changed()
 
@@ -87,17 +90,32 @@ class SchedulerWatch:
         self._state.set_problem(SCHEDULERS.kind, self._reflector.problem)
 
     def _observe(self, scheduler: Scheduler) -> None:
-        reference = scheduler.spec.lease
+        reference, lease = scheduler.spec.lease, None
         if reference and (watch := self._leases.get(reference)):
             lease = watch.objects.get(reference.name)
             report = scheduler.report(lease, audible=watch.in_touch)
         else:
             report = scheduler.report(None, audible=reference is None)
+        self._time_lease(scheduler.name, lease)
         self._maintainer.observe_scheduler(scheduler.name, report, now(), self._state.clock())
         self._state.emit_transitions()
         self._warn_if_slow(scheduler.name)
         if self._maintainer.next_deadline(now()) < self._deadline:
             self._wakeup.set()
+
+    def _time_lease(self, name: str, lease: Lease | None) -> None:
+        """A renewal is timed by our clock. Only at the first sight of a Lease does its holder's count."""
+        state = self._state
+        if lease is None:
+            self._renewals.pop(name, None)
+            state.lease_ends.pop(name, None)
+            return
+        if lease.heartbeat is None:
+            state.lease_ends[name] = -NEVER
+        elif lease.heartbeat != self._renewals.get(name):
+            age = 0 if name in self._renewals else (state.clock() - lease.heartbeat).total_seconds()
+            state.lease_ends[name] = now() - max(age, 0) + (lease.duration or NEVER)
+        self._renewals[name] = lease.heartbeat
 
     def _warn_if_slow(self, name: str) -> None:
         if (interval := self._maintainer.slow_beat(name)) is None:

@@ -50,6 +50,7 @@ class ClusterState:
         self.machines = Machines()
         self.schedulers: dict[str, Scheduler] = {}  # Each with its spec filled in from the policy.
         self.leases_read: set[LeaseReference] = set()  # A first read has ended, well or badly.
+        self.lease_ends: dict[str, float] = {}  # By scheduler: when its Lease lapses unless it is renewed.
         self.maintainer = SchedulerMaintainer(
             settings.scheduler_timeout, require_heartbeat=settings.require_heartbeat
         )

@@ -4,6 +4,8 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from shuffler.api.objects import Kind, Node, SchedulerSpec
 from shuffler.errors import InputError
 from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS, Resource
@@ -98,3 +100,10 @@ class PolicySource:
         }
         # A webhook times each request itself, so that waiting for a free connection does not count.
         return self._registry.handle(entry.name, webhook, weight=entry.weight, timeout=None, **options)
+
+
+class SchedulerDefaults(PolicySource):
+    """Only the file's `schedulers`, for a process that plans nothing and so needs no plugin."""
+
+    def _build(self, parsed: PolicyFile) -> Policy:
+        return super()._build(replace(EMPTY, schedulers=parsed.schedulers))

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from shuffler.api import keys
+from shuffler.api.routing import DEFAULT_SCHEDULER, MIRROR
 from shuffler.api.scheduling import (
     Footprint,
     HostPort,
@@ -57,18 +58,19 @@ _known_needs = Cache[bytes, _Needs](4 * 2**20)
 _copies = Cache[object, Any](32 * 2**20)
 
 
-class _Owner(Struct, gc=False):
+class Owner(Struct, gc=False):
+    kind: str = ""
     uid: str = ""
     controller: bool = False
 
 
 class _Metadata(wire.Metadata, rename="camel", gc=False):
-    owner_references: tuple[_Owner, ...] = ()
+    owner_references: tuple[Owner, ...] = ()
 
 
 class _Spec(ContainersBody, rename="camel"):
     node_name: str = ""
-    scheduler_name: str = "default-scheduler"
+    scheduler_name: str = DEFAULT_SCHEDULER
     priority: int = 0
     preemption_policy: str = ""
     node_selector: dict[str, str] | None = None
@@ -139,10 +141,31 @@ def _to_details(body: _Body) -> PodDetails:
     return PodDetails(**asdict(summary), scheduler_name=body.spec.scheduler_name, message=message)
 
 
+def gang_of(labels: Mapping[str, str], annotations: Mapping[str, str], reference: object) -> str:
+    """`reference` is Kubernetes' own field for a gang."""
+    names = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
+    return str(reference or next(filter(None, names), ""))
+
+
+def pod_is_exempt(
+    scheduler_name: str,
+    namespace: str,
+    labels: Mapping[str, str],
+    annotations: Mapping[str, str],
+    owners: tuple[Owner, ...],
+) -> bool:
+    """From routing. The webhook's configuration says the same, so that these never wait for the router."""
+    if labels.get(keys.ROUTE) == "false":
+        return True
+    return scheduler_name == DEFAULT_SCHEDULER and (
+        namespace == "kube-system" or MIRROR in annotations or any(o.kind == "DaemonSet" for o in owners)
+    )
+
+
 def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple[HostPort, ...]) -> Workload:
     labels, annotations = metadata.labels or {}, metadata.annotations or {}
-    gangs = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
-    gang = spec.scheduling_group or spec.workload_ref or next(filter(None, gangs), "")
+    gang = gang_of(labels, annotations, spec.scheduling_group or spec.workload_ref)
+    owners = metadata.owner_references
     workload = Workload(
         metadata.namespace,
         spec.scheduler_name,
@@ -151,8 +174,9 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple
         spec.preemption_policy != "Never",
         ports,
         gang=f"{metadata.namespace} {gang}"[:1000] if gang else "",
-        controller=next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
+        controller=next((owner.uid for owner in owners if owner.controller), ""),
         routed_from=annotations.get(keys.ROUTED_FROM, "")[:253],
+        exempt=pod_is_exempt(spec.scheduler_name, metadata.namespace, labels, annotations, owners),
     )
     selectors = tuple(node_selectors(spec.node_selector or {}, spec.affinity))
     terms = list(pod_terms(metadata.namespace, labels, spec.affinity, spec.topology_spread_constraints))

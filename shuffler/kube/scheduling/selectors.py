@@ -113,5 +113,15 @@ def pod_terms(
             yield term(Relation.SPREAD, spread.topology_key, (namespace,), spread.label_selector, *own)
 
 
+def spans_nodes(affinity: AffinityBody | None, spreads: tuple[SpreadBody, ...]) -> bool:
+    """Whether a pod that another scheduler is binding to one of its own nodes could matter to this one."""
+    affinity = affinity or AffinityBody()
+    if affinity.pod_affinity and affinity.pod_affinity.required:
+        return True
+    apart = affinity.pod_anti_affinity.required if affinity.pod_anti_affinity else ()
+    hard = (each for each in spreads if each.when_unsatisfiable == "DoNotSchedule")
+    return any(each.topology_key != "kubernetes.io/hostname" for terms in (apart, hard) for each in terms)
+
+
 def _equal_to(labels: Mapping[str, str]) -> tuple[Match, ...]:
     return tuple(Match(key, "In", (value,)) for key, value in labels.items())

@@ -8,6 +8,7 @@ import msgspec
 
 from maintainer import SchedulerState
 from shuffler.api.objects import Scheduler
+from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.api.scheduling import Workload
 from shuffler.planning.rules import States
 
@@ -34,7 +35,7 @@ def was_for_group(workload: Workload, groups: Collection[str]) -> bool:
     """For a scheduler name that no Scheduler has: is it a retired member's, or a group's own?"""
     name = workload.scheduler_name
     named_after = name in groups or re.sub(r"-[0-9]+\Z", "", name) in groups
-    return name != "default-scheduler" and (named_after or workload.routed_from in groups)
+    return name != DEFAULT_SCHEDULER and (named_after or workload.routed_from in groups)
 
 
 def unlike_members(schedulers: Collection[Scheduler]) -> Iterator[str]:

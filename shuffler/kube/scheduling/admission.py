@@ -1,0 +1,130 @@
+"""AdmissionReviews of pods, and the answers to them."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from shuffler.api import keys
+from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod
+from shuffler.kube.scheduling.pods import MOST_CONDITIONS, Owner, gang_of, pod_is_exempt
+from shuffler.kube.scheduling.selectors import AffinityBody, SpreadBody, node_selectors, spans_nodes
+
+_API_VERSION = "admission.k8s.io/v1"
+_MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.
+_NULL = Raw(b"null")
+
+
+class Unreadable(Exception):
+    """Of a review, or of the pod in it."""
+
+
+class _Kind(Struct):
+    kind: str = "Pod"
+
+
+class AdmissionRequest(Struct, rename="camel"):
+    """Its pods are read later, so that one which we cannot read is still answered."""
+
+    uid: Annotated[str, Meta(min_length=1)]
+    operation: str = "CREATE"
+    kind: _Kind = msgspec.field(default_factory=_Kind)
+    namespace: str = ""
+    dry_run: bool | None = False
+    object: Raw = _NULL
+    old_object: Raw = _NULL
+
+
+class _Review(Struct, rename="camel"):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: AdmissionRequest
+
+
+class _Metadata(Struct, rename="camel"):
+    """Without the name, which a pod with `generateName` does not have yet."""
+
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: tuple[Owner, ...] = ()
+
+
+class _Spec(Struct, rename="camel"):
+    node_name: str = ""
+    scheduler_name: str = DEFAULT_SCHEDULER
+    node_selector: dict[str, str] | None = None
+    affinity: AffinityBody | None = None
+    topology_spread_constraints: tuple[SpreadBody, ...] = ()
+    resource_claims: tuple[object, ...] = ()
+    scheduling_group: dict[str, object] | None = None
+    workload_ref: dict[str, object] | None = None
+
+
+class PodBody(Struct):
+    metadata: _Metadata
+    spec: _Spec
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.metadata.annotations or {}
+
+    def is_exempt(self, namespace: str) -> bool:
+        labels, owners = self.metadata.labels or {}, self.metadata.owner_references
+        return bool(self.spec.node_name) or pod_is_exempt(
+            self.spec.scheduler_name, namespace, labels, self.annotations, owners
+        )
+
+    def as_new(self, namespace: str) -> NewPod:
+        metadata, spec = self.metadata, self.spec
+        selectors = tuple(node_selectors(spec.node_selector or {}, spec.affinity))
+        size = sum(1 + len(match.values) for selector in selectors for term in selector for match in term)
+        if size > MOST_CONDITIONS:
+            raise Unreadable(f"its node selectors have over {MOST_CONDITIONS:,} terms and values")
+        gang = gang_of(metadata.labels or {}, self.annotations, spec.scheduling_group or spec.workload_ref)
+        return NewPod(
+            namespace,
+            next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
+            selectors,
+            bool(spec.resource_claims),
+            self.annotations.get(keys.ROUTE_KEY) or gang,
+            spans_nodes(spec.affinity, spec.topology_spread_constraints),
+        )
+
+    def patch(self, scheduler_name: str, group: str) -> bytes:
+        """A JSON Patch that routes it."""
+        annotations = self.annotations | {keys.ROUTED_FROM: group}
+        if sum(len(f"{key}{value}".encode()) for key, value in annotations.items()) > _MOST_ANNOTATION_BYTES:
+            raise Unreadable(f"its annotations leave no room for {keys.ROUTED_FROM}")
+        changes: dict[str, object] = {"/spec/schedulerName": scheduler_name}
+        if self.metadata.annotations is None:
+            changes["/metadata/annotations"] = annotations
+        else:
+            changes[f"/metadata/annotations/{keys.ROUTED_FROM.replace('/', '~1')}"] = group
+        return msgspec.json.encode([{"op": "add", "path": path, "value": v} for path, v in changes.items()])
+
+
+_reviews, _pods = msgspec.json.Decoder(_Review), msgspec.json.Decoder(PodBody)
+
+
+def read_review(body: bytes) -> AdmissionRequest:
+    try:
+        return _reviews.decode(body).request
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"the body is not an AdmissionReview of {_API_VERSION}: {error}") from None
+
+
+def read_pod(request: AdmissionRequest, *, old: bool = False) -> PodBody:
+    if request.kind.kind != "Pod":
+        raise Unreadable("it is not a Pod")
+    try:
+        return _pods.decode(request.old_object if old else request.object)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(str(error)) from None
+
+
+def allow(request: AdmissionRequest, patch: bytes | None) -> bytes:
+    """The only answer that we have."""
+    response: dict[str, object] = {"uid": request.uid, "allowed": True}
+    if patch:
+        response |= {"patchType": "JSONPatch", "patch": patch}  # msgspec writes bytes in base64.
+    return msgspec.json.encode({"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response})

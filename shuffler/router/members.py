@@ -1,0 +1,58 @@
+"""Each group's members, as the routing rules need them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from maintainer import SchedulerState
+from shuffler.api.objects import Scheduler
+from shuffler.cluster.changes import NodeChanged, SchedulersChanged
+from shuffler.cluster.lending import SWEEP
+from shuffler.cluster.state import ClusterState
+from shuffler.planning.routing import Member
+from shuffler.runtime.timing import now
+
+_FRESH = 0.1  # Neither a Lease's renewal nor its lapse is a change, so the members are read this often.
+
+
+class Members:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self._groups: Mapping[str, Sequence[Member]] = {}
+        self._good_until = -math.inf
+        self._being_lent: dict[str, str] = {}  # The borrower, by node.
+        state.changes.subscribe(self._schedulers_changed, SchedulersChanged)
+        state.changes.subscribe(self._node_changed, NodeChanged)
+
+    def of(self, group: str) -> Sequence[Member]:
+        """The first member first."""
+        if (time := now()) >= self._good_until:
+            self._groups, self._good_until = self._read(time), time + _FRESH
+        return self._groups.get(group, ())
+
+    def _schedulers_changed(self, _: SchedulersChanged) -> None:
+        self._good_until = -math.inf
+
+    def _node_changed(self, change: NodeChanged) -> None:
+        handoff = self._state.moves[change.name].handoff
+        if handoff and handoff.pod and change.name in self._state.ledger:
+            self._being_lent[change.name] = handoff.target
+        else:
+            self._being_lent.pop(change.name, None)
+
+    def _read(self, time: float) -> Mapping[str, Sequence[Member]]:
+        state, groups = self._state, defaultdict[str, list[Member]](list)
+        recent = (name for name, stored in state.loans.stored.items() if time < stored.began_at + SWEEP)
+        borrowing = {*self._being_lent.values(), *map(state.ledger.owner, recent)}
+        for each in sorted(state.schedulers.values(), key=lambda s: (s.name != s.spec.group, s.name)):
+            if each.spec.group:
+                groups[each.spec.group].append(self._member(each, time, each.name in borrowing))
+        return groups
+
+    def _member(self, scheduler: Scheduler, time: float, borrowing: bool) -> Member:
+        name, state = scheduler.name, self._state
+        live = state.states[name] is SchedulerState.ACTIVE and time < state.lease_ends.get(name, math.inf)
+        # A replica that has just started takes a member for Unknown although it was given up long ago.
+        # But every replica sees that its nodes are gone.
+        given_up = state.states[name] is SchedulerState.INACTIVE or not (live or name in state.ledger.loads)
+        return Member(name, scheduler.scheduler_name, not (scheduler.draining or given_up), live, borrowing)

@@ -1,0 +1,80 @@
+"""Answers an AdmissionReview from memory. It never refuses a pod."""
+
+from shuffler.api import keys
+from shuffler.api.routing import Rule, Skip
+from shuffler.cluster.state import ClusterState
+from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
+from shuffler.planning.routing import route
+from shuffler.router.homes import Homes
+from shuffler.router.members import Members
+from shuffler.router.metrics import RouterMetrics
+from shuffler.runtime.cache import Cache
+from shuffler.runtime.logs import Log
+
+log = Log(__name__)
+
+
+class Router:
+    def __init__(self, state: ClusterState, metrics: RouterMetrics) -> None:
+        self._state = state
+        self._metrics = metrics
+        self._members, self._homes = Members(state), Homes(state)
+        # Each workload takes turns by itself, or two that alternate would each go to half the members.
+        # A new one joins at the count of all turns, so that workloads of a single pod take turns too.
+        self._turns = Cache[int, int](2**20)
+        self._turns_taken = 0
+
+    def review(self, request: AdmissionRequest) -> bytes | None:
+        """The JSON Patch for the pod, if it is to change. A dry run takes no turn, and is not counted."""
+        try:
+            match request.operation:
+                case "CREATE":
+                    answer = self._route(request, read_pod(request))
+                case "UPDATE":
+                    return _keep_route(read_pod(request, old=True), read_pod(request))
+                case _:
+                    return None
+        except Unreadable as error:
+            log.recurring("Cannot route a pod", namespace=request.namespace[:63], problem=str(error))
+            answer = Skip.UNREADABLE
+        if isinstance(answer, bytes):
+            return answer
+        if not request.dry_run:
+            self._metrics.skipped[answer].inc()
+        return None
+
+    def _route(self, request: AdmissionRequest, body: PodBody) -> bytes | Skip:
+        group = body.spec.scheduler_name
+        if body.is_exempt(request.namespace):
+            return Skip.EXEMPT
+        if not self._state.synced:
+            return Skip.NOT_READY
+        if not (members := self._members.of(group)):
+            log.recurring("A pod names a group that no Scheduler is in", group=group[:253])
+            return Skip.NO_GROUP
+        pod = body.as_new(request.namespace)
+        workload = hash((group, pod))
+        turn = self._turns.get(workload, self._turns_taken)
+        if (chosen := route(pod, group, members, self._homes.count(pod.selectors), turn)) is None:
+            log.recurring("A pod's group has no live member", group=group)
+            return Skip.NO_MEMBER
+        patch = body.patch(chosen.scheduler_name, group)
+        if not request.dry_run:
+            self._metrics.count(group, chosen)
+            if chosen.rule is Rule.TURN:
+                self._take_turn(workload, turn)
+        return patch
+
+    def _take_turn(self, workload: int, turn: int) -> None:
+        self._turns_taken += 1
+        if workload not in self._turns:
+            self._turns.make_room(128)
+        self._turns[workload] = turn + 1
+
+
+def _keep_route(old: PodBody, new: PodBody) -> bytes | None:
+    """A pod's manifest still names the group. Applied again, that would be refused as a change of name."""
+    group = old.annotations.get(keys.ROUTED_FROM)
+    if group and new.spec.scheduler_name == group != old.spec.scheduler_name:
+        return new.patch(old.spec.scheduler_name, group)
+    return None

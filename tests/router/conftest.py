@@ -1,0 +1,21 @@
+"""The real router, called by the shared control plane."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from shuffler.sandbox.router import Router
+
+
+@pytest.fixture
+def stack(cluster):
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def router(cluster, stack):
+    def start(*groups, flags=()):
+        return stack.enter_context(Router(cluster.control_plane, groups or ["shards"], flags=flags))
+
+    return start
