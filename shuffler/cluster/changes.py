@@ -69,6 +69,12 @@ class DemandChanged(Change, frozen=True):
     """A pod needs a node, or no longer."""
 
 
+class PodCreated(Change, frozen=True):
+    """The watch has shown a new pod that has no node."""
+
+    workload: Workload
+
+
 class PodPlaced(Change, frozen=True):
     """A pod that had been marked unschedulable is bound to a node, or nominated for it."""
 

@@ -95,6 +95,8 @@ class _Watches:
         before = pending.get(old.name) if old else None
         self._pods.update_pod(old, new, now())
         after = pending.get(new.name) if new else None
+        if new and new.unbound and not old and self._pods.current:
+            emit(changes.PodCreated(new.unbound.workload))
         if new and before and before.marked_at is not None:
             node = new.node or (after.unbound.nominated_node if after else "")
             if node:

@@ -50,6 +50,9 @@ class Metrics:
             "Time from a pod's mark as unschedulable until it is bound to a node that was lent.",
             buckets=_LOAN_WAIT_BUCKETS,
         )
+        self.unrouted = counter(
+            "shuffler_unrouted_pods_total", "New pods that name a group, and were not routed.", ["group"]
+        )
         requests = counter(
             "rest_client_requests_total", "Requests to the API server.", ["code", "method", "host"]
         )

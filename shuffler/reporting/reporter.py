@@ -12,6 +12,7 @@ from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.progress import Progress
 from shuffler.reporting.summary import Summary, describe_rejections, summarize
+from shuffler.reporting.unrouted import UnroutedPods
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
@@ -26,6 +27,7 @@ class Reporter:
         self.progress = Progress(state, metrics)
         self.history = History(state)
         self.loans = LoanReport(state)
+        self._unrouted = UnroutedPods(state, metrics, client.namespace)
         self._events = Events(state, client)
         self._publisher = PartitionPublisher(state, client, self._summary_once_planned)
         metrics.follow(self.summary, lambda: now() < state.leading_until and not state.settings.dry_run)

@@ -1,0 +1,33 @@
+"""Counts the pods that get past the router. The router cannot: it may be down, or not be called at all."""
+
+from collections import Counter
+
+from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.cluster.changes import PodCreated, SchedulersChanged
+from shuffler.cluster.state import ClusterState
+from shuffler.reporting.metrics import Metrics
+
+
+class UnroutedPods:
+    def __init__(self, state: ClusterState, metrics: Metrics, own_namespace: str) -> None:
+        self._state = state
+        self._counter = metrics.unrouted
+        self._own_namespace = own_namespace
+        self._groups: set[str] = set()  # Those with several members. Each has a series.
+        state.changes.subscribe(self._follow_groups, SchedulersChanged)
+        state.changes.subscribe(self._count, PodCreated)
+
+    def _follow_groups(self, _: SchedulersChanged) -> None:
+        sizes = Counter(each.spec.group for each in self._state.schedulers.values())
+        groups = {group for group, size in sizes.items() if group and size > 1}
+        for group in groups - self._groups:
+            self._counter.labels(group)
+        for group in self._groups - groups:
+            self._counter.remove(group)
+        self._groups = groups
+
+    def _count(self, change: PodCreated) -> None:
+        pod = change.workload
+        ours = pod.scheduler_name == DEFAULT_SCHEDULER and pod.namespace == self._own_namespace
+        if pod.scheduler_name in self._groups and not (pod.routed_from or pod.exempt or ours):
+            self._counter.labels(pod.scheduler_name).inc()
