@@ -1,1 +1,1 @@
-"""What an operator does once: pause, clean up, or generate a scheduler's manifests."""
+"""What an operator does once: pause, clean up, or generate or retire a scheduler."""

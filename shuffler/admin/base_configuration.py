@@ -3,7 +3,9 @@
 Only what we change or depend on is checked. kube-scheduler is the judge of the rest.
 """
 
+import base64
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -21,6 +23,7 @@ PERCENTAGE = "percentageOfNodesToScore"
 _PLUGIN = "NodeAffinity"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount"
+_LOOPBACK = re.compile(r"https?://(localhost|127\.[0-9.]+|\[::1\])([:/]|$)")
 
 _Percentage = Annotated[int, Meta(ge=0, le=100)]
 _Object = dict[str, Any]
@@ -147,6 +150,21 @@ def missing_files(configuration: Mapping[str, Any]) -> Iterator[tuple[str, str]]
                 yield key, path
 
 
+def remarks(base: Mapping[str, Any], *names: str | None) -> Iterator[str]:
+    """What of `base` is left out, or may not work in the generated pods."""
+    used = with_one_profile(base, *names)
+    if len(base.get("profiles") or ()) > 1:
+        yield f"Of the configuration's profiles, only {used['profiles'][0]['schedulerName']} is used."
+    if used.get("clientConnection", {}).get("kubeconfig"):
+        yield "clientConnection.kubeconfig is left out, as the generated pods use their ServiceAccount."
+    for extender in used.get("extenders", ()):
+        url = extender["urlPrefix"]
+        if _LOOPBACK.match(url):
+            yield f"The extender {url!r} is on loopback, and the generated pods have no sidecar to serve it."
+        if extender.get("tlsConfig", {}).get("keyData"):
+            yield f"The private key for the extender {url!r} goes into a ConfigMap, which is no Secret."
+
+
 def _check_filter(plugins: Mapping[str, _PluginSet]) -> None:
     here, everywhere = (plugins.get(point, _PluginSet()) for point in ("filter", "multiPoint"))
     if here.disables() or (everywhere.disables() and not here.enables()):
@@ -166,6 +184,8 @@ def _check_shape(value: object, shape: type[Struct], path: str) -> None:
 
 def _without_nulls(value: Any) -> Any:
     """A deep copy. To kube-scheduler, a null is a field that is not set."""
+    if isinstance(value, bytes):  # From !!binary.
+        return base64.b64encode(value).decode()
     if isinstance(value, Mapping):
         return {key: _without_nulls(each) for key, each in value.items() if each is not None}
     return [_without_nulls(each) for each in value] if isinstance(value, list | tuple) else value

@@ -123,7 +123,8 @@ class SchedulerConfig:
         if self.name == "default-scheduler":
             raise InputError(
                 "default-scheduler cannot be confined: DaemonSet pods use it and must reach every node; "
-                "choose another name, and put it in your pods' spec.schedulerName"
+                "choose another name, and put it in your pods' spec.schedulerName, or add "
+                "--members N --group default-scheduler to take over the pods that name none"
             )
         if not (is_object_name(self.name) and is_label_value(self.name)):
             raise InputError(

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from shuffler.api import keys
+
 FLAGS = (
     # A node that gains our label does not wake the pods marked unschedulable. Only this flush does, and by
     # default it leaves them for five minutes.
@@ -13,6 +15,10 @@ FLAGS = (
     # The lookup serves client certificates on its metrics port, and needs a role in kube-system.
     "--authentication-skip-lookup=true",
 )
+
+NAME_LABEL = "app.kubernetes.io/name"
+INSTANCE_LABEL = "app.kubernetes.io/instance"
+APPLICATION = "partition-scheduler"
 
 _RBAC = "rbac.authorization.k8s.io"
 _CONFIG_DIRECTORY = "/etc/kube-scheduler"
@@ -33,7 +39,7 @@ class SchedulerObjects:
         return f"kube-scheduler-{self.name}"
 
     def _labels(self) -> dict[str, str]:
-        return {"app.kubernetes.io/name": "partition-scheduler", "app.kubernetes.io/instance": self.name}
+        return {NAME_LABEL: APPLICATION, INSTANCE_LABEL: self.name}
 
     def _object(
         self, api_version: str, kind: str, *, cluster_name: str | None = None, **fields: object
@@ -120,7 +126,7 @@ class SchedulerObjects:
         # kube-scheduler reads its file once, so a new one has to start new pods.
         annotations = {"checksum/config": hashlib.sha256(config.encode()).hexdigest()}
         # A member must not wait for itself to be scheduled.
-        labels = self._labels() | ({"nodeshuffler.io/route": "false"} if member else {})
+        labels = self._labels() | ({keys.ROUTE: "false"} if member else {})
         spec = {
             "replicas": replicas,
             "selector": {"matchLabels": self._labels()},

@@ -9,6 +9,7 @@ import click
 
 from shuffler.cli.cleanup import cleanup
 from shuffler.cli.demo import demo
+from shuffler.cli.drain import drain
 from shuffler.cli.explain import explain
 from shuffler.cli.pause import pause, resume
 from shuffler.cli.plan import plan
@@ -51,7 +52,7 @@ def build_command(registry: object = None) -> click.Group:
     """`registry` holds a program's own plugins. Subcommands get it as the context's object."""
     group = _OneLineErrors(
         "shuffler",
-        commands=[run, router, status, plan, explain, pause, resume, cleanup, scheduler_config, demo],
+        commands=[run, router, status, plan, explain, pause, resume, drain, cleanup, scheduler_config, demo],
         context_settings={"show_default": True, "obj": registry},
         help="Give each of several Kubernetes schedulers a fair partition of the nodes.",
     )

@@ -1,0 +1,55 @@
+"""Commands that we leave for the operator to run."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL
+from shuffler.api.objects import Scheduler
+
+_KINDS = "scheduler,deployment,configmap,serviceaccount,role,rolebinding,clusterrolebinding"
+
+
+def is_generated(scheduler: Scheduler) -> bool:
+    """By `shuffler scheduler-config`, or by the chart."""
+    labels = scheduler.labels.get(NAME_LABEL), scheduler.labels.get(INSTANCE_LABEL)
+    return labels == (APPLICATION, scheduler.name) and scheduler.spec.lease is not None
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Each is for the cluster that we were told to use."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+
+    def line(self, *words: str) -> str:
+        flags = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+        return shlex.join([*words, *(f"{flag}={value}" for flag, value in flags.items() if value)])
+
+    def drain(self, name: str) -> str:
+        return self.line("shuffler", "drain", name)
+
+    def set_weight(self, name: str, weight: int | None = None) -> str:
+        patch = json.dumps({"spec": {"weight": weight}})
+        return self.line("kubectl", "patch", "scheduler", name, "--type=merge", "-p", patch)
+
+    def delete(self, schedulers: Sequence[Scheduler]) -> list[str]:
+        """With all the objects of those that were generated, and the Leases that their processes made."""
+        lines, generated = [], [each for each in schedulers if is_generated(each)]
+        leases = {each.name: each.spec.lease for each in generated if each.spec.lease}
+        for namespace in sorted({lease.namespace for lease in leases.values()}):
+            here = {name: lease.name for name, lease in leases.items() if lease.namespace == namespace}
+            selector = f"{NAME_LABEL}={APPLICATION},{INSTANCE_LABEL} in ({','.join(here)})"
+            lines.append(self.line("kubectl", "delete", _KINDS, "-n", namespace, "-l", selector))
+            lines.append(
+                self.line("kubectl", "delete", "lease", *here.values(), "-n", namespace, "--ignore-not-found")
+            )
+        if others := [each.name for each in schedulers if each.name not in leases]:
+            lines.append(self.line("kubectl", "delete", "scheduler", *others))
+        return lines
+
+
+def with_commands(text: str, *commands: str) -> str:
+    return "\n  ".join([text, *commands])

@@ -1,0 +1,83 @@
+"""What the operator does with a scheduler once it has no nodes."""
+
+from collections.abc import Mapping
+
+from shuffler.admin.commands import Commands, is_generated, with_commands
+from shuffler.admin.drain.start import members_with
+from shuffler.admin.group_config import member_name, member_number
+from shuffler.admin.scheduler_config import DEFAULT_NAMESPACE
+from shuffler.api.objects import Scheduler
+
+
+def names_served(scheduler: Scheduler, schedulers: Mapping[str, Scheduler]) -> set[str]:
+    """A group's name goes with its last member, unless the cluster's own scheduler serves that."""
+    group, last = scheduler.spec.group, len(members_with(scheduler, schedulers)) == 1
+    return {*scheduler.scheduler_names, *([group] if group and last and group != "default-scheduler" else [])}
+
+
+def next_step(scheduler: Scheduler, schedulers: Mapping[str, Scheduler], commands: Commands) -> list[str]:
+    """Paragraphs."""
+    members = members_with(scheduler, schedulers)
+    if len(members) == 1:
+        return _alone(scheduler, commands)
+    for first in filter(is_generated, members):
+        if (member_number(first.name, scheduler.name) or 0) > 1:
+            numbered = {member_number(first.name, each.name) or 0: each for each in members}
+            return _numbered(scheduler, first, numbered, commands)
+    adopter, names = members[0], ",".join(scheduler.scheduler_names)
+    how = (
+        f"add `--adopt {names}` to its `shuffler scheduler-config {adopter.name} --members N`"
+        if is_generated(adopter)
+        else "give it a profile of that name, and list the name in its spec.adopts"
+    )
+    return [f"Next, have {adopter.name} adopt {names}: {how}.", _deletion(scheduler, commands)]
+
+
+def _alone(scheduler: Scheduler, commands: Commands) -> list[str]:
+    steps = [
+        "Next, point any workload that names it at another scheduler, and create its unbound pods anew.",
+        _deletion(scheduler, commands),
+    ]
+    if scheduler.spec.group and is_generated(scheduler):
+        steps.append(f"With the chart, remove groups.{scheduler.name} from the values instead.")
+    return steps
+
+
+def _deletion(scheduler: Scheduler, commands: Commands) -> str:
+    text = "Then delete it:" if is_generated(scheduler) else "Then stop its process, and delete it:"
+    return with_commands(text, *commands.delete([scheduler]))
+
+
+def _numbered(
+    scheduler: Scheduler, first: Scheduler, numbered: Mapping[int, Scheduler], commands: Commands
+) -> list[str]:
+    name, number = scheduler.name, member_number(first.name, scheduler.name) or 0
+    working = sorted(n for n, each in numbered.items() if n not in (0, number) and not each.draining)
+    if above := [member_name(first.name, n) for n in reversed(working) if n > number]:
+        return [
+            f"Fewer members always retires the highest numbers, so {name} cannot go before {above[0]}. "
+            "Until it is retired or has nodes again, pods that name it stay Pending.",
+            with_commands("Next, either drain the members above it too:", *map(commands.drain, above)),
+            with_commands(
+                f"Or give it nodes again, and drain {above[0]} in its place:",
+                commands.set_weight(name),
+                commands.drain(above[0]),
+            ),
+        ]
+    members = max(working, default=1)
+    retiring = [numbered[n] for n in sorted(numbered) if n > members]
+    words = ["shuffler", "scheduler-config", first.name, "--members", str(members)]
+    if first.spec.group and first.spec.group != first.name:
+        words += ["--group", first.spec.group]
+    if first.spec.lease and first.spec.lease.namespace != DEFAULT_NAMESPACE:
+        words += ["-n", first.spec.lease.namespace]
+    return [
+        with_commands(
+            f"Next, have {first.name} adopt {', '.join(each.name for each in retiring)}, and then delete "
+            f"{'it' if len(retiring) == 1 else 'them'}. Add the other flags that you gave before:",
+            f"{commands.line(*words)} | {commands.line('kubectl', 'apply', '-f', '-')}",
+            *(commands.drain(each.name) for each in retiring if each.name != name),  # It may not be over.
+            *commands.delete(retiring),
+        ),
+        f"With the chart, set groups.{first.name}.members to {members} and upgrade instead.",
+    ]

@@ -1,0 +1,69 @@
+"""What it takes to get from the Schedulers that a cluster has to the members that are wanted."""
+
+from collections.abc import Collection, Iterator
+
+from shuffler.admin.commands import Commands, with_commands
+from shuffler.admin.group_config import MOST_MEMBERS, GroupConfig, member_name, member_number
+from shuffler.api.objects import Scheduler
+
+
+class Resizing:
+    def __init__(self, wanted: GroupConfig, schedulers: Collection[Scheduler]) -> None:
+        self._wanted = wanted
+        self._present = {each.name: each for each in schedulers}
+        first = self._present.get(wanted.template.name)
+        self._adopted = (first.spec.adopts or ()) if first else ()
+        self._groups = {wanted.group, first.spec.group if first else None} - {None}  # It may be changing.
+        members = [each for each in schedulers if each.spec.group in self._groups]
+        numbers = {member_number(wanted.template.name, each.name) or 0: each for each in members}
+        self._retiring = {number: numbers[number] for number in sorted(numbers) if number > wanted.members}
+
+    def retired(self) -> list[str]:
+        """The names to adopt. A gap below the highest member is one that has been deleted already."""
+        below = range(self._wanted.members + 1, min(max(self._retiring, default=0), MOST_MEMBERS))
+        gaps = [member_name(self._wanted.template.name, number) for number in below]
+        return [
+            *self._adopted,
+            *(name for each in self._retiring.values() for name in each.scheduler_names),
+            *(name for name in gaps if name not in self._present),
+        ]
+
+    def advice(self, commands: Commands) -> Iterator[str]:
+        """What applying the objects does not do, or does unasked."""
+        wanted, first = self._wanted, self._wanted.template.name
+        for each in filter(None, map(self._present.get, wanted.names)):
+            if each.spec.weight == 0:
+                text = f"{each.name} has weight 0, and applying this does not change that. To give it nodes:"
+                yield with_commands(text, commands.set_weight(each.name))
+            if each.spec.group and each.spec.group != wanted.group:
+                yield f"This moves {each.name} from the group {each.spec.group} to the group {wanted.group}."
+        if not self._serves_group_name():
+            yield (
+                f"No scheduler is named {wanted.group}, so a pod that names the group stays Pending if the "
+                f"router misses it. Pass --adopt {wanted.group} to have {first} serve those."
+            )
+        if returned := [name for name in self._adopted if name in wanted.names]:
+            yield f"{first} gives up the adopted names that are members again: {', '.join(returned)}."
+        if retiring := list(self._retiring.values()):
+            yield with_commands(
+                f"{first} adopts {', '.join(each.name for each in retiring)}. "
+                "`kubectl apply` deletes nothing, so run this afterwards:",
+                commands.line(
+                    *("kubectl", "rollout", "status", f"deployment/{wanted.template.object_name}"),
+                    *("-n", wanted.template.namespace),
+                ),
+                *(commands.drain(each.name) for each in reversed(retiring)),
+                *commands.delete(retiring),
+            )
+
+    def _serves_group_name(self) -> bool:
+        """Whether a pod that names the group is scheduled even if it is not routed."""
+        others = [each for each in self._present.values() if each.name not in self._wanted.names]
+        served = {
+            "default-scheduler",
+            *self._wanted.names,
+            *self._wanted.retired,
+            *self._adopted,
+            *(name for each in others for name in each.scheduler_names),
+        }
+        return self._wanted.group in served

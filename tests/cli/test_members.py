@@ -1,0 +1,176 @@
+"""`shuffler scheduler-config --members` makes a group, and makes it smaller without orphaning a pod."""
+
+import json
+import shlex
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from shuffler.cli import main
+from tests.admin.test_group_config import OWN, OWN_FILE
+from tests.cli.test_scheduler_config import by_kind, container, invoke, printed
+from tests.support.cluster import NODES, SCHEDULERS, leases
+from tests.support.proxy import Proxy, answer
+
+KINDS = "scheduler,deployment,configmap,serviceaccount,role,rolebinding,clusterrolebinding"
+
+
+def specs(text):
+    objects = yaml.safe_load_all(text)
+    return {each["metadata"]["name"]: each["spec"] for each in objects if each["kind"] == "Scheduler"}
+
+
+def percentage(text):
+    return yaml.safe_load(by_kind(text)["ConfigMap"]["data"]["config.yaml"])["percentageOfNodesToScore"]
+
+
+def commands(text, start):
+    """The indented commands that begin like that, without the program's name."""
+    return [shlex.split(line)[1:] for line in text.splitlines() if line.startswith(f"  {start}")]
+
+
+def test_the_flags_reach_every_member():
+    flags = ["--replicas=3", "--requests=cpu=2", "--limits=memory=1Gi", "--qps=80", f"--config={OWN_FILE}"]
+    text = printed("shards", "--members=3", "--group=default-scheduler", "--adopt=shards-4,old", *flags)
+    assert {name: (spec["group"], spec["adopts"]) for name, spec in specs(text).items()} == {
+        "shards": ("default-scheduler", ["old", "shards-4"]),
+        "shards-2": ("default-scheduler", []),
+        "shards-3": ("default-scheduler", []),
+    }
+    last = by_kind(text)
+    config, deployment = yaml.safe_load(last["ConfigMap"]["data"]["config.yaml"]), last["Deployment"]["spec"]
+    assert (config["clientConnection"], config["extenders"]) == ({"qps": 80, "burst": 160}, OWN["extenders"])
+    assert (deployment["replicas"], percentage(text)) == (3, 20)
+    assert container(text)["resources"] == {
+        "requests": {"cpu": "2", "memory": "128Mi"},
+        "limits": {"memory": "1Gi"},
+    }
+    never_routed = {"nodeshuffler.io/route": "false"}
+    assert (
+        deployment["template"]["metadata"]["labels"] == deployment["selector"]["matchLabels"] | never_routed
+    )
+
+
+def test_without_a_cluster_it_says_what_it_assumed_and_what_it_left_out():
+    notes = invoke("shards", "--members=2").stderr
+    assert "Assuming 5,000 nodes" in notes
+    assert "pass each retired name in --adopt" in notes
+    assert "No scheduler is named" not in notes
+    notes = invoke("shards", "--members=2", "--group=pool", f"--config={OWN_FILE}").stderr
+    assert "Assuming" not in notes
+    assert "clientConnection.kubeconfig is left out" in notes
+    assert "Pass --adopt pool" in notes
+
+
+@pytest.mark.parametrize(
+    "content", [OWN_FILE.read_text().replace("\n", "\r\n").encode("utf-16"), json.dumps(OWN, indent="\t")]
+)
+def test_the_configuration_may_come_from_stdin_however_it_was_saved(content):
+    result = CliRunner().invoke(main, ["scheduler-config", "a", "--only=config", "--config=-"], input=content)
+    assert result.stdout == printed("a", "--only=config", f"--config={OWN_FILE}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        *((["a", f"--members={count}"], "1 to 64 members") for count in (0, 65)),
+        *((["a", f"--{flag}=1"], "add --members") for flag in ("group", "adopt", "nodes")),
+        (["x" * 62, "--members=2"], "63"),
+        (["default-scheduler", "--members=2"], "--group default-scheduler"),
+        *((["a", "--members=2", f"--group={name}"], "group's name") for name in ("", "A")),
+        *(
+            (["a", "--members=2", f"--adopt={n}"], "cannot be adopted")
+            for n in ("a-2", "B", "default-scheduler")
+        ),
+        *((["a", f"--qps={qps}"], "QPS") for qps in ("0", "nan", "inf")),
+        (["a", "--replicas=0"], "at least 1 replica"),
+        *((["a", f"--requests={value}"], "cpu=500m") for value in ("cpu", "memory=1GB", "gpu=1")),
+        (["a", "--limits=memory=64Mi"], "below the request"),
+        (["a", "--config=missing.yaml"], "No such file"),
+    ],
+)
+def test_bad_flags_are_refused_in_one_line(arguments, cause):
+    result = invoke(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no documents"),
+        ("a: 1\n---\nb: 2", "2 documents"),
+        ("[]", "not a mapping"),
+        ("profiles:\n\t- {}", "line 2"),
+        ("extenders: [{urlPrefix: 'https://a', tlsConfig: {keyFile: /etc/key}}]", "/etc/key"),
+    ],
+)
+def test_a_bad_file_is_refused_in_one_line(tmp_path, content, cause):
+    (tmp_path / "config.yaml").write_text(content)
+    result = invoke("a", "--members=2", f"--config={tmp_path / 'config.yaml'}")
+    assert (result.exit_code, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert cause in line
+
+
+def test_the_nodes_are_counted_from_a_list_of_one(cluster, tmp_path):
+    with Proxy(cluster.control_plane, tmp_path / "kubeconfig") as proxy:
+
+        def generate():
+            return invoke("shards", "--members=2", kubeconfig=tmp_path / "kubeconfig")
+
+        assert percentage(generate().stdout) == 25
+        cluster.add_nodes(125)
+        before = len(proxy.calls(path=NODES))
+        result = generate()
+        assert (percentage(result.stdout), result.stderr) == (24, "")
+        assert len(proxy.calls(path=NODES)) == before + 1
+
+        proxy.on(answer(403), path=NODES)
+        result = generate()
+        assert percentage(result.stdout) == 5
+        assert "could not be counted (cannot list nodes: 403" in result.stderr
+
+        proxy.on(answer(403), path=SCHEDULERS)
+        assert "--adopt" in generate().stderr
+        assert invoke("shards", "--members=2", f"--kubeconfig={tmp_path / 'kubeconfig'}").exit_code == 1
+
+
+def test_the_first_member_adopts_retired_names_and_gives_them_up_again(cluster):
+    def resize(members):
+        result = invoke("resized", f"--members={members}", "-n", "default", kubeconfig=cluster.kubeconfig)
+        cluster.kubectl("apply", "--filename=-", stdin=result.stdout)
+        adopts = cluster.get(f"{SCHEDULERS}/resized")["spec"]["adopts"]
+        config = cluster.get("/api/v1/namespaces/default/configmaps/kube-scheduler-resized")["data"]
+        profiles = yaml.safe_load(config["config.yaml"])["profiles"]
+        assert [each["schedulerName"] for each in profiles] == ["resized", *adopts]
+        return adopts, result.stderr
+
+    def installed():
+        return {name for name in cluster.kubectl("get", KINDS, "--output=name").split() if "resized" in name}
+
+    assert resize(1) == ([], "")
+    of_one = installed()
+    assert resize(3) == ([], "")
+    cluster.delete_scheduler("resized-2")
+    cluster.add_scheduler("resized-4", group="another")
+    assert resize(1)[0] == ["resized-2", "resized-3"]
+    cluster.delete_scheduler("resized-4")
+
+    cluster.patch(f"{SCHEDULERS}/resized-3", {"spec": {"weight": 0}})
+    adopts, notes = resize(3)
+    assert adopts == []
+    assert "resized-3 has weight 0" in notes
+    cluster.kubectl(*commands(notes, "kubectl patch")[0])
+    assert "weight" not in cluster.get(f"{SCHEDULERS}/resized-3")["spec"]
+
+    cluster.create(leases(), {"metadata": {"name": "kube-scheduler-resized-2"}})
+    _, notes = resize(1)
+    assert commands(notes, "shuffler") == [["drain", "resized-3"], ["drain", "resized-2"]]
+    for command in commands(notes, "kubectl delete"):
+        cluster.kubectl(*command, "--wait=false")
+    assert (installed(), cluster.metadata(leases())) == (of_one, {})
+    assert resize(1) == (["resized-2", "resized-3"], "")
+    cluster.kubectl("delete", "--wait=false", *of_one)
