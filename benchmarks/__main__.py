@@ -21,7 +21,9 @@ from benchmarks import (
     pod_scale,
     rebalance,
     restart,
+    router,
     status_updates,
+    stream,
     trace,
 )
 from benchmarks.bench import filled
@@ -41,8 +43,12 @@ USUAL = (
     "loan-cases",
     "pods",
     "loan-planner",
+    "extender",
+    "scheduler-cpu",
+    "router",
 )
 ALL = (*USUAL, "churn")  # That takes half an hour, so it runs only when named.
+_NODES = {"extender": 400, "scheduler-cpu": 2000}
 
 
 def _progress(message: str) -> None:
@@ -85,7 +91,15 @@ def _stall(plane: ControlPlane, nodes: int) -> Row:
     )
 
 
-def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trace.Options) -> str:
+def _report(
+    scenario: str, nodes: int, runs: int, minutes: float, seconds: float, of_trace: trace.Options
+) -> str:
+    if scenario == "extender":
+        return stream.behind_extender(nodes, runs, _progress)
+    if scenario == "scheduler-cpu":
+        return stream.without_extender(nodes, runs, _progress)
+    if scenario == "router":
+        return asyncio.run(router.measure(nodes, runs, seconds, _progress))
     if scenario == "trace":
         return trace.measure(of_trace, runs, _progress)
     if scenario == "loan-cases":
@@ -112,13 +126,15 @@ def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trac
 @click.argument("scenarios", nargs=-1, type=click.Choice(ALL))
 @click.option(
     "--nodes",
-    default=5000,
     type=click.IntRange(1),
-    show_default=True,
-    help="In small, pods and loan-planner; large has ten times as many.",
+    help="By default 400 in extender, 2,000 in scheduler-cpu, and 5,000 in small, pods, loan-planner and "
+    "router. large has ten times as many.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option("--minutes", default=30.0, type=click.FloatRange(0.1), show_default=True, help="Of churn.")
+@click.option(
+    "--seconds", default=10.0, type=click.FloatRange(1), show_default=True, help="Of router: each load."
+)
 @click.option(
     "--trace",
     "folder",
@@ -140,6 +156,11 @@ def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trac
 )
 @click.option("--ungrouped", is_flag=True, help="Of trace: also run four partitions without a group.")
 @click.option(
+    "--routed",
+    is_flag=True,
+    help="Of trace: in place of --share, the router deals the pods out, and nodes are spread by GPU model.",
+)
+@click.option(
     "--at-once", default=1, type=click.IntRange(1), show_default=True, help="Of trace: runs side by side."
 )
 @click.option(
@@ -149,7 +170,9 @@ def _report(scenario: str, nodes: int, runs: int, minutes: float, of_trace: trac
     show_default=True,
     help="Of trace: minutes after the last pod's creation at which a run is cut off.",
 )
-def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float, **of_trace: Any) -> None:
+def main(
+    scenarios: tuple[str, ...], nodes: int | None, runs: int, minutes: float, seconds: float, **of_trace: Any
+) -> None:
     """Measure the scenarios named, or all but churn, and print Markdown tables.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
@@ -161,7 +184,8 @@ def main(scenarios: tuple[str, ...], nodes: int, runs: int, minutes: float, **of
         click.echo(f"{describe_machine(kubernetes_binaries(_progress))}\n- Median and range of {runs} runs.")
         for scenario in scenarios or USUAL:
             _progress(f"Measuring {scenario}")
-            click.echo("\n" + _report(scenario, nodes, runs, minutes, trace.Options(**of_trace)))
+            size = nodes or _NODES.get(scenario, 5000)
+            click.echo("\n" + _report(scenario, size, runs, minutes, seconds, trace.Options(**of_trace)))
     except ShufflerError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,6 +1,6 @@
 """Fills the sandbox, and reads back what the API server holds and what it was asked to write."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -64,9 +64,9 @@ class Cluster:
         for name in schedulers:
             await self.patch(f"{SCHEDULERS.path(name)}?fieldValidation=Strict", {"spec": {"group": group}})
 
-    async def add_nodes(self, count: int) -> None:
+    async def add_nodes(self, count: int, labels: Callable[[int], Mapping[str, str]] = lambda _: {}) -> None:
         async def create(index: int) -> None:
-            await self.create(NODES, node_body(f"node-{index:06}", full_size=True))
+            await self.create(NODES, node_body(f"node-{index:06}", labels=labels(index), full_size=True))
 
         await for_each(range(count), create, _CREATORS)
 

@@ -13,6 +13,7 @@ import aiohttp
 
 from benchmarks.api import send
 from benchmarks.cluster import samples
+from benchmarks.usage import cpu_seconds, peak_mib
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import ControlPlane, Process, free_port
 
@@ -128,13 +129,12 @@ class Controller:
                 raise ShufflerError(f"stalled at {done} of {wanted} writes: {self._process.last_line()}")
             await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def usage(self) -> Usage:
-        """The peak is VmHWM, which starts afresh at exec. `ru_maxrss` would include our own size at fork."""
-        seconds = time.monotonic() - self._started
-        proc = Path("/proc", str(self._process.pid))
-        user, system = (proc / "stat").read_text().rpartition(")")[2].split()[11:13]
-        peak_kib = (proc / "status").read_text().partition("VmHWM:")[2].split()[0]
-        return Usage(seconds, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), int(peak_kib) / 1024)
+        return Usage(time.monotonic() - self._started, cpu_seconds(self.pid), peak_mib(self.pid))
 
     async def writes(self) -> int:
         moves = samples(await self._scrape(), "shuffler_moves_total")

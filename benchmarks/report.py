@@ -49,6 +49,20 @@ def markdown(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
+def verdict(measure: str, result: str, target: str = "", met: bool = False) -> list[str]:
+    return [measure, result, target, target and ("yes" if met else "**no**")]
+
+
+def verdicts(rows: Iterable[Sequence[str]]) -> str:
+    return markdown(("Measure", "Result", "Target", "Met"), rows)
+
+
+def spread(values: Sequence[float], unit: str = "", digits: int = 0) -> str:
+    """The median, and the range if there is one."""
+    middle, low, high = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
+    return f"{middle}{unit}" if low == high else f"{middle}{unit} ({low} to {high})"
+
+
 def describe_machine(binaries: Binaries) -> str:
     """Call it before measuring, so that the load is that of other programs."""
     model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)

@@ -1,4 +1,4 @@
-"""How many pods of a trace a group binds when demand is uneven, against one scheduler that has every node."""
+"""How many pods of a trace a group binds, against one scheduler that has every node."""
 
 import asyncio
 import random
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from benchmarks import trace_routed
 from benchmarks.api import for_each
-from benchmarks.report import markdown
+from benchmarks.report import markdown, spread
 from benchmarks.trace_run import MEMBERS, Outcome, Setup, run
 from benchmarks.trace_workload import Workload
-from shuffler.errors import ShufflerError
+from shuffler.errors import InputError, ShufflerError
 
 _COLUMNS = (
     "Schedulers",
@@ -32,20 +33,29 @@ class Options:
     offset: int
     share: float  # In percent.
     ungrouped: bool
+    routed: bool
     at_once: int
     patience: float  # In minutes.
 
 
 def measure(options: Options, runs: int, progress: Callable[[str], None]) -> str:
+    if options.routed and options.ungrouped:
+        raise InputError("--routed and --ungrouped exclude each other: only a group's pods are routed")
     whole = Workload.read(options.folder) if options.folder else Workload.seeded()
     workload = whole.sample(options.every, options.offset)
-    setups = [setup for setup in Setup if options.ungrouped or setup is not Setup.PARTITIONS]
+    setups = [
+        Setup.ONE,
+        *[Setup.PARTITIONS] * options.ungrouped,
+        Setup.ROUTED if options.routed else Setup.GROUP,
+    ]
     done: dict[tuple[Setup, int], Outcome] = {}
 
     async def run_one(job: tuple[Setup, int]) -> None:
         setup, number = job
         members = _deal(len(workload.pods), options.share, seed=number)
-        done[job] = outcome = await run(setup, workload, members, 60 * options.patience)
+        done[job] = outcome = await run(
+            setup, workload, None if options.routed else members, 60 * options.patience
+        )
         verdict = outcome.verdict
         summary = (
             f"{setup.value}, run {number + 1} of {runs}: {verdict.bound} bound in {outcome.seconds:.0f} s, "
@@ -59,12 +69,21 @@ def measure(options: Options, runs: int, progress: Callable[[str], None]) -> str
     jobs = [(setup, number) for setup in reversed(setups) for number in range(runs)]
     asyncio.run(for_each(jobs, run_one, options.at_once))
     outcomes = {setup: [done[setup, number] for number in range(runs)] for setup in setups}
+    if not median(outcome.verdict.bound for outcome in outcomes[Setup.ONE]):
+        raise ShufflerError("one scheduler bound no pod, so there is nothing to compare with; take more rows")
+    if options.routed:
+        demand = "Every pod names a group of four, whose nodes are spread by GPU model."
+        figures = trace_routed.report(outcomes[Setup.ONE], outcomes[Setup.ROUTED], len(workload.pods))
+    else:
+        demand = f"Of four schedulers, one is sent {options.share:g}% of the pods."
+        figures = _report(outcomes)
+    unsettled = sum(not each.settled for each in done.values())
+    note = f"\n\nRuns cut off after {options.patience:g} minutes: {unsettled}." if unsettled else ""
     return (
         f"- Workload: {workload.source}. One row in {options.every}, from row {options.offset}: "
         f"{len(workload.nodes):,} nodes and {len(workload.pods):,} pods.\n"
-        f"- Of four schedulers, one is sent {options.share:g}% of the pods. "
-        f"Runs at once, each on its own control plane: {min(options.at_once, len(jobs))}.\n\n"
-        f"{_report(outcomes, options.patience)}"
+        f"- {demand} Runs at once, each on its own control plane: {min(options.at_once, len(jobs))}.\n\n"
+        f"{figures}{note}"
     )
 
 
@@ -77,22 +96,20 @@ def _deal(pods: int, share: float, seed: int) -> list[str]:
     return members
 
 
-def _report(outcomes: dict[Setup, list[Outcome]], patience: float) -> str:
+def _report(outcomes: dict[Setup, list[Outcome]]) -> str:
     alone = median(outcome.verdict.bound for outcome in outcomes[Setup.ONE])
-    if not alone:
-        raise ShufflerError("one scheduler bound no pod, so there is nothing to compare with; take more rows")
     percents = {
         setup: [100 * each.verdict.bound / alone for each in runs] for setup, runs in outcomes.items()
     }
     lines: list[Sequence[str]] = [
         (
             setup.value,
-            _spread([each.verdict.bound for each in runs]),
-            _spread(percents[setup], "%", digits=1),
-            _spread([each.verdict.stranded for each in runs]),
-            _spread([each.verdict.overcommitted for each in runs]),
-            _spread([each.loans for each in runs]),
-            _spread([each.seconds for each in runs], " s"),
+            spread([each.verdict.bound for each in runs]),
+            spread(percents[setup], "%", digits=1),
+            spread([each.verdict.stranded for each in runs]),
+            spread([each.verdict.overcommitted for each in runs]),
+            spread([each.loans for each in runs]),
+            spread([each.seconds for each in runs], " s"),
         )
         for setup, runs in outcomes.items()
     ]
@@ -101,11 +118,4 @@ def _report(outcomes: dict[Setup, list[Outcome]], patience: float) -> str:
     met = ("**no**" if missed else "yes" for missed in (not enough, stranded, False))
     lines.append(("Target for the group", "", f"at least {_LEAST_PERCENT}%", "0", "0", "", ""))
     lines.append(("Met", "", *met, "", ""))
-    unsettled = sum(not each.settled for runs in outcomes.values() for each in runs)
-    note = f"\n\nRuns cut off after {patience:g} minutes: {unsettled}." if unsettled else ""
-    return markdown(_COLUMNS, lines) + note
-
-
-def _spread(values: Sequence[float], unit: str = "", digits: int = 0) -> str:
-    middle, low, high = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
-    return f"{middle}{unit}" if low == high else f"{middle}{unit} ({low} to {high})"
+    return markdown(_COLUMNS, lines)

@@ -18,13 +18,13 @@ from shuffler.sandbox import node_body
 NODE_FILE = "openb_node_list_all_node.csv"
 POD_FILE = "openb_pod_list_gpuspec33.csv"
 PODS_PER_NODE = 110
+MODEL = "example.com/gpu-model"
 
 _CREDIT = (
     "Alibaba's GPU trace, from \"Beware of Fragmentation: Scheduling GPU-Sharing Workloads with "
     'Fragmentation Gradient Descent" (Weng et al., USENIX ATC 2023)'
 )
 _GPU = "example.com/gpu-milli"
-_MODEL = "example.com/gpu-model"
 
 _NODE_COUNT, _POD_COUNT = 1523, 8152
 # Each with its weight. Cores, GiB, cards and their model:
@@ -66,7 +66,7 @@ class TraceNode:
         amounts = {**_amounts(self), "pods": str(PODS_PER_NODE)}
         ready = {"type": "Ready", "status": "True"}
         return {
-            **node_body(self.name, labels={_MODEL: self.model} if self.model else {}),
+            **node_body(self.name, labels={MODEL: self.model} if self.model else {}),
             "status": {"capacity": amounts, "allocatable": amounts, "conditions": [ready]},
         }
 
@@ -86,7 +86,7 @@ class TracePod:
             "containers": [{"name": "main", "image": "pause", "resources": resources}],
         }
         if self.models:
-            term = {"matchExpressions": [{"key": _MODEL, "operator": "In", "values": sorted(self.models)}]}
+            term = {"matchExpressions": [{"key": MODEL, "operator": "In", "values": sorted(self.models)}]}
             required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
             spec["affinity"] = {"nodeAffinity": required}
         return {"metadata": {"name": self.name}, "spec": spec}

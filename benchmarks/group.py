@@ -1,0 +1,56 @@
+"""Starts a group as its users run it: generated members, the controller, and the router."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from typing import TypeVar
+
+from benchmarks.controller import Controller
+from shuffler.admin.group_config import GroupConfig
+from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
+from shuffler.sandbox import ControlPlane
+from shuffler.sandbox.kube_scheduler import KubeScheduler
+from shuffler.sandbox.router import Router
+
+GROUP = "shards"
+
+T = TypeVar("T")
+
+
+def configs(schedulers: int, nodes: int, base: dict[str, object] | None = None) -> list[SchedulerConfig]:
+    """One alone is a plain kube-scheduler with a member's QPS. It has the group's name, and every node."""
+    template = SchedulerConfig(GROUP, confined=schedulers > 1, qps=MEMBER_QPS, replicas=1, base=base)
+    return GroupConfig(template, schedulers, nodes).member_configs() if schedulers > 1 else [template]
+
+
+async def enter(stack: ExitStack, programs: Sequence[AbstractContextManager[T]]) -> list[T]:
+    """Starts them side by side. Leaving the block waits for the threads, even when cancelled."""
+    with ThreadPoolExecutor(len(programs)) as threads:
+        starts = [threads.submit(stack.enter_context, program) for program in programs]
+        return await asyncio.gather(*map(asyncio.wrap_future, starts))
+
+
+async def start_control_plane(stack: ExitStack) -> ControlPlane:
+    (plane,) = await enter(stack, [ControlPlane()])
+    await asyncio.to_thread(plane.install_crds)
+    return plane
+
+
+async def start_kube_schedulers(
+    plane: ControlPlane, stack: ExitStack, members: Sequence[SchedulerConfig]
+) -> list[KubeScheduler]:
+    return await enter(stack, [KubeScheduler(plane, config) for config in members])
+
+
+async def start_controller(plane: ControlPlane, stack: ExitStack, nodes: int, *flags: str) -> Controller:
+    """Returns when each of that many new nodes has its owner."""
+    controller = stack.enter_context(Controller(plane, *flags))
+    await controller.wait_for_writes(nodes)
+    await controller.wait_until_at_rest()
+    return controller
+
+
+async def start_router(plane: ControlPlane, stack: ExitStack) -> Router:
+    (router,) = await enter(stack, [Router(plane, [GROUP])])
+    return router
