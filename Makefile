@@ -18,9 +18,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy shuffler maintainer $(wildcard benchmarks) examples/rack-aware/rack_aware.py examples/webhook examples/pod-scheduler examples/embedding
 	$(BIN)/lint-imports --no-logo
 
-# Pass options on with DEMO_ARGS='--keep'.
+# Pass options on with DEMO_ARGS='--keep'. --kube-scheduler and --config belong to the story of partitions.
 demo: $(VENV)/.demo
-	$(BIN)/shuffler demo $(DEMO_ARGS)
+	$(BIN)/shuffler demo $(if $(filter --kube-scheduler --config%,$(DEMO_ARGS)),,--story=group) $(DEMO_ARGS)
 
 # Needs Linux and a quiet machine. Pass options on with BENCH_ARGS='--nodes 300 --runs 1'.
 bench: $(VENV)/.demo

@@ -1,6 +1,6 @@
 """`shuffler demo`: watch the controller work, with no cluster of your own."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -9,6 +9,12 @@ if TYPE_CHECKING:
 
 
 @click.command()
+@click.option(
+    "--story",
+    type=click.Choice(["partitions", "group"]),
+    default="partitions",
+    help="partitions: schedulers join and fall silent. group: four kube-schedulers share one stream of pods.",
+)
 @click.option("--nodes", type=click.IntRange(1, 50_000), default=200, help="How many Node objects to create.")
 @click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C, to try things with kubectl.")
 @click.option("--config", metavar="FILE", help="A policy file for the demo's controller.")
@@ -19,12 +25,21 @@ if TYPE_CHECKING:
 )
 @click.pass_obj
 def demo(
-    registry: "Registry | None", /, nodes: int, keep: bool, config: str | None, kube_scheduler: bool
+    registry: "Registry | None",
+    /,
+    story: Literal["partitions", "group"],
+    nodes: int,
+    keep: bool,
+    config: str | None,
+    kube_scheduler: bool,
 ) -> None:
     """Show the controller at work on a throwaway local cluster.
 
     Starts a real etcd and kube-apiserver on loopback, fetching them on first use, and removes the cluster
     when it ends. Your own kubeconfig is never read.
+
+    The story group takes two to three minutes. It compares one kube-scheduler with four that race, and with
+    four behind the router.
 
     For a policy to work on, the schedulers are batch, services, training and analytics. The nodes have the
     labels topology.kubernetes.io/zone (zone-a to zone-c) and example.com/rack (r1 to r6), and a few have
@@ -32,4 +47,6 @@ def demo(
     """
     from shuffler.sandbox.demo import run_demo
 
-    run_demo(nodes=nodes, keep=keep, config=config, kube_scheduler=kube_scheduler, registry=registry)
+    run_demo(
+        nodes=nodes, keep=keep, config=config, kube_scheduler=kube_scheduler, registry=registry, story=story
+    )

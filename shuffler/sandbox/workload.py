@@ -6,9 +6,8 @@ With no kubelet to turn a pod away, a double booking stays in the API server, wh
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -19,7 +18,7 @@ from shuffler.kube import wire
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
-from shuffler.participant.resources import NODES
+from shuffler.participant.resources import NODES, Node
 from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import now
 from shuffler.sandbox.control_plane import ControlPlane
@@ -84,6 +83,14 @@ def _to_booking(pod: _Body) -> Booking:
 _PODS = Resource("v1", "Pod", "pods", _Body, _to_booking, namespace="default")
 
 
+def overcommitted(pods: Iterable[Booking], nodes: Iterable[Node]) -> list[str]:
+    """The nodes whose pods request more CPU than is allocatable."""
+    requested: Counter[str] = Counter()
+    for pod in pods:
+        requested[pod.node] += pod.millicores
+    return [node.name for node in nodes if requested[node.name] > _millicores(node.allocatable)]
+
+
 class Workload:
     """The pods of the default namespace, as a watch shows them."""
 
@@ -103,8 +110,23 @@ class Workload:
         await for_each(names, create, at_once=CONCURRENCY)
         await until(lambda: self._pods.objects.keys() >= set(names), f"the pods of {scheduler} to show")
 
+    async def stream(self, bodies: Iterable[Mapping[str, object]], per_second: float) -> None:
+        """Creates pods at a steady rate, or as fast as the API server takes them if that is less."""
+        began = now()
+
+        async def create(numbered: tuple[int, Mapping[str, object]]) -> None:
+            number, body = numbered
+            await asyncio.sleep(began + number / per_second - now())
+            await self._client.create(_PODS, body)
+
+        await for_each(enumerate(bodies), create, at_once=CONCURRENCY)
+
+    @property
+    def pods(self) -> Collection[Booking]:
+        return self._pods.objects.values()
+
     def of(self, *schedulers: str) -> list[Booking]:
-        return [pod for pod in self._pods.objects.values() if pod.scheduler in schedulers]
+        return [pod for pod in self.pods if pod.scheduler in schedulers]
 
     def bound(self, *schedulers: str) -> int:
         return sum(bool(pod.node) for pod in self.of(*schedulers))
@@ -118,12 +140,8 @@ class Workload:
         return (await self._client.list(_PODS, selector)).items
 
     async def overcommitted(self) -> list[str]:
-        """The nodes whose pods request more CPU than is allocatable."""
-        requested: Counter[str] = Counter()
-        for pod in (await self._client.list(_PODS)).items:
-            requested[pod.node] += pod.millicores
-        nodes = (await self._client.list(NODES)).items
-        return [node.name for node in nodes if requested[node.name] > _millicores(node.allocatable)]
+        """Read directly, and not from the watch."""
+        return overcommitted((await self._client.list(_PODS)).items, (await self._client.list(NODES)).items)
 
 
 @contextlib.asynccontextmanager
@@ -151,10 +169,16 @@ async def start_schedulers(
     plane: ControlPlane, stack: contextlib.ExitStack, *names: str, confined: bool = True
 ) -> None:
     """Starts kube-schedulers side by side. They run until `stack` closes, even if this is cancelled."""
+    await enter_together(stack, *(KubeScheduler(plane, name, confined=confined) for name in names))
+
+
+async def enter_together(
+    stack: contextlib.ExitStack, *managers: contextlib.AbstractContextManager[object]
+) -> None:
+    """Each in a thread of its own. If this is cancelled it still waits, so that `stack` misses none."""
     loop = asyncio.get_running_loop()
-    starts = [partial(stack.enter_context, KubeScheduler(plane, name, confined=confined)) for name in names]
-    with ThreadPoolExecutor(len(names)) as threads:
-        await asyncio.gather(*(loop.run_in_executor(threads, start) for start in starts))
+    with ThreadPoolExecutor(len(managers)) as threads:
+        await asyncio.gather(*(loop.run_in_executor(threads, stack.enter_context, each) for each in managers))
 
 
 async def until(condition: Callable[[], object], what: str, patience: float = _PATIENCE) -> None:

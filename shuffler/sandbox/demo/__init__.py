@@ -1,4 +1,4 @@
-"""The demo: a `story` or a `race` acts on a `stage`, and `drawing` shows the `partitions` that result."""
+"""The demo: a `story`, a `race` or a `group` acts on a `stage`, and `drawing` shows what results."""
 
 from shuffler.sandbox.demo.run import run_demo
 

@@ -1,17 +1,17 @@
 """All that the demo prints. It reads as well in a log file, without colour, as on a terminal."""
 
 import contextlib
-import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
-from shuffler.api import keys
-from shuffler.sandbox.control_plane import ControlPlane
+from shuffler.sandbox.demo.charts import charts, comparison
 from shuffler.sandbox.demo.partitions import Change
+from shuffler.sandbox.demo.timeline import Timeline
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
 _WIDEST_BAR = 48
@@ -50,7 +50,30 @@ class Screen:
         self._steps += 1
         self._console.print(f"\n{self._steps}. {title}", style="bold")
 
-    def partitions(self, change: Change) -> None:
+    def say(self, words: str, style: str = "") -> None:
+        for line in textwrap.wrap(words, max(self._console.width - 3, 20), break_on_hyphens=False):
+            self._console.print(f"   {line}", style=style)
+
+    @contextlib.contextmanager
+    def charting(self, timeline: Timeline) -> Iterator[Callable[[], None]]:
+        """Yields a way to draw it again. Where there is no terminal, it is drawn only at the end."""
+
+        def drawn() -> Text:
+            return charts(timeline, self._console.width, unicode=self._unicode)
+
+        if self._console.is_interactive:
+            with Live(drawn(), console=self._console, auto_refresh=False, transient=True) as live:
+                yield lambda: live.update(drawn(), refresh=True)
+        else:
+            self._log.print(f"Creating {timeline.pods} pods, and waiting for them to be bound...")
+            yield lambda: None
+        self._console.print(drawn())
+
+    def compare(self, timelines: Mapping[str, Timeline]) -> None:
+        self._console.print()
+        self._console.print(comparison(timelines))
+
+    def bars(self, change: Change) -> None:
         for name in sorted(change.schedulers):
             self._colours.setdefault(name, _COLOURS[len(self._colours) % len(_COLOURS)])
         rows = {name: (change.kept(name), change.size(name), change.lost(name)) for name in self._colours}
@@ -71,6 +94,8 @@ class Screen:
                 sep="  ",
             )
 
+    def partitions(self, change: Change) -> None:
+        self.bars(change)
         verdict = f"Moves made: {change.moves}. Fewest possible: {change.fewest}."
         legend = f"{self._kept} kept  {self._gained} gained  {self._lost} lost"
         style = "green" if change.moves == change.fewest else "yellow"
@@ -99,18 +124,9 @@ class Screen:
             Text(f"Nodes overcommitted: {overcommitted} of {nodes}.", "red" if overcommitted else "green"),
         )
 
-    def invitation(self, plane: ControlPlane, page_url: str, metrics_url: str, log: Path) -> None:
-        owner = keys.OWNER.replace(".", r"\.")
-        columns = f"custom-columns=NODE:.metadata.name,OWNER:.metadata.annotations.{owner}"
-        kubectl = [str(plane.binaries.kubectl), "--kubeconfig", str(plane.kubeconfig)]
+    def invitation(self, lines: Mapping[str, object]) -> None:
         self._console.print("\nThe cluster stays up until you press Ctrl-C.", style="bold")
-        for label, value in (
-            ("Page", page_url),
-            ("Kubeconfig", plane.kubeconfig),
-            ("Metrics", metrics_url),
-            ("Log", log),
-            ("Try", shlex.join([*kubectl, "get", "nodes", "-o", columns])),
-        ):
+        for label, value in lines.items():
             self._console.print(f"   {label + ':':<12}{value}", soft_wrap=True)
 
     def goodbye(self) -> None:

@@ -11,18 +11,15 @@ from shuffler.sandbox.nodes import node_body
 from shuffler.sandbox.workload import delete_pods, open_workload, start_schedulers, until
 
 _NAMES = ("batch", "services", "training")
-_CPU = "10"
-_PODS_PER_NODE = 3  # As many as fit.
+CPU = "10"
+PODS_PER_NODE = 3  # As many as fit.
 _PATIENCE = 90.0
 _PATIENCE_PER_POD = 0.2
 
 
 async def unconfined_then_partitioned(stage: Stage, screen: Screen, nodes: int) -> None:
     """The same pods and the same nodes both times."""
-    labels = node_labels(nodes)
-    with screen.working("Creating nodes"):
-        await stage.create(NODES, (node_body(name, labels=labels[name]) for name in labels))
-    screen.done(f"Nodes: {nodes}, each with room for {_PODS_PER_NODE} pods")
+    labels = await create_nodes(stage, screen, nodes)
 
     screen.step("Three kube-schedulers bind pods, and each may use every node")
     with contextlib.ExitStack() as unconfined:
@@ -40,15 +37,24 @@ async def unconfined_then_partitioned(stage: Stage, screen: Screen, nodes: int) 
     await _bind(stage, screen, stage.cleanup, nodes, confined=True)
 
 
+async def create_nodes(stage: Stage, screen: Screen, nodes: int) -> dict[str, dict[str, str]]:
+    """Returns their labels."""
+    labels = node_labels(nodes)
+    with screen.working("Creating nodes"):
+        await stage.create(NODES, (node_body(name, labels=labels[name]) for name in labels))
+    screen.done(f"Nodes: {nodes}, each with room for {PODS_PER_NODE} pods")
+    return labels
+
+
 async def _bind(
     stage: Stage, screen: Screen, running: contextlib.ExitStack, nodes: int, *, confined: bool
 ) -> None:
-    each = max(nodes // len(_NAMES), 1) * _PODS_PER_NODE
+    each = max(nodes // len(_NAMES), 1) * PODS_PER_NODE
     pods = each * len(_NAMES)
     async with open_workload(stage.client) as workload:
         with screen.working(f"Creating {pods} pods"):
             for name in _NAMES:
-                await workload.submit(name, each, _CPU)
+                await workload.submit(name, each, CPU)
         with screen.working("Waiting for the schedulers to start and bind them"):
             await start_schedulers(stage.plane, running, *_NAMES, confined=confined)
             patience = _PATIENCE + pods * _PATIENCE_PER_POD

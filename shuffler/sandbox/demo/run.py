@@ -5,26 +5,42 @@ import contextlib
 import signal
 import sys
 from collections.abc import Callable
+from typing import Literal
 
+from shuffler.errors import InputError
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
 from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.demo import race, story
+from shuffler.sandbox.demo import group, race
 from shuffler.sandbox.demo.drawing import Screen
 from shuffler.sandbox.demo.stage import open_stage
+from shuffler.sandbox.demo.story import join_and_fall_silent
 from shuffler.sandbox.workload import first_failure
 from shuffler.settings import Settings
 
 
 def run_demo(
-    *, nodes: int, keep: bool, config: str | None, kube_scheduler: bool, registry: Registry | None
+    *,
+    nodes: int,
+    keep: bool,
+    config: str | None,
+    kube_scheduler: bool,
+    registry: Registry | None,
+    story: Literal["partitions", "group"] = "partitions",
 ) -> None:
     """Takes over the process's signals. Ctrl-C, SIGTERM and SIGHUP are ordinary ways to end the demo."""
+    tell = race.unconfined_then_partitioned if kube_scheduler else join_and_fall_silent
+    if story == "group":
+        if kube_scheduler or config:
+            flag = "--kube-scheduler" if kube_scheduler else "--config"
+            raise InputError(f"{flag} does not go with --story group; leave one of them out")
+        if nodes < group.MEMBERS:
+            raise InputError(f"--story group needs --nodes of at least {group.MEMBERS}, one for each member")
+        tell = group.one_scheduler_then_a_group
     source = PolicySource(Settings(config=config), registry) if config or registry else None
     run = [*_program(registry), "run", *([f"--config={config}"] if config else [])]
     screen = Screen()
-    tell = race.unconfined_then_partitioned if kube_scheduler else story.join_and_fall_silent
     interrupt = _Interrupt()
 
     async def play(plane: ControlPlane) -> None:
@@ -35,7 +51,7 @@ def run_demo(
             async with open_stage(plane, run, source.current if source else None) as stage:
                 await tell(stage, screen, nodes)
                 if keep:
-                    screen.invitation(plane, stage.page_url, stage.metrics_url, stage.controller_log)
+                    screen.invitation(stage.places | stage.commands)
                     await asyncio.Event().wait()
         finally:
             interrupt.action = None
@@ -51,8 +67,8 @@ def run_demo(
         screen.done(f"A real API server is up at {plane.url}, with the CRDs installed")
         try:
             asyncio.run(play(plane))
-        except BaseExceptionGroup as group:
-            raise first_failure(group) from None
+        except BaseExceptionGroup as failures:
+            raise first_failure(failures) from None
     screen.goodbye()
 
 

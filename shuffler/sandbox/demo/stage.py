@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import os
+import shlex
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 
+from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
 from shuffler.errors import ShufflerError
 from shuffler.inspection.survey import survey
@@ -28,6 +30,7 @@ _POLL_INTERVAL = 0.1
 _PATIENCE = 90.0
 _PATIENCE_WITH_PLUGINS = 35.0  # Longer than a `permit` holds a move by default.
 _WATCH_TIMEOUT = 120.0
+_OWNERS = "custom-columns=NODE:.metadata.name,OWNER:.metadata.annotations." + keys.OWNER.replace(".", r"\.")
 
 
 @contextlib.asynccontextmanager
@@ -66,10 +69,21 @@ class Stage:
         self._nodes = self._watch(NODES)
         self._nm_nodes = self._watch(NM_NODES)
         self._metrics_address = f"127.0.0.1:{free_port()}"
-        self.metrics_url = f"http://{self._metrics_address}/metrics"
         self._ui_address = f"127.0.0.1:{free_port()}"
-        self.page_url = f"http://{self._ui_address}/"
-        self.controller_log = plane.directory / "controller.log"
+        self._controller_log = plane.directory / "controller.log"
+        self.places = {
+            "Page": f"http://{self._ui_address}/",
+            "Kubeconfig": str(plane.kubeconfig),
+            "Metrics": f"http://{self._metrics_address}/metrics",
+            "Log": str(self._controller_log),
+        }
+        """What --keep prints, and then `commands`. A story may change both."""
+        self.commands = {"Try": self.kubectl_line("get", "nodes", "-o", _OWNERS)}
+
+    def kubectl_line(self, *arguments: str) -> str:
+        """For the user to paste into a shell."""
+        kubectl = [str(self.plane.binaries.kubectl), "--kubeconfig", str(self.plane.kubeconfig)]
+        return shlex.join([*kubectl, *arguments])
 
     async def create(self, resource: Resource[Node], bodies: Iterable[Mapping[str, object]]) -> None:
         """Creates Nodes or NMNodes."""
@@ -92,13 +106,20 @@ class Stage:
         command += [f"--metrics-address={self._metrics_address}", f"--ui-address={self._ui_address}", *flags]
         # The user's settings for a real cluster, --dry-run among them, do not apply here.
         env = {key: value for key, value in os.environ.items() if not key.startswith("SHUFFLER_")}
-        controller = Process(command, self.controller_log, env)
+        controller = Process(command, self._controller_log, env)
         self.cleanup.callback(controller.kill)
-        self._start(_fail_on_exit(controller))
+        self.depend_on("the controller", controller, self.cleanup)
 
-    async def settle(self, on_moves: Callable[[int], None]) -> Change:
-        """Waits until the beating schedulers share the machines fairly. Returns what has changed."""
-        schedulers = list(self._heartbeats)
+    def depend_on(self, name: str, process: Process, until_closed: contextlib.ExitStack) -> None:
+        """Ends the demo with an error if the process exits."""
+        until_closed.callback(self._start(_fail_on_exit(name, process)).cancel)
+
+    async def settle(self, on_moves: Callable[[int], None], others: Sequence[str] = ()) -> Change:
+        """Waits until the beating schedulers share the machines fairly. Returns what has changed.
+
+        `others` are those that beat by themselves.
+        """
+        schedulers = [*self._heartbeats, *others]
         started = now()
         goal = await self._goal(schedulers)
         # The controller asks the same plugins, and makes no move until they have answered.
@@ -162,7 +183,7 @@ class Stage:
         return task
 
 
-async def _fail_on_exit(controller: Process) -> None:
-    while controller.returncode is None:  # noqa: ASYNC110 (a plain subprocess has nothing to await)
+async def _fail_on_exit(name: str, process: Process) -> None:
+    while process.returncode is None:  # noqa: ASYNC110 (a plain subprocess has nothing to await)
         await asyncio.sleep(_POLL_INTERVAL)
-    raise ShufflerError(f"the controller exited with {controller.returncode}: {controller.last_line()}")
+    raise ShufflerError(f"{name} exited with {process.returncode}: {process.last_line()}")

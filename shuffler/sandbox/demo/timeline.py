@@ -1,0 +1,70 @@
+"""What the API server showed while one stream of pods was being scheduled."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from shuffler.api import keys
+from shuffler.participant.resources import Node
+from shuffler.sandbox.workload import Booking, overcommitted
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float = 0.0  # Since the stream began.
+    bound: int = 0
+    pending: int = 0  # Unbound. With no kubelet, the phase of a bound pod stays Pending too.
+    overcommitted: int = 0
+    lent: int = 0
+
+    @classmethod
+    def of(cls, seconds: float, pods: Collection[Booking], nodes: Collection[Node]) -> "Sample":
+        bound = sum(bool(pod.node) for pod in pods)
+        lent = sum(keys.LOAN in node.annotations for node in nodes)
+        return cls(seconds, bound, len(pods) - bound, len(overcommitted(pods, nodes)), lent)
+
+
+@dataclass
+class Timeline:
+    pods: int
+    """How many the stream has, and `offered` how many of them it tries to create each second."""
+    offered: float
+    samples: list[Sample] = field(default_factory=lambda: [Sample()])
+    schedulers: Counter[str] = field(default_factory=Counter)
+    """The pods by `spec.schedulerName`, as stored."""
+
+    @property
+    def last(self) -> Sample:
+        return self.samples[-1]
+
+    @property
+    def seconds(self) -> float:
+        """Until the latest bind."""
+        return next(sample.seconds for sample in self.samples if sample.bound == self.last.bound)
+
+    @property
+    def pods_a_second(self) -> float:
+        return self.last.bound / self.seconds if self.seconds else 0.0
+
+    @property
+    def most_pending(self) -> int:
+        return max(sample.pending for sample in self.samples)
+
+    @property
+    def most_lent(self) -> int:
+        return max(sample.lent for sample in self.samples)
+
+    def periods(self, length: int) -> list[list[Sample]]:
+        """The samples of each period of that many seconds, after the one that came before them.
+
+        The last period takes in what is left over, since a rate over a moment would be mostly noise.
+        """
+        count = max(int(self.last.seconds // length), 1)
+        periods: list[list[Sample]] = [[] for _ in range(count)]
+        for sample in self.samples[1:]:
+            periods[min(int(sample.seconds // length), count - 1)].append(sample)
+        before = self.samples[0]
+        for period in periods:
+            period.insert(0, before)
+            before = period[-1]
+        return periods
