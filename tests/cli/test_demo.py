@@ -56,6 +56,37 @@ def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
         assert partitioned == ("594 of 594", "0")
 
 
+def test_a_group_shares_one_stream_and_lends_nodes_and_keep_leaves_it_routing(tmp_path):
+    with Demo([*DEMO, "--story=group", "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
+        demo.wait_for("Then:")
+        story, invitation = demo.stdout().split("The cluster stays up")
+        assert max(map(len, story.splitlines())) <= 80
+        assert "\x1b" not in story
+
+        rows = re.findall(r"^   (\w.*?) +(\d+ of \d+) +\d+ +\d+ +(\d+) +(\d+)$", story, re.MULTILINE)
+        one, unconfined, members, uneven = rows
+        assert one == ("One scheduler", "32 of 32", "0", "0")
+        assert members == ("Four members", "32 of 32", "0", "0")
+        # So few pods need not race, and then the demo has to say so.
+        assert (unconfined[2] == "0") == ("this time they did not" in story)
+        assert uneven[:3] == ("Uneven demand", "16 of 16", "0")
+        assert int(uneven[3]) >= 3  # Its own three nodes hold nine pods.
+        dealt = [counts.split(", ") for counts in re.findall(r"Pods by member: (.*)\.", story)]
+        assert list(map(len, dealt)) == [4, 1]
+
+        printed = dict(re.findall(r"^ +(\w+): +(.*)$", invitation, re.MULTILINE))
+
+        def paste(line):
+            return subprocess.check_output(line, shell=True, text=True, env={"HOME": str(tmp_path)})
+
+        paste(printed["Try"])
+        eventually(lambda: re.search(r"shards\S* +node-\d+", paste(printed["Then"])), timeout=90)
+        assert "routed-from: shards" in paste(printed["Then"] + " -o yaml")
+
+        demo.press_ctrl_c()
+        assert demo.finish() == 0
+
+
 def test_ctrl_c_while_the_servers_start_cleans_up(tmp_path):
     with Demo(DEMO, tmp_path) as demo:
         eventually(lambda: any("kube-apiserver" in child for child in demo.children().values()), timeout=240)
@@ -80,6 +111,9 @@ def test_a_controller_that_dies_ends_the_demo_with_an_error(tmp_path):
     [
         (["--nodes=0"], {}, "--nodes"),
         (["--config=absent.yaml"], {"KUBEBUILDER_ASSETS": "nowhere"}, "policy file absent.yaml"),
+        (["--story=group", "--nodes=3"], {}, "--nodes of at least 4"),
+        (["--story=group", "--kube-scheduler"], {}, "--kube-scheduler does not go with --story group"),
+        (["--story=group", "--config=absent.yaml"], {}, "--config does not go with --story group"),
         ([], {"KUBEBUILDER_ASSETS": "nowhere"}, "KUBEBUILDER_ASSETS"),
     ],
 )

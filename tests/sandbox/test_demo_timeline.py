@@ -1,0 +1,82 @@
+"""The group's story draws what was sampled, and claims no more than that."""
+
+from collections import Counter
+
+import pytest
+
+from shuffler.api import keys
+from shuffler.participant.resources import Node
+from shuffler.sandbox.demo import verdicts
+from shuffler.sandbox.demo.charts import charts, comparison, sparkline
+from shuffler.sandbox.demo.timeline import Sample, Timeline
+from shuffler.sandbox.workload import Booking
+
+
+def steady(rate, *, pods=100, bound=100, schedulers="abcd", **counts):
+    """All the pods exist from the start, and `bound` of them are bound at that rate."""
+    samples = [Sample(done / rate, done, pods - done, **counts) for done in range(bound + 1)]
+    return Timeline(pods, 100, samples, Counter(schedulers))
+
+
+def test_a_sample_counts_pending_pods_overcommitted_nodes_and_loans():
+    nodes = [
+        Node("full", allocatable={"cpu": "2"}),
+        Node("over", allocatable={"cpu": "1999m"}),
+        Node("lent", allocatable={"cpu": "1"}, annotations={keys.LOAN: "{}"}),
+    ]
+    pods = [Booking("pod", node=node, millicores=1000) for node in ("full", "full", "over", "over", "")]
+    assert Sample.of(3.0, pods, nodes) == Sample(3.0, bound=4, pending=1, overcommitted=1, lent=1)
+
+
+def test_the_rate_ends_at_the_last_bind_and_not_when_the_demo_stops_waiting():
+    timeline = steady(20, bound=60)
+    timeline.samples.append(Sample(93.0, 60, 40))
+    assert (timeline.seconds, timeline.pods_a_second, timeline.most_pending) == (3.0, 20.0, 100)
+
+
+def test_a_little_is_not_drawn_as_nothing_and_too_much_stays_on_the_chart():
+    assert sparkline([0, 1, 50, 100, 900], 100, "01234") == "01244"
+
+
+def test_each_column_is_a_second_of_what_happened():
+    samples = [Sample(), Sample(0.9, 45, 55), Sample(1.9, 45, 55), Sample(3.9, 100, 0, 2, 7)]
+    assert charts(Timeline(100, 100, samples), 80, unicode=True).plain.splitlines() == [
+        "   Pods a second         26  ▄·▂  4s",
+        "   Pending pods           0  ▄▄·  peak 55",
+        "   Overcommitted nodes    2  ··█",
+        "   Nodes on loan          7  ··█",
+    ]
+
+
+@pytest.mark.parametrize("timeline", [Timeline(8, 100), steady(100), steady(2.3), steady(0.1, pods=100_000)])
+def test_charts_of_any_length_fit_80_columns_and_need_no_unicode(timeline):
+    drawn = f"{charts(timeline, 80, unicode=False)}\n{comparison({'Four, unconfined': timeline})}"
+    assert drawn.isascii()
+    assert max(map(len, drawn.splitlines())) <= 80
+
+
+ONE = steady(20)
+
+
+@pytest.mark.parametrize(
+    ("found", "warning"),
+    [
+        (verdicts.one_scheduler(ONE), None),
+        (verdicts.one_scheduler(steady(90)), "kept up"),
+        (verdicts.one_scheduler(steady(20, bound=70)), "unbound: 30"),
+        (verdicts.unconfined(steady(80, overcommitted=3), ONE), "more than they hold: 3"),
+        (verdicts.unconfined(steady(80), ONE), "this time they did not"),
+        (verdicts.members(steady(80), ONE, 4), None),
+        (verdicts.members(steady(30), ONE, 4), "1.5 times the speed of one scheduler, well short"),
+        (verdicts.members(steady(80), steady(20, bound=0), 4), "bound nothing"),
+        (verdicts.members(steady(80, overcommitted=1), ONE, 4), "overcommitted: 1"),
+        (verdicts.members(steady(80, schedulers="a"), ONE, 4), "only 1 of the 4"),
+        (verdicts.uneven_demand(steady(5, schedulers="a", lent=9)), None),
+        (verdicts.uneven_demand(steady(5, schedulers="a")), "No node was lent"),
+        (verdicts.uneven_demand(steady(5, schedulers="ab", lent=9)), "2 members"),
+        (verdicts.uneven_demand(steady(5, schedulers="a", lent=9, bound=99)), "unbound: 1"),
+    ],
+)
+def test_a_verdict_is_green_only_for_what_was_seen(found, warning):
+    warnings = [verdict.words for verdict in found if verdict.style != "green"]
+    assert [warning in words for words in warnings] == ([True] if warning else [])
