@@ -12,12 +12,10 @@ from typing import Any
 
 from shuffler.admin import base_configuration
 from shuffler.admin.base_configuration import API_VERSION, KIND, PERCENTAGE
-from shuffler.admin.scheduler_objects import FLAGS, Manifest, Resources, SchedulerObjects
+from shuffler.admin.scheduler_objects import Manifest, Resources, SchedulerObjects
 from shuffler.admin.yaml_writer import to_yaml
 from shuffler.api.selector import is_label_value, is_namespace_name, is_object_name
 from shuffler.errors import InputError
-
-__all__ = ["DEFAULT_IMAGE", "FLAGS", "SchedulerConfig", "to_yaml"]
 
 DEFAULT_NAMESPACE = "kube-system"
 REPOSITORY = "registry.k8s.io/kube-scheduler"

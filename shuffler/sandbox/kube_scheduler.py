@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 from typing import Self
 
-from shuffler.admin.scheduler_config import FLAGS, SchedulerConfig, to_yaml
+from shuffler.admin.scheduler_config import SchedulerConfig
+from shuffler.admin.scheduler_objects import FLAGS
+from shuffler.admin.yaml_writer import to_yaml
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.process import Process
