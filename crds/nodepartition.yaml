@@ -2,6 +2,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: nodepartitions.nodeshuffler.io
+  annotations:
+    # Pruning it, as when the last group leaves the chart, would delete every object of this kind.
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: nodeshuffler.io
   scope: Cluster

@@ -3,6 +3,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: schedulers.scheduling.godel.kubewharf.io
+  annotations:
+    # Pruning it, as when the last group leaves the chart, would delete every object of this kind.
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: scheduling.godel.kubewharf.io
   scope: Cluster

@@ -31,6 +31,30 @@ nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
 
+# Groups of stock kube-schedulers that share the pods which name the group; see docs/install.md. For example:
+#   groups:
+#     shards: {members: 4}
+# The default is false and not {}, since only a boolean can keep Helm from installing the CRDs.
+groups: false
+
+# `install: false` leaves the CRDs to you. Unset, the first installation brings them if it has `groups`.
+crds: {}
+
+router:
+  # Unset, it runs if there is a group to route.
+  enabled: null
+  # Groups to route besides those above, such as one from `shuffler scheduler-config --members`.
+  groups: []
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 96Mi}
+    limits: {memory: 256Mi}
+  certManager:
+    # Whether cert-manager issues its certificate, rather than Helm. Use it with `helm template` and Argo CD.
+    enabled: false
+    # An issuer of yours, as {kind: ClusterIssuer, name: ...}. Without one, the chart adds a CA for the router alone.
+    issuerRef: {}
+
 # Keys that your mutating webhooks set on nodes. The admission policy refuses the controller's writes without them.
 admissionPolicy:
   allowedLabels: []

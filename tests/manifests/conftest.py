@@ -1,16 +1,21 @@
 """Lets a test install the manifests on the shared control plane."""
 
+import functools
+
 import pytest
 
-_OURS = "labelSelector=app.kubernetes.io/name%3Dnode-shuffler"
+from tests.manifests import rendering
+
+_OURS = "labelSelector=app.kubernetes.io/name+in+(node-shuffler,node-shuffler-router)"
 _CLUSTER_WIDE = (
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",
     "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
     "/apis/rbac.authorization.k8s.io/v1/clusterroles",
 )
 _NAMESPACED = {
-    "/api/v1": ("serviceaccounts", "configmaps", "services"),
+    "/api/v1": ("serviceaccounts", "configmaps", "secrets", "services"),
     "/apis/apps/v1": ("deployments",),
     "/apis/policy/v1": ("poddisruptionbudgets",),
     "/apis/rbac.authorization.k8s.io/v1": ("rolebindings", "roles"),
@@ -45,3 +50,8 @@ def namespaces(cluster):
             cluster.delete(path)
         cluster.request("PUT", f"{path}/finalize", json=cluster.get(path) | {"spec": {}}).raise_for_status()
     assert made() == {}
+
+
+@pytest.fixture
+def helm(cluster, namespaces):
+    return functools.partial(rendering.helm, kubeconfig=cluster.kubeconfig)

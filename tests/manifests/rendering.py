@@ -1,5 +1,6 @@
 """The manifests as the tools that users run would render them."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -27,6 +28,10 @@ def helm(*arguments, kubeconfig=os.devnull):
 
 def chart(*flags, folder=CHART):
     return _objects(helm("template", folder, *flags))
+
+
+def chart_with(*flags, **values):
+    return chart(*flags, *(f"--set-json={key}={json.dumps(value)}" for key, value in values.items()))
 
 
 def kustomize(folder=""):

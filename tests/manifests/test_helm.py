@@ -1,6 +1,5 @@
 """Real Helm on a real API server: where the chart lands, and that no namespace is ever lost."""
 
-import functools
 import re
 import shutil
 
@@ -12,11 +11,6 @@ from tests.manifests.admission import CORDON, mutating_webhook, refusal
 from tests.manifests.rendering import CHART, RELEASED_CHART, RefusedError
 from tests.support.cluster import NODES
 from tests.support.waiting import eventually, eventually_equal
-
-
-@pytest.fixture
-def helm(cluster, namespaces):
-    return functools.partial(rendering.helm, kubeconfig=cluster.kubeconfig)
 
 
 def deployments(cluster):

@@ -112,6 +112,7 @@ def test_values_written_for_the_released_chart_run_the_same_pods(values, tmp_pat
     old, new = (
         chart(f"--values={tmp_path / 'values.yaml'}", folder=each) for each in (RELEASED_CHART, CHART)
     )
+    assert new[DEPLOYMENT]["spec"]["template"]["metadata"]["labels"].pop("nodeshuffler.io/route") == "false"
     for key in (DEPLOYMENT, ("ConfigMap", "node-shuffler")):
         assert new[key] == old[key]
 

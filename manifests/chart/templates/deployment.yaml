@@ -10,7 +10,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: { {{- include "labels" . -}} }
+      labels: { {{- include "labels" . }}, nodeshuffler.io/route: "false"}
     spec:
       serviceAccountName: node-shuffler
       {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}

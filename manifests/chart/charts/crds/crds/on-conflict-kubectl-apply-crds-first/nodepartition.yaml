@@ -1,0 +1,100 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodepartitions.nodeshuffler.io
+  annotations:
+    # Pruning it, as when the last group leaves the chart, would delete every object of this kind.
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  group: nodeshuffler.io
+  scope: Cluster
+  names:
+    kind: NodePartition
+    listKind: NodePartitionList
+    plural: nodepartitions
+    singular: nodepartition
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: Nodes, type: integer, jsonPath: .status.nodes}
+        - {name: Target, type: integer, jsonPath: .status.targetNodes}
+        - {name: Balanced, type: string, jsonPath: '.status.conditions[?(@.type=="Balanced")].status'}
+        - {name: Lent, type: integer, jsonPath: .status.lentNodes}
+        - {name: Borrowed, type: integer, jsonPath: .status.borrowedNodes}
+        - {name: Pending, type: integer, jsonPath: .status.pendingPods}
+        - {name: Unschedulable, type: integer, jsonPath: .status.unschedulablePods}
+        - {name: Last cause, type: string, jsonPath: .status.lastCause, priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: >-
+            What the node shuffler knows about the Scheduler of the same name. The shuffler creates, updates
+            and deletes it. It is a report: editing it changes nothing, and it goes stale when no leader runs.
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            status:
+              type: object
+              description: The partition, a moment ago.
+              properties:
+                state:
+                  type: string
+                  description: Whether the scheduler keeps its nodes and gets more.
+                  enum: [Active, Unknown, Draining, Inactive]
+                nodes:
+                  type: integer
+                  description: How many nodes it owns now, with those it has borrowed and without those it has lent.
+                  minimum: 0
+                targetNodes:
+                  type: integer
+                  description: How many nodes an exact plan would give it. A lent node counts for its home.
+                  minimum: 0
+                lentNodes:
+                  type: integer
+                  description: How many of its nodes other members of its group have borrowed.
+                  minimum: 0
+                borrowedNodes:
+                  type: integer
+                  description: How many of the nodes that it owns are on loan from other members of its group.
+                  minimum: 0
+                pendingPods:
+                  type: integer
+                  description: >-
+                    How many of its pods have no node and no scheduling gate. Absent outside a group,
+                    and while LoansReady is not True.
+                  minimum: 0
+                unschedulablePods:
+                  type: integer
+                  description: How many of the pending pods its scheduler has marked Unschedulable.
+                  minimum: 0
+                schedulerTimeout:
+                  type: string
+                  description: How long it may be silent before it loses its nodes, such as 2m.
+                lastCause:
+                  type: string
+                  description: The cause of the last plan that changed this partition.
+                conditions:
+                  type: array
+                  description: >-
+                    Balanced is True when no planned move is left and none is waiting to be planned. Loans do not
+                    count. A member of a group also has LoansReady, which is True (Watching) while the shuffler's view
+                    of pods and volumes is current. While it is Unknown (Listing) or False (Forbidden, WatchFailing),
+                    no node is lent.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: {type: string, description: The aspect that this condition reports.}
+                      status: {type: string, description: Whether it holds., enum: ["True", "False", Unknown]}
+                      reason: {type: string, description: Why in one word.}
+                      message: {type: string, description: Why in a sentence.}
+                      lastTransitionTime: {type: string, format: date-time, description: When status last changed.}

@@ -1,0 +1,108 @@
+{{- /* One member's objects. Takes what "node-shuffler.configuration" does, and `image`. */}}
+{{- define "node-shuffler.member" -}}
+{{- $name := print "kube-scheduler-" .member }}
+{{- $labels := dict "app.kubernetes.io/name" "partition-scheduler" "app.kubernetes.io/instance" .member }}
+{{- $metadata := dict "name" $name "namespace" .namespace "labels" $labels | toJson }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .namespace) | toJson }}
+{{- $configuration := include "node-shuffler.configuration" . }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{ $metadata }}
+{{- range $role, $suffix := dict "system:kube-scheduler" "" "system:volume-scheduler" ":volumes" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{ dict "name" (print $name $suffix) "labels" $labels | toJson }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
+subjects: {{ $subjects }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{ $metadata }}
+rules:
+  # system:kube-scheduler already allows creating a Lease.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{ $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects: {{ $subjects }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{ $metadata }}
+data:
+  {{- dict "config.yaml" $configuration | toYaml | nindent 2 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{ $metadata }}
+spec:
+  replicas: {{ .values.replicas | default 2 | int }}
+  selector:
+    matchLabels: {{ toJson $labels }}
+  template:
+    metadata:
+      labels: {{ merge (dict "nodeshuffler.io/route" "false") $labels | toJson }}
+      annotations:
+        # kube-scheduler reads its file once, so a new one has to start new pods.
+        checksum/config: {{ sha256sum $configuration | quote }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- /* Elsewhere a cluster may demand a quota for this class. */}}
+      {{- if eq .namespace "kube-system" }}
+      priorityClassName: system-cluster-critical
+      {{- end }}
+      nodeSelector: {kubernetes.io/os: linux}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ toJson $labels }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: kube-scheduler
+          image: {{ quote .image }}
+          command:
+            - kube-scheduler
+            - --config=/etc/kube-scheduler/config.yaml
+            - --pod-max-in-unschedulable-pods-duration=10s
+            - --authentication-skip-lookup=true
+          ports:
+            - {name: https, containerPort: 10259}
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            initialDelaySeconds: 15
+            timeoutSeconds: 15
+          readinessProbe:
+            {{- /* 1.30 has no /readyz. Builds of scheduler-plugins call that version v0.30. */}}
+            httpGet: {path: {{ regexMatch `:v?[01]\.30\b` .image | ternary "/healthz" "/readyz" }}, port: https, scheme: HTTPS}
+          resources: {{ dig "resources" (fromYaml "requests: {cpu: 100m, memory: 128Mi}") .values | toJson }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/kube-scheduler, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: {{ $name }}}
+---
+apiVersion: scheduling.godel.kubewharf.io/v1alpha1
+kind: Scheduler
+metadata: {{ dict "name" .member "labels" $labels | toJson }}
+# With no weight or selector here, an upgrade keeps those that an operator has patched in.
+spec:
+  lease: {namespace: {{ quote .namespace }}, name: {{ $name }}}
+  labelNodes: true
+  group: {{ .values.group | default .name | quote }}
+  adopts: {{ toJson .adopts }}
+{{- end }}

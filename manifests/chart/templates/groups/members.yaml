@@ -1,0 +1,56 @@
+{{- $groups := deepCopy (.Values.groups | default dict) }}
+{{- include "node-shuffler.dropNulls" $groups }}
+{{- if $groups }}
+
+{{- /* An API server drops the fields that its CRD lacks, and the members would then run without a group. */}}
+{{- $schedulers := list }}
+{{- if lookup "v1" "Namespace" "" "default" }}
+{{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "schedulers.scheduling.godel.kubewharf.io" }}
+{{- if not $crd }}
+{{- fail "groups needs the Scheduler CRD, and Helm brings CRDs only on a first installation without crds.install=false; first run: kubectl apply -f crds/" }}
+{{- end }}
+{{- $fields := dict }}
+{{- range $crd.spec.versions }}
+{{- if eq .name "v1alpha1" }}
+{{- $fields = dig "schema" "openAPIV3Schema" "properties" "spec" "properties" dict . }}
+{{- end }}
+{{- end }}
+{{- if not (and $fields.group $fields.adopts) }}
+{{- fail "the cluster's Scheduler CRD is Gödel's or an older one of ours, and has no spec.group; first run: kubectl apply -f crds/" }}
+{{- end }}
+{{- $schedulers = (lookup "scheduling.godel.kubewharf.io/v1alpha1" "Scheduler" "" "").items }}
+{{- end }}
+
+{{- $groupOf := dict }}
+{{- range $name, $values := $groups }}
+{{- range $index := until (int $values.members) }}
+{{- $member := ternary $name (printf "%s-%d" $name (add1 $index)) (eq $index 0) }}
+{{- if hasKey $groupOf $member }}
+{{- fail (printf "groups.%s and groups.%s would both have a member named %s: rename one of them" (get $groupOf $member) $name $member) }}
+{{- else if gt (len $member) 63 }}
+{{- fail (printf "groups.%s would have a member named %s, and a name may have at most 63 characters" $name $member) }}
+{{- end }}
+{{- $_ := set $groupOf $member $name }}
+{{- end }}
+{{- end }}
+
+{{- /* What follows the release is a vendor's, as in v1.33.2-eks-abc and v1.33.2+k3s1. */}}
+{{- $version := regexFind `^v\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?` .Capabilities.KubeVersion.Version }}
+{{- $version = $version | default (printf "%s.0" .Capabilities.KubeVersion.Version) }}
+{{- $release := printf "%s/%s" .Release.Namespace .Release.Name }}
+
+{{- range $name, $values := $groups }}
+{{- $group := dict "name" $name "values" $values "release" $release "schedulers" $schedulers "groupOf" $groupOf }}
+{{- $adopts := include "node-shuffler.adopts" $group | fromJsonArray }}
+{{- $alike := dict "name" $name "values" $values "namespace" ($values.namespace | default "kube-system") }}
+{{- $_ := set $alike "image" ($values.image | default (print "registry.k8s.io/kube-scheduler:" $version)) }}
+{{- if gt (int $values.members) 1 }}
+{{- $_ := set $alike "percentage" (include "node-shuffler.percentage" $group | int) }}
+{{- end }}
+{{- range $member, $of := $groupOf }}
+{{- if eq $of $name }}
+{{- include "node-shuffler.member" (set (set $alike "member" $member) "adopts" (ternary $adopts list (eq $member $name))) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,111 @@
+{{- $router := include "node-shuffler.router" . | fromJson }}
+{{- if $router.enabled }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "node-shuffler.router.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ $router.replicas }}
+  selector:
+    matchLabels: { {{- include "node-shuffler.router.labels" . -}} }
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: { {{- include "node-shuffler.router.labels" . }}, nodeshuffler.io/route: "false"}
+    spec:
+      serviceAccountName: node-shuffler-router
+      {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}
+      {{- with get $.Values $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: { {{- include "node-shuffler.router.labels" . -}} }
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: router
+          image: {{ printf "%s:%s" .Values.image.repository (toString .Values.image.tag) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - router
+            - --address=:9443
+            - --cert-dir=/etc/node-shuffler-router
+            - --metrics-address=:8080
+            - --log-format=json
+            - --config=/etc/node-shuffler/policy.yaml
+            # The API server goes on calling a pod for a moment after it is told to stop.
+            - --shutdown-delay=5s
+            {{- with include "node-shuffler.router.livenessFlags" . | trim }}
+            {{- nindent 12 . }}
+            {{- end }}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources: {{ toJson $router.resources }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            # Whole folders: the kubelet never updates a subPath.
+            - {name: policy, mountPath: /etc/node-shuffler, readOnly: true}
+            - {name: certificate, mountPath: /etc/node-shuffler-router, readOnly: true}
+      volumes:
+        - name: policy
+          configMap: {name: node-shuffler}
+        - name: certificate
+          secret: {secretName: node-shuffler-router{{ if $router.certManager.enabled }}-issued{{ end }}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "node-shuffler.router.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: { {{- include "node-shuffler.router.labels" . -}} }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "node-shuffler.router.metadata" . | nindent 2 }}
+spec:
+  selector: { {{- include "node-shuffler.router.labels" . -}} }
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: node-shuffler-router-metrics
+  namespace: {{ include "node-shuffler.namespace" . | quote }}
+  labels: { {{- include "node-shuffler.router.labels" . -}} }
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: { {{- include "node-shuffler.router.labels" . -}} }
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+{{- end }}

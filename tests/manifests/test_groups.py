@@ -1,0 +1,149 @@
+"""The chart's `groups` and `shuffler scheduler-config --members` make and refuse the same things."""
+
+import hashlib
+
+import pytest
+import yaml
+
+from shuffler.admin.group_config import GroupConfig
+from shuffler.admin.scheduler_config import SchedulerConfig
+from shuffler.api import keys
+from shuffler.errors import InputError
+from tests.manifests.rendering import ROOT, RefusedError, chart, chart_with
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+ZONE = {"key": "zone", "operator": "In", "values": ["y", "1e3", "{{ .Values }}"]}
+OTHER_PARTITION = {"key": keys.LABEL, "operator": "In", "values": ["old"]}
+NAMED = {"key": "metadata.name", "operator": "NotIn", "values": ["n"]}
+
+
+def affinity(*terms):
+    return {"name": "NodeAffinity", "args": {"addedAffinity": {REQUIRED: {"nodeSelectorTerms": list(terms)}}}}
+
+
+def profile(**fields):
+    return {"config": {"profiles": [fields]}}
+
+
+OWN = {
+    "apiVersion": "kubescheduler.config.k8s.io/v1",
+    "kind": "KubeSchedulerConfiguration",
+    "clientConnection": {"kubeconfig": "/etc/kubernetes/scheduler.conf", "qps": 1_000_000, "burst": 3},
+    "leaderElection": {"leaderElect": False, "resourceName": "kube-scheduler", "leaseDuration": "30s"},
+    "percentageOfNodesToScore": 90,
+    "parallelism": None,
+    "enableProfiling": False,
+    "extenders": [{"urlPrefix": "http://extender.invalid/a#b", "filterVerb": "filter", "ignorable": False}],
+    "profiles": [
+        {"schedulerName": "other"},
+        {
+            "schedulerName": "default-scheduler",
+            "percentageOfNodesToScore": 31,
+            "plugins": {
+                "multiPoint": {"disabled": [{"name": "*"}]},
+                "filter": {"enabled": [{"name": "NodeAffinity"}]},
+            },
+            "pluginConfig": [
+                {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}},
+                affinity({"matchExpressions": [ZONE, OTHER_PARTITION]}, {"matchFields": [NAMED]}),
+            ],
+        },
+    ],
+}
+
+GROUPS = {
+    "plain": {"members": 4},
+    "no": {"members": 1, "config": {"percentageOfNodesToScore": 40, "clientConnection": {"qps": -1}}},
+    "1e3": {"members": 2, "nodes": 400, "qps": 12.25, "config": {"clientConnection": {"qps": 5, "burst": 7}}},
+    "a.b": {"members": 11, "nodes": 50_000, "replicas": 1, "adopts": ["a.b-100", "a.b-12", "a.b-3", "x"]},
+    "own": {"members": 3, "group": "default-scheduler", "adopts": ["own-4"], "config": OWN},
+    "placed": {
+        "members": 2,
+        "namespace": "123",
+        "image": "example.com:5000/scheduler-plugins:v0.30.6",
+        "resources": {"limits": {"memory": "4Gi"}},
+        "config": {"percentageOfNodesToScore": 80, "profiles": [{"percentageOfNodesToScore": 0}]},
+    },
+}
+
+
+def generated(name, members, nodes=None, config=None, **fields):
+    fields = {"group": name, "image": "registry.k8s.io/kube-scheduler:v1.33.2"} | fields
+    return GroupConfig(SchedulerConfig(name, base=config, **fields), members, nodes).objects()
+
+
+def comparable(objects):
+    """The two write YAML differently, so this checks each configuration's checksum, and then parses it."""
+    by_key = {(each["kind"], each["metadata"]["name"]): each for each in objects}
+    for (kind, name), each in by_key.items():
+        if kind == "ConfigMap":
+            text = each["data"]["config.yaml"]
+            annotations = by_key["Deployment", name]["spec"]["template"]["metadata"]["annotations"]
+            assert annotations.pop("checksum/config") == hashlib.sha256(text.encode()).hexdigest()
+            each["data"]["config.yaml"] = yaml.safe_load(text)
+    return by_key
+
+
+def test_the_chart_and_the_generator_make_the_same_objects():
+    flags = ("--show-only=templates/groups/members.yaml", "--kube-version=v1.33.2-eks-abc")
+    rendered = chart_with(*flags, groups=GROUPS, router={"enabled": False})
+    expected = [each for name, values in GROUPS.items() for each in generated(name, **values)]
+    assert comparable(rendered.values()) == comparable(expected)
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"members": 0}, "members"),
+        ({"members": 65}, "members"),
+        ({"qps": 0}, "qps"),
+        ({"replicas": 0}, "replicas"),
+        ({"image": "a b"}, "image"),
+        ({"adopts": ["default-scheduler"]}, "adopts"),
+        ({"config": {"kind": "Policy"}}, "kind"),
+        ({"config": {"extender": []}}, "extender"),
+        ({"config": {"profiles": [{"schedulerName": "x"}, {}]}}, "several profiles"),
+        ({"config": {"extenders": [{"urlPrefix": "u", "tlsConfig": {"caFile": "/ca"}}]}}, "in caData"),
+        (profile(plugins={"multiPoint": {"disabled": [{"name": "*"}]}}), "disables the filter"),
+        (profile(pluginConfig=[affinity(), affinity()]), "twice"),
+        (profile(pluginConfig=[affinity({})]), "empty term"),
+    ],
+)
+def test_what_the_generator_refuses_the_chart_refuses_too(values, complaint):
+    values = {"members": 2} | values
+    with pytest.raises(InputError):
+        generated("shards", **values)
+    with pytest.raises(RefusedError, match=f"(?s)Error.*shards.*{complaint}"):
+        chart_with(groups={"shards": values}, router={"enabled": False})
+
+
+@pytest.mark.parametrize(
+    ("value", "complaint"),
+    [
+        ("groups=true", "groups"),
+        ("groups.a=4", "groups/a"),
+        ("groups.a.member=4", "'member'"),
+        ("groups.A.members=4", "'A'"),
+        ("groups.default-scheduler.members=4", "default-scheduler"),
+        ("groups.a.members=4,groups.a.group=b", "must be one of 'default-scheduler'"),
+        ("groups.a.members=2,groups.a-2.members=1", "both have a member named a-2"),
+        ("groups.a.members=1,groups.a.adopts={b},groups.b.members=1", "a member of groups.b"),
+        (f"groups.{'a' * 62}.members=2", "at most 63 characters"),
+        ('router.groups={a"]}', "router/groups"),
+        ("router.certManager.issuerRef.kind=Issuer", "issuerRef"),
+        ("crds.enabled=false", "'enabled'"),
+    ],
+)
+def test_a_mistake_in_the_values_is_refused_by_name(value, complaint):
+    with pytest.raises(RefusedError, match=f"(?s)Error.*{complaint}"):
+        chart("--set=router.enabled=false", f"--set={value}")
+
+
+def test_only_groups_bring_the_crds_and_they_are_those_in_the_folder():
+    def crds(values):
+        objects = chart("--include-crds", f"--set=router.enabled=false,{values}")
+        return [each for (kind, _), each in objects.items() if kind == "CustomResourceDefinition"]
+
+    ours = [yaml.safe_load(path.read_text()) for path in sorted((ROOT / "crds").glob("*.yaml"))]
+    assert crds("groups.a.members=1") == crds("crds.install=true") == ours, "run `make manifests`"
+    assert crds("replicas=2") == crds("groups.a.members=1,crds.install=false") == []
