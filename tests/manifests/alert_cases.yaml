@@ -173,3 +173,32 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "The node shuffler cannot follow pods or volumes, so no node is lent."}
+  - name: one burst of unrouted pods is quiet, and a trickle names the group, through a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_unrouted_pods_total{group="a", pod="x"}', values: 0x4 500x35 stale}
+      - {series: 'shuffler_unrouted_pods_total{group="b", pod="x"}', values: 0x29 1x4 2x4 stale}
+      - {series: 'shuffler_unrouted_pods_total{group="b", pod="y"}', values: _x40 0 1x4 2x4 3x4}
+    alert_rule_test:
+      - {eval_time: 13m, alertname: ShufflerUnroutedPods}
+      - {eval_time: 22m, alertname: ShufflerUnroutedPods}
+      - eval_time: 50m
+        alertname: ShufflerUnroutedPods
+        exp_alerts:
+          - exp_labels: {severity: warning, group: b}
+            exp_annotations: {summary: "Pods that name a group keep missing the router, so one scheduler gets them all."}
+  - name: the replica with the oldest certificate counts, from two weeks before its end until it has a new one
+    interval: 1m
+    input_series:
+      # The clock starts at 0, and two weeks are 1,209,600 s.
+      - {series: 'shuffler_router_certificate_expiry_timestamp_seconds{pod="x"}', values: 1211400x59 9000000x30}
+      - {series: 'shuffler_router_certificate_expiry_timestamp_seconds{pod="y"}', values: 9000000x90}
+      - {series: 'shuffler_router_certificate_expiry_timestamp_seconds{pod="starting"}', values: 0x90}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: ShufflerRouterCertificateExpiring}
+      - eval_time: 50m
+        alertname: ShufflerRouterCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The router's certificate has less than two weeks left, and no pod is routed after that."}
+      - {eval_time: 62m, alertname: ShufflerRouterCertificateExpiring}

@@ -6,15 +6,18 @@ import shutil
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
+from shuffler.sandbox.router import Router
 
 from tests.manifests.loans import add_pod_that_needs
-from tests.manifests.rendering import MANIFESTS, ROOT, kustomize
+from tests.manifests.rendering import MANIFESTS, ROOT, chart, kustomize
 from tests.support.api import SCHEDULERS
 from tests.support.debian import debian_program
+from tests.support.pods import add_pod
 from tests.support.prometheus import metric_names, prometheus
 from tests.support.waiting import eventually, eventually_equal
 
@@ -40,6 +43,12 @@ def other_controller():
     server.server_close()
 
 
+@pytest.fixture
+def router(cluster):
+    with Router(cluster.control_plane, ["g"]) as running:
+        yield SimpleNamespace(address=urlsplit(running.metrics_url).netloc)
+
+
 def test_promtool_finds_each_alert_firing_and_quiet_as_expected(tmp_path):
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump(RULES))
     command = [debian_program("promtool", "prometheus"), "test", "rules", shutil.copy(CASES, tmp_path)]
@@ -57,11 +66,21 @@ def test_each_alert_has_a_section_in_the_runbook():
     assert [name for name in ALERTS if f"\n### {name}\n" not in runbook] == []
 
 
-def test_the_service_monitor_selects_the_metrics_service():
-    monitor = kustomize("monitoring")["ServiceMonitor", "node-shuffler"]["spec"]
-    service = kustomize()["Service", "node-shuffler-metrics"]
-    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
-    assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+def test_the_service_monitor_scrapes_the_controller_and_the_router_once_each():
+    objects = chart("--set=monitoring.enabled=true,router.groups={g}")
+    monitor = objects["ServiceMonitor", "node-shuffler"]["spec"]
+    (selector,), (endpoint,) = monitor["selector"]["matchExpressions"], monitor["endpoints"]
+    scraped = {
+        name
+        for (kind, name), each in objects.items()
+        if kind == "Service"
+        and each["metadata"]["labels"][selector["key"]] in selector["values"]
+        and endpoint["port"] in [port["name"] for port in each["spec"]["ports"]]
+    }
+    assert (selector["operator"], scraped) == (
+        "In",
+        {"node-shuffler-metrics", "node-shuffler-router-metrics"},
+    )
 
 
 def test_the_dashboard_is_shipped_for_grafanas_sidecar_and_names_no_data_source():
@@ -79,14 +98,14 @@ def test_the_dashboard_keeps_other_controllers_out_of_the_metrics_that_all_have(
 
 
 def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_alerts_and_the_dashboard(
-    cluster, controller, other_controller, tmp_path, request
+    cluster, controller, other_controller, router, tmp_path, request
 ):
     cluster.add_nodes(6)
     cluster.add_scheduler("a", labelNodes=True, group="g")
     names = set().union(*map(metric_names, [*ALERTS.values(), *QUERIES.values()]))
     assert len(names) >= len(ALERTS)
     replicas = [controller("--drain-delay=100ms", "--max-unavailable=100%") for _ in range(2)]
-    with prometheus(tmp_path, *replicas, other_controller) as query:
+    with prometheus(tmp_path, *replicas, other_controller, router) as query:
 
         def panel(title, target="A"):
             series = query(QUERIES[title, target])
@@ -96,8 +115,7 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
             values = panel(*key).values()
             return bool(values) and all(map(math.isfinite, values))
 
-        eventually_equal(lambda: {name for name in names if query(name)}, names)
-        eventually(lambda: query("sum(shuffler_partition_nodes) == 6 and count(up == 1) == 3"))
+        eventually(lambda: query("sum(shuffler_partition_nodes) == 6 and count(up == 1) == 4"))
         eventually_equal(lambda: [name for name, expression in ALERTS.items() if query(expression)], [])
 
         cluster.add_scheduler("b")
@@ -110,6 +128,8 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
         on_loan = {"lenta": 1, "borroweda": 0, "lentb": 0, "borrowedb": 1}
         eventually_equal(lambda: panel("Nodes on loan"), on_loan)
         cluster.create(f"{pod}/binding", {"metadata": {"name": "stranded"}, "target": {"name": node}})
+        add_pod(cluster, "routed", "g", marked=False)
+        eventually_equal(lambda: {name for name in names if query(name)}, names)
         eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [])
         eventually(lambda: panel("Loans")["bound"] > 0)
         assert query('shuffler_partition_nodes{scheduler="b"} == 4')

@@ -99,3 +99,17 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The node shuffler cannot follow pods or volumes, so no node is lent.
+        - alert: ShufflerUnroutedPods
+          # Only the leader counts them. One burst, as when both routers restart, leaves the window before `for` is over.
+          expr: sum by (group) (increase(shuffler_unrouted_pods_total[10m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Pods that name a group keep missing the router, so one scheduler gets them all.
+        - alert: ShufflerRouterCertificateExpiring
+          # cert-manager renews its 90 days when 30 are left.
+          expr: min(shuffler_router_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The router's certificate has less than two weeks left, and no pod is routed after that.

@@ -7,6 +7,7 @@ metadata:
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels: {app.kubernetes.io/name: node-shuffler}
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [node-shuffler, node-shuffler-router]}
   endpoints:
     - {port: metrics, interval: 30s}
