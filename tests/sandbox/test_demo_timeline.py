@@ -56,6 +56,7 @@ def test_charts_of_any_length_fit_80_columns_and_need_no_unicode(timeline):
 
 
 ONE = steady(20)
+STARVED = Timeline(100, 100, [Sample(), Sample(4.0, 98, 2), Sample(4.2, 100)], Counter("abcd"))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,9 @@ ONE = steady(20)
         (verdicts.unconfined(steady(80, overcommitted=3), ONE), "more than they hold: 3"),
         (verdicts.unconfined(steady(80), ONE), "this time they did not"),
         (verdicts.members(steady(80), ONE, 4), None),
-        (verdicts.members(steady(30), ONE, 4), "1.5 times the speed of one scheduler, well short"),
+        (verdicts.members(steady(30), ONE, 4), "1.5 times the speed of one scheduler, short of four"),
+        (verdicts.members(STARVED, ONE, 4), "created only 25 pods a second"),
+        (verdicts.one_scheduler(STARVED), "kept up"),
         (verdicts.members(steady(80), steady(20, bound=0), 4), "bound nothing"),
         (verdicts.members(steady(80, overcommitted=1), ONE, 4), "overcommitted: 1"),
         (verdicts.members(steady(80, schedulers="a"), ONE, 4), "only 1 of the 4"),

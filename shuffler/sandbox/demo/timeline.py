@@ -27,8 +27,8 @@ class Sample:
 @dataclass
 class Timeline:
     pods: int
-    """How many the stream has, and `offered` how many of them it tries to create each second."""
     offered: float
+    """How many of them the stream tries to create each second."""
     samples: list[Sample] = field(default_factory=lambda: [Sample()])
     schedulers: Counter[str] = field(default_factory=Counter)
     """The pods by `spec.schedulerName`, as stored."""
@@ -45,6 +45,13 @@ class Timeline:
     @property
     def pods_a_second(self) -> float:
         return self.last.bound / self.seconds if self.seconds else 0.0
+
+    @property
+    def created_a_second(self) -> float:
+        """Less than `offered` if the API server could not keep up. No scheduler can bind faster."""
+        created = self.last.bound + self.last.pending
+        seconds = next(each.seconds for each in self.samples if each.bound + each.pending == created)
+        return created / seconds if seconds else self.offered
 
     @property
     def most_pending(self) -> int:

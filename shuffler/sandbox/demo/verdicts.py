@@ -15,7 +15,7 @@ class Verdict(NamedTuple):
 def one_scheduler(timeline: Timeline) -> list[Verdict]:
     if faults := _faults(timeline):
         return faults
-    if timeline.pods_a_second > timeline.offered / 2:
+    if timeline.pods_a_second > timeline.created_a_second / 2:
         return [Verdict("It kept up with much of the stream, so the extender was no great limit.", "yellow")]
     return [Verdict("It is safe, but it asks the extender about one pod at a time.")]
 
@@ -52,11 +52,13 @@ def _speed(timeline: Timeline, one: Timeline) -> Verdict:
         return Verdict("One scheduler bound nothing, so there is no speed to compare with.", "yellow")
     ratio = round(timeline.pods_a_second / one.pods_a_second, 1)
     words = f"That is {ratio} times the speed of one scheduler"
-    if ratio < _CLEARLY_FASTER:
-        return Verdict(
-            f"{words}, well short of four. A busy machine or a short stream can do that.", "yellow"
-        )
-    return Verdict(f"{words}.")
+    if ratio >= _CLEARLY_FASTER:
+        return Verdict(f"{words}.")
+    if timeline.created_a_second < _CLEARLY_FASTER * one.pods_a_second:
+        cause = f"This machine created only {timeline.created_a_second:.0f} pods a second."
+    else:
+        cause = "A busy machine or a short stream can do that."
+    return Verdict(f"{words}, short of four. {cause}", "yellow")
 
 
 def _unbound(timeline: Timeline) -> list[Verdict]:
