@@ -16,7 +16,7 @@ _CONTROLLERS = pytest.StashKey[list[Controller]]()
 
 def pytest_collection_modifyitems(items):
     """The tests that wait minutes for kube-scheduler's sweep go first, so that no run ends by idling."""
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/loans/"))
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/loans/", "tests/router/test_kube")))
 
 
 def pytest_collection_finish():

@@ -10,10 +10,16 @@ from maintainer import EnqueueReason
 from shuffler.api import keys
 from shuffler.api.objects import Condition
 from shuffler.cli import main
+from shuffler.cluster.state import ClusterState
 from shuffler.policy.schema import PolicyFile
+from shuffler.policy.source import PolicySource
 from shuffler.reporting.loans import LoanSummary
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary
+from shuffler.router.metrics import RouterMetrics
+from shuffler.runtime.environment import PRODUCTION
+from shuffler.runtime.timing import wall_clock
+from shuffler.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,14 +42,15 @@ def test_every_command_is_listed():
     assert {name.split()[1] for name in rows("configuration.md", "Commands")} == set(main.commands)
 
 
-def test_the_flags_of_run_are_listed_with_their_defaults():
-    listed, options = rows("configuration.md", "`shuffler run`"), main.commands["run"].params
+@pytest.mark.parametrize(("name", "required"), [("run", []), ("router", ["--cert-dir=."])])
+def test_the_flags_of_a_server_are_listed_with_their_defaults(name, required):
+    listed, options = rows("configuration.md", f"`shuffler {name}`"), main.commands[name].params
     assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
-    defaults = main.commands["run"].make_context("run", []).params
+    defaults = main.commands[name].make_context(name, list(required)).params
     for option in options:
         if option.is_flag:
             assert listed[option.opts[0]][0] == ("on" if defaults[option.name] else "off")
-        elif defaults[option.name] not in (None, ()):
+        elif defaults[option.name] not in (None, ()) and not option.required:
             assert listed[option.opts[0]][0] == f"`{option.default}`"
 
 
@@ -59,12 +66,16 @@ async def test_the_metrics_are_listed_with_their_types():
     metrics.follow(
         lambda: Summary([], 0, 0, loans=LoanSummary(ready=Condition("LoansReady", "True"))), lambda: True
     )
-    served = {
-        family.name + "_total" * (family.type == "counter"): family.type
-        for family in metrics.registry.collect()
-        if not family.name.startswith("process_")
-    }
-    assert {name: row[0] for name, row in rows("metrics.md", "Metrics").items()} == served
+    router = RouterMetrics(
+        ClusterState(Settings(), PolicySource(Settings(), None).current, wall_clock, PRODUCTION)
+    )
+    for heading, registry in (("Metrics", metrics.registry), ("The router's metrics", router.registry)):
+        served = {
+            family.name + "_total" * (family.type == "counter"): family.type
+            for family in registry.collect()
+            if not family.name.startswith("process_")
+        }
+        assert {name: row[0] for name, row in rows("metrics.md", heading).items()} == served
 
 
 def test_the_fields_of_the_crds_and_the_policy_file_are_listed():
