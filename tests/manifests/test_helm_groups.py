@@ -8,10 +8,10 @@ import sys
 import pytest
 import requests
 import yaml
-from shuffler.sandbox.router import WEBHOOK
 
 from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.router import WEBHOOK
 from tests.manifests.rendering import CHART, RELEASED_CHART, RefusedError
 from tests.support.api import PARTITIONS, SCHEDULERS
 from tests.support.pods import PODS

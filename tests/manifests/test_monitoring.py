@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
-from shuffler.sandbox.router import Router
 
+from shuffler.sandbox.router import Router
 from tests.manifests.loans import add_pod_that_needs
 from tests.manifests.rendering import MANIFESTS, ROOT, chart, kustomize
 from tests.support.api import SCHEDULERS

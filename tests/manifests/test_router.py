@@ -6,12 +6,12 @@ import re
 
 import pytest
 import yaml
-from shuffler.cli.router import router
-from shuffler.sandbox.router import WEBHOOK, webhook_configuration
 
 from shuffler.api import keys
+from shuffler.cli.router import router
 from shuffler.cli.run import run
 from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.router import WEBHOOK, webhook_configuration
 from tests.manifests.rendering import MANIFESTS, ROOT, RefusedError, chart, chart_with, kustomize, overlay
 from tests.support.pods import PODS
 from tests.support.waiting import eventually_equal
