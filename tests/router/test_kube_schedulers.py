@@ -100,7 +100,7 @@ def test_a_pod_that_needs_a_whole_node_is_bound_while_small_ones_stream_in(
 ):
     """Its member has no empty node. The other's last for 15 s, and the pod is retried only after 30."""
     for node in add_nodes(cluster, "shards", 30):
-        cluster.create(pods_in(), pod(nodeName=node))
+        cluster.create(pods_in(), pod(cpu=3, nodeName=node))
     add_nodes(cluster, "shards-2", 30)
     start(cluster, stack, configs(2))
     leader = controller(*QUICK)
@@ -109,7 +109,7 @@ def test_a_pod_that_needs_a_whole_node_is_bound_while_small_ones_stream_in(
     keyed = (pod("whole", cpu="31500m", metadata={"annotations": {ROUTE_KEY: str(n)}}) for n in range(99))
     whole = next(each for each in keyed if tried(cluster, each)["spec"]["schedulerName"] == "shards")
 
-    with repeating(lambda: cluster.create(pods_in(), pod()), 0.5):
+    with repeating(lambda: cluster.create(pods_in(), pod(cpu=1)), 0.5):
         cluster.create(pods_in(), whole)
         node = eventually(lambda: cluster.get(f"{pods_in()}/whole")["spec"].get("nodeName"), **SLOWLY)
 
