@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
+from shuffler.api.objects import Node
 from shuffler.api.scheduling import NodeSelector, NodeSummary
 from shuffler.cluster.changes import NodeChanged, SchedulersChanged
 from shuffler.cluster.state import ClusterState
@@ -13,28 +14,32 @@ from shuffler.runtime.timing import now
 
 Selectors = tuple[NodeSelector, ...]
 
-_FRESH = 1.0  # While nodes change, they are read again this often.
-# The answers are dropped when they take about this much.
-_MOST_BYTES = 8 * 2**20
+_FRESH = 1.0  # While nodes come, go or are labelled, the index is built again this often.
+_MOST_BYTES = 4 * 2**20  # And it is when its answers take about this much.
 
 
 class Homes:
+    """A node that only changes hands costs no new index."""
+
     def __init__(self, state: ClusterState) -> None:
         self._state = state
-        self._read_at = -math.inf
-        self._changed = True
+        self._built_at = -math.inf
+        self._stale = True
+        self._nodes: list[Node] = []
+        self._numbers: dict[str, int] = {}
         self._index = NodeIndex(())
-        self._homes: Mapping[str | None, NodeSet] = {}
+        self._homes = defaultdict[str | None, NodeSet](int)
         self._counts: dict[Selectors, Mapping[str | None, int]] = {}
         self._bytes = 0
-        state.changes.subscribe(self._notice, NodeChanged, SchedulersChanged)
+        state.changes.subscribe(lambda change: self._follow(change.name), NodeChanged)
+        state.changes.subscribe(self._follow_loans, SchedulersChanged)
 
     def count(self, selectors: Selectors) -> Mapping[str | None, int]:
         """It holds no zeros. Nodes without an owner count for None."""
         if not selectors:
             return self._state.ledger.loads
-        if self._bytes > _MOST_BYTES or (self._changed and now() >= self._read_at + _FRESH):
-            self._read()
+        if self._bytes > _MOST_BYTES or (self._stale and now() >= self._built_at + _FRESH):
+            self._build()
         if (counts := self._counts.get(selectors)) is None:
             allowed = self._index.all
             for selector in selectors:
@@ -44,22 +49,37 @@ class Homes:
             self._bytes += self._size(selectors)
         return counts
 
-    def _notice(self, _: object) -> None:
-        self._changed = True
+    def _follow(self, name: str) -> None:
+        number, node = self._numbers.get(name), self._state.machines.primary(name)
+        if number is None or node is None or node.foreign_labels != self._nodes[number].foreign_labels:
+            self._stale = True
+            return
+        home, bit = self._state.ledger.destination(name), 1 << number
+        if not self._homes[home] & bit:
+            for other in self._homes:
+                self._homes[other] &= ~bit
+            self._homes[home] |= bit
+            self._counts.clear()
 
-    def _read(self) -> None:
+    def _follow_loans(self, _: SchedulersChanged) -> None:
+        """A loan is forgotten when its home goes."""
+        for name in self._state.loans.stored:
+            self._follow(name)
+
+    def _build(self) -> None:
         ledger, machines = self._state.ledger, self._state.machines
-        nodes = [node for name in ledger if (node := machines.primary(name))]
-        homes = defaultdict[str | None, NodeSet](int)
-        for number, node in enumerate(nodes):
-            homes[ledger.destination(node.name)] |= 1 << number
-        self._index = NodeIndex([NodeSummary(node.name, labels=node.labels) for node in nodes])
-        self._homes, self._counts, self._bytes = homes, {}, 0
-        self._read_at, self._changed = now(), False
+        self._nodes = [node for name in ledger if (node := machines.primary(name))]
+        self._numbers = {node.name: number for number, node in enumerate(self._nodes)}
+        self._index = NodeIndex([NodeSummary(node.name, labels=node.labels) for node in self._nodes])
+        self._homes.clear()
+        for name, number in self._numbers.items():
+            self._homes[ledger.destination(name)] |= 1 << number
+        self._counts, self._bytes = {}, 0
+        self._built_at, self._stale = now(), False
 
     def _size(self, selectors: Selectors) -> int:
         """The index keeps a set of nodes for each key and value that it is asked about."""
         matches = [match for selector in selectors for term in selector for match in term]
         texts = [text for match in matches for text in (match.key, *match.values)]
-        node_set = 200 + len(self._state.ledger) // 8
+        node_set = 200 + len(self._nodes) // 8
         return sum(map(len, texts)) + (len(selectors) + len(texts)) * node_set + 50 * len(self._homes)

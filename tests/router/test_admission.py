@@ -90,6 +90,10 @@ def test_turns_follow_the_nodes_that_a_pod_may_use_counted_by_their_home(cluster
     }
     assert dealt(cluster, pod(nodeSelector={"gpu": "h100"})) == EVENLY
 
+    cluster.set_owner("shards-2-0001", "shards")
+    eventually_equal(lambda: dealt(cluster, pod(nodeSelector={"gpu": "a100"})), {"shards": 2, "shards-3": 6})
+    cluster.patch(f"{NODES}/shards-2-0000", {"metadata": {"labels": {"gpu": "l4"}}})
+    eventually_equal(lambda: dealt(cluster, pod(nodeSelector={"gpu": "l4"})), {"shards-2": 8})
     add_nodes(cluster, "shards-4", 1, gpu="h100")
     eventually_equal(lambda: dealt(cluster, pod(nodeSelector={"gpu": "h100"})), {"shards-4": 8})
 
