@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from shuffler.api.objects import Node
-from shuffler.api.scheduling import NodeSelector, NodeSummary
+from shuffler.api.scheduling import NodeSelector
 from shuffler.cluster.changes import NodeChanged, SchedulersChanged
 from shuffler.cluster.state import ClusterState
-from shuffler.planning.loans.node_index import NodeIndex
+from shuffler.planning.loans.node_index import LabelIndex
 from shuffler.planning.loans.node_sets import NodeSet
 from shuffler.runtime.timing import now
 
@@ -27,7 +27,7 @@ class Homes:
         self._stale = True
         self._nodes: list[Node] = []
         self._numbers: dict[str, int] = {}
-        self._index = NodeIndex(())
+        self._index = LabelIndex(())
         self._homes = defaultdict[str | None, NodeSet](int)
         self._counts: dict[Selectors, Mapping[str | None, int]] = {}
         self._bytes = 0
@@ -70,7 +70,7 @@ class Homes:
         ledger, machines = self._state.ledger, self._state.machines
         self._nodes = [node for name in ledger if (node := machines.primary(name))]
         self._numbers = {node.name: number for number, node in enumerate(self._nodes)}
-        self._index = NodeIndex([NodeSummary(node.name, labels=node.labels) for node in self._nodes])
+        self._index = LabelIndex(self._nodes)
         self._homes.clear()
         for name, number in self._numbers.items():
             self._homes[ledger.destination(name)] |= 1 << number

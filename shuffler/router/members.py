@@ -9,6 +9,7 @@ from shuffler.api.objects import Scheduler
 from shuffler.cluster.changes import NodeChanged, SchedulersChanged
 from shuffler.cluster.lending import SWEEP
 from shuffler.cluster.state import ClusterState
+from shuffler.planning.loans.groups import first_member_first
 from shuffler.planning.routing import Member
 from shuffler.runtime.timing import now
 
@@ -44,7 +45,7 @@ class Members:
         state, groups = self._state, defaultdict[str, list[Member]](list)
         recent = (name for name, stored in state.loans.stored.items() if time < stored.began_at + SWEEP)
         borrowing = {*self._being_lent.values(), *map(state.ledger.owner, recent)}
-        for each in sorted(state.schedulers.values(), key=lambda s: (s.name != s.spec.group, s.name)):
+        for each in first_member_first(state.schedulers.values()):
             if each.spec.group:
                 groups[each.spec.group].append(self._member(each, time, each.name in borrowing))
         return groups

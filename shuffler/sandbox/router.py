@@ -128,7 +128,8 @@ class Router:
             "metrics-address": f"127.0.0.1:{self._metrics_port}",
             "cert-dir": self.directory,
         }
-        command = [sys.executable, "-m", "shuffler", "router", *(f"--{k}={v}" for k, v in flags.items())]
+        command = [sys.executable, "-P", "-m", "shuffler", "router"]
+        command += (f"--{key}={value}" for key, value in flags.items())
         env = {key: value for key, value in os.environ.items() if not key.startswith(("SHUFFLER_", "KUBE"))}
         self.process = Process([*command, *self._flags], self.directory / "router.log", env)
         deadline = time.monotonic() + _TIMEOUT

@@ -9,6 +9,7 @@ from shuffler.api.objects import Scheduler
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.resources import SCHEDULERS
+from shuffler.planning.loans.groups import first_member_first
 from shuffler.planning.rules import States
 
 _MOST_NAMED = 10
@@ -20,7 +21,7 @@ def members_with(scheduler: Scheduler, schedulers: Mapping[str, Scheduler]) -> l
         return [scheduler]
     others = [each for each in schedulers.values() if each.spec.group == group and not each.deleting]
     members = {each.name: each for each in (*others, scheduler)}
-    return [members[name] for name in sorted(members, key=lambda name: (name != group, name))]
+    return first_member_first(members.values())
 
 
 def check(name: str, schedulers: Mapping[str, Scheduler], states: States, *, has_nodes: bool) -> Scheduler:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -18,6 +18,11 @@ _CLAIMS = [SchedulerState.ACTIVE, SchedulerState.UNKNOWN, SchedulerState.DRAININ
 def in_one_group(schedulers: Mapping[str, Scheduler], one: str | None, other: str | None) -> bool:
     first, second = schedulers.get(one or ""), schedulers.get(other or "")
     return bool(first and second and first.spec.group and first.spec.group == second.spec.group)
+
+
+def first_member_first(schedulers: Iterable[Scheduler]) -> list[Scheduler]:
+    """The one that has its group's name, and then by name."""
+    return sorted(schedulers, key=lambda each: (each.name != each.spec.group, each.name))
 
 
 def serving(schedulers: Collection[Scheduler], states: States) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
+from shuffler.api.objects import ApiObject
 from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, NodeSummary, Taint, Toleration
 from shuffler.planning.loans.node_sets import Column, NodeSet, set_of
 
@@ -12,11 +13,11 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 _INT64 = 2**63
 
 
-class NodeIndex:
-    def __init__(self, nodes: Sequence[NodeSummary]) -> None:
+class LabelIndex:
+    def __init__(self, nodes: Sequence[ApiObject]) -> None:
         self._nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
-        self.selected, self.tolerated = cache(self._selected), cache(self._tolerated)
+        self.selected = cache(self._selected)
         self.labelled, self.with_key = cache(self._labelled), cache(self._with_key)
         self._values, self._integers = cache(self._read_values), cache(self._read_integers)
 
@@ -27,13 +28,6 @@ class NodeIndex:
             for match in term:
                 meeting &= self._matching(match)
             nodes |= meeting
-        return nodes
-
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
-        nodes = self.all
-        for taint, tainted in self._taints.items():
-            if not any(each.tolerates(taint) for each in tolerations):
-                nodes &= ~tainted
         return nodes
 
     def _labelled(self, key: str, value: str) -> NodeSet:
@@ -73,10 +67,24 @@ class NodeIndex:
     def _keys(self) -> set[str]:
         return {NODE_NAME}.union(*(node.labels for node in self._nodes))
 
+
+class NodeIndex(LabelIndex):
+    def __init__(self, nodes: Sequence[NodeSummary]) -> None:
+        super().__init__(nodes)
+        self._summaries = nodes
+        self.tolerated = cache(self._tolerated)
+
+    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+        nodes = self.all
+        for taint, tainted in self._taints.items():
+            if not any(each.tolerates(taint) for each in tolerations):
+                nodes &= ~tainted
+        return nodes
+
     @cached_property
     def _taints(self) -> Mapping[Taint, NodeSet]:
         taints = defaultdict[Taint, NodeSet](int)
-        for number, node in enumerate(self._nodes):
+        for number, node in enumerate(self._summaries):
             for taint in node.taints:
                 taints[taint] |= 1 << number
         return taints
