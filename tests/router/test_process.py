@@ -15,6 +15,7 @@ import pytest
 import trustme
 from yarl import URL
 
+from shuffler.api.keys import ROUTE
 from shuffler.errors import InputError
 from shuffler.router.certificate import Certificate
 from shuffler.router.webhook import MOST_BYTES
@@ -70,7 +71,21 @@ def test_bad_input_gets_an_answer_that_names_the_cause(cluster, router):
         status, text = post(running, body)
         assert (status, json.loads(text)["response"]) == (200, {"uid": "7", "allowed": True})
     assert metric(running, "shuffler_router_skipped_pods_total", reason="unreadable") == 7
+    assert post(running, b"junk", **{"Content-Encoding": "gzip"})[0] == 400
     assert "Traceback" not in running.process.output()
+
+    for body in (pod(nodeName="node"), pod(metadata={"labels": {ROUTE: "false"}})):
+        assert "patch" not in json.loads(post(running, review(body))[1])["response"]
+    assert metric(running, "shuffler_router_skipped_pods_total", reason="exempt") == 2
+
+    with ExitStack() as unfinished:
+        for _ in range(3):
+            unfinished.callback((connection := connect(running)).close)
+            connection.request("POST", "/route", b"{", {"Content-Length": str(MOST_BYTES)})
+        large = review(pod()) + " " * 70_000
+        eventually(lambda: post(running, large)[0] == 503)
+        assert post(running, review(pod()))[0] == 200
+    eventually(lambda: post(running, large)[0] == 200)
 
 
 def test_every_pod_is_created_while_the_router_is_frozen_or_dead(cluster, router):
