@@ -1,10 +1,10 @@
 """Watches Schedulers and their Leases, and keeps the time by which their heartbeats are judged."""
 
-from datetime import datetime
 from functools import partial
 
 from shuffler.api.objects import Lease, LeaseReference, Scheduler
 from shuffler.cluster.changes import PolicyChanged, Reviewed, SchedulersChanged, TermChanged
+from shuffler.cluster.renewals import Renewal
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
@@ -25,7 +25,6 @@ class SchedulerWatch:
         self._client = client
         self._leases: dict[LeaseReference, Reflector[Lease]] = {}
         self._slow: set[str] = set()  # Those that beat too seldom, and have been warned about.
-        self._renewals: dict[str, datetime | None] = {}  # The last that was seen of each one's Lease.
         self._wakeup = Wakeup()
         self._deadline = NEVER
         self._tasks = Tasks()
@@ -104,18 +103,9 @@ class SchedulerWatch:
             self._wakeup.set()
 
     def _time_lease(self, name: str, lease: Lease | None) -> None:
-        """A renewal is timed by our clock. Only at the first sight of a Lease does its holder's count."""
-        state = self._state
-        if lease is None:
-            self._renewals.pop(name, None)
-            state.lease_ends.pop(name, None)
-            return
-        if lease.heartbeat is None:
-            state.lease_ends[name] = -NEVER
-        elif lease.heartbeat != self._renewals.get(name):
-            age = 0 if name in self._renewals else (state.clock() - lease.heartbeat).total_seconds()
-            state.lease_ends[name] = now() - max(age, 0) + (lease.duration or NEVER)
-        self._renewals[name] = lease.heartbeat
+        before = self._state.renewals.pop(name, None)
+        if lease:
+            self._state.renewals[name] = Renewal.of(lease, before, now(), self._state.clock())
 
     def _warn_if_slow(self, name: str) -> None:
         if (interval := self._maintainer.slow_beat(name)) is None:

@@ -22,6 +22,7 @@ from shuffler.cluster.loans import Loans
 from shuffler.cluster.machines import Machines
 from shuffler.cluster.moves import MovePhase, Moves
 from shuffler.cluster.pods import Pods
+from shuffler.cluster.renewals import Renewal
 from shuffler.cluster.status import Eligibility, RebalanceStatus
 from shuffler.planning.loans.rules import reason_to_leave
 from shuffler.planning.rules import is_of_loan, resumed
@@ -50,7 +51,7 @@ class ClusterState:
         self.machines = Machines()
         self.schedulers: dict[str, Scheduler] = {}  # Each with its spec filled in from the policy.
         self.leases_read: set[LeaseReference] = set()  # A first read has ended, well or badly.
-        self.lease_ends: dict[str, float] = {}  # By scheduler: when its Lease lapses unless it is renewed.
+        self.renewals: dict[str, Renewal] = {}  # By scheduler, of those whose Lease exists.
         self.maintainer = SchedulerMaintainer(
             settings.scheduler_timeout, require_heartbeat=settings.require_heartbeat
         )

@@ -26,12 +26,15 @@ def route(
     """
     if group == DEFAULT_SCHEDULER and nodes and not any(each.name in nodes for each in members):
         return Route(DEFAULT_SCHEDULER, Rule.OUTSIDE)
+    staying = [each for each in members if each.staying]
     if pod.claims_devices:
-        rule, member = Rule.DEVICES, next(iter(members), None)
+        rule, member = Rule.DEVICES, next(iter(staying), None)
+    elif pod.key == group:  # So that a gang's pods without devices can join those with.
+        rule, member = Rule.KEY, next(iter(staying), None)
     elif pod.key:
-        rule, member = Rule.KEY, _by_hash(f"{pod.namespace}/{pod.key}", members)
+        rule, member = Rule.KEY, _by_hash(f"{pod.namespace}/{pod.key}", staying)
     elif pod.spans_nodes:
-        rule, member = Rule.NAMESPACE, _by_hash(pod.namespace, members)
+        rule, member = Rule.NAMESPACE, _by_hash(pod.namespace, staying)
     else:
         rule, member = Rule.TURN, _in_turn(turn, members, nodes)
     return Route(member.scheduler_name, rule) if member else None
@@ -46,7 +49,7 @@ def _by_hash(key: str, members: Sequence[Member]) -> Member | None:
         digest.update(member.name.encode())
         return digest.digest()
 
-    return max((each for each in members if each.staying), key=rank, default=None)
+    return max(members, key=rank, default=None)
 
 
 def _in_turn(turn: int, members: Sequence[Member], nodes: Mapping[str | None, int]) -> Member | None:

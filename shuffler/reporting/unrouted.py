@@ -13,13 +13,15 @@ class UnroutedPods:
         self._state = state
         self._counter = metrics.unrouted
         self._own_namespace = own_namespace
-        self._groups: set[str] = set()  # Those with several members. Each has a series.
+        self._groups: set[str] = set()  # Those where routing makes a difference. Each has a series.
         state.changes.subscribe(self._follow_groups, SchedulersChanged)
         state.changes.subscribe(self._count, PodCreated)
 
     def _follow_groups(self, _: SchedulersChanged) -> None:
         sizes = Counter(each.spec.group for each in self._state.schedulers.values())
-        groups = {group for group, size in sizes.items() if group and size > 1}
+        groups = {
+            group for group, size in sizes.items() if group and (size > 1 or group == DEFAULT_SCHEDULER)
+        }
         for group in groups - self._groups:
             self._counter.labels(group)
         for group in self._groups - groups:

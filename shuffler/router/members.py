@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from maintainer import SchedulerState
 from shuffler.api.objects import Scheduler
+from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.cluster.changes import NodeChanged, SchedulersChanged
 from shuffler.cluster.lending import SWEEP
 from shuffler.cluster.state import ClusterState
@@ -20,6 +21,7 @@ class Members:
     def __init__(self, state: ClusterState) -> None:
         self._state = state
         self._groups: Mapping[str, Sequence[Member]] = {}
+        self._served: set[str] = set()
         self._good_until = -math.inf
         self._being_lent: dict[str, str] = {}  # The borrower, by node.
         state.changes.subscribe(self._schedulers_changed, SchedulersChanged)
@@ -29,7 +31,13 @@ class Members:
         """The first member first."""
         if (time := now()) >= self._good_until:
             self._groups, self._good_until = self._read(time), time + _FRESH
+            names = (each.scheduler_names for each in self._state.schedulers.values())
+            self._served = {DEFAULT_SCHEDULER}.union(*names)
         return self._groups.get(group, ())
+
+    def has_fallback(self, group: str) -> bool:
+        """Whether any scheduler would take a pod that kept the group's name."""
+        return group in self._served
 
     def _schedulers_changed(self, _: SchedulersChanged) -> None:
         self._good_until = -math.inf
@@ -44,7 +52,9 @@ class Members:
     def _read(self, time: float) -> Mapping[str, Sequence[Member]]:
         state, groups = self._state, defaultdict[str, list[Member]](list)
         recent = (name for name, stored in state.loans.stored.items() if time < stored.began_at + SWEEP)
-        borrowing = {*self._being_lent.values(), *map(state.ledger.owner, recent)}
+        # While no controller runs, a handoff does not end.
+        coming = (to for name, to in self._being_lent.items() if time < state.moves[name].since + SWEEP)
+        borrowing = {*coming, *map(state.ledger.owner, recent)}
         for each in first_member_first(state.schedulers.values()):
             if each.spec.group:
                 groups[each.spec.group].append(self._member(each, time, each.name in borrowing))
@@ -52,8 +62,14 @@ class Members:
 
     def _member(self, scheduler: Scheduler, time: float, borrowing: bool) -> Member:
         name, state = scheduler.name, self._state
-        live = state.states[name] is SchedulerState.ACTIVE and time < state.lease_ends.get(name, math.inf)
+        renewal = state.renewals.get(name)
+        holds_lease = time < renewal.lapses_at if renewal else not scheduler.spec.lease
+        live = state.states[name] is SchedulerState.ACTIVE and holds_lease
         # A replica that has just started takes a member for Unknown although it was given up long ago.
-        # But every replica sees that its nodes are gone.
-        given_up = state.states[name] is SchedulerState.INACTIVE or not (live or name in state.ledger.loads)
+        # But every replica can see that its Lease is old, or that its nodes are gone.
+        given_up = (
+            state.states[name] is SchedulerState.INACTIVE
+            or (renewal and time >= renewal.at + state.settings.scheduler_timeout)
+            or not (live or name in state.ledger.loads)
+        )
         return Member(name, scheduler.scheduler_name, not (scheduler.draining or given_up), live, borrowing)

@@ -1,7 +1,7 @@
 """Answers an AdmissionReview from memory. It never refuses a pod."""
 
 from shuffler.api import keys
-from shuffler.api.routing import Rule, Skip
+from shuffler.api.routing import NewPod, Rule, Skip
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
 from shuffler.planning.routing import route
@@ -19,10 +19,7 @@ class Router:
         self._state = state
         self._metrics = metrics
         self._members, self._homes = Members(state), Homes(state)
-        # Each workload takes turns by itself, or two that alternate would each go to half the members.
-        # A new one joins at the count of all turns, so that workloads of a single pod take turns too.
-        self._turns = Cache[int, int](2**20)
-        self._turns_taken = 0
+        self._turns = _Turns()
 
     def review(self, request: AdmissionRequest) -> bytes | None:
         """The JSON Patch for the pod, if it is to change. A dry run takes no turn, and is not counted."""
@@ -52,9 +49,10 @@ class Router:
         if not (members := self._members.of(group)):
             log.recurring("A pod names a group that no Scheduler is in", group=group[:253])
             return Skip.NO_GROUP
+        if not self._members.has_fallback(group):
+            log.recurring("No scheduler has the group's name, so pods that we miss stay Pending", group=group)
         pod = body.as_new(request.namespace)
-        workload = hash((group, pod))
-        turn = self._turns.get(workload, self._turns_taken)
+        turn = self._turns.next(group, pod)
         if (chosen := route(pod, group, members, self._homes.count(pod.selectors), turn)) is None:
             log.recurring("A pod's group has no live member", group=group)
             return Skip.NO_MEMBER
@@ -62,14 +60,32 @@ class Router:
         if not request.dry_run:
             self._metrics.count(group, chosen)
             if chosen.rule is Rule.TURN:
-                self._take_turn(workload, turn)
+                self._turns.take(group, pod)
         return patch
 
-    def _take_turn(self, workload: int, turn: int) -> None:
-        self._turns_taken += 1
-        if workload not in self._turns:
-            self._turns.make_room(128)
-        self._turns[workload] = turn + 1
+
+class _Turns:
+    """Each workload takes turns by itself, or two that alternate would each go to half the members.
+
+    New workloads also take turns at starting, since many have a single pod.
+    """
+
+    def __init__(self) -> None:
+        self._counts = Cache[int, int](2**20)  # By hash, since selectors can be large.
+
+    def next(self, group: str, pod: NewPod) -> int:
+        return self._counts.get(hash((group, pod)), self._start(group, pod))
+
+    def _start(self, group: str, pod: NewPod) -> int:
+        alike = hash((group, pod.selectors))
+        return self._counts.get(alike, alike)  # The very first starts anywhere.
+
+    def take(self, group: str, pod: NewPod) -> None:
+        following, workload = self.next(group, pod) + 1, hash((group, pod))
+        if workload not in self._counts:
+            self._counts.make_room(256)
+            self._counts[hash((group, pod.selectors))] = following
+        self._counts[workload] = following
 
 
 def _keep_route(old: PodBody, new: PodBody) -> bytes | None:

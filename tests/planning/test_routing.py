@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from shuffler.api.routing import NewPod, Route, Rule
 from shuffler.planning.routing import Member, route
 
-PLAIN = NewPod("ml")
+PLAIN, DEVICES = NewPod("ml"), NewPod("ml", claims_devices=True)
 
 
 def members(count=4, **changes):
@@ -63,11 +63,17 @@ def test_keys_spread_evenly_and_a_new_member_takes_only_its_share():
     assert by_key(members(m1={"live": False}, m2={"borrowing": True})) == four
 
 
+@pytest.mark.parametrize("pod", [DEVICES, replace(PLAIN, key="m0")])
+def test_devices_and_the_groups_own_key_go_to_the_first_member_that_stays(pod):
+    assert route(pod, "m0", members(64, m0={"live": False}), {}, 1).scheduler_name == "m0"
+    assert route(pod, "m0", members(64, m0={"staying": False}), {}, 1).scheduler_name == "m1"
+
+
 def test_a_pod_gets_the_name_that_the_members_process_serves():
     assert route(PLAIN, "a", [Member("a", "served")], {"a": 1}, 0) == Route("served", Rule.TURN)
 
 
-@pytest.mark.parametrize("pod", [PLAIN, replace(PLAIN, key="job"), replace(PLAIN, spans_nodes=True)])
+@pytest.mark.parametrize("pod", [PLAIN, DEVICES, replace(PLAIN, key="job"), replace(PLAIN, spans_nodes=True)])
 def test_a_group_whose_members_are_gone_takes_no_pod(pod):
     assert route(pod, "m0", members(1, m0={"live": False, "staying": False}), {"m0": 1}, 0) is None
 

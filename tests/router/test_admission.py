@@ -1,6 +1,7 @@
 """Each routing rule, through the real API server's admission. No scheduler runs."""
 
 import json
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -24,7 +25,7 @@ from tests.router.pods import (
     tried,
 )
 from tests.support.api import NODES, SCHEDULERS, leases
-from tests.support.waiting import eventually, eventually_equal
+from tests.support.waiting import consistently, eventually, eventually_equal
 
 EVENLY = dict.fromkeys(MEMBERS, 2)
 ROUTED, REVIEWS = "shuffler_routed_pods_total", "shuffler_route_duration_seconds_count"
@@ -144,6 +145,12 @@ def test_a_lapsed_lease_stops_plain_pods_and_only_leaving_moves_a_key(cluster, r
     assert dealt(cluster, pod(), 12) == without
     assert by_key(cluster) == keys
 
+    cluster.delete(f"{leases()}/shards-4")
+    consistently(lambda: dealt(cluster, pod(), 12) == without, duration=0.5)
+    old = {"holderIdentity": "shards-4", "renewTime": "2020-01-01T00:00:00.000000Z"}
+    cluster.create(leases(), {"metadata": {"name": "shards-4"}, "spec": old})
+    eventually(lambda: "shards-4" not in by_key(cluster))
+
     heartbeat.resume()
     eventually_equal(lambda: dealt(cluster, pod()), EVENLY)
 
@@ -151,6 +158,22 @@ def test_a_lapsed_lease_stops_plain_pods_and_only_leaving_moves_a_key(cluster, r
     eventually_equal(lambda: dealt(cluster, pod(), 12), without)
     moved = {before for before, after in zip(keys, by_key(cluster), strict=True) if before != after}
     assert moved == {"shards-4"}
+
+
+def test_workloads_of_one_pod_take_turns_whatever_comes_between_them(cluster, router):
+    add_members(cluster)
+    add_members(cluster, ["a", "b"], group="batch")
+    running, jobs = router("shards", "batch"), Counter()
+
+    for number in range(9):
+        dealt(cluster, pod(), 2)
+        dealt(cluster, pod(scheduler="batch"), 1)
+        job = {"apiVersion": "batch/v1", "kind": "Job", "name": "job", "uid": str(number), "controller": True}
+        jobs += dealt(cluster, pod(metadata={"ownerReferences": [job]}), 1)
+
+    assert sorted(jobs.values()) == [2, 2, 2, 3]
+    [warning] = [line for line in running.process.output().splitlines() if "stay Pending" in line]
+    assert warning.endswith("group=batch")
 
 
 def test_a_member_that_never_started_gets_no_key(cluster, router):

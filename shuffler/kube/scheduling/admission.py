@@ -49,13 +49,17 @@ class _Metadata(Struct, rename="camel"):
     owner_references: tuple[Owner, ...] = ()
 
 
+class _Claim(Struct, gc=False):
+    """Only their presence matters."""
+
+
 class _Spec(Struct, rename="camel"):
     node_name: str = ""
     scheduler_name: str = DEFAULT_SCHEDULER
     node_selector: dict[str, str] | None = None
     affinity: AffinityBody | None = None
     topology_spread_constraints: tuple[SpreadBody, ...] = ()
-    resource_claims: tuple[object, ...] = ()
+    resource_claims: tuple[_Claim, ...] = ()
     scheduling_group: dict[str, object] | None = None
     workload_ref: dict[str, object] | None = None
 
