@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import aiohttp
 import msgspec
 
 from benchmarks import group
@@ -40,10 +41,13 @@ class Outcome:
     schedulers: float
     router: float
     controller: float
+    api_server: float
+    all: float  # Of the machine, so with etcd, the extender and ourselves.
 
 
 class _Pod(msgspec.Struct):
-    class Metadata(msgspec.Struct):
+    class Metadata(msgspec.Struct, rename="camel"):
+        resource_version: str
         annotations: dict[str, str] = {}
 
     class Spec(msgspec.Struct, rename="camel"):
@@ -71,6 +75,7 @@ async def run(
     pids: dict[str, list[int]] = {"schedulers": [], "router": [], "controller": []}
     with ExitStack() as stack:
         plane = await group.start_control_plane(stack)
+        pids["api_server"] = [plane.apiserver_pid]
         async with connect(plane) as session:
             cluster = Cluster(session)
             await for_each(range(nodes), lambda n: cluster.create(NODES, node_body(_node(n))), _CREATORS)
@@ -102,6 +107,7 @@ async def _measure(cluster: Cluster, count: int, pids: Mapping[str, list[int]], 
         overcommitted=sum(n > _PODS_THAT_FIT for n in Counter(pod.spec.node_name for pod in bound).values()),
         routed=100 * sum(keys.ROUTED_FROM in pod.metadata.annotations for pod in bound) / count,
         busy_cores=busy / seconds,
+        all=1000 * busy / count,
         **{part: 1000 * (after - before[part]) / count for part, after in spent().items()},
     )
 
@@ -118,21 +124,23 @@ async def _stream(cluster: Cluster, count: int, *, bare: bool) -> list[_Pod]:
             await _bind(cluster, f"pod-{number:05}", _node(number // _PODS_THAT_FIT))
 
     async def follow() -> None:
-        query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": "0"}
-        async with cluster.session.get(PODS.path(), params=query) as watch:
-            while len(bound) < count:
-                try:
-                    line = await asyncio.wait_for(watch.content.readline(), _STALLED)
-                except TimeoutError:
-                    raise ShufflerError(f"stalled at {len(bound)} of {count} pods bound") from None
-                if (
-                    not (watch.ok and line)
-                    or (event := msgspec.json.decode(line, type=_Event)).type == "ERROR"
-                ):
-                    raise ShufflerError(f"the watch ended at {len(bound)} of {count} pods bound: {line!r}")
-                if event.type == "ADDED":
-                    bound.append(msgspec.json.decode(event.object, type=_Pod))
-                    room.release()
+        """A busy API server ends a watch that has fallen a few events behind."""
+        while len(bound) < count:
+            version = bound[-1].metadata.resource_version if bound else "0"
+            query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": version}
+            async with cluster.session.get(PODS.path(), params=query) as watch:
+                while len(bound) < count and (line := await next_line(watch)):
+                    if not watch.ok or (event := msgspec.json.decode(line, type=_Event)).type == "ERROR":
+                        raise ShufflerError(f"the watch failed at {len(bound)} of {count} pods: {line!r}")
+                    if event.type == "ADDED":
+                        bound.append(msgspec.json.decode(event.object, type=_Pod))
+                        room.release()
+
+    async def next_line(watch: aiohttp.ClientResponse) -> bytes:
+        try:
+            return await asyncio.wait_for(watch.content.readline(), _STALLED)
+        except TimeoutError:
+            raise ShufflerError(f"stalled at {len(bound)} of {count} pods bound") from None
 
     async def create_all() -> None:
         await for_each(range(count), create, _CREATORS)

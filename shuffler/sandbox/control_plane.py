@@ -68,6 +68,11 @@ class ControlPlane:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    @property
+    def apiserver_pid(self) -> int:
+        assert self._apiserver
+        return self._apiserver.pid
+
     def write_kubeconfig(self, path: Path, *, token: str | None = None, server: str | None = None) -> Path:
         """Writes a kubeconfig for this cluster, optionally as another user or by way of another address."""
         cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
