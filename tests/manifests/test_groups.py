@@ -139,6 +139,17 @@ def test_a_mistake_in_the_values_is_refused_by_name(value, complaint):
         chart("--set=router.enabled=false", f"--set={value}")
 
 
+def test_members_can_be_placed_and_can_pull_a_private_image():
+    placed = {
+        "imagePullSecrets": [{"name": "registry"}],
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"operator": "Exists"}],
+    }
+    rendered = chart_with(groups={"a": {"members": 2, **placed}}, router={"enabled": False})
+    pod = rendered["Deployment", "kube-scheduler-a-2"]["spec"]["template"]["spec"]
+    assert {field: pod[field] for field in placed} == placed
+
+
 def test_only_groups_bring_the_crds_and_they_are_those_in_the_folder():
     def crds(values):
         objects = chart("--include-crds", f"--set=router.enabled=false,{values}")

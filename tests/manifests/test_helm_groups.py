@@ -8,7 +8,9 @@ import sys
 import pytest
 import requests
 import yaml
+from click.testing import CliRunner
 
+from shuffler.cli import main
 from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.router import WEBHOOK
@@ -67,6 +69,12 @@ def test_one_command_installs_a_group_on_an_empty_cluster_and_upgrades_lose_no_n
     assert pod["containers"][0]["image"].endswith(cluster.get("/version")["gitVersion"].partition("+")[0])
 
     cluster.patch(f"{SCHEDULERS}/g-2", {"spec": {"weight": 3}})
+    environment = {"KUBECONFIG": str(cluster.kubeconfig)}
+    advice = CliRunner().invoke(main, ["drain", "g-4"], env=environment).stdout
+    assert ("groups.g.members to" in advice, "kubectl" in advice) == (True, False)
+    over = CliRunner().invoke(main, ["scheduler-config", "g", "--members=3"], env=environment)
+    assert (over.exit_code, over.stdout, "Helm manages g" in over.stderr) == (2, "", True)
+    cluster.delete_scheduler("g-3")
     cluster.add_scheduler("g-9", group="g")  # Not the chart's to retire.
     two = {"g": ["g-3", "g-4"], "g-2": [], "g-9": []}, ["g", "g-3", "g-4"]
     assert upgrade(members(2)) == two

@@ -56,7 +56,10 @@ spec:
       {{- if eq .namespace "kube-system" }}
       priorityClassName: system-cluster-critical
       {{- end }}
-      nodeSelector: {kubernetes.io/os: linux}
+      nodeSelector: {{ .values.nodeSelector | default (dict "kubernetes.io/os" "linux") | toJson }}
+      {{- range $field, $value := pick .values "imagePullSecrets" "tolerations" }}
+      {{ $field }}: {{ toJson $value }}
+      {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -3,12 +3,21 @@ The names that the first member adopts, as a JSON list. Takes `name`, `values`, 
 and `groupOf`, which has every member that the values ask for.
 
 A name is retired if this release has a Scheduler of that name, which is about to go, or if it was adopted before.
+So is a number below one of those whose Scheduler has been deleted already.
 */}}
 {{- define "node-shuffler.adopts" -}}
+{{- $present := dict }}
+{{- range .schedulers }}{{ $_ := set $present .metadata.name true }}{{ end }}
 {{- $seen := list }}
 {{- range .schedulers }}
 {{- if eq (include "node-shuffler.releaseOf" .) $.release }}
 {{- $seen = append $seen .metadata.name }}
+{{- if regexMatch (printf "^%s-[0-9]{1,2}$" (regexQuoteMeta $.name)) .metadata.name }}
+{{- range untilStep 2 (trimPrefix (print $.name "-") .metadata.name | atoi) 1 }}
+{{- $below := printf "%s-%d" $.name . }}
+{{- if not (hasKey $present $below) }}{{ $seen = append $seen $below }}{{ end }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- if eq .metadata.name $.name }}
 {{- $seen = concat $seen (dig "spec" "adopts" list .) }}
