@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL
+from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL, SchedulerObjects
 from shuffler.api.objects import Scheduler
 
+MANAGED_BY = "app.kubernetes.io/managed-by"
 _KINDS = "scheduler,deployment,configmap,serviceaccount,role,rolebinding,clusterrolebinding"
 
 
@@ -15,6 +16,10 @@ def is_generated(scheduler: Scheduler) -> bool:
     """By `shuffler scheduler-config`, or by the chart."""
     labels = scheduler.labels.get(NAME_LABEL), scheduler.labels.get(INSTANCE_LABEL)
     return labels == (APPLICATION, scheduler.name) and scheduler.spec.lease is not None
+
+
+def is_helms(scheduler: Scheduler) -> bool:
+    return is_generated(scheduler) and scheduler.labels.get(MANAGED_BY) == "Helm"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,10 @@ class Commands:
 
     def drain(self, name: str) -> str:
         return self.line("shuffler", "drain", name)
+
+    def wait_for_rollout(self, name: str, namespace: str) -> str:
+        deployment = SchedulerObjects(name, namespace).object_name
+        return self.line("kubectl", "rollout", "status", f"deployment/{deployment}", "-n", namespace)
 
     def set_weight(self, name: str, weight: int | None = None) -> str:
         patch = json.dumps({"spec": {"weight": weight}})

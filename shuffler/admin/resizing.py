@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
-from shuffler.admin.commands import Commands, with_commands
+from shuffler.admin.commands import MANAGED_BY, Commands, is_helms, with_commands
 from shuffler.admin.group_config import MOST_MEMBERS, GroupConfig, member_name, member_number
 from shuffler.api.objects import Scheduler
+from shuffler.errors import InputError
 
 
 class Resizing:
@@ -28,6 +29,14 @@ class Resizing:
             *(name for name in gaps if name not in self._present),
         ]
 
+    def check(self) -> None:
+        """Applying over the chart's objects would drop its values, and fail its next upgrade."""
+        for each in filter(is_helms, filter(None, map(self._present.get, self._wanted.names))):
+            raise InputError(
+                f"Helm manages {each.name}; change the chart's value `groups` instead, or if Helm no longer "
+                f"does, remove the Scheduler's label {MANAGED_BY}"
+            )
+
     def advice(self, commands: Commands) -> Iterator[str]:
         """What applying the objects does not do, or does unasked."""
         wanted, first = self._wanted, self._wanted.template.name
@@ -35,8 +44,12 @@ class Resizing:
             if each.spec.weight == 0:
                 text = f"{each.name} has weight 0, and applying this does not change that. To give it nodes:"
                 yield with_commands(text, commands.set_weight(each.name))
-            if each.spec.group and each.spec.group != wanted.group:
-                yield f"This moves {each.name} from the group {each.spec.group} to the group {wanted.group}."
+            if each.spec.group != wanted.group:
+                now = f"the group {each.spec.group}" if each.spec.group else "no group"
+                yield f"{each.name} exists, in {now}. This replaces it with a member of {wanted.group}."
+        for each in filter(None, map(self._present.get, wanted.retired)):
+            if not (each.draining or each in self._retiring.values()):
+                yield f"{each.name} is a Scheduler too. If it runs, two schedulers will serve that name."
         if not self._serves_group_name():
             yield (
                 f"No scheduler is named {wanted.group}, so a pod that names the group stays Pending if the "
@@ -48,10 +61,7 @@ class Resizing:
             yield with_commands(
                 f"{first} adopts {', '.join(each.name for each in retiring)}. "
                 "`kubectl apply` deletes nothing, so run this afterwards:",
-                commands.line(
-                    *("kubectl", "rollout", "status", f"deployment/{wanted.template.object_name}"),
-                    *("-n", wanted.template.namespace),
-                ),
+                commands.wait_for_rollout(first, wanted.template.namespace),
                 *(commands.drain(each.name) for each in reversed(retiring)),
                 *commands.delete(retiring),
             )

@@ -89,7 +89,9 @@ def scheduler_config(
         first = replace(first, image=asyncio.run(_image_for_cluster(kubeconfig, context, notes)))
     configs = [first]
     if group:
-        group = asyncio.run(_fitted_to_cluster(replace(group, template=first), kubeconfig, context, notes))
+        group = asyncio.run(
+            _fitted_to_cluster(replace(group, template=first), kubeconfig, context, notes, bool(only))
+        )
         configs = group.member_configs()
     documents = [each for one in configs for each in ([one.configuration()] if only else one.objects())]
     for note in notes:  # Only now, so that an error stands alone.
@@ -117,12 +119,13 @@ async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes:
 
 
 async def _fitted_to_cluster(
-    group: GroupConfig, kubeconfig: str | None, context: str | None, notes: list[str]
+    group: GroupConfig, kubeconfig: str | None, context: str | None, notes: list[str], only_config: bool
 ) -> GroupConfig:
     """This does log in, since a name that is not adopted would orphan pods."""
     from shuffler.admin.commands import Commands
     from shuffler.admin.resizing import Resizing
     from shuffler.kube.client import REQUEST_TIMEOUT, Client, list_all
+    from shuffler.kube.errors import StatusError
     from shuffler.kube.http import connect
     from shuffler.kube.node_count import count_nodes
     from shuffler.kube.resources import SCHEDULERS
@@ -138,6 +141,11 @@ async def _fitted_to_cluster(
     except ShufflerError as error:
         if named and schedulers is None:
             raise
+        if isinstance(error, StatusError) and schedulers is None and not group.retired:
+            # A cluster is there, and applying the output would erase the names that it has adopted.
+            raise ShufflerError(
+                f"the group's retired names are unknown ({error}); try again, or name them in --adopt"
+            ) from None
         problem = error
     if schedulers is None:
         notes.append(
@@ -148,5 +156,7 @@ async def _fitted_to_cluster(
         cause = "" if schedulers is None else f" ({problem})"
         notes.append(f"Assuming {ASSUMED_NODES:,} nodes, as they could not be counted{cause}. Pass --nodes.")
     resizing = Resizing(group, schedulers or ())
+    if not only_config:
+        resizing.check()
     notes += resizing.advice(Commands(kubeconfig, context))
     return replace(group, retired=[*group.retired, *resizing.retired()])

@@ -69,8 +69,8 @@ def weight(cluster, name):
     return cluster.get(f"{SCHEDULERS}/{name}").get("spec", {}).get("weight")
 
 
-def add_group(cluster, members, **fields):
-    for each in GroupConfig(SchedulerConfig("shards", **fields), members).objects():
+def add_group(cluster, members, name="shards", **fields):
+    for each in GroupConfig(SchedulerConfig(name, **fields), members).objects():
         if each["kind"] == "Scheduler":
             cluster.create(SCHEDULERS, each)
 
@@ -228,9 +228,15 @@ def test_the_next_step_for_a_member_is_fewer_members_once_none_above_it_is_at_wo
     flags = "--members 2 --group default-scheduler -n scheduling --context=sandbox"
     assert f"  shuffler scheduler-config shards {flags} | kubectl apply -f - --context=sandbox\n" in last
     assert "set groups.shards.members to 2" in last
+    assert last.index("kubectl rollout status deployment/kube-scheduler-shards") < last.index(
+        "kubectl delete"
+    )
     for command in commands(last, "kubectl delete"):
         cluster.kubectl(*command, "--wait=false")
     assert set(cluster.metadata(SCHEDULERS)) == {"shards", "shards-2"}
 
     cluster.add_scheduler("visitor", group="default-scheduler")
     assert "add `--adopt visitor`" in drain("visitor").stdout
+
+    add_group(cluster, 2, "spare", group="default-scheduler")
+    assert "first drain and delete spare-2" in drain("spare").stderr

@@ -134,8 +134,20 @@ def test_the_nodes_are_counted_from_a_list_of_one(cluster, tmp_path):
         assert "could not be counted (cannot list nodes: 403" in result.stderr
 
         proxy.on(answer(403), path=SCHEDULERS)
-        assert "--adopt" in generate().stderr
+        refused = generate()
+        assert (refused.exit_code, refused.stdout, "--adopt" in refused.stderr) == (1, "", True)
+        told = invoke("shards", "--members=2", "--adopt=shards-3", kubeconfig=tmp_path / "kubeconfig")
+        assert specs(told.stdout)["shards"]["adopts"] == ["shards-3"]
         assert invoke("shards", "--members=2", f"--kubeconfig={tmp_path / 'kubeconfig'}").exit_code == 1
+
+
+def test_it_says_when_it_takes_over_another_scheduler_or_its_name(cluster):
+    cluster.add_schedulers("web-2", "batch")
+    notes = invoke("web", "--members=2", "--adopt=batch,gone", kubeconfig=cluster.kubeconfig).stderr
+    assert notes.splitlines() == [
+        "web-2 exists, in no group. This replaces it with a member of web.",
+        "batch is a Scheduler too. If it runs, two schedulers will serve that name.",
+    ]
 
 
 def test_the_first_member_adopts_retired_names_and_gives_them_up_again(cluster):

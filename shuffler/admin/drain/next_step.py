@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from shuffler.admin.commands import Commands, is_generated, with_commands
+from shuffler.admin.commands import Commands, is_generated, is_helms, with_commands
 from shuffler.admin.drain.start import members_with
 from shuffler.admin.group_config import member_name, member_number
 from shuffler.admin.scheduler_config import DEFAULT_NAMESPACE
@@ -25,11 +25,12 @@ def next_step(scheduler: Scheduler, schedulers: Mapping[str, Scheduler], command
             numbered = {member_number(first.name, each.name) or 0: each for each in members}
             return _numbered(scheduler, first, numbered, commands)
     adopter, names = members[0], ",".join(scheduler.scheduler_names)
-    how = (
-        f"add `--adopt {names}` to its `shuffler scheduler-config {adopter.name} --members N`"
-        if is_generated(adopter)
-        else "give it a profile of that name, and list the name in its spec.adopts"
-    )
+    if is_helms(adopter):
+        how = f"add it to the chart's value groups.{adopter.name}.adopts, and upgrade"
+    elif is_generated(adopter):
+        how = f"add `--adopt {names}` to its `shuffler scheduler-config {adopter.name} --members N`"
+    else:
+        how = "give it a profile of that name, and list the name in its spec.adopts"
     return [f"Next, have {adopter.name} adopt {names}: {how}.", _deletion(scheduler, commands)]
 
 
@@ -38,12 +39,14 @@ def _alone(scheduler: Scheduler, commands: Commands) -> list[str]:
         "Next, point any workload that names it at another scheduler, and create its unbound pods anew.",
         _deletion(scheduler, commands),
     ]
-    if scheduler.spec.group and is_generated(scheduler):
+    if scheduler.spec.group and is_generated(scheduler) and not is_helms(scheduler):  # Argo CD sets no label.
         steps.append(f"With the chart, remove groups.{scheduler.name} from the values instead.")
     return steps
 
 
 def _deletion(scheduler: Scheduler, commands: Commands) -> str:
+    if is_helms(scheduler):
+        return f"Then remove groups.{scheduler.name} from the chart's values, and upgrade."
     text = "Then delete it:" if is_generated(scheduler) else "Then stop its process, and delete it:"
     return with_commands(text, *commands.delete([scheduler]))
 
@@ -65,17 +68,21 @@ def _numbered(
             ),
         ]
     members = max(working, default=1)
+    if is_helms(first):
+        return [f"Next, set groups.{first.name}.members to {members} in the chart's values, and upgrade."]
     retiring = [numbered[n] for n in sorted(numbered) if n > members]
     words = ["shuffler", "scheduler-config", first.name, "--members", str(members)]
     if first.spec.group and first.spec.group != first.name:
         words += ["--group", first.spec.group]
-    if first.spec.lease and first.spec.lease.namespace != DEFAULT_NAMESPACE:
-        words += ["-n", first.spec.lease.namespace]
+    namespace = first.spec.lease.namespace if first.spec.lease else DEFAULT_NAMESPACE
+    if namespace != DEFAULT_NAMESPACE:
+        words += ["-n", namespace]
     return [
         with_commands(
             f"Next, have {first.name} adopt {', '.join(each.name for each in retiring)}, and then delete "
             f"{'it' if len(retiring) == 1 else 'them'}. Add the other flags that you gave before:",
             f"{commands.line(*words)} | {commands.line('kubectl', 'apply', '-f', '-')}",
+            commands.wait_for_rollout(first.name, namespace),
             *(commands.drain(each.name) for each in retiring if each.name != name),  # It may not be over.
             *commands.delete(retiring),
         ),

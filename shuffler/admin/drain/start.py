@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from maintainer import SchedulerState
+from shuffler.admin.commands import is_generated
+from shuffler.admin.group_config import member_number
 from shuffler.api.objects import Scheduler
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
@@ -30,6 +32,9 @@ def check(name: str, schedulers: Mapping[str, Scheduler], states: States, *, has
         hint = f"did you mean {close[0]}?" if close else "`shuffler status` lists them"
         raise InputError(f"there is no Scheduler {name!r}; {hint}")
     first, *others = members_with(scheduler, schedulers)
+    if first is not scheduler and is_generated(scheduler):  # A group may be made of several numbered sets.
+        others = [each for each in others if (member_number(name, each.name) or 0) > 1]
+        first = scheduler
     if first is scheduler and others:
         names = ", ".join(each.name for each in others[:_MOST_NAMED]) + ", ..." * (len(others) > _MOST_NAMED)
         raise ShufflerError(
