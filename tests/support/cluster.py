@@ -20,7 +20,6 @@ from tests.support.api import (
     owner_of,
 )
 from tests.support.heartbeat import Heartbeat
-from tests.support.pods import PODS
 from tests.support.recorder import Recorder
 from tests.support.waiting import eventually
 
@@ -160,8 +159,9 @@ class Cluster(Api):
             else:
                 self.install_crd(collection)
         self._empty(NODES)
-        if self.metadata(PODS):  # No kubelet would end a grace period.
-            self.delete(f"{PODS}?gracePeriodSeconds=0")
+        for namespace in {pod["namespace"] for pod in self.list_metadata("/api/v1/pods")[1]}:
+            # No kubelet would end a grace period.
+            self.delete(f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
         ours = "!apiserver.kubernetes.io/identity"
         for lease in self.list_metadata("/apis/coordination.k8s.io/v1/leases", labelSelector=ours)[1]:
             self.delete(f"{leases(lease['namespace'])}/{lease['name']}")
