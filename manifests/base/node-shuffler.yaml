@@ -142,7 +142,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: node-shuffler, nodeshuffler.io/route: "false"}
+      labels: {"app.kubernetes.io/name":"node-shuffler","nodeshuffler.io/route":"false"}
     spec:
       serviceAccountName: node-shuffler
       priorityClassName: "system-cluster-critical"

@@ -2,6 +2,8 @@
 image:
   repository: registry.invalid/node-shuffler
   tag: 0.1.0
+  # As sha256:..., in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -31,6 +33,10 @@ nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
 
+# For every pod: the controller's, the router's and the members'. `router` and each group take the same two, which win.
+podLabels: {}
+podAnnotations: {}
+
 # Groups of stock kube-schedulers that share the pods which name the group; see docs/install.md. For example:
 #   groups:
 #     shards: {members: 4}
@@ -49,6 +55,8 @@ router:
   resources:
     requests: {cpu: 100m, memory: 96Mi}
     limits: {memory: 256Mi}
+  podLabels: {}
+  podAnnotations: {}
   certManager:
     # Whether cert-manager issues its certificate, rather than Helm. Use it with `helm template` and Argo CD.
     enabled: false

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import os
+import re
 import sys
 
 import pytest
@@ -58,7 +59,12 @@ def test_one_command_installs_a_group_on_an_empty_cluster_and_upgrades_lose_no_n
     for collection in (SCHEDULERS, PARTITIONS):
         cluster.remove_crd(collection)
     cluster.add_nodes(2)
-    helm("install", "shuffler", CHART, members(4))
+    notes = helm("install", "shuffler", CHART, members(4))
+    assert "CRD" not in notes
+    commands = [line.split()[1:] for line in notes.splitlines() if line.startswith("  kubectl ")]
+    assert len(commands) == 4
+    for words in commands:  # No pod starts here, so none may wait for that.
+        cluster.kubectl(*words, *["--watch=false"] * ("rollout" in words))
     four = {"g": [], "g-2": [], "g-3": [], "g-4": []}
     assert adopted(cluster) == four
     assert first_members_file(cluster)["percentageOfNodesToScore"] == 50 // 4
@@ -95,8 +101,10 @@ def test_a_missing_or_older_crd_is_refused_with_the_remedy_and_left_alone_withou
         helm("install", "shuffler", CHART, members(2))
     with pytest.raises(RefusedError, match=r"has no spec.group; first run: kubectl apply -f crds/"):
         helm("install", "shuffler", CHART, members(2), "--server-side=false")  # As Helm 3 does it.
-    helm("install", "shuffler", CHART)
+    assert "CRD" not in helm("install", "shuffler", CHART)
     cluster.remove_crd(SCHEDULERS)
+    notes = helm("upgrade", "shuffler", CHART)
+    assert re.findall("kubectl apply -f (.*)", notes) == ["crds/scheduler.yaml"]
     with pytest.raises(RefusedError, match=r"needs the Scheduler CRD.*first run: kubectl apply -f crds/"):
         helm("upgrade", "shuffler", CHART, members(2))
 
@@ -108,9 +116,11 @@ def test_a_missing_or_older_crd_is_refused_with_the_remedy_and_left_alone_withou
 
 def test_a_release_of_the_first_chart_gains_a_group_with_its_values_reused(cluster, helm):
     helm("install", "shuffler", RELEASED_CHART)
-    helm("upgrade", "shuffler", CHART, "--reuse-values", members(2))
+    helm("upgrade", "shuffler", CHART, "--reuse-values", members(2), "--set=podLabels.team=a")
     assert adopted(cluster) == {"g": [], "g-2": []}
     assert cluster.get(f"{DEPLOYMENTS}/{ROUTER}")["spec"]["replicas"] == 2
+    pods = [each["spec"]["template"] for each in cluster.get(DEPLOYMENTS)["items"]]
+    assert [pod["metadata"]["labels"]["team"] for pod in pods] == ["a"] * 4
 
 
 def mount(cluster, pod, root):

@@ -10,7 +10,8 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: { {{- include "labels" . }}, nodeshuffler.io/route: "false"}
+      {{- $pod := dict "selector" (include "labels" . | fromYaml) "sources" (dict "" .Values) }}
+      {{- include "node-shuffler.podMetadata" $pod | nindent 6 }}
     spec:
       serviceAccountName: node-shuffler
       {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}
@@ -34,7 +35,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: shuffler
-          image: {{ printf "%s:%s" .Values.image.repository (toString .Values.image.tag) | quote }}
+          image: {{ include "node-shuffler.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run

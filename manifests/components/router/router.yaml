@@ -83,7 +83,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: node-shuffler-router, nodeshuffler.io/route: "false"}
+      labels: {"app.kubernetes.io/name":"node-shuffler-router","nodeshuffler.io/route":"false"}
     spec:
       serviceAccountName: node-shuffler-router
       priorityClassName: "system-cluster-critical"

@@ -1,4 +1,4 @@
-{{- /* One member's objects. Takes what "node-shuffler.configuration" does, and `image`. */}}
+{{- /* One member's objects. Takes what "node-shuffler.configuration" does, `image`, and the chart's values as `top`. */}}
 {{- define "node-shuffler.member" -}}
 {{- $name := print "kube-scheduler-" .member }}
 {{- $labels := dict "app.kubernetes.io/name" "partition-scheduler" "app.kubernetes.io/instance" .member }}
@@ -46,10 +46,10 @@ spec:
     matchLabels: {{ toJson $labels }}
   template:
     metadata:
-      labels: {{ merge (dict "nodeshuffler.io/route" "false") $labels | toJson }}
-      annotations:
-        # kube-scheduler reads its file once, so a new one has to start new pods.
-        checksum/config: {{ sha256sum $configuration | quote }}
+      {{- $pod := dict "selector" $labels "sources" (dict "" .top (printf "groups.%s." .name) .values) }}
+      {{- /* kube-scheduler reads its file once, so a new one has to start new pods. */}}
+      {{- $_ := set $pod "annotations" (dict "checksum/config" (sha256sum $configuration)) }}
+      {{- include "node-shuffler.podMetadata" $pod | nindent 6 }}
     spec:
       serviceAccountName: {{ $name }}
       {{- /* Elsewhere a cluster may demand a quota for this class. */}}

@@ -42,7 +42,7 @@
 {{- range $name, $values := $groups }}
 {{- $group := dict "name" $name "values" $values "release" $release "schedulers" $schedulers "groupOf" $groupOf }}
 {{- $adopts := include "node-shuffler.adopts" $group | fromJsonArray }}
-{{- $alike := dict "name" $name "values" $values "namespace" ($values.namespace | default "kube-system") }}
+{{- $alike := dict "name" $name "values" $values "top" $.Values "namespace" ($values.namespace | default "kube-system") }}
 {{- $_ := set $alike "image" ($values.image | default (print "registry.k8s.io/kube-scheduler:" $version)) }}
 {{- if gt (int $values.members) 1 }}
 {{- $_ := set $alike "percentage" (include "node-shuffler.percentage" $group | int) }}

@@ -12,7 +12,9 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: { {{- include "node-shuffler.router.labels" . }}, nodeshuffler.io/route: "false"}
+      {{- $selector := include "node-shuffler.router.labels" . | fromYaml }}
+      {{- $pod := dict "selector" $selector "sources" (dict "" .Values "router." $router) }}
+      {{- include "node-shuffler.podMetadata" $pod | nindent 6 }}
     spec:
       serviceAccountName: node-shuffler-router
       {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}
@@ -36,7 +38,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: router
-          image: {{ printf "%s:%s" .Values.image.repository (toString .Values.image.tag) | quote }}
+          image: {{ include "node-shuffler.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - router
