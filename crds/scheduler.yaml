@@ -22,9 +22,10 @@ spec:
         status: {}
       additionalPrinterColumns:
         - {name: Weight, type: integer, jsonPath: .spec.weight}
-        - {name: Heartbeat, type: date, jsonPath: .status.lastUpdateTime}
         - {name: Lease, type: string, jsonPath: .spec.lease.name}
         - {name: Group, type: string, jsonPath: .spec.group}
+        # A column cannot look into a Lease, so `shuffler status` is what shows every heartbeat.
+        - {name: Status updated, type: date, jsonPath: .status.lastUpdateTime, priority: 1}
         - {name: Host, type: string, jsonPath: .status.currentHost, priority: 1}
         - {name: Pending, type: integer, jsonPath: .status.metricsStatus.pendingPods, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}

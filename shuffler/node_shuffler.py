@@ -43,6 +43,7 @@ class NodeShuffler:
         clock: WallClock = wall_clock,
         environment: Environment = PRODUCTION,
     ) -> None:
+        self.client = client
         self.settings, self.metrics = settings or Settings(), metrics or Metrics()
         policies = PolicySource(self.settings, registry)
         self.state = state = ClusterState(self.settings, policies.current, clock, environment)

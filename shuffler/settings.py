@@ -1,6 +1,7 @@
 """How the controller is to run. Each field is a flag of `shuffler run`, and times are in seconds."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 
 from shuffler.errors import InputError
 from shuffler.units import NodeCount, format_duration
@@ -44,3 +45,20 @@ class Settings:
                 "--leader-elect-lease-duration ({}) must each be longer than the one before, "
                 "or two replicas could lead at once".format(*map(format_duration, ascending))
             )
+
+    def as_flags(self) -> dict[str, str]:
+        """As one would type them, without the dashes in front. Those that are unset are left out."""
+        flags = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name == "max_moves_per_second":
+                value = "unlimited" if value == math.inf else f"{value:g}"
+            elif field.type is float:
+                value = format_duration(value)
+            elif field.type is bool:
+                value = str(value).lower()
+            elif isinstance(value, tuple):
+                value = ",".join(value) or None
+            if value is not None:
+                flags[field.name.replace("_", "-")] = str(value)
+        return flags

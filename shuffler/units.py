@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Self
 
@@ -23,6 +24,18 @@ def format_duration(seconds: float) -> str:
     hours, minutes = divmod(minutes, 60)
     terms = zip((hours, minutes, round(rest, 3)), "hms", strict=True)
     return "".join(f"{amount:g}{unit}" for amount, unit in terms if amount) or "0s"
+
+
+def format_age(seconds: float) -> str:
+    """In its largest unit that gives at least 2, as in kubectl's AGE."""
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(int(seconds), 0)}s"
+
+
+def format_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 class _Quantity:

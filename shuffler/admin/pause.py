@@ -1,21 +1,28 @@
 """The stop button: an annotation on the leader Lease."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+import msgspec
+
 from shuffler.api import keys
 from shuffler.api.objects import Lease, Pause
+from shuffler.api.pause_note import PauseNote
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.identity import who_am_i
 from shuffler.kube.leader_lease import POLL, USUAL_DURATION, LeaderLease, find_leader_lease, leader_leases
 from shuffler.kube.resources import LEASES
-from shuffler.runtime.timing import now
+from shuffler.runtime.timing import now, wall_clock
 
 _LONGEST_WAIT = 30
+
+_Annotations = Mapping[str, str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,27 +31,32 @@ class Outcome:
     guessed: bool  # Neither a flag nor a renewal shows that the controller uses this Lease.
     holder: str | None = None
     confirmed: bool = False  # The holder has read it.
+    replaced: PauseNote | None = None  # Of the pause that was in force.
 
 
-async def set_pause(client: Client, namespace: str | None, pause: Pause | None) -> Outcome:
+async def set_pause(client: Client, namespace: str | None, pause: Pause | None, reason: str = "") -> Outcome:
     found = await find_leader_lease(client, namespace)
     if found.lease is None and (
         held := [each.namespace for each in await leader_leases(client) if each.holder]
     ):
         raise InputError(f"there is no Lease {found}, but one is held in the namespace {held[0]}")
-    stored = await _store(client, found.namespace, pause)
-    holder, confirmed = await _await_leader(client, stored) if stored.holder else (None, False)
-    guessed = namespace is None and stored.renewed is None
-    return Outcome(LeaderLease(found.namespace, stored), guessed, holder, confirmed)
+    note = PauseNote(await who_am_i(client), wall_clock().replace(microsecond=0), reason) if pause else None
+    annotations = {keys.PAUSED: pause, keys.PAUSE_NOTE: msgspec.json.encode(note).decode() if note else None}
+    stored = await _store(client, found.namespace, annotations)
+    holder, confirmed = await _await_leader(client, stored, annotations) if stored.holder else (None, False)
+    guessed = namespace is None and stored.renewed is None and keys.LEADER_STATUS not in stored.annotations
+    return Outcome(
+        LeaderLease(found.namespace, stored), guessed, holder, confirmed, PauseNote.of(found.lease)
+    )
 
 
-async def _store(client: Client, namespace: str, pause: Pause | None) -> Lease:
+async def _store(client: Client, namespace: str, annotations: _Annotations) -> Lease:
     """A resume needs a Lease too: a replica that remembers a pause keeps it until it sees one without."""
     leases = LEASES.within(namespace)
-    patch = partial(client.patch, leases, LEASE_NAME, {"metadata": {"annotations": {keys.PAUSED: pause}}})
+    patch = partial(client.patch, leases, LEASE_NAME, {"metadata": {"annotations": annotations}})
     with suppress(NotFoundError):
         return await retry_when_busy(patch)
-    body = {"metadata": {"name": LEASE_NAME, "annotations": {keys.PAUSED: pause} if pause else {}}}
+    body = {"metadata": {"name": LEASE_NAME, "annotations": {k: v for k, v in annotations.items() if v}}}
     try:
         return await retry_when_busy(partial(client.create, leases, body))
     except ConflictError:  # A replica has just created it.
@@ -55,7 +67,7 @@ async def _store(client: Client, namespace: str, pause: Pause | None) -> Lease:
         ) from None
 
 
-async def _await_leader(client: Client, stored: Lease) -> tuple[str | None, bool]:
+async def _await_leader(client: Client, stored: Lease, annotations: _Annotations) -> tuple[str | None, bool]:
     """Who holds the Lease, and whether they have renewed it since.
 
     A renewal is conditional on the version that the leader has read, so it proves that it knows.
@@ -70,7 +82,7 @@ async def _await_leader(client: Client, stored: Lease) -> tuple[str | None, bool
         except (KubeError, TimeoutError):
             continue
         if lease is None or lease.uid != stored.uid:  # Perhaps before anyone had read it.
-            stored = await _store(client, namespace, pause)
+            stored = await _store(client, namespace, annotations)
         elif lease.pause is not pause:
             raise ShufflerError(
                 f"someone else has just {'paused' if lease.pause else 'resumed'} the controller "

@@ -15,7 +15,10 @@ ANSWERS = (RESERVED, REFUSED, RELEASED)  # Schedulers write these, and the contr
 WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF, LOAN)
 PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS)
 
-PAUSED = "nodeshuffler.io/paused"  # On the leader Lease, not on a node.
+# On the leader Lease.
+PAUSED = "nodeshuffler.io/paused"
+PAUSE_NOTE = "nodeshuffler.io/pause-note"
+LEADER_STATUS = "nodeshuffler.io/leader-status"
 
 # On a pod.
 ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.

@@ -202,6 +202,7 @@ class PartitionStatus(Struct, frozen=True, rename="camel"):
     borrowed_nodes: int | None = None
     pending_pods: int | None = None
     unschedulable_pods: int | None = None
+    last_move_time: str | None = None
 
 
 class NodePartition(ApiObject, frozen=True):

@@ -56,6 +56,11 @@ class Requirement(Struct, frozen=True):
         found = labels.get(self.key) in self.values if self.values else self.key in labels
         return found == (self.operator in ("In", "Exists"))
 
+    def __str__(self) -> str:
+        if self.values:
+            return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+        return self.key if self.operator == "Exists" else f"!{self.key}"
+
 
 class LabelSelector(Struct, frozen=True, rename="camel"):
     """An empty one matches every node."""
@@ -75,3 +80,8 @@ class LabelSelector(Struct, frozen=True, rename="camel"):
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions
         )
+
+    def __str__(self) -> str:
+        """As `kubectl get -l` takes it."""
+        labels = (f"{key}={value}" for key, value in self.match_labels.items())
+        return ",".join([*labels, *map(str, self.match_expressions)])

@@ -12,26 +12,25 @@ import click
 from shuffler.cli import options
 from shuffler.cli.output import print_table, printable, warn
 from shuffler.errors import ShufflerError
-from shuffler.settings import Settings
 from shuffler.units import format_duration, parse_duration
 
 if TYPE_CHECKING:
     from shuffler.admin.commands import Commands
     from shuffler.api.objects import Scheduler
+    from shuffler.inspection.configuration import Configuration
     from shuffler.inspection.drain import Progress
+    from shuffler.inspection.survey import Survey
     from shuffler.kube.client import Client
-    from shuffler.policy.source import Policy
 
-_INTERRUPTED = 130
 _LINE_EVERY = 5.0
 
 
 @click.command()
 @click.argument("name")
 @options.cluster
-@options.liveness
 @options.lease_namespace
-@options.config
+@options.liveness_as_the_leader
+@options.what_if_config
 @click.option(
     "--timeout",
     type=parse_duration,
@@ -49,34 +48,33 @@ def drain(
     """
     from shuffler.admin.commands import Commands
     from shuffler.cli.connection import with_client
-    from shuffler.policy.source import PolicySource
+    from shuffler.inspection.survey import surveyed
 
-    settings = Settings(**flags)
+    given = options.given(flags)
 
     async def run(client: "Client") -> None:
-        source = PolicySource(settings, registry)
-        try:
-            await _drain(client, settings, source.current, Commands(kubeconfig, context), name, timeout)
-        finally:
-            await source.close()
+        async with surveyed(client, given, registry) as (found, configuration):
+            await _drain(client, found, configuration, Commands(kubeconfig, context), name, timeout)
 
     try:
         with_client(kubeconfig, context, run)
     except KeyboardInterrupt:
         click.echo("Interrupted. A drain that has begun goes on; run this again to follow it.", err=True)
-        sys.exit(_INTERRUPTED)
+        sys.exit(options.INTERRUPTED)
 
 
 async def _drain(
-    client: "Client", settings: Settings, policy: "Policy", commands: "Commands", name: str, timeout: float
+    client: "Client",
+    found: "Survey",
+    configuration: "Configuration",
+    commands: "Commands",
+    name: str,
+    timeout: float,
 ) -> None:
     from shuffler.admin.commands import with_commands
     from shuffler.admin.drain.start import check, set_weight_to_zero
     from shuffler.inspection.drain import Progress, consequences, follow, nodes_of
-    from shuffler.inspection.survey import survey
-    from shuffler.runtime.timing import wall_clock
 
-    found = await survey(client, settings, policy, wall_clock())
     progress = Progress(len(nodes_of(found, name)), [])
     scheduler = check(name, found.schedulers, found.states, has_nodes=progress.nodes > 0)
     if scheduler.draining:
@@ -90,7 +88,7 @@ async def _drain(
     try:
         with _display(name, progress.nodes) as show:
             async with asyncio.timeout(timeout or None):
-                async for each in follow(client, settings, policy, name):
+                async for each in follow(client, configuration, name):
                     show(progress := each)
     except TimeoutError:
         raise ShufflerError(

@@ -1,56 +1,83 @@
 """`shuffler explain`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from shuffler.cli import options
 from shuffler.errors import InputError
-from shuffler.settings import Settings
+
+if TYPE_CHECKING:
+    from shuffler.inspection.forecast import Forecast
+    from shuffler.inspection.pod_explanation import PodExplanation
+    from shuffler.kube.client import Client
 
 
 @click.command()
 @click.argument("node", metavar="NODE|pod/NAME")
-@click.option("-n", "--namespace", metavar="NAME", help="Of the pod. Without it: the context's.")
+@click.option(
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    help="Of the pod. Without it: the context's. With a node, short for --leader-elect-namespace.",
+)
+@options.lease_namespace_in_full
 @options.looking
 @click.pass_obj
-def explain(registry: Any, /, node: str, output: str, namespace: str | None = None, **flags: Any) -> None:
-    """Say why a node has its owner and whether it stays, or why a pod waits. Writes nothing."""
-    kind, _, name = node.partition("/")
-    if "/" in node and kind.lower() in ("pod", "pods", "po"):
-        _explain_pod(registry, name, namespace, output, **flags)
-    else:
-        _explain_node(registry, node.removeprefix("node/"), output, **flags)
-
-
-def _explain_pod(
+def explain(
     registry: Any,
-    name: str,
-    namespace: str | None,
-    output: str,
-    *,
-    files: Sequence[str],
+    /,
+    node: str,
+    files: list[str],
     kubeconfig: str | None,
     context: str | None,
+    output: str,
+    namespace: str | None = None,
     **flags: Any,
 ) -> None:
+    """Say why a node has its owner and whether it stays, or why a pod waits. Writes nothing."""
     from shuffler.cli.connection import with_client
-    from shuffler.cli.output import print_facts, print_json, print_table, printable, warn
-    from shuffler.inspection.pod_explanation import explain_pod
+    from shuffler.cli.looking import look
+    from shuffler.inspection.what_if import WhatIf
 
-    if files:
-        raise InputError("pods are not read from files; leave out -f to ask the cluster")
-    if "/" in name:  # As a loan's annotation writes it.
-        namespace, _, name = name.partition("/")
-    found = with_client(
-        kubeconfig,
-        context,
-        lambda client: explain_pod(client, Settings(**flags), registry, namespace or client.namespace, name),
-    )
+    given, (kind, slash, name) = options.given(flags), node.partition("/")
+    if slash and kind.lower() in ("pod", "pods", "po"):
+        if files:
+            raise InputError("pods are not read from files; leave out -f to ask the cluster")
+        if "/" in name:  # As a loan's annotation writes it.
+            namespace, _, name = name.partition("/")
+        _print_pod(
+            with_client(kubeconfig, context, lambda c: _ask(c, registry, namespace, name, given)), output
+        )
+    else:
+        given = ({"leader_elect_namespace": namespace} if namespace else {}) | given
+        name = name if slash and kind.lower() in ("node", "nodes", "no") else node
+        _print_node(look(registry, WhatIf(), files, kubeconfig, context, given), name, output)
+
+
+async def _ask(
+    client: "Client", registry: Any, namespace: str | None, name: str, given: Mapping[str, Any]
+) -> "PodExplanation":
+    from shuffler.inspection.forecast import forecast
+    from shuffler.inspection.pod_explanation import explain_pod
+    from shuffler.inspection.pods import read_pods
+    from shuffler.inspection.survey import surveyed
+
+    async def look() -> "Forecast":
+        async with surveyed(client, given, registry) as (found, configuration):
+            return await forecast(replace(found, pods=await read_pods(client, found)), configuration.policy)
+
+    return await explain_pod(client, namespace or client.namespace, name, look)
+
+
+def _print_pod(found: "PodExplanation", output: str) -> None:
+    from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
+
     warn(found.warnings)
-    if output == "json":
-        print_json(found)
+    if output in DOCUMENTS:
+        print_document(found, output)
         return
     adopted = found.scheduler not in (None, found.scheduler_name)
     print_facts(
@@ -68,38 +95,31 @@ def _explain_pod(
     click.echo(printable(found.conclusion))
 
 
-def _explain_node(registry: Any, node: str, output: str, **flags: Any) -> None:
-    from shuffler.cli.looking import look
-    from shuffler.cli.output import print_facts, print_json, print_table, printable, warn
-    from shuffler.inspection import explanation
-    from shuffler.inspection.what_if import WhatIf, require
-    from shuffler.kube.wire import format_time
+def _print_node(ahead: "Forecast", name: str, output: str) -> None:
+    from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
+    from shuffler.inspection.explanation import explain_node
+    from shuffler.units import format_time
 
-    ahead = look(registry, WhatIf(), **flags)
-    machine = ahead.survey.nodes[require("node", node, ahead.survey.nodes)]
-    found = explanation.explain(
-        machine.primary,
-        ahead.decisions[machine.name],
-        ahead.ledger,
-        ahead.review.snapshot.states,
-        refusal=ahead.review.exact.refusal,
-    )
+    found = explain_node(ahead, name)
     warn(ahead.warnings())
-    if output == "json":
-        print_json(found)
+    if output in DOCUMENTS:
+        print_document(found, output)
         return
     last, handoff, loan = found.last_move, found.handoff, found.loan
+    no_effect = f", which has no effect: {found.pin_problem}" if found.pin_problem else ""
     facts = {
         "Node": found.node,
         "Owner": found.owner,
         **(
             {"Loan": f"from {loan.home}, for pod {loan.pod}, until {format_time(loan.until)}"} if loan else {}
         ),
+        **({"Pin": found.pin + no_effect} if found.pin else {}),
         "Last move": last and f"{last.time}, from {last.source or 'no owner'} ({last.reason}): {last.cause}",
         "Pool": found.pool,
         "Handoff": handoff
         and f"{handoff.phase}, from {handoff.source} to {handoff.target} (id {handoff.id})",
         "States": f"from {ahead.survey.state_source}",
+        "Policy": ahead.survey.provenance.source,
     }
     print_facts(facts)
     print_table(
@@ -112,4 +132,7 @@ def _explain_node(registry: Any, node: str, output: str, **flags: Any) -> None:
         ],
         "No schedulers.",
     )
+    if output == "wide" and found.trace:
+        click.echo()
+        print_table(found.trace, without=("failed",))
     click.echo(f"\n{printable(found.conclusion)}")

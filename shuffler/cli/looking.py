@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,48 +10,44 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from shuffler.cli.connection import with_client
 from shuffler.cli.output import printable
-from shuffler.inspection.dump.cluster import survey_files
+from shuffler.inspection.configuration import configured
+from shuffler.inspection.dump.cluster import leader_lease_in, read_dump, survey_dump
 from shuffler.inspection.forecast import Forecast, forecast
 from shuffler.inspection.pods import with_pods
-from shuffler.inspection.survey import survey
+from shuffler.inspection.survey import Survey, surveyed
 from shuffler.inspection.what_if import WhatIf
 from shuffler.kube.client import Client
-from shuffler.kube.http import connect
 from shuffler.plugins.registry import Registry
-from shuffler.policy.source import PolicySource
-from shuffler.runtime.timing import wall_clock
-from shuffler.settings import Settings
+from shuffler.policy.source import Policy
 
 
 def look(
     registry: Registry | None,
     what_if: WhatIf,
-    *,
     files: Sequence[str],
     kubeconfig: str | None,
     context: str | None,
-    **flags: Any,
+    given: Mapping[str, Any],
 ) -> Forecast:
-    async def run() -> Forecast:
-        settings = Settings(**flags)
-        source = PolicySource(settings, registry)
-        try:
-            if files:
-                with _progress() as progress:
-                    found = survey_files(files, settings, source.current, progress)
-            else:
-                async with connect(kubeconfig, context) as connection:
-                    client = Client(connection)
-                    found = await survey(client, settings, source.current, wall_clock())
-                    if any(each.spec.group for each in found.schedulers.values()):
-                        found = await with_pods(client, found)
-            imagined, changes = what_if.apply(found, source.current)
-            return await forecast(imagined, source.current, changes)
-        finally:
-            await source.close()
+    async def imagine(found: Survey, policy: Policy) -> Forecast:
+        imagined, changes = what_if.apply(found, policy)
+        return await forecast(imagined, policy, changes)
 
-    return asyncio.run(run())
+    async def at_files() -> Forecast:
+        with _progress() as progress:
+            objects = read_dump(files, progress)
+        lease = leader_lease_in(objects, given.get("leader_elect_namespace"))
+        async with configured(given, registry, lease) as configuration:
+            return await imagine(survey_dump(objects, configuration), configuration.policy)
+
+    async def at_cluster(client: Client) -> Forecast:
+        async with surveyed(client, given, registry) as (found, configuration):
+            grouped = any(each.spec.group for each in found.schedulers.values())
+            return await imagine(await with_pods(client, found) if grouped else found, configuration.policy)
+
+    return asyncio.run(at_files()) if files else with_client(kubeconfig, context, at_cluster)
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Flags that more than one command takes, and the types of their values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from shuffler.api.selector import is_label_key
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
@@ -13,6 +14,12 @@ from shuffler.units import Address, Duration, NodeCount, format_duration, parse_
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 DEFAULTS = Settings()
+INTERRUPTED = 130  # The exit status after Ctrl-C.
+
+_SCHEDULER_TIMEOUT = "A scheduler that is silent this long loses its nodes."
+_REQUIRE_HEARTBEAT = "Do not count a Scheduler that has no heartbeat and no Lease as alive."
+_SPREAD_BY = "Share out each pool fairly too: a label key, capacity or schedulable. Repeatable."
+_TOLERANCE = "How far a partition may drift from its share as nodes come and go."
 
 
 class _Parsed(click.ParamType[Any]):
@@ -50,19 +57,22 @@ ADDRESS = _Parsed("host:port", Address.parse)
 DELAY = _Parsed("duration", parse_duration)
 NODE_COUNT = _Parsed("n|n%", NodeCount.parse)
 RATE = _Parsed("n|unlimited", _rate)
+_SPREAD_KEY = _Parsed("key", _spread_key)
 
 
-def option(flag: str, text: str, **attributes: Any) -> Callable[[_Command], _Command]:
+def option(flag: str, text: str, *aliases: str, **attributes: Any) -> Callable[[_Command], _Command]:
     """A flag that can also be given as a SHUFFLER_* variable."""
     variable = "SHUFFLER_" + flag.split("/")[0].removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, help=text, envvar=variable, show_envvar=True, **attributes)
+    return click.option(flag, *aliases, help=text, envvar=variable, show_envvar=True, **attributes)
 
 
-def duration(flag: str, text: str, *, zero: bool = False) -> Callable[[_Command], _Command]:
+def duration(
+    flag: str, text: str, *, zero: bool = False, **attributes: Any
+) -> Callable[[_Command], _Command]:
     """A flag for the duration in `Settings` of the same name."""
     default = format_duration(getattr(DEFAULTS, flag.removeprefix("--").replace("-", "_")))
     positive = _Parsed("duration", lambda text: Duration.parse(text).seconds)
-    return option(flag, text, default=default, type=DELAY if zero else positive)
+    return option(flag, text, default=default, type=DELAY if zero else positive, **attributes)
 
 
 def cluster(command: _Command) -> _Command:
@@ -72,9 +82,8 @@ def cluster(command: _Command) -> _Command:
 
 
 def liveness(command: _Command) -> _Command:
-    text = "Do not count a Scheduler that has no heartbeat and no Lease as alive."
-    command = option("--require-heartbeat", text, is_flag=True)(command)
-    return duration("--scheduler-timeout", "A scheduler that is silent this long loses its nodes.")(command)
+    command = option("--require-heartbeat", _REQUIRE_HEARTBEAT, is_flag=True)(command)
+    return duration("--scheduler-timeout", _SCHEDULER_TIMEOUT)(command)
 
 
 def metrics_address(default: str) -> Callable[[_Command], _Command]:
@@ -88,26 +97,57 @@ def logging(command: _Command) -> _Command:
     return option("--log-level", "Least severity to log.", default="info", type=levels)(command)
 
 
-config = option("--config", "The policy file. A flag wins over it.", metavar="FILE")
-
-
 def policy(command: _Command) -> _Command:
-    text = "Share out each pool fairly too: a label key, capacity or schedulable. Repeatable."
-    command = option("--spread-by", text, multiple=True, type=_Parsed("key", _spread_key))(command)
-    text = (
-        f"How far a partition may drift from its share as nodes come and go. Without it: {DEFAULT_TOLERANCE}."
-    )
-    return config(option("--tolerance", text, type=NODE_COUNT)(command))
+    command = option("--spread-by", _SPREAD_BY, multiple=True, type=_SPREAD_KEY)(command)
+    text = f"{_TOLERANCE} Without it: {DEFAULT_TOLERANCE}."
+    command = option("--tolerance", text, type=NODE_COUNT)(command)
+    return option("--config", "The policy file. A flag wins over it.", metavar="FILE")(command)
 
 
-lease_namespace = option(
-    "--leader-elect-namespace", "Of the leader Lease. Without it: wherever that is, else the context's."
+def liveness_as_the_leader(command: _Command) -> _Command:
+    unless = "It counts only while no leader runs."
+    command = option("--require-heartbeat", f"{_REQUIRE_HEARTBEAT} {unless}", is_flag=True)(command)
+    shown = f"the controller's, else {format_duration(DEFAULTS.scheduler_timeout)}"
+    return duration("--scheduler-timeout", f"{_SCHEDULER_TIMEOUT} {unless}", show_default=shown)(command)
+
+
+what_if_config = option(
+    "--config", "Imagine this policy file. Without it: the policy that the controller runs.", metavar="FILE"
 )
-output = click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="Format.")
+
+
+def as_the_leader(command: _Command) -> _Command:
+    """For a command that follows the leader's policy and flags, but for those that are `given`."""
+    command = liveness_as_the_leader(command)
+    command = option("--spread-by", f"Imagine this flag. {_SPREAD_BY}", multiple=True, type=_SPREAD_KEY)(
+        command
+    )
+    return what_if_config(option("--tolerance", f"Imagine this flag. {_TOLERANCE}", type=NODE_COUNT)(command))
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the user has set, on the command line or in the environment."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+
+
+_LEASE_NAMESPACE = "Of the controller's leader Lease. Without it: wherever that is, else the context's."
+SHORT_FOR_LEASE_NAMESPACE = ("-n", "--namespace", "leader_elect_namespace")
+lease_namespace = option(
+    "--leader-elect-namespace", _LEASE_NAMESPACE, *SHORT_FOR_LEASE_NAMESPACE, metavar="NAME"
+)
+lease_namespace_in_full = option("--leader-elect-namespace", _LEASE_NAMESPACE, metavar="NAME")
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "wide", "json", "yaml"]),
+    default="table",
+    help="Format. wide is the table with more detail.",
+)
 
 
 def looking(command: _Command) -> _Command:
     """For a command that runs the planner once, on the cluster or on files."""
     text = "Read kubectl's JSON or YAML, not the cluster: a file, a directory or - for stdin. Repeatable."
     files = click.option("-f", "--filename", "files", multiple=True, metavar="FILE", help=text)
-    return files(cluster(lease_namespace(liveness(policy(output(command))))))
+    return files(cluster(as_the_leader(output(command))))

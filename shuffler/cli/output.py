@@ -1,10 +1,12 @@
 """Results on stdout. Text from the cluster is shown as text, never as markup or escape sequences."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import click
 import msgspec
+
+DOCUMENTS = ("json", "yaml")
 
 
 def printable(value: object) -> str:
@@ -16,8 +18,14 @@ def warn(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {printable(warning)}", err=True)
 
 
-def print_json(document: object) -> None:
-    click.echo(json.dumps(msgspec.to_builtins(document), indent=2))
+def print_document(document: object, output: str) -> None:
+    """`output` is one of `DOCUMENTS`."""
+    text = json.dumps(msgspec.to_builtins(document), indent=2)
+    if output == "yaml":
+        from shuffler.admin.yaml_writer import to_yaml
+
+        text = to_yaml(json.loads(text)).removesuffix("\n")
+    click.echo(text)
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
@@ -26,12 +34,14 @@ def print_facts(facts: Mapping[str, object]) -> None:
     click.echo("".join(f"{name + ':':<{width}}{printable(value or '-')}\n" for name, value in facts.items()))
 
 
-def print_table(rows: Sequence[Mapping[str, object] | msgspec.Struct], if_empty: str = "") -> None:
+def print_table(
+    rows: Sequence[Mapping[str, object] | msgspec.Struct], if_empty: str = "", *, without: Container[str] = ()
+) -> None:
     """In kubectl's style: plain columns that are never cut or wrapped, for `grep` and `awk`."""
     if not rows:
         click.echo(if_empty)
         return
-    fields = msgspec.to_builtins(rows)
+    fields = [{k: v for k, v in row.items() if k not in without} for row in msgspec.to_builtins(rows)]
     lines = [[printable(heading).upper() for heading in fields[0]]]
     lines += [["-" if value is None else printable(value) for value in row.values()] for row in fields]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -3,16 +3,30 @@
 import click
 
 from shuffler.api.objects import Pause
+from shuffler.api.pause_note import LONGEST_REASON
 from shuffler.cli import options
+from shuffler.cli.output import printable
+from shuffler.errors import InputError
 
 
 @click.command()
 @options.cluster
 @options.lease_namespace
 @click.option("--all", "everything", is_flag=True, help="Do not even place nodes that have no owner.")
-def pause(everything: bool, **cluster: str | None) -> None:
-    """Stop every change of owner, until `shuffler resume`."""
-    _set(Pause.ALL if everything else Pause.MOVES, **cluster)
+@click.option(
+    "--reason",
+    default="",
+    metavar="TEXT",
+    help="Why. `shuffler status` shows it, with your name and the time.",
+)
+def pause(everything: bool, reason: str = "", **cluster: str | None) -> None:
+    """Stop every change of owner, until `shuffler resume`.
+
+    Pause before you upgrade the cluster or restart the schedulers, so that none loses its nodes meanwhile.
+    """
+    if len(reason) > LONGEST_REASON:
+        raise InputError(f"--reason has {len(reason)} characters, and may have at most {LONGEST_REASON}")
+    _set(Pause.ALL if everything else Pause.MOVES, printable(" ".join(reason.split())), **cluster)
 
 
 @click.command()
@@ -20,20 +34,28 @@ def pause(everything: bool, **cluster: str | None) -> None:
 @options.lease_namespace
 def resume(**cluster: str | None) -> None:
     """End a pause."""
-    _set(None, **cluster)
+    _set(None, "", **cluster)
 
 
 def _set(
-    wanted: Pause | None, kubeconfig: str | None, context: str | None, leader_elect_namespace: str | None
+    wanted: Pause | None,
+    reason: str,
+    kubeconfig: str | None,
+    context: str | None,
+    leader_elect_namespace: str | None,
 ) -> None:
     from shuffler.admin.pause import set_pause
     from shuffler.cli.connection import with_client
 
-    done = with_client(kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted))
+    done = with_client(
+        kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted, reason)
+    )
     scope = " This holds only for a controller that uses that namespace." if done.guessed else ""
     click.echo(f"{wanted.meaning if wanted else 'Not paused'} (Lease {done.lease}).{scope}")
+    if done.replaced:
+        click.echo(f"This {'replaces' if wanted else 'ends'} a pause. {printable(done.replaced)}", err=True)
     if done.holder is None:
-        hint = "If the controller uses another namespace, give it in --leader-elect-namespace."
+        hint = "If the controller uses another namespace, give it in --leader-elect-namespace, or -n."
         click.echo(f"No leader holds that Lease at present, so none has confirmed this. {hint}", err=True)
     elif not done.confirmed:
         hint = "It is stored for whoever leads next."

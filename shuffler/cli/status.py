@@ -1,71 +1,107 @@
 """`shuffler status`."""
 
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from shuffler.cli import options
-from shuffler.settings import Settings
 
 if TYPE_CHECKING:
     from shuffler.inspection.status import Status
+    from shuffler.kube.client import Client
+
+_SHORTEST_REST = 1.0
+_REST_PER_SECOND_OF_READING = 4  # Each look lists all nodes.
+_SHORTEST_PATIENCE = 5.0
 
 
 @click.command()
+@click.option("-w", "--watch", is_flag=True, help="Keep looking, and print it again whenever it has changed.")
 @options.cluster
-@options.liveness
 @options.lease_namespace
-@options.policy
+@options.as_the_leader
 @options.output
 @click.pass_obj
-def status(registry: Any, /, kubeconfig: str | None, context: str | None, output: str, **flags: Any) -> None:
-    """Show each scheduler's state, nodes and target, and its loans and pending pods."""
+def status(
+    registry: Any,
+    /,
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+    watch: bool = False,
+    **flags: Any,
+) -> None:
+    """Show each scheduler's state, nodes and target, and its loans and pending pods.
+
+    It also tells who leads, who has paused it and why, and what looks like a mistake.
+    """
     from shuffler.cli.connection import with_client
-    from shuffler.cli.output import print_json, print_table, printable, warn
+    from shuffler.cli.output import warn
+    from shuffler.cli.status_output import print_status
     from shuffler.inspection.status import status_of
+    from shuffler.inspection.survey import surveyed
 
-    seen = with_client(kubeconfig, context, lambda client: status_of(client, Settings(**flags), registry))
-    found, summary, rows = seen.survey, seen.summary, _rows(seen)
-    warn(found.warnings)
-    if output == "json":
-        print_json(
-            {
-                "schedulers": rows,
-                "nodes": len(found.nodes),
-                "unowned": summary.unowned,
-                "stateSource": found.state_source,
-                "leader": found.leader,
-                "paused": found.pause,
-            }
-            | ({"pendingPods": +seen.pending_states} if seen.pending_states else {})
-            | ({"strandedPods": seen.stranded} if seen.stranded else {})
-        )
+    given = options.given(flags)
+
+    async def look(client: "Client") -> "Status":
+        async with surveyed(client, given, registry) as (found, configuration):
+            return await status_of(client, found, configuration.policy)
+
+    if not watch:
+        seen = with_client(kubeconfig, context, look)
+        warn(seen.warnings)
+        print_status(seen, output)
         return
-    print_table(rows, "No Scheduler objects. Apply one to add a partition.")
-    click.echo(f"\n{len(found.nodes)} nodes, {summary.unowned} without a live owner.")
-    if states := ", ".join(
-        f"{n} {state.replace('_', ' ')}" for state, n in seen.pending_states.most_common()
-    ):
-        click.echo(f"Pending pods in groups: {states}. See `shuffler explain pod/NAME`.")
-    if seen.stranded:
-        click.echo(
-            f"Unschedulable pods that fit another partition: {seen.stranded}. "
-            "A group would help: give the Schedulers the same spec.group."
+    try:
+        with_client(kubeconfig, context, lambda client: _watch(lambda: look(client), output))
+    except KeyboardInterrupt:
+        sys.exit(options.INTERRUPTED)
+
+
+async def _watch(look: Callable[[], Awaitable["Status"]], output: str) -> None:
+    """A failure ends it only at the first look. Afterwards it says that what it has shown is old."""
+    from shuffler.cli.output import warn
+    from shuffler.cli.status_output import as_document, print_status
+    from shuffler.kube.errors import KubeError
+    from shuffler.runtime.timing import now, wall_clock
+    from shuffler.units import format_time
+
+    shown: object = None
+    read_at: datetime | None = None
+    seconds = 0.0
+
+    def lost(why: object) -> None:
+        nonlocal shown
+        if shown and read_at:
+            warn([f"the cluster was last read at {format_time(read_at)}; still trying: {why}"])
+        shown = None
+
+    while True:
+        started = now()
+        late = asyncio.get_running_loop().call_later(
+            _SHORTEST_PATIENCE + 2 * seconds, lost, "the API server does not answer"
         )
-    click.echo(f"States are from {printable(found.state_source)}.")
-    if found.pause:
-        click.echo(f"{found.pause.meaning}. End it with `shuffler resume`.")
-
-
-def _rows(seen: "Status") -> list[dict[str, object]]:
-    """Columns that would say nothing are left out."""
-    groups = {name: each.spec.group for name, each in seen.survey.schedulers.items() if each.spec.group}
-    rows: list[dict[str, object]] = []
-    for each in seen.summary.partitions:
-        name = each.name
-        rows.append({"name": name, "state": each.state, "nodes": each.nodes, "target": each.target})
-        if groups or seen.lent:
-            rows[-1] |= {"group": groups.get(name), "lent": seen.lent[name], "borrowed": seen.borrowed[name]}
-        if seen.survey.pods and (groups or seen.pending.total()):
-            rows[-1] |= {"pending": seen.pending[name], "unschedulable": seen.unschedulable[name]}
-    return rows
+        try:
+            seen = await look()
+        except KubeError as error:
+            if read_at is None:
+                raise
+            lost(error)
+        else:
+            seconds = min(now() - started, 2 * seconds + 1)  # One stall must not make it drowsy.
+            first, read_at = read_at is None, wall_clock()
+            if (document := as_document(seen, heartbeats=False)) != shown:
+                shown = document
+                if output == "yaml":
+                    click.echo("---")
+                elif output != "json":
+                    click.echo("\n" * (not first) + f"At {format_time(read_at)}:")
+                warn(seen.warnings)
+                print_status(seen, output)
+        finally:
+            late.cancel()
+        await asyncio.sleep(max(_SHORTEST_REST, _REST_PER_SECOND_OF_READING * seconds))

@@ -54,7 +54,7 @@ class PolicyChanged(Change, frozen=True):
 
 
 class PolicyRead(Change, frozen=True):
-    accepted: bool
+    """The file has changed. If it is bad, `ClusterState.refused_reload` says why."""
 
 
 class PodWatchChanged(Change, frozen=True):
@@ -93,6 +93,10 @@ class TermChanged(Change, frozen=True):
 
 class PauseChanged(Change, frozen=True):
     """A pause has begun, changed or ended."""
+
+
+class LeaseChanged(Change, frozen=True):
+    """The leader Lease has come or gone, or has other annotations."""
 
 
 class NodeClassChanged(NodeNews, frozen=True):

@@ -51,6 +51,9 @@ class Machines:
     def primary(self, name: str) -> Node | None:
         return self._nodes.get(name) or self._nm_nodes.get(name)
 
+    def primaries(self) -> list[Node]:
+        return list((self._nm_nodes | self._nodes).values())
+
     def cached(self, node: Node) -> Node | None:
         """The object of this kind and name."""
         return self._objects[node.kind].get(node.name)

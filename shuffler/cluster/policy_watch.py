@@ -3,9 +3,10 @@
 import asyncio
 from functools import partial
 
-from shuffler.cluster.changes import PolicyRead
+from shuffler.api.leader_status import RefusedReload
 from shuffler.cluster.state import ClusterState
 from shuffler.errors import InputError
+from shuffler.policy.published import published_problem
 from shuffler.policy.source import PolicySource
 from shuffler.runtime.logs import Log
 
@@ -34,10 +35,11 @@ class PolicyWatch:
         try:
             policy = await state.environment.on_thread(partial(self._source.load, content))
         except InputError as error:
-            state.changes.emit(PolicyRead(accepted=False))
+            problem = published_problem(str(error), state.settings.config or "", content)
+            state.set_refused_reload(RefusedReload(state.clock(), problem))
             log.warning("Keeping the last good policy", problem=str(error))
             return
-        state.changes.emit(PolicyRead(accepted=True))
+        state.set_refused_reload(None)
         if policy is not before:
             log.info("Reloaded the policy", file=state.settings.config)
             state.set_policy(policy)

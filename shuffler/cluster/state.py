@@ -5,14 +5,18 @@ from collections.abc import Mapping
 
 from maintainer import EnqueueReason, SchedulerMaintainer
 from shuffler.api.handoff import Handoff
-from shuffler.api.objects import LeaseReference, Node, Pause, Scheduler
+from shuffler.api.leader_status import RefusedReload
+from shuffler.api.objects import Lease, LeaseReference, Node, Pause, Scheduler
+from shuffler.api.pause_note import PauseNote
 from shuffler.cluster.changes import (
+    LeaseChanged,
     MoveChanged,
     NodeChanged,
     NodeClassChanged,
     NodeUpdated,
     PauseChanged,
     PolicyChanged,
+    PolicyRead,
     SchedulersChanged,
     Synced,
     TermChanged,
@@ -48,6 +52,7 @@ class ClusterState:
 
         # Written by the watches.
         self.policy = policy
+        self.refused_reload: RefusedReload | None = None  # Until the file is good again.
         self.machines = Machines()
         self.schedulers: dict[str, Scheduler] = {}  # Each with its spec filled in from the policy.
         self.leases_read: set[LeaseReference] = set()  # A first read has ended, well or badly.
@@ -65,6 +70,8 @@ class ClusterState:
         # Written by the controllers.
         self.term = 0  # 0 on a standby, and until the cache is synced.
         self.leading_until = -math.inf
+        self.identity = ""  # This replica's, as the holder of the leader Lease.
+        self.lease: Lease | None = None  # The leader Lease, unless it is unread or the watch has seen it go.
         self.pause: Pause | None = None
         self.eligibility = Eligibility()
         self.scores: dict[str, Mapping[str, int]] = {}  # By node, then by scheduler.
@@ -79,6 +86,10 @@ class ClusterState:
     def may_act(self) -> bool:
         """Every plan and every write asks first. This turns false on time even if the process was frozen."""
         return bool(self.term) and now() < self.leading_until and self.problem is None
+
+    @property
+    def pause_note(self) -> PauseNote | None:
+        return PauseNote.of(self.lease)
 
     @property
     def reading_leases(self) -> bool:
@@ -166,6 +177,15 @@ class ClusterState:
     def set_policy(self, policy: Policy) -> None:
         self.policy = policy
         self.changes.emit(PolicyChanged())
+
+    def set_refused_reload(self, refused: RefusedReload | None) -> None:
+        self.refused_reload = refused
+        self.changes.emit(PolicyRead())
+
+    def set_lease(self, lease: Lease | None) -> None:
+        before, self.lease = self.lease, lease
+        if (before and before.annotations) != (lease and lease.annotations):
+            self.changes.emit(LeaseChanged())
 
     def set_term(self, term: int) -> None:
         """A new leader takes over the handoffs that the nodes show. Its first plan may call them off.

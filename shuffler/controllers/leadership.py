@@ -13,6 +13,7 @@ class LeadershipController:
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self.election = Election(client, state.settings, self._follow, state.clock, state.environment)
+        state.identity = self.election.identity
         state.changes.subscribe(self._follow, Synced)
 
     async def run(self) -> None:
@@ -31,6 +32,8 @@ class LeadershipController:
             if term:
                 log.info("Leading", nodes=len(state.ledger), dry_run=state.settings.dry_run)
             state.set_term(term)
+        state.set_lease(election.lease)
         if election.pause is not state.pause:
-            log.info(election.pause.meaning if election.pause else "Resumed")
+            fields = {"by": note.by, "reason": note.reason} if (note := state.pause_note) else {}
+            log.info(election.pause.meaning if election.pause else "Resumed", **fields)
             state.set_pause(election.pause)

@@ -10,13 +10,13 @@ from maintainer import SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
 from shuffler.errors import ShufflerError
+from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.forecast import forecast
 from shuffler.inspection.survey import Survey, survey
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError, StatusError
 from shuffler.policy.source import Policy
-from shuffler.runtime.timing import NEVER, now, wall_clock
-from shuffler.settings import Settings
+from shuffler.runtime.timing import NEVER, now
 
 _POLL = 0.5
 _POLL_PER_NODE = 0.001  # Each look lists them all.
@@ -48,13 +48,13 @@ def consequences(found: Survey, name: str) -> Iterator[str]:
         yield f"Nodes that it has lent do not come back: {lent}."
 
 
-async def follow(client: Client, settings: Settings, policy: Policy, name: str) -> AsyncIterator[Progress]:
+async def follow(client: Client, configuration: Configuration, name: str) -> AsyncIterator[Progress]:
     """Ends once the scheduler has no nodes and can get none. A passing failure to read is an obstacle."""
     nodes: list[str] = []
     size, moved, asked, stuck = 0, now(), -NEVER, list[str]()
     while True:
         try:
-            found = await survey(client, settings, policy, wall_clock())
+            found = await survey(client, configuration)
         except KubeError as error:
             if isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN:
                 raise
@@ -70,7 +70,7 @@ async def follow(client: Client, settings: Settings, policy: Policy, name: str) 
             if len(nodes) != len(before):
                 moved = now()
             if now() >= asked + _ASK_PLUGINS_EVERY:
-                asked, stuck = now(), await _without_taker(found, policy, nodes)
+                asked, stuck = now(), await _without_taker(found, configuration.policy, nodes)
             obstacles = [*_halts(found, name), *stuck]
             if nodes and not obstacles and now() > moved + _STALLED:
                 obstacles = [f"No node has left for a minute. Ask why with `shuffler explain {nodes[0]}`."]

@@ -9,11 +9,14 @@ from maintainer import Ledger, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
 from shuffler.api.loan import Loan
-from shuffler.api.objects import Node
-from shuffler.kube.wire import format_time
+from shuffler.api.objects import Node, Pause, Scheduler
+from shuffler.inspection.forecast import Forecast
+from shuffler.inspection.what_if import require
 from shuffler.planning.pools import describe_pool
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
+from shuffler.reporting.mistakes import pin_problem
+from shuffler.units import format_time
 
 
 class LastMove(Struct, frozen=True):
@@ -44,6 +47,24 @@ class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
     moves_to: str | None
     conclusion: str
     loan: Loan | None = None
+    pin: str | None = None
+    pin_problem: str | None = None  # Why the pin has no effect.
+
+
+def explain_node(ahead: Forecast, name: str) -> Explanation:
+    found, review = ahead.survey, ahead.review
+    node = found.nodes[require("node", name, found.nodes)].primary
+    told = explain(
+        node,
+        ahead.decisions[name],
+        ahead.ledger,
+        review.snapshot.states,
+        found.schedulers,
+        pause=found.pause,
+        refusal=review.exact.refusal,
+    )
+    caveat = found.provenance.caveat
+    return msgspec.structs.replace(told, conclusion=f"{told.conclusion} {caveat}") if caveat else told
 
 
 def explain(
@@ -51,7 +72,9 @@ def explain(
     decision: Decision,
     ledger: Ledger,
     states: Mapping[str, SchedulerState],
+    schedulers: Mapping[str, Scheduler],
     *,
+    pause: Pause | None = None,
     deferred: bool = False,
     refusal: str | None = None,
 ) -> Explanation:
@@ -64,6 +87,13 @@ def explain(
     except (msgspec.DecodeError, RecursionError):
         last_move = None
     move, loan = ledger.moves.get(node.name), Loan.of(node) if node.name in ledger.homes else None
+    owner, pin = ledger.owner(node.name), node.annotations.get(keys.PIN) or None
+    if loan and not move:
+        conclusion = _while_lent(node, loan, states)
+    else:
+        conclusion = _conclusion(node, owner, move, decision, states, deferred, refusal)
+    if move and pause and pause.holds(owner):
+        conclusion += " That waits for `shuffler resume`."
     return Explanation(
         node.name,
         node.owner,
@@ -73,10 +103,10 @@ def explain(
         standings(decision, states),
         [step._asdict() for step in decision.trace],
         move.target if move else None,
-        _while_lent(node, loan, states)
-        if loan and not move
-        else _conclusion(node, ledger.owner(node.name), move, decision, states, deferred, refusal),
+        conclusion,
         loan,
+        pin,
+        pin and pin_problem(pin, schedulers),
     )
 
 

@@ -17,9 +17,9 @@ from shuffler.planning.review import Review, review
 from shuffler.planning.rules import is_of_loan, joined, must_leave, resumed, still_good
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.policy.source import Policy
+from shuffler.reporting.mistakes import Mistake, find_mistakes
 from shuffler.runtime.environment import in_batches
 from shuffler.runtime.supervision import for_each
-from shuffler.units import NodeCount
 
 _CONCURRENCY = 32
 
@@ -30,6 +30,7 @@ class Forecast:
     decisions: Mapping[str, Decision]
     ledger: Ledger  # With the moves that the controller would make as its pending ones.
     review: Review  # Its snapshot is from before those moves, but with the handoffs under way.
+    mistakes: Sequence[Mistake] = ()
     loans: LoanForecast | None = None  # If pods have been read. Its moves are in the ledger too.
 
     def warnings(self) -> list[str]:
@@ -37,13 +38,9 @@ class Forecast:
         found = self.survey
         failures = Counter(decision.failure for decision in self.decisions.values() if decision.failure)
         warnings = [
-            *found.warnings,
+            *found.all_warnings(),
+            *(mistake.message for mistake in self.mistakes),
             *(f"{count} nodes wait: {why}" for why, count in failures.most_common(3)),
-        ]
-        warnings += [
-            f"the spec of {name} is invalid: {scheduler.invalid}"
-            for name, scheduler in sorted(found.schedulers.items())
-            if scheduler.invalid
         ]
         if refusal := self.review.exact.refusal:
             warnings.append(f"no node moves for fairness: {refusal}")
@@ -54,13 +51,13 @@ class Forecast:
 
 async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -> Forecast:
     """`changes` to the schedulers get an exact plan. Without any, drift within the tolerance stays."""
-    states = dict(found.states)
+    states, changes = dict(found.states), [*changes, *found.provenance.changes]
     for name, scheduler in found.schedulers.items():  # A published state may be older than the spec.
         if states[name] in (SchedulerState.ACTIVE, SchedulerState.DRAINING):
             states[name] = SchedulerState.DRAINING if scheduler.draining else SchedulerState.ACTIVE
     nodes = [machine.primary for machine in found.nodes.values()]
     decisions = await _decide_all(nodes, policy.framework, SchedulerSet.of(found.schedulers, states))
-    ahead = await asyncio.to_thread(_plan_moves, found, states, decisions, policy.tolerance, changes)
+    ahead = await asyncio.to_thread(_plan_moves, found, states, decisions, policy, changes)
     if found.pods is None:
         return ahead
     loans = await forecast_loans(found, found.pods, ahead.ledger, states)
@@ -73,7 +70,7 @@ def _plan_moves(
     found: Survey,
     states: dict[str, SchedulerState],
     decisions: Mapping[str, Decision],
-    tolerance: NodeCount,
+    policy: Policy,
     changes: Sequence[str],
 ) -> Forecast:
     ledger = _ledger_of(found, states, decisions, offers=not changes)
@@ -83,7 +80,8 @@ def _plan_moves(
     # A running controller has seen these leave, which is a change to the schedulers like any other.
     movable = {owner for node_class, owner in snapshot.counts if owner and snapshot.takers(node_class, owner)}
     gone = [snapshot.describe(owner) for owner in sorted(movable - snapshot.active)]
-    verdict = review(snapshot, tolerance, joined([*changes] or gone) or None)
+    cause = joined([*changes]) or found.rebalance or joined(gone)
+    verdict = review(snapshot, policy.tolerance, cause or None)
     for name, _, move in verdict.moves(ledger.cells, scores, {*ledger.moves, *ledger.homes}):
         ledger.set_home(name, None)
         ledger.set_move(name, move)
@@ -91,7 +89,9 @@ def _plan_moves(
         reason = reason_to_leave(ledger, name, found.schedulers, states)
         if reason and name not in ledger.moves and states[home] is SchedulerState.ACTIVE:
             ledger.set_move(name, recall(ledger, name, reason, snapshot.describe))
-    return Forecast(found, decisions, ledger, verdict)
+    nodes = [machine.primary for machine in found.nodes.values()]
+    mistakes = find_mistakes(policy, found.schedulers, states, ledger.loads, nodes)
+    return Forecast(found, decisions, ledger, verdict, mistakes)
 
 
 def _ledger_of(

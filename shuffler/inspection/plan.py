@@ -32,6 +32,7 @@ class MoveRow(Struct, frozen=True, gc=False):
     source: str | None = msgspec.field(name="from")
     to: str
     reason: EnqueueReason
+    cause: str
 
 
 class PlanReport(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -43,6 +44,8 @@ class PlanReport(Struct, frozen=True, rename="camel", omit_defaults=True):
     unplaceable: int
     state_source: str
     warnings: list[str]
+    policy_source: str
+    summary: list[str]  # The figures above, in sentences.
     loans: list[LoanRow] = []  # Those that stand. The ones to come are among the moves.
 
 
@@ -55,7 +58,7 @@ async def report(ahead: Forecast) -> PlanReport:
         present[pool, ledger.destination(name)] -= 1
         present[pool, owner] += 1
         if move := ledger.moves.get(name):
-            moves.append(MoveRow(name, owner, move.target, move.reason))
+            moves.append(MoveRow(name, owner, move.target, move.reason, move.cause))
         if name in ledger.homes and (loan := Loan.of(found.nodes[name].primary)):
             loans.append(LoanRow.of(name, owner, loan))
     pools = [
@@ -74,5 +77,21 @@ async def report(ahead: Forecast) -> PlanReport:
         ahead.review.snapshot.unplaceable(),
         found.state_source,
         ahead.warnings(),
+        found.provenance.source,
+        _summary(ahead, len(moves)),
         loans,
     )
+
+
+def _summary(ahead: Forecast, moves: int) -> list[str]:
+    review, found = ahead.review, ahead.survey
+    lines = [f"Moves: {moves}" + (f", because {review.cause}." if moves and review.cause else ".")]
+    if review.unmade:
+        lines.append(f"An exact plan would make {review.unmade} more, but the drift is within the tolerance.")
+    if unplaceable := review.snapshot.unplaceable():
+        lines.append(f"Nodes that no Active scheduler may take: {unplaceable}.")
+    if caveat := found.provenance.caveat:
+        lines.append(caveat)
+        if found.balanced:
+            lines.append("With that, and with the cluster as it is, the controller has no move to make.")
+    return lines

@@ -1,6 +1,6 @@
 """Why one pod waits, and what will happen, for `shuffler explain pod/NAME`."""
 
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 
 import msgspec
 from msgspec import Struct
@@ -10,12 +10,11 @@ from shuffler.api.loan import PendingState
 from shuffler.api.scheduling import PodDetails
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.errors import InputError
-from shuffler.inspection.forecast import Forecast, forecast
+from shuffler.inspection.forecast import Forecast
 from shuffler.inspection.loans import LoanForecast, forecast_loans
-from shuffler.inspection.pods import read_pods
-from shuffler.inspection.survey import Survey, survey
+from shuffler.inspection.survey import Survey
 from shuffler.inspection.what_if import require
-from shuffler.kube.client import Client, field_is
+from shuffler.kube.client import Client, field_is, named
 from shuffler.kube.scheduling.pods import POD_DETAILS
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.groups import serving
@@ -23,10 +22,6 @@ from shuffler.planning.loans.holdings import Holdings
 from shuffler.planning.loans.plan import Prospect, Verdict
 from shuffler.planning.loans.snapshot import Demand
 from shuffler.planning.loans.trials import on_trial
-from shuffler.plugins.registry import Registry
-from shuffler.policy.source import PolicySource
-from shuffler.runtime.timing import wall_clock
-from shuffler.settings import Settings
 
 _RETRY = "Its scheduler retries it within about 40 s."
 _TRIAL = (
@@ -49,27 +44,25 @@ class PodExplanation(Struct, frozen=True, rename="camel"):
 
 
 async def explain_pod(
-    client: Client, settings: Settings, registry: Registry | None, namespace: str, name: str
+    client: Client, namespace: str, name: str, look: Callable[[], Awaitable[Forecast]]
 ) -> PodExplanation:
+    """`look` gives a forecast with pods. It is called only if the pod is waiting."""
     pod = await _find(client, namespace, name)
     facts = PodExplanation(pod.name, pod.scheduler_name, pod.message, node=pod.node or None)
     if pod.unbound is None or pod.unbound.gated:
         return _conclude(facts, _why_not_pending(pod))
-    source = PolicySource(settings, registry)
-    try:
-        found = await survey(client, settings, source.current, wall_clock())
-        ahead = await forecast(replace(found, pods=await read_pods(client, found)), source.current)
-    finally:
-        await source.close()
-    return await _explain_pending(msgspec.structs.replace(facts, warnings=ahead.warnings()), ahead)
+    ahead = await look()
+    told = await _explain_pending(msgspec.structs.replace(facts, warnings=ahead.warnings()), ahead)
+    return _conclude(told, " ".join(filter(None, [told.conclusion, ahead.survey.provenance.caveat])))
 
 
 async def _find(client: Client, namespace: str, name: str) -> PodDetails:
     if not is_namespace_name(namespace):
         raise InputError(f"{namespace!r:.80} is not a namespace's name")
     pods = POD_DETAILS.within(namespace)
-    if is_object_name(name) and (pod := await client.get(pods, name)):
-        return pod
+    # A list, since the controller, which asks this for its page, may not `get` pods.
+    if is_object_name(name) and (found := (await client.list(pods, named(name))).items):
+        return found[0]
     unbound = (await client.list(pods, field_is("spec.nodeName", ""))).items
     names = {each.name.partition("/")[2]: each for each in unbound}
     return names[require(f"pod in the namespace {namespace} named", name, names)]

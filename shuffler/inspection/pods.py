@@ -1,4 +1,4 @@
-"""One look at the pods, for commands that cannot stay to watch."""
+"""One look at the pods, for whoever does not watch them."""
 
 import math
 from collections.abc import Collection
@@ -11,6 +11,7 @@ from shuffler.kube.errors import StatusError
 from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
 from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNFINISHED
 from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.runtime.environment import in_batches
 
 
 async def with_pods(client: Client, found: Survey) -> Survey:
@@ -24,7 +25,7 @@ async def with_pods(client: Client, found: Survey) -> Survey:
 async def read_pods(client: Client, found: Survey) -> Pods:
     """The bound ones, and their nodes, are read only if there is something to lend or to return."""
     names = {name for scheduler in found.schedulers.values() for name in scheduler.scheduler_names}
-    pods = await _list(client, f"{UNFINISHED},{field_is('spec.nodeName', '')}")
+    pods = await read_unbound_pods(client)
     if demand := _any_needs_node(pods, names):
         pods = await _list(client, UNFINISHED)
     if demand or found.loans:
@@ -39,9 +40,13 @@ async def read_pods(client: Client, found: Survey) -> Pods:
     return pods
 
 
+async def read_unbound_pods(client: Client) -> Pods:
+    return await _list(client, f"{UNFINISHED},{field_is('spec.nodeName', '')}")
+
+
 async def _list(client: Client, selector: str) -> Pods:
     pods = Pods()
-    for pod in (await client.list(POD_SUMMARIES, selector)).items:
+    async for pod in in_batches((await client.list(POD_SUMMARIES, selector)).items):
         pods.update_pod(None, pod, -math.inf)  # When it was marked cannot be told from here.
     pods.watching = Watching.CURRENT
     return pods

@@ -1,29 +1,37 @@
 """The partitions, their loans and their pending pods, for `shuffler status`."""
 
+import asyncio
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from maintainer import SchedulerState
 from shuffler.api.loan import PendingState
+from shuffler.api.objects import Scheduler
 from shuffler.inspection.forecast import Forecast, forecast
 from shuffler.inspection.loans import forecast_loans
 from shuffler.inspection.pods import with_pods
-from shuffler.inspection.survey import Survey, survey
+from shuffler.inspection.survey import Survey, lease_of
 from shuffler.kube.client import Client
+from shuffler.kube.errors import StatusError
 from shuffler.planning.loans.plan import Prospect
-from shuffler.plugins.registry import Registry
-from shuffler.policy.source import PolicySource
+from shuffler.policy.source import Policy
+from shuffler.reporting.mistakes import find_mistakes
 from shuffler.reporting.summary import Summary, summarize
-from shuffler.runtime.timing import wall_clock
-from shuffler.settings import Settings
+from shuffler.runtime.supervision import for_each
 
 _FIT_ELSEWHERE = (Prospect.LOAN, Prospect.BLOCKED, Prospect.BACKING_OFF)
+_CONCURRENCY = 16
 
 
 @dataclass
 class Status:
     survey: Survey
     summary: Summary
+    warnings: list[str]
+    heartbeats: Mapping[str, datetime | None]  # By its own clock. Those whose Lease we may not read lack one.
     lent: Counter[str] = field(default_factory=Counter)  # These four are by scheduler.
     borrowed: Counter[str] = field(default_factory=Counter)
     pending: Counter[str] = field(default_factory=Counter)
@@ -32,24 +40,42 @@ class Status:
     stranded: int = 0  # Pods outside a group that fit only another scheduler's nodes.
 
 
-async def status_of(client: Client, settings: Settings, registry: Registry | None) -> Status:
-    """The targets are a running leader's, since only it is sure to have the right policy."""
-    source = PolicySource(settings, registry)
-    try:
-        found = await with_pods(client, await survey(client, settings, source.current, wall_clock()))
-        needed = found.targets is None or found.loans or (found.pods and found.pods.pending)
-        ahead = await forecast(found, source.current) if needed else None
-    finally:
-        await source.close()
-    targets = ahead.review.exact.targets if ahead and found.targets is None else found.targets or {}
+async def status_of(client: Client, found: Survey, policy: Policy) -> Status:
+    """The targets are a running leader's, since only it is sure to have all plugins."""
+    found = await with_pods(client, found)
+    needed = found.targets is None or found.loans or (found.pods and found.pods.pending)
+    ahead = await forecast(found, policy) if needed else None
     sizes = Counter(machine.owner(found.schedulers) for machine in found.nodes.values())
     strangers = {name: size for name, size in sizes.items() if name and name not in found.states}
     states = {**dict.fromkeys(strangers, SchedulerState.UNKNOWN), **found.states}
-    status = Status(found, summarize(states, found.schedulers, sizes, {**strangers, **targets}, imbalance=0))
+    if ahead and found.targets is None:
+        targets, mistakes = ahead.review.exact.targets, ahead.mistakes
+        states |= ahead.review.snapshot.states
+    else:
+        targets, nodes = found.targets or {}, [machine.primary for machine in found.nodes.values()]
+        shares = (ahead.ledger.loads if ahead else sizes) if found.balanced else targets
+        mistakes = await asyncio.to_thread(find_mistakes, policy, found.schedulers, states, shares, nodes)
+    status = Status(
+        found,
+        summarize(states, found.schedulers, sizes, {**strangers, **targets}, imbalance=0),
+        [*found.all_warnings(), *(mistake.message for mistake in mistakes)],
+        await _heartbeats(client, found),
+    )
     if ahead:
         status.lent, status.borrowed = Counter(ahead.ledger.lent), Counter(ahead.ledger.borrowed)
         await _count_pods(status, ahead)
     return status
+
+
+async def _heartbeats(client: Client, found: Survey) -> dict[str, datetime | None]:
+    heartbeats = {}
+
+    async def read(scheduler: Scheduler) -> None:
+        with suppress(StatusError):
+            heartbeats[scheduler.name] = scheduler.report(await lease_of(client, scheduler)).heartbeat
+
+    await for_each(found.schedulers.values(), read, at_once=_CONCURRENCY)
+    return heartbeats
 
 
 async def _count_pods(status: Status, ahead: Forecast) -> None:

@@ -1,20 +1,24 @@
 """One look at a cluster, for commands that cannot stay to watch."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
 
 from maintainer import SchedulerState, state_by_age
+from shuffler.api.leader_status import LeaderStatus, RefusedReload
 from shuffler.api.loan import LOANS_READY, Loan
-from shuffler.api.objects import WRITES_REJECTED, Kind, Node, Pause, Scheduler
+from shuffler.api.objects import WRITES_REJECTED, Kind, Lease, Node, PartitionStatus, Pause, Scheduler
+from shuffler.api.pause_note import PauseNote
 from shuffler.cluster.machines import Machine, Machines
 from shuffler.cluster.pods import Pods
+from shuffler.inspection.configuration import Configuration, Provenance, configured
 from shuffler.kube.client import Client, list_all
-from shuffler.kube.leader_lease import find_leader_lease
+from shuffler.kube.leader_lease import LeaderLease, find_leader_lease, leader_leases
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
 from shuffler.planning.loans.groups import unlike_members
-from shuffler.policy.source import Policy
-from shuffler.settings import Settings
+from shuffler.plugins.registry import Registry
+from shuffler.runtime.timing import wall_clock
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,50 +32,124 @@ class Survey:
     targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
     warnings: Sequence[str] = ()
     pods: Pods | None = None  # None: they have not been read.
+    pause_note: PauseNote | None = None
+    refused_reload: RefusedReload | None = None
+    rebalance: str | None = None  # The cause of an exact plan that the leader has yet to finish.
+    provenance: Provenance = field(default_factory=Provenance)  # Of the policy.
+    partitions: Mapping[str, PartitionStatus] = field(default_factory=dict)  # A running leader's.
+    leader_status: LeaderStatus | None = None  # Also of one that has stopped.
 
     @property
     def loans(self) -> dict[str, Loan]:
         """By node. Also those that do not stand."""
         return {name: loan for name, machine in self.nodes.items() if (loan := Loan.of(machine.primary))}
 
+    @property
+    def balanced(self) -> bool:
+        """A running leader says that it has no move to make."""
+        conditions = [c for each in self.partitions.values() for c in each.conditions if c.type == "Balanced"]
+        return bool(conditions) and all(each.status == "True" for each in conditions)
 
-async def survey(client: Client, settings: Settings, policy: Policy, wall_time: datetime) -> Survey:
+    def all_warnings(self) -> list[str]:
+        refused = [str(self.refused_reload)] if self.refused_reload else []
+        invalid = [
+            f"the spec of {name} is invalid: {scheduler.invalid}"
+            for name, scheduler in sorted(self.schedulers.items())
+            if scheduler.invalid
+        ]
+        return [*self.provenance.warnings, *refused, *self.warnings, *invalid]
+
+
+@asynccontextmanager
+async def surveyed(
+    client: Client, flags: Mapping[str, Any], registry: Registry | None
+) -> AsyncIterator[tuple[Survey, Configuration]]:
+    """A survey by the leader's policy and flags, but for the `flags` that the user gave."""
+    lease = await find_leader_lease(client, flags.get("leader_elect_namespace"))
+    async with configured(flags, registry, lease.lease) as configuration:
+        yield await survey(client, configuration, lease), configuration
+
+
+async def survey(client: Client, configuration: Configuration, lease: LeaderLease | None = None) -> Survey:
+    settings, policy = configuration.settings, configuration.policy
+    lease = lease or await find_leader_lease(client, settings.leader_elect_namespace)
+    leader, status = lease.leader(wall_clock()), _status_on(lease.lease)
+    current = status if status and (status.holder == leader if leader else not status.elected) else None
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
-    leader_lease = await find_leader_lease(client, settings.leader_elect_namespace)
-    leader = leader_lease.leader(wall_time)
+
     # A running leader has seen the heartbeats change, so its word is better than our guess.
     partitions = await list_all(client, NODE_PARTITIONS) if leader else []
     published = {p.name: p.status for p in partitions if p.status.state and p.name in schedulers}
-    states = {name: status.state for name, status in published.items() if status.state}
+    states = {name: each.state for name, each in published.items() if each.state}
     for name in sorted(schedulers.keys() - states.keys()):
-        reference = schedulers[name].spec.lease
-        lease = await client.get(LEASES.within(reference.namespace), reference.name) if reference else None
         states[name] = state_by_age(
-            schedulers[name].report(lease),
-            wall_time,
+            schedulers[name].report(await lease_of(client, schedulers[name])),
+            wall_clock(),
             settings.scheduler_timeout,
             require_heartbeat=settings.require_heartbeat,
         )
     kinds = (Kind.NODE, Kind.NM_NODE)
     nodes = machines_of([node for kind in kinds for node in await list_all(client, policy.resources[kind])])
-    targets = {name: status.target_nodes for name, status in published.items()}
-    if sum(targets.values()) == len(nodes):
-        # The leader leaves no node with an owner that has no Scheduler, so it has given those up.
-        owners = {machine.primary.owner for machine in nodes.values()}
-        states = dict.fromkeys(sorted(filter(None, owners)), SchedulerState.INACTIVE) | states
-    conditions = [condition for status in published.values() for condition in status.conditions]
-    rejected = [each.message for each in conditions if each.reason == WRITES_REJECTED]
-    no_loans = [each.message for each in conditions if each.type == LOANS_READY and each.status != "True"]
+    targets = {name: each.target_nodes for name, each in published.items()}
+    strangers = {machine.primary.owner or "" for machine in nodes.values()} - {"", *schedulers}
+    if sum(targets.values()) == len(nodes):  # The leader leaves no node with them, so it has given them up.
+        states |= dict.fromkeys(sorted(strangers), SchedulerState.INACTIVE)
+    for name, owner in current.owners.items() if current else ():
+        if name in strangers:
+            states[name], targets[name] = owner.state, owner.target
+
+    knows_targets = leader and published.keys() == schedulers.keys() and not configuration.provenance.imagined
     return Survey(
         schedulers,
         states,
         f"the NodePartitions that {leader} writes" if published else "the age of each heartbeat",
         nodes,
         leader,
-        leader_lease.pause,
-        targets if published.keys() == schedulers.keys() else None,
-        [*rejected[:1], *no_loans[:1], *unlike_members(schedulers.values())],
+        lease.pause,
+        targets if knows_targets else None,
+        [
+            *await _about_the_lease(client, lease, leader, status),
+            *_from_conditions(published),
+            *unlike_members(schedulers.values()),
+        ],
+        pause_note=PauseNote.of(lease.lease),
+        refused_reload=status.refused_reload if status else None,
+        rebalance=current.rebalance if current else None,
+        provenance=configuration.provenance,
+        partitions=published,
+        leader_status=status,
     )
+
+
+async def lease_of(client: Client, scheduler: Scheduler) -> Lease | None:
+    """The one that is its heartbeat."""
+    reference = scheduler.spec.lease
+    return await client.get(LEASES.within(reference.namespace), reference.name) if reference else None
+
+
+def _status_on(lease: Lease | None) -> LeaderStatus | None:
+    with suppress(ValueError):  # The provenance has the warning.
+        return LeaderStatus.of(lease)
+    return None
+
+
+async def _about_the_lease(
+    client: Client, lease: LeaderLease, leader: str | None, status: LeaderStatus | None
+) -> list[str]:
+    if lease.lease is None:
+        held = [each.namespace for each in await leader_leases(client) if each.holder]
+        return [f"there is no Lease {lease}, but one is held in the namespace {each}" for each in held[:1]]
+    if leader and (status is None or status.holder != leader):
+        return [f"the leader {leader} has not published its policy and flags, so it may use others"]
+    if not leader and status and status.elected:
+        return [f"no controller holds the Lease {lease}, so no node moves or gets an owner"]
+    return []
+
+
+def _from_conditions(published: Mapping[str, PartitionStatus]) -> Iterator[str]:
+    conditions = [condition for status in published.values() for condition in status.conditions]
+    yield from [each.message for each in conditions if each.reason == WRITES_REJECTED][:1]
+    yield from [each.message for each in conditions if each.type == LOANS_READY and each.status != "True"][:1]
 
 
 def machines_of(nodes: Sequence[Node]) -> dict[str, Machine]:

@@ -1,7 +1,5 @@
 """Changes to the schedulers that are only imagined."""
 
-import difflib
-import heapq
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +12,7 @@ from shuffler.api.selector import is_object_name
 from shuffler.errors import InputError
 from shuffler.inspection.survey import Survey
 from shuffler.policy.source import Policy
-
-_MOST_COMPARED = 100  # difflib takes seconds over the names of a large cluster.
+from shuffler.spelling import did_you_mean
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class WhatIf:
             states[name] = SchedulerState.UNKNOWN if schedulers[name].invalid else SchedulerState.ACTIVE
             changes.append(f"{name} joins")
         for text in self.weights:
-            name, _, number = text.partition("=")
+            name, _, number = (part.strip() for part in text.partition("="))
             if not re.fullmatch("[0-9]{1,5}", number) or int(number) > MOST_WEIGHT:
                 raise InputError(
                     f"{text!r:.80} is not a weight; write it like batch=2, from 0 to {MOST_WEIGHT}"
@@ -67,20 +64,4 @@ def require(what: str, name: str, names: Collection[str]) -> str:
     """`name`, if it is one of `names`. Otherwise an error with the nearest."""
     if name in names:
         return name
-    nearest = _nearest(name.lower(), names)
-    hint = f"; did you mean {' or '.join(nearest)}?" if nearest else ""
-    raise InputError(f"there is no {what} {name!r:.80}{hint}")
-
-
-def _nearest(typed: str, names: Collection[str]) -> list[str]:
-    """Names that contain `typed`, or else the closest of those that share most pieces with it."""
-    if containing := heapq.nsmallest(3, (name for name in names if typed in name)):
-        return containing
-    typed = typed[:253]
-    pieces = {typed[start : start + 3] for start in range(len(typed))}
-    likely = heapq.nlargest(
-        _MOST_COMPARED,
-        names,
-        key=lambda name: (sum(map(name.__contains__, pieces)), -abs(len(name) - len(typed)), name),
-    )
-    return difflib.get_close_matches(typed, likely, 3, cutoff=0.5)
+    raise InputError(f"there is no {what} {name!r:.80}{did_you_mean(name, names)}")

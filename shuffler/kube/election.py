@@ -13,7 +13,6 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from shuffler.api import keys
 from shuffler.api.objects import Lease, Pause
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError, StatusError
@@ -57,7 +56,7 @@ class Election:
         self._lease_changed_at = 0.0
         self._settings = settings
         self.leading_until = math.inf if settings.dry_run else -math.inf
-        self._problem: str | None = None
+        self.problem: str | None = None  # Why the last attempt on the Lease failed.
         self.identity = f"{socket.gethostname()}_{environment.new_id()[:8]}"
         self.term = int(settings.dry_run)  # Goes up each time that this process starts to lead.
         self._wakeup = Wakeup()
@@ -74,6 +73,10 @@ class Election:
     @property
     def pause(self) -> Pause | None:
         return self._pause_watch.pause
+
+    @property
+    def lease(self) -> Lease | None:
+        return self._pause_watch.lease
 
     @property
     def leading(self) -> bool:
@@ -129,9 +132,9 @@ class Election:
             pass  # Another candidate was quicker.
         except (KubeError, TimeoutError) as error:
             problem, delay = str(error) or "timed out", busy_delay(error, self._random)
-        if problem and problem != self._problem:
+        if problem and problem != self.problem:
             log.warning("Cannot reach the leader Lease; retrying", problem=problem)
-        self._problem = problem
+        self.problem = problem
         # A standby looks twice as often, so that it takes a released Lease within one period.
         return max(delay or 0, period if self.leading and self._settings.leader_elect else period / 2)
 
@@ -198,7 +201,7 @@ class Election:
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
         if lease is None:
-            metadata = {"name": LEASE_NAME, "annotations": {keys.PAUSED: self.pause} if self.pause else {}}
+            metadata = {"name": LEASE_NAME, "annotations": self._pause_watch.pause_annotations}
             return await self._client.create(self._leases, {"metadata": metadata, "spec": spec})
         patch = {"metadata": {"resourceVersion": lease.version}, "spec": spec}
         return await self._client.patch(self._leases, LEASE_NAME, patch)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
 
+from shuffler.api import keys
 from shuffler.api.objects import Lease, Pause
 from shuffler.errors import InputError
 from shuffler.kube.client import Client, named
@@ -52,7 +53,9 @@ async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLeas
     """Without a namespace, look in all of them: a pause on the wrong Lease would stop nothing."""
     if namespace is None:
         found = await leader_leases(client)
-        used = [each for each in found if each.renewed or each.pause]
+        used = [
+            each for each in found if each.renewed or each.pause or keys.LEADER_STATUS in each.annotations
+        ]
         # `resume` leaves an empty Lease. One alone may be the only trace of --no-leader-elect.
         found = [each for each in found if each.holder] or used or (found if len(found) == 1 else [])
         if len(found) > 1:

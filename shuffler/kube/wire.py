@@ -146,10 +146,6 @@ def parse_time(text: object) -> datetime | None:
         return None
 
 
-def format_time(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
-
-
 def format_micro_time(time: datetime) -> str:
     """The server refuses a MicroTime without all six digits, which `isoformat` omits when they are zero."""
     return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

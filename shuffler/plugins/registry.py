@@ -46,6 +46,14 @@ class Registry:
         extenders = [_instance(f"{name}'s extender", factory, {}) for factory in self.extenders.get(name, ())]
         return Handle(name, plugin, extenders, **options)
 
+    def offers(self, name: str) -> bool:
+        """Whether it is added or installed under that name. No `module:Class` is."""
+        from importlib.metadata import entry_points
+
+        return name in self.plugins or (
+            ":" not in name and name in entry_points(group=ENTRY_POINT_GROUP).names
+        )
+
     def _find(self, name: str) -> Factory:
         from importlib.metadata import entry_points  # Slow, and most policies name no plugin.
 

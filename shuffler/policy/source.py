@@ -1,7 +1,7 @@
 """Makes the policy from the flags, the file and the plugins that they name."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,7 +26,12 @@ class Policy:
     tolerance: NodeCount
     schedulers: Mapping[str, SchedulerSpec]  # Fills in what a Scheduler leaves unset.
     framework: Framework
-    needs_status: bool
+    spread_by: tuple[str, ...] = ()
+    has_args: Mapping[Handle, bool] = field(default_factory=dict)  # Of each that is not built in.
+
+    @property
+    def needs_status(self) -> bool:
+        return CAPACITY in self.spread_by or SCHEDULABLE in self.spread_by
 
     @property
     def resources(self) -> dict[Kind, Resource[Node]]:
@@ -74,7 +79,7 @@ class PolicySource:
 
     def _build(self, parsed: PolicyFile) -> Policy:
         """A flag wins over the file."""
-        spread_by = list(dict.fromkeys(self._settings.spread_by or parsed.spread_by))
+        spread_by = tuple(dict.fromkeys(self._settings.spread_by or parsed.spread_by))
         listed = {plugin.name for plugin in parsed.plugins}
         implied = [PluginConfig(name) for name in self._registry.plugins if name not in listed]
         entries: list[PluginConfig | WebhookConfig] = [*implied, *parsed.plugins, *parsed.webhooks]
@@ -84,7 +89,8 @@ class PolicySource:
             self._settings.tolerance or parsed.tolerance or DEFAULT_TOLERANCE,
             parsed.schedulers,
             Framework(handles),
-            CAPACITY in spread_by or SCHEDULABLE in spread_by,
+            spread_by,
+            {handle: isinstance(each, PluginConfig) and bool(each.args) for each, handle in self._instances},
         )
 
     def _instance(self, entry: PluginConfig | WebhookConfig) -> Handle:

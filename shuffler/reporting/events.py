@@ -1,4 +1,4 @@
-"""Events on Schedulers and pods, for `kubectl describe`. They are best effort, and never hold up the work."""
+"""Events, for `kubectl describe`. They are best effort, and never hold up the work."""
 
 import asyncio
 from collections import Counter
@@ -7,14 +7,16 @@ from functools import partial
 from typing import Any
 
 from maintainer import SchedulerState
-from shuffler.cluster.changes import MovesPlanned, NodeLent, SchedulersChanged
+from shuffler.api.objects import Node, Scheduler
+from shuffler.cluster.changes import MovesPlanned, NodeLent, PolicyRead, SchedulersChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, retry_when_busy
+from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import KubeError
 from shuffler.kube.pods import PODS
-from shuffler.kube.resources import EVENTS, SCHEDULERS, Resource
-from shuffler.kube.wire import format_time
+from shuffler.kube.resources import BY_KIND, EVENTS, LEASES, SCHEDULERS, Resource
 from shuffler.runtime.logs import Log
+from shuffler.units import format_time
 
 log = Log(__name__)
 
@@ -30,6 +32,21 @@ class Events:
         state.changes.subscribe(self._states_changed, SchedulersChanged)
         state.changes.subscribe(self._planned, MovesPlanned)
         state.changes.subscribe(self._lent, NodeLent)
+        state.changes.subscribe(self._policy_read, PolicyRead)
+
+    def warn(self, on: Node | Scheduler | None, reason: str, message: str) -> None:
+        """What is about the controller itself goes on the leader Lease."""
+        if on:
+            of = BY_KIND[on.kind] if isinstance(on, Node) else SCHEDULERS
+            self._add(of, on.name, on.uid, reason, message, normal=False)
+        else:
+            leases = LEASES.within(self._state.settings.leader_elect_namespace or self._client.namespace)
+            uid = self._state.lease.uid if self._state.lease else ""
+            self._add(leases, LEASE_NAME, uid, reason, message, normal=False)
+
+    def _policy_read(self, _: PolicyRead) -> None:
+        if self._state.term and self._state.refused_reload:
+            self.warn(None, "PolicyRefused", str(self._state.refused_reload))
 
     def _states_changed(self, change: SchedulersChanged) -> None:
         for transition in change.transitions if self._state.term else ():

@@ -108,7 +108,7 @@ class _PartitionGauges(Collector):
         for state in SchedulerState:
             count = sum(p.registered and p.state is state for p in summary.partitions)
             schedulers.add_metric([state.lower()], count)
-        yield from (nodes, targets, schedulers)
+        yield from (nodes, targets, schedulers, _up_gauge(summary))
         yield GaugeMetricFamily(
             "shuffler_unowned_nodes", "Nodes with no owner, or an Inactive one.", summary.unowned
         )
@@ -119,6 +119,17 @@ class _PartitionGauges(Collector):
             "shuffler_imbalance_nodes", "Moves still to make; 0 within the tolerance.", summary.imbalance
         )
         yield from _loan_gauges(summary.loans)
+
+
+def _up_gauge(summary: Summary) -> GaugeMetricFamily:
+    """A scheduler that has been drained has no series, since its process may be stopped."""
+    up = GaugeMetricFamily(
+        "shuffler_scheduler_up", "1 if Active or Draining, 0 if Unknown or Inactive.", labels=["scheduler"]
+    )
+    for each in summary.partitions:
+        if each.registered and (each.nodes or each.name not in summary.leaving):
+            up.add_metric([each.name], each.state in (SchedulerState.ACTIVE, SchedulerState.DRAINING))
+    return up
 
 
 def _loan_gauges(loans: LoanSummary) -> Iterator[GaugeMetricFamily]:

@@ -23,18 +23,18 @@ from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NODE_PARTITIONS
-from shuffler.kube.wire import format_time
 from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import NEVER, Wakeup, now
-from shuffler.units import format_duration
+from shuffler.units import format_duration, format_time
 
 log = Log(__name__)
 
 _POD_COUNTS = ("pending_pods", "unschedulable_pods")
-_COUNTS = ("nodes", "target_nodes", "lent_nodes", "borrowed_nodes", *_POD_COUNTS)
+_LAST_MOVE = ("last_cause", "last_move_time")
+_COUNTS = ("nodes", "target_nodes", "lent_nodes", "borrowed_nodes", *_POD_COUNTS, *_LAST_MOVE)
 _REST = 0.25  # After a pass.
 _POD_COUNTS_REST = 5.0  # They change all the time in a busy cluster.
 _MOST_WRITES = 10  # In a pass, so that a new Scheduler never waits behind all the others.
@@ -144,12 +144,14 @@ class PartitionPublisher:
         conditions = [balanced(partition, summary), loans.ready if name in loans.members else None]
         since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
         pending = loans.pending.get(name) if name in loans.members else None
+        last = summary.last_moves.get(name)
         return PartitionStatus(
             state=partition.state,
             nodes=partition.nodes,
             target_nodes=partition.target,
             scheduler_timeout=format_duration(self._state.settings.scheduler_timeout),
-            last_cause=summary.causes.get(partition.name, before.last_cause),
+            last_cause=last.cause if last else before.last_cause,
+            last_move_time=format_time(last.time) if last else before.last_move_time,
             conditions=tuple(
                 replace(each, last_transition_time=since.get((each.type, each.status)) or time)
                 for each in filter(None, conditions)

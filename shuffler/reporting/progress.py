@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from shuffler.cluster import changes
 from shuffler.cluster.state import ClusterState
 from shuffler.reporting.metrics import Metrics
+from shuffler.reporting.summary import LastMove
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
 
@@ -22,7 +23,8 @@ class Progress:
         self._changed_at: float | None = None
         self._moved = False
         self.carrying_out = False  # Moves of a plan are pending, not just single placements.
-        self.causes: dict[str, str] = {}  # Of the last plan that changed each partition.
+        self._plan_cause: str | None = None  # Of the last exact plan that was called for.
+        self.last_moves: dict[str, LastMove] = {}  # By scheduler.
         self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
         self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
         self.unplaceable = 0
@@ -32,23 +34,39 @@ class Progress:
         subscribe(self._planned, changes.MovesPlanned)
         subscribe(self._reviewed, changes.Reviewed)
         subscribe(self._check_converged, changes.NodeChanged, changes.Reviewed)
+        subscribe(self._note_move, changes.Moved)
+        subscribe(self._forget_deleted, changes.SchedulersChanged)
+
+    @property
+    def rebalance(self) -> str | None:
+        """The cause of an exact plan that waits, or is being carried out."""
+        return self._plan_cause if self.deferred or self.carrying_out else None
+
+    def _note_move(self, change: changes.Moved) -> None:
+        last = LastMove(self._state.clock(), change.move.cause)
+        for name in (change.before.owner, change.move.target):
+            if name and name in self._state.schedulers:
+                self.last_moves[name] = last
+
+    def _forget_deleted(self, _: changes.SchedulersChanged) -> None:
+        for name in self.last_moves.keys() - self._state.schedulers.keys():
+            del self.last_moves[name]
 
     def _changed(self, change: changes.Change) -> None:
         if isinstance(change, changes.TermChanged):
-            self.targets, self._changed_at = None, None
+            self.targets, self._changed_at, self._plan_cause = None, None, None
+            self.last_moves.clear()  # Another leader may have made later ones.
             self._moved = self.carrying_out = bool(self._state.ledger.moves_of_shares)
         self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
         if self._changed_at is None:
             self._changed_at = now()
 
     def _planned(self, change: changes.MovesPlanned) -> None:
-        cause, reasons, causes = change.review.describe(), Counter[str](), self.causes
+        cause, reasons = change.review.describe(), Counter[str]()
         for flow in change.review.flows:
             reasons[flow.reason] += flow.nodes
-            causes[flow.source or ""] = causes[flow.target] = cause
         log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
         self.carrying_out = True
-        self.causes = {name: cause for name, cause in causes.items() if name in self._state.schedulers}
         if not self._state.settings.dry_run:
             self._metrics.rebalances.inc()
 
@@ -58,6 +76,7 @@ class Progress:
             return
         before, self.unplaceable = self.unplaceable, review.snapshot.unplaceable()
         self.targets = review.exact.targets
+        self._plan_cause = review.cause or self._plan_cause
         self.deferred = review.unmade if self._state.rebalance.cause else 0
         if review.exact.refusal and not self.refusal:
             log.warning("No node moves for fairness; the plan is too large", why=review.exact.refusal)
@@ -69,7 +88,7 @@ class Progress:
     def _check_converged(self, _: changes.Change) -> None:
         if self._state.ledger.moves_of_shares:
             return
-        self.carrying_out = False
+        self.carrying_out, self._plan_cause = False, self._plan_cause if self.deferred else None
         if self._state.rebalance.moves_valid and not self._state.rebalance.cause:
             if self._changed_at is not None and self._moved:
                 self._metrics.convergence.observe(now() - self._changed_at)

@@ -1,4 +1,4 @@
-"""All that reports on a running controller: metrics, Events, NodePartitions and history. It only listens."""
+"""All that reports on a running controller, in metrics, API objects and the log. It only listens."""
 
 from dataclasses import replace
 
@@ -7,14 +7,16 @@ from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.reporting.events import Events
 from shuffler.reporting.history import History
+from shuffler.reporting.leader_status import LeaderStatusPublisher
 from shuffler.reporting.loans import LoanReport
 from shuffler.reporting.metrics import Metrics
+from shuffler.reporting.mistake_report import MistakeReport
 from shuffler.reporting.partitions import PartitionPublisher
 from shuffler.reporting.progress import Progress
 from shuffler.reporting.summary import Summary, describe_rejections, summarize
 from shuffler.reporting.unrouted import UnroutedPods
 from shuffler.runtime.logs import Log
-from shuffler.runtime.supervision import run_all
+from shuffler.runtime.supervision import Runnable, run_all
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
@@ -29,7 +31,12 @@ class Reporter:
         self.loans = LoanReport(state)
         self._unrouted = UnroutedPods(state, metrics, client.namespace)
         self._events = Events(state, client)
-        self._publisher = PartitionPublisher(state, client, self._summary_once_planned)
+        self.mistakes = MistakeReport(state, self.progress, self._events)
+        self._writers: list[Runnable] = [
+            self._events,
+            PartitionPublisher(state, client, self._summary_once_planned),
+            LeaderStatusPublisher(state, client, self.summary),
+        ]
         metrics.follow(self.summary, lambda: now() < state.leading_until and not state.settings.dry_run)
         metrics.policy_loaded.set(1)
         self._count(changes.PolicyChanged())
@@ -40,8 +47,8 @@ class Reporter:
         )
 
     async def run(self) -> None:
-        if not self._state.settings.dry_run:
-            await run_all(self._events.run, self._publisher.run)
+        writers = [] if self._state.settings.dry_run else self._writers
+        await run_all(self.mistakes.run, *(writer.run for writer in writers))
 
     def summary(self) -> Summary | None:
         """The partitions, if this replica leads and knows them."""
@@ -58,10 +65,12 @@ class Reporter:
             waiting_for_plugins=state.waiting_for_plugins,
             unplaceable=progress.unplaceable,
             paused=state.pause is not None,
-            causes=progress.causes,
+            last_moves=progress.last_moves,
             rejections=describe_rejections(state.moves.rejections),
             refusal=progress.refusal,
+            rebalance=progress.rebalance,
             loans=self.loans.summary(),
+            leaving=frozenset(name for name, each in state.schedulers.items() if each.draining),
         )
 
     def _summary_once_planned(self) -> Summary | None:
@@ -84,8 +93,8 @@ class Reporter:
                     self._metrics.loan_wait.observe(waited)
             case changes.PauseChanged():
                 self._metrics.paused.set(self._state.pause is not None)
-            case changes.PolicyRead(accepted):
-                self._metrics.policy_loaded.set(accepted)
+            case changes.PolicyRead():
+                self._metrics.policy_loaded.set(self._state.refused_reload is None)
             case changes.PolicyChanged():
                 for handle in self._state.policy.framework.handles:
                     handle.on_failure = self._metrics.plugin_failures(handle.name)

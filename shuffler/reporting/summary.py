@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from maintainer import SchedulerState
 from shuffler.cluster.moves import Rejection
@@ -22,6 +23,12 @@ class Partition:
 
 
 @dataclass(frozen=True, slots=True)
+class LastMove:
+    time: datetime
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
 class Summary:
     partitions: list[Partition]
     unowned: int  # Nodes with no owner, or an Inactive one.
@@ -30,10 +37,12 @@ class Summary:
     unplaceable: int = 0  # Nodes that no Active scheduler may take.
     waiting_for_plugins: bool = False  # The last exact plan had to leave nodes out, and will be made again.
     paused: bool = False
-    causes: Mapping[str, str] = field(default_factory=dict)  # Of the last plan that changed each partition.
+    last_moves: Mapping[str, LastMove] = field(default_factory=dict)  # By partition, in this term.
+    rebalance: str | None = None  # The cause of an exact plan that waits, or is being carried out.
     rejections: str | None = None  # The nodes that cannot be written, and why.
     refusal: str | None = None  # Why no exact plan can be made.
     loans: LoanSummary = field(default_factory=LoanSummary)
+    leaving: frozenset[str] = frozenset()  # Schedulers at weight 0 or being deleted, in whatever state.
 
 
 def describe_rejections(rejections: Mapping[str, Rejection]) -> str | None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from cryptography import x509
 
 from shuffler.errors import InputError
-from shuffler.kube.wire import format_time
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import WallClock, wall_clock
+from shuffler.units import format_time
 
 log = Log(__name__)
 

@@ -19,7 +19,7 @@ IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}
 
 def goal(spec, handles, beating):
     schedulers = {"a": Scheduler("a", spec=spec), "b": Scheduler("b")}
-    policy = Policy(DEFAULT_TOLERANCE, {}, Framework(handles), needs_status=False)
+    policy = Policy(DEFAULT_TOLERANCE, {}, Framework(handles))
     return goal_of_policy(Survey(schedulers, {}, "", machines_of(NODES)), policy, beating)
 
 

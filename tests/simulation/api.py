@@ -13,7 +13,7 @@ from msgspec import json
 
 from shuffler.kube.resources import CNRS, LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS
 from shuffler.kube.transport import Response
-from shuffler.kube.wire import format_time
+from shuffler.units import format_time
 
 _WITH_STATUS = {resource.path() for resource in (NODES, SCHEDULERS, NODE_PARTITIONS)}
 _DISCOVERED = NM_NODES, CNRS, SCHEDULERS, NODE_PARTITIONS, LEASES

@@ -22,10 +22,11 @@ from shuffler.api import keys
 from shuffler.kube.client import Client
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND, LEASES, NODE_PARTITIONS, SCHEDULERS
-from shuffler.kube.wire import format_micro_time, format_time
+from shuffler.kube.wire import format_micro_time
 from shuffler.plugins.registry import Registry
 from shuffler.runtime.timing import now
 from shuffler.settings import Settings
+from shuffler.units import format_time
 from tests.simulation.api import MemoryApi
 from tests.simulation.loop import Process, VirtualEnvironment, VirtualLoop
 from tests.simulation.network import Faults, Link

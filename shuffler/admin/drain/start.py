@@ -1,6 +1,5 @@
 """Whether a scheduler may be drained, and the one write that does it."""
 
-import difflib
 from collections.abc import Mapping
 from functools import partial
 
@@ -13,6 +12,7 @@ from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.planning.loans.groups import first_member_first
 from shuffler.planning.rules import States
+from shuffler.spelling import did_you_mean
 
 _MOST_NAMED = 10
 
@@ -28,9 +28,8 @@ def members_with(scheduler: Scheduler, schedulers: Mapping[str, Scheduler]) -> l
 
 def check(name: str, schedulers: Mapping[str, Scheduler], states: States, *, has_nodes: bool) -> Scheduler:
     if (scheduler := schedulers.get(name)) is None:
-        close = difflib.get_close_matches(name.lower(), schedulers, 1)
-        hint = f"did you mean {close[0]}?" if close else "`shuffler status` lists them"
-        raise InputError(f"there is no Scheduler {name!r}; {hint}")
+        hint = did_you_mean(name, schedulers) or "; `shuffler status` lists them"
+        raise InputError(f"there is no Scheduler {name!r}{hint}")
     first, *others = members_with(scheduler, schedulers)
     if first is not scheduler and is_generated(scheduler):  # A group may be made of several numbered sets.
         others = [each for each in others if (member_number(name, each.name) or 0) > 1]
@@ -58,5 +57,5 @@ async def set_weight_to_zero(client: Client, name: str) -> None:
     if stored.spec.weight != 0:
         raise ShufflerError(
             f"the API server did not keep spec.weight of {name}, as with Gödel's Scheduler CRD; "
-            f"set schedulers.{name}.weight to 0 in the policy file, and pass that file in --config"
+            f"set schedulers.{name}.weight to 0 in the policy file, and then run this again"
         )

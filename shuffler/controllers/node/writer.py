@@ -16,9 +16,9 @@ from shuffler.controllers.node.labels import mislabelled, wanted_label
 from shuffler.kube.client import Client
 from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import NODES
-from shuffler.kube.wire import format_time
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
+from shuffler.units import format_time
 
 log = Log(__name__)
 

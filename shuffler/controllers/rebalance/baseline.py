@@ -1,16 +1,34 @@
 """Remembers which schedulers the last exact plan was for, and so knows when another is due."""
 
+from dataclasses import dataclass, field
+
 from maintainer import SchedulerState
 from shuffler.api.objects import SchedulerSpec
 from shuffler.cluster.state import ClusterState
 
-_Terms = tuple[SchedulerSpec, bool]  # With whether it is being deleted.
+_UNSET = SchedulerSpec()
+
+
+@dataclass(frozen=True, slots=True)
+class _Terms:
+    spec: SchedulerSpec  # Filled in from `defaults`, which are the policy's.
+    deleting: bool
+    defaults: SchedulerSpec = field(compare=False)
+
+    def changed_by_policy(self, before: "_Terms") -> bool:
+        """Every field that differs does so in the policy too."""
+        return all(
+            getattr(self.defaults, name) != getattr(before.defaults, name)
+            for name in SchedulerSpec.__struct_fields__
+            if getattr(self.spec, name) != getattr(before.spec, name)
+        )
 
 
 class Baseline:
     """One for each term."""
 
     def __init__(self, state: ClusterState) -> None:
+        self._state = state
         self._maintainer = state.maintainer
         self._states = state.states
         self._schedulers = state.schedulers
@@ -51,11 +69,15 @@ class Baseline:
         for name in self._taking_part():
             if name not in self._planned:
                 changes[name] = f"{name} joined"
-            elif self._planned[name] is None:
+            elif (before := self._planned[name]) is None:
                 changes[name] = f"{name} is back"
-            elif self._planned[name] != self._terms(name):
-                draining = self._states[name] is SchedulerState.DRAINING
-                changes[name] = self._maintainer.describe(name) if draining else f"{name} changed its spec"
+            elif before != (terms := self._terms(name)):
+                if self._states[name] is SchedulerState.DRAINING:
+                    changes[name] = self._maintainer.describe(name)
+                elif terms and terms.changed_by_policy(before):
+                    changes[name] = f"the policy for {name} changed"
+                else:
+                    changes[name] = f"{name} changed its spec"
         return [changes[name] for name in sorted(changes)]
 
     def _unknown_owners(self) -> list[str]:
@@ -72,4 +94,5 @@ class Baseline:
 
     def _terms(self, name: str) -> _Terms | None:
         scheduler = self._schedulers.get(name)
-        return (scheduler.spec, scheduler.deleting) if scheduler else None
+        defaults = self._state.policy.schedulers.get(name, _UNSET)
+        return _Terms(scheduler.spec, scheduler.deleting, defaults) if scheduler else None

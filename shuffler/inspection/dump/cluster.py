@@ -14,13 +14,13 @@ import msgspec
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
 from shuffler.errors import InputError
+from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.dump.documents import Item, items_in
 from shuffler.inspection.survey import Survey, machines_of
+from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
 from shuffler.planning.loans.groups import unlike_members
-from shuffler.policy.source import Policy
 from shuffler.runtime.timing import wall_clock
-from shuffler.settings import Settings
 
 MOST_BYTES = 2 * 2**30
 
@@ -34,10 +34,15 @@ _WANTED: list[Resource[Any]] = [
 _LISTS = {"List", *(f"{resource.kind}List" for resource in _WANTED)}
 
 
-def survey_files(
-    paths: Sequence[str], settings: Settings, policy: Policy, progress: Callable[[str, float], None]
-) -> Survey:
-    objects = _read_all(paths, progress)
+def leader_lease_in(objects: Sequence[ApiObject], namespace: str | None) -> Lease | None:
+    """Of several, the one that was renewed last."""
+    leases = [each for each in objects if isinstance(each, Lease) and each.name == LEASE_NAME]
+    wanted = [each for each in leases if namespace in (None, each.namespace)]
+    return max(wanted, key=lambda each: each.renewed.timestamp() if each.renewed else 0, default=None)
+
+
+def survey_dump(objects: Sequence[ApiObject], configuration: Configuration) -> Survey:
+    settings, policy = configuration.settings, configuration.policy
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in objects if isinstance(s, Scheduler)}
     leases = {f"{each.namespace}/{each.name}": each for each in objects if isinstance(each, Lease)}
     reports = {name: s.report(leases.get(str(s.spec.lease))) for name, s in sorted(schedulers.items())}
@@ -61,10 +66,12 @@ def survey_files(
     if not policy.needs_status:  # Plugins see what they would see in the controller.
         nodes = [msgspec.structs.replace(node, capacity=None, schedulable=None) for node in nodes]
     source = "the age of each heartbeat, against the newest in the files"
-    return Survey(schedulers, states, source, machines_of(nodes), warnings=warnings)
+    return Survey(
+        schedulers, states, source, machines_of(nodes), warnings=warnings, provenance=configuration.provenance
+    )
 
 
-def _read_all(paths: Sequence[str], progress: Callable[[str, float], None]) -> list[ApiObject]:
+def read_dump(paths: Sequence[str], progress: Callable[[str, float], None]) -> list[ApiObject]:
     found: dict[tuple[str, str, str], tuple[ApiObject, str]] = {}
     for path in dict.fromkeys(file for each in paths for file in _files(each)):
         name = "standard input" if path == "-" else path

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mappin
 from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
 from shuffler.errors import ShufflerError
+from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.survey import survey
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
@@ -146,7 +147,7 @@ class Stage:
     async def _goal(self, beating: list[str]) -> Goal:
         if self.policy is None:
             return lambda owners: fewest_moves(owners, beating)
-        found = await survey(self.client, Settings(), self.policy, wall_clock())
+        found = await survey(self.client, Configuration(Settings(), self.policy))
         return await goal_of_policy(found, self.policy, beating)
 
     def _owners(self) -> Owners | None:

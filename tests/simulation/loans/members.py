@@ -7,7 +7,7 @@ gains: it retries a marked pod in its next sweep, or when a bound pod goes.
 import asyncio
 from contextvars import Context
 
-from shuffler.kube.wire import format_time
+from shuffler.units import format_time
 from tests.simulation.api import cluster_wide
 from tests.simulation.loans.room import CLAIMS, HOST, SELECTED_NODE, VOLUMES, Room, survivors, within
 from tests.simulation.schedulers import PODS, handoff_of, label_of, mode_of

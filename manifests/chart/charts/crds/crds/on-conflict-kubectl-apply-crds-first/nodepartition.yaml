@@ -28,6 +28,7 @@ spec:
         - {name: Borrowed, type: integer, jsonPath: .status.borrowedNodes}
         - {name: Pending, type: integer, jsonPath: .status.pendingPods}
         - {name: Unschedulable, type: integer, jsonPath: .status.unschedulablePods}
+        - {name: Last move, type: date, jsonPath: .status.lastMoveTime, priority: 1}
         - {name: Last cause, type: string, jsonPath: .status.lastCause, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
@@ -79,7 +80,11 @@ spec:
                   description: How long it may be silent before it loses its nodes, such as 2m.
                 lastCause:
                   type: string
-                  description: The cause of the last plan that changed this partition.
+                  description: Why a node last moved into or out of this partition.
+                lastMoveTime:
+                  type: string
+                  format: date-time
+                  description: When that was.
                 conditions:
                   type: array
                   description: >-

@@ -1,0 +1,115 @@
+"""A `Status` as a table, and as a document for scripts."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+
+from shuffler.api.objects import PartitionStatus
+from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable
+from shuffler.inspection.status import Status
+from shuffler.inspection.survey import Survey
+from shuffler.kube.wire import parse_time
+from shuffler.runtime.timing import wall_clock
+from shuffler.units import format_age
+
+
+def print_status(seen: Status, output: str) -> None:
+    if output in DOCUMENTS:
+        print_document(as_document(seen), output)
+        return
+    rows = [
+        row | {"heartbeat": _heartbeat(seen, name)} | (_wide(seen.survey, name) if output == "wide" else {})
+        for name, row in _rows(seen).items()
+    ]
+    print_table(rows, "No Scheduler objects. Apply one to add a partition.")
+    lines = [*_summary(seen), *(_in_force(seen.survey) if output == "wide" else ())]
+    click.echo("\n" + "\n".join(map(printable, lines)))
+
+
+def as_document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
+    found = seen.survey
+    optional = {
+        "pauseNote": found.pause_note,
+        "refusedReload": found.refused_reload,
+        "leaderStatus": found.leader_status,
+        "pendingPods": +seen.pending_states,
+        "strandedPods": seen.stranded,
+    }
+    return {
+        "schedulers": [
+            row | ({"heartbeat": beat} if heartbeats and (beat := seen.heartbeats.get(name)) else {})
+            for name, row in _rows(seen).items()
+        ],
+        "nodes": len(found.nodes),
+        "unowned": seen.summary.unowned,
+        "stateSource": found.state_source,
+        "policySource": found.provenance.source,
+        "leader": found.leader,
+        "paused": found.pause,
+        "warnings": seen.warnings,
+    } | {key: value for key, value in optional.items() if value}
+
+
+def _rows(seen: Status) -> dict[str, dict[str, object]]:
+    """Columns that would say nothing are left out."""
+    groups = {name: each.spec.group for name, each in seen.survey.schedulers.items() if each.spec.group}
+    rows: dict[str, dict[str, object]] = {}
+    for each in seen.summary.partitions:
+        name = each.name
+        row = rows[name] = {"name": name, "state": each.state, "nodes": each.nodes, "target": each.target}
+        if groups or seen.lent:
+            row |= {"group": groups.get(name), "lent": seen.lent[name], "borrowed": seen.borrowed[name]}
+        if seen.survey.pods and (groups or seen.pending.total()):
+            row |= {"pending": seen.pending[name], "unschedulable": seen.unschedulable[name]}
+    return rows
+
+
+def _heartbeat(seen: Status, name: str) -> str | None:
+    if name not in seen.survey.schedulers:
+        return None
+    return (_age(seen.heartbeats[name]) or "<none>") if name in seen.heartbeats else "<unknown>"
+
+
+def _wide(found: Survey, name: str) -> dict[str, object]:
+    scheduler, partition = found.schedulers.get(name), found.partitions.get(name, PartitionStatus())
+    selector, lease = (scheduler.spec.node_selector, scheduler.spec.lease) if scheduler else (None, None)
+    return {
+        "weight": scheduler and scheduler.weight,
+        "handoff": scheduler and scheduler.handoff,
+        "lease": lease and str(lease),
+        "selector": selector and (str(selector) or "<all>"),
+        "balanced": next((each.reason for each in partition.conditions if each.type == "Balanced"), None),
+        "last move": _age(parse_time(partition.last_move_time)),
+        "last cause": partition.last_cause or None,
+    }
+
+
+def _summary(seen: Status) -> Iterator[str]:
+    found = seen.survey
+    yield f"{len(found.nodes)} nodes, {seen.summary.unowned} without a live owner."
+    if states := ", ".join(
+        f"{n} {state.replace('_', ' ')}" for state, n in seen.pending_states.most_common()
+    ):
+        yield f"Pending pods in groups: {states}. See `shuffler explain pod/NAME`."
+    if seen.stranded:
+        yield (
+            f"Unschedulable pods that fit another partition: {seen.stranded}. "
+            "A group would help: give the Schedulers the same spec.group."
+        )
+    yield f"States are from {found.state_source}."
+    yield f"The policy is {found.provenance.source}."
+    if found.pause:
+        yield f"{found.pause.meaning}. End it with `shuffler resume`."
+    if found.pause_note:
+        yield str(found.pause_note)
+
+
+def _in_force(found: Survey) -> Iterator[str]:
+    if status := found.leader_status:
+        flags = " ".join(f"--{name}={value}" for name, value in status.flags.items())
+        yield f"Version {status.version} runs with: {flags}"
+
+
+def _age(time: datetime | None) -> str | None:
+    return format_age((wall_clock() - time).total_seconds()) if time else None

@@ -1,0 +1,122 @@
+"""The settings and the policy that a command judges by: the leader's, unless a flag imagines others."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from shuffler.api.leader_status import LeaderStatus, PublishedPolicy
+from shuffler.api.objects import Lease
+from shuffler.kube.election import LEASE_NAME
+from shuffler.plugins.registry import Registry
+from shuffler.policy.published import published, rebuild
+from shuffler.policy.source import Policy, PolicySource
+from shuffler.settings import Settings
+from shuffler.units import Duration, NodeCount
+
+_POLICY_FLAGS = ("config", "tolerance", "spread_by")
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """Where a policy came from, and how it may differ from the one in force."""
+
+    source: str = "the controller's own"  # Goes after "The policy is".
+    left_out: Mapping[str, str] = field(default_factory=dict)  # What cannot be run from here, and why.
+    imagined: bool = False  # A flag makes it differ.
+    changes: Sequence[str] = ()  # What a leader would take for a reason to plan exactly.
+    warnings: Sequence[str] = ()
+
+    @property
+    def caveat(self) -> str | None:
+        """To end a conclusion with."""
+        return (
+            f"This leaves out {' and '.join(self.left_out)}, and so may be wrong." if self.left_out else None
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    settings: Settings
+    policy: Policy
+    provenance: Provenance = field(default_factory=Provenance)
+
+
+@asynccontextmanager
+async def configured(
+    flags: Mapping[str, Any], registry: Registry | None, lease: Lease | None
+) -> AsyncIterator[Configuration]:
+    """`flags` are the fields of `Settings` that the user gave. `lease` is the leader's."""
+    try:
+        status = LeaderStatus.of(lease)
+        found = _as_published(flags, registry, status) if status else _from_flags(flags, registry)
+    except ValueError as error:
+        warning = f"the policy on the Lease {LEASE_NAME} cannot be read, and is left out: {error!s:.200}"
+        found = _from_flags(flags, registry, warning)
+    try:
+        yield found
+    finally:
+        await found.policy.close()
+
+
+def _from_flags(flags: Mapping[str, Any], registry: Registry | None, *warnings: str) -> Configuration:
+    settings = Settings(**flags)
+    origin = f"from {given}" if (given := _given(flags)) else "the default"
+    source = f"{origin}, as no controller has published one"
+    return Configuration(
+        settings, PolicySource(settings, registry).current, Provenance(source, warnings=warnings)
+    )
+
+
+def _as_published(flags: Mapping[str, Any], registry: Registry | None, status: LeaderStatus) -> Configuration:
+    theirs = _settings_of(status)
+    settings, left_out = Settings(**theirs | dict(flags)), dict[str, str]()
+    wanted = _with_flags(status.policy, flags)
+    if settings.config:
+        policy = PolicySource(settings, registry).current
+    else:
+        policy, left_out = rebuild(wanted, registry or Registry())
+    edited = bool(settings.config) and not _alike(published(policy), wanted)
+    imagined = edited or wanted != status.policy
+    source = f"the one that {status.holder} has published"
+    warnings = [
+        f"{what} cannot be run from here: {why}; pass the policy file in --config, or use the web page"
+        for what, why in left_out.items()
+    ]
+    if imagined:
+        source = f"a what-if from {_given(flags)}, and not {source}"
+    if settings.config and (winning := _given({key: theirs[key] for key in theirs.keys() - flags.keys()})):
+        warnings.append(f"the controller runs with {winning}, which wins over {settings.config}")
+    changes = ["the policy changed"] if edited else []
+    return Configuration(settings, policy, Provenance(source, left_out, imagined, changes, warnings))
+
+
+def _settings_of(status: LeaderStatus) -> dict[str, Any]:
+    """Those of its flags that a look at the cluster depends on."""
+    parsers: dict[str, Callable[[str], object]] = {
+        "scheduler-timeout": lambda text: Duration.parse(text).seconds,
+        "require-heartbeat": lambda text: text == "true",
+        "tolerance": NodeCount.parse,
+        "spread-by": lambda text: tuple(text.split(",")),
+    }
+    given = parsers.keys() & status.flags.keys()
+    return {name.replace("-", "_"): parsers[name](status.flags[name]) for name in given}
+
+
+def _with_flags(policy: PublishedPolicy, flags: Mapping[str, Any]) -> PublishedPolicy:
+    return msgspec.structs.replace(
+        policy,
+        tolerance=str(flags.get("tolerance", policy.tolerance)),
+        spread_by=tuple(dict.fromkeys(flags.get("spread_by", policy.spread_by))),
+    )
+
+
+def _alike(ours: PublishedPolicy, theirs: PublishedPolicy) -> bool:
+    """As far as can be told."""
+    return theirs == (msgspec.structs.replace(ours, schedulers=None) if theirs.schedulers is None else ours)
+
+
+def _given(flags: Mapping[str, Any]) -> str:
+    return " and ".join(f"--{name.replace('_', '-')}" for name in _POLICY_FLAGS if flags.get(name))

@@ -1,0 +1,102 @@
+"""Keeps the leader's policy and flags on its Lease, for the commands. No decision depends on it."""
+
+import asyncio
+from collections.abc import Callable
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from shuffler.api import keys
+from shuffler.api.leader_status import LeaderStatus, UnregisteredOwner
+from shuffler.api.objects import Lease
+from shuffler.api.selector import is_object_name
+from shuffler.cluster import changes
+from shuffler.cluster.state import ClusterState
+from shuffler.kube.client import Client, busy_delay
+from shuffler.kube.election import LEASE_NAME
+from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.resources import LEASES
+from shuffler.policy.published import published
+from shuffler.reporting.summary import Summary
+from shuffler.runtime.logs import Log
+from shuffler.runtime.retry import Failure
+from shuffler.runtime.timing import Wakeup
+from shuffler.version import VERSION
+
+log = Log(__name__)
+
+_REST = 0.25  # After a pass.
+_MOST_POLICY_BYTES = 2**16  # etcd stores the whole Lease anew at each renewal.
+_MOST_OWNERS = 100
+
+
+class LeaderStatusPublisher:
+    def __init__(self, state: ClusterState, client: Client, summary: Callable[[], Summary | None]) -> None:
+        self._state = state
+        self._client = client
+        self._summary = summary  # None when this replica must not write.
+        self._leases = LEASES.within(state.settings.leader_elect_namespace or client.namespace)
+        self._wakeup = Wakeup()
+        self._policy_changed()
+        state.changes.subscribe(self._policy_changed, changes.PolicyChanged)
+        news = changes.LeaseChanged, changes.PolicyRead, changes.Reviewed, changes.NodeChanged
+        state.changes.subscribe(self._wakeup.notice, *changes.INVALIDATING, *news)
+
+    async def run(self) -> None:
+        last, repeats, environment = None, 0, self._state.environment
+        while True:
+            await self._wakeup.wait()
+            rest = _REST
+            if (summary := self._summary()) and (annotations := self._outdated(summary)):
+                # The same again: it has failed, or something keeps undoing it.
+                last, repeats = annotations, repeats + 1 if annotations == last else 0
+                try:
+                    await self._write(self._state.lease, annotations)
+                except KubeError as error:
+                    if not isinstance(error, ConflictError | NotFoundError):  # Else the watch is behind.
+                        log.recurring("Cannot publish the policy on the leader Lease", problem=str(error))
+                    rest += busy_delay(error, environment.random) or 0
+                    self._wakeup.set()
+                rest += environment.backoff(Failure.STATUS, repeats - 1)
+            await asyncio.sleep(rest)
+
+    def _policy_changed(self, *_: changes.PolicyChanged) -> None:
+        self._policy = published(self._state.policy)
+        if len(msgspec.json.encode(self._policy)) > _MOST_POLICY_BYTES:
+            self._policy = replace(self._policy, schedulers=None)
+
+    def _outdated(self, summary: Summary) -> dict[str, str | None]:
+        """The annotations to set, or with None to remove."""
+        state, lease = self._state, self._state.lease
+        if lease is None and (state.settings.leader_elect or state.pause):
+            return {}  # The election puts it back.
+        wanted: dict[str, str | None] = {
+            keys.LEADER_STATUS: msgspec.json.encode(self._status(summary)).decode()
+        }
+        if lease and lease.pause is None:  # After a resume with kubectl, it must not pass for the next one's.
+            wanted[keys.PAUSE_NOTE] = None
+        stored = lease.annotations if lease else {}
+        return {key: value for key, value in wanted.items() if stored.get(key) != value}
+
+    def _status(self, summary: Summary) -> LeaderStatus:
+        state = self._state
+        owners = (each for each in summary.partitions if not each.registered and is_object_name(each.name))
+        return LeaderStatus(
+            state.identity,
+            VERSION,
+            state.settings.as_flags(),
+            self._policy,
+            state.refused_reload,
+            summary.rebalance,
+            {each.name: UnregisteredOwner(each.state, each.target) for each in islice(owners, _MOST_OWNERS)},
+        )
+
+    async def _write(self, lease: Lease | None, annotations: dict[str, str | None]) -> None:
+        if lease is None:
+            await self._client.create(
+                self._leases, {"metadata": {"name": LEASE_NAME, "annotations": annotations}}
+            )
+        else:
+            metadata = {"resourceVersion": lease.version, "annotations": annotations}
+            await self._client.patch(self._leases, LEASE_NAME, {"metadata": metadata})

@@ -1,0 +1,67 @@
+"""Keeps the leader's list of mistakes current, and tells of each new one in the log and in an Event."""
+
+import asyncio
+from functools import partial
+
+from shuffler.api import keys
+from shuffler.cluster.changes import NodeChanged, NodeClassChanged, Reviewed, TermChanged
+from shuffler.cluster.state import ClusterState
+from shuffler.reporting.events import Events
+from shuffler.reporting.mistakes import Mistake, find_mistakes
+from shuffler.reporting.progress import Progress
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import Wakeup, now
+
+log = Log(__name__)
+
+_SHORTEST_REST = 0.25
+_LONGEST_REST = 30.0
+_REST_PER_SECOND_OF_WORK = 50
+
+
+class MistakeReport:
+    def __init__(self, state: ClusterState, progress: Progress, events: Events) -> None:
+        self._state = state
+        self._progress = progress
+        self._events = events
+        self._wakeup = Wakeup()
+        self.found: list[Mistake] = []  # Empty on a standby.
+        self.pins: dict[str, str] = {}  # By node.
+        state.changes.subscribe(self._node_changed, NodeChanged)
+        state.changes.subscribe(self._term_changed, TermChanged)
+        state.changes.subscribe(self._wakeup.notice, Reviewed, NodeClassChanged)
+
+    async def run(self) -> None:
+        while True:
+            await self._wakeup.wait()
+            started = now()
+            if self._state.may_act and self._state.rebalance.moves_valid:  # Else a review is to come.
+                await self._look()
+            await asyncio.sleep(
+                _SHORTEST_REST + min(_REST_PER_SECOND_OF_WORK * (now() - started), _LONGEST_REST)
+            )
+
+    def _node_changed(self, change: NodeChanged) -> None:
+        node, before = self._state.machines.primary(change.name), self.pins.pop(change.name, None)
+        if node and (pin := node.annotations.get(keys.PIN)):
+            self.pins[change.name] = pin
+        if self.pins.get(change.name) != before:
+            self._wakeup.set()
+
+    def _term_changed(self, _: TermChanged) -> None:
+        self.found = []
+
+    async def _look(self) -> None:
+        state, term = self._state, self._state.term
+        loads = {name: state.ledger.loads.get(name, 0) for name in state.schedulers}
+        shares = (self._progress.targets if self._progress.deferred else None) or loads
+        look = partial(find_mistakes, state.policy, dict(state.schedulers), dict(state.states), shares)
+        nodes = state.machines.primaries()
+        found = await state.environment.compute(partial(look, nodes), size=len(nodes))
+        if state.term != term:
+            return
+        told, self.found = {(each.reason, each.subject) for each in self.found}, found
+        for mistake in found:
+            if (mistake.reason, mistake.subject) not in told:
+                log.warning("This looks like a mistake", reason=mistake.reason, problem=mistake.message)
+                self._events.warn(mistake.on, mistake.reason, mistake.message)
