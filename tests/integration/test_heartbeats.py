@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.api import SCHEDULERS
 from tests.support.waiting import consistently, eventually, eventually_equal
 
 TIMEOUT = 4
@@ -12,6 +13,10 @@ HOUR = 3600
 
 def states(shuffler):
     return {state: n for state, n in shuffler.metric_by("shuffler_schedulers", "state").items() if n}
+
+
+def up(shuffler):
+    return shuffler.metric_by("shuffler_scheduler_up", "scheduler")
 
 
 @pytest.mark.parametrize("by_lease", [False, True], ids=["status", "lease"])
@@ -48,6 +53,11 @@ def test_renewing_the_watches_does_not_restart_a_timeout(cluster, controller):
     heartbeats["b"].stop()
 
     eventually_equal(cluster.sizes, {"a": 4}, timeout=40)
+    assert up(shuffler) == {"a": 1, "b": 0}
+    for name in "ba":  # Retired on purpose. Nobody can take the nodes of a, so it still counts.
+        cluster.patch(f"{SCHEDULERS}/{name}", {"spec": {"weight": 0}})
+    eventually_equal(lambda: states(shuffler), {"draining": 1, "inactive": 1})
+    assert up(shuffler) == {"a": 1}
 
 
 def test_nothing_moves_when_each_restarts_in_turn_or_all_fall_silent_and_return_one_by_one(
@@ -60,9 +70,10 @@ def test_nothing_moves_when_each_restarts_in_turn_or_all_fall_silent_and_return_
     shuffler = controller(f"--scheduler-timeout={TIMEOUT}s", "--settle=100ms")
     eventually_equal(lambda: states(shuffler), {"active": 3})
 
-    for heartbeat in heartbeats:
+    for name, heartbeat in zip("abc", heartbeats, strict=True):
         heartbeat.stop()
         eventually_equal(lambda: states(shuffler), {"active": 2, "unknown": 1})
+        assert up(shuffler) == dict.fromkeys("abc", 1) | {name: 0}
         heartbeat.resume()
         eventually_equal(lambda: states(shuffler), {"active": 3})
     assert not recorder.writes()

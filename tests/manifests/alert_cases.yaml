@@ -202,3 +202,38 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "The router's certificate has less than two weeks left, and no pod is routed after that."}
       - {eval_time: 62m, alertname: ShufflerRouterCertificateExpiring}
+  - name: a dead scheduler is named until it is back, and neither restarts nor one that is retired or deleted are
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_schedulers{state="active"}', values: 1x40}
+      - {series: 'shuffler_scheduler_up{scheduler="well"}', values: 1x40}
+      - {series: 'shuffler_scheduler_up{scheduler="dead"}', values: 1x4 0x24 1x10}
+      - {series: 'shuffler_scheduler_up{scheduler="restarting"}', values: 1x4 0x6 1 0x6 1x20}
+      - {series: 'shuffler_scheduler_up{scheduler="retired"}', values: 1x4 0x4 stale}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: ShufflerSchedulerDown}
+      - eval_time: 18m
+        alertname: ShufflerSchedulerDown
+        exp_alerts: &dead
+          - exp_labels: {severity: warning, scheduler: dead}
+            exp_annotations: {summary: The scheduler dead has been Unknown or Inactive for ten minutes.}
+      - {eval_time: 30m, alertname: ShufflerSchedulerDown}
+  - name: a failover neither delays nor ends the alert for a dead scheduler, and having no leader is another alert
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_scheduler_up{scheduler="dead", pod="a"}', values: 0x5 stale _x8 0x5 stale}
+      - {series: 'shuffler_scheduler_up{scheduler="dead", pod="b"}', values: _x7 0x6 stale}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: ShufflerSchedulerDown, exp_alerts: *dead}
+      - {eval_time: 14m, alertname: ShufflerSchedulerDown, exp_alerts: *dead}
+      - {eval_time: 24m, alertname: ShufflerSchedulerDown}
+  - name: an outage of all schedulers is one alert, and one that does not come back with the rest is named
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_schedulers{state="active"}', values: 0x19 1x20}
+      - {series: 'shuffler_scheduler_up{scheduler="back"}', values: 0x19 1x20}
+      - {series: 'shuffler_scheduler_up{scheduler="dead"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 18m, alertname: ShufflerSchedulerDown}
+      - {eval_time: 25m, alertname: ShufflerSchedulerDown}
+      - {eval_time: 31m, alertname: ShufflerSchedulerDown, exp_alerts: *dead}

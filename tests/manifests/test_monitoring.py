@@ -30,6 +30,7 @@ QUERIES = {
     for panel in DASHBOARD["panels"]
     for target in panel["targets"]
 }
+DOWN = "Scheduler states", "B"  # Empty while all is well.
 
 
 @pytest.fixture
@@ -130,7 +131,7 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
         cluster.create(f"{pod}/binding", {"metadata": {"name": "stranded"}, "target": {"name": node}})
         add_pod(cluster, "routed", "g", marked=False)
         eventually_equal(lambda: {name for name in names if query(name)}, names)
-        eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [])
+        eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [DOWN])
         eventually(lambda: panel("Loans")["bound"] > 0)
         assert query('shuffler_partition_nodes{scheduler="b"} == 4')
         assert panel("Sizes against targets") == {"a": 3, "b": 3}
@@ -143,3 +144,7 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
         eventually(lambda: panel("Handoffs")["committed"] > 0)
         eventually_equal(lambda: panel("Queue depth"), {"": 0})
         assert query("workqueue_depth == 1000")
+
+        cluster.add_scheduler("c", lease={"namespace": "default", "name": "never-held"})
+        eventually_equal(lambda: panel(*DOWN), {"c": 1})
+        assert [each["metric"] for each in query(ALERTS["ShufflerSchedulerDown"])] == [{"scheduler": "c"}]

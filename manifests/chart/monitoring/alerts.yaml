@@ -31,6 +31,15 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No scheduler is Active.
+        - alert: ShufflerSchedulerDown
+          # The window bridges a failover, in which no replica serves the gauge, so that `for` does not start again.
+          expr: >-
+            max by (scheduler) (max_over_time(shuffler_scheduler_up[2m])) == 0
+            unless on() max(shuffler_schedulers{state="active"}) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The scheduler {{ $labels.scheduler }} has been Unknown or Inactive for ten minutes.
         - alert: ShufflerLastingImbalance
           expr: max(shuffler_imbalance_nodes) > 0 unless max(shuffler_paused) == 1
           for: 30m
