@@ -8,24 +8,37 @@ from shuffler.inspection.pods import read_pods, with_pods
 from shuffler.inspection.survey import Survey
 from shuffler.kube.client import Client
 from shuffler.planning.loans.groups import unlike_members
+from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import in_batches
 
 
-async def live_survey(state: ClusterState, client: Client, *, for_pod: bool = False) -> Survey:
+def survey_without_nodes(state: ClusterState, summary: Summary | None) -> Survey:
+    """It is cheap, and has the warnings. Only a leader has a `summary`."""
+    rejections, loans = (summary.rejections, summary.loans.ready) if summary else (None, None)
+    no_loans = loans.message if loans and loans.status != "True" else None
+    return Survey(
+        dict(state.schedulers),
+        dict(state.states),
+        "the controller's own watch",
+        {},
+        pause=state.pause,
+        warnings=[*filter(None, (rejections, no_loans)), *unlike_members(state.schedulers.values())],
+        pause_note=state.pause_note,
+        refused_reload=state.refused_reload,
+        rebalance=summary.rebalance if summary else None,
+    )
+
+
+async def live_survey(
+    state: ClusterState, summary: Summary | None, client: Client, *, for_pod: bool = False
+) -> Survey:
     """It has pods where the commands' survey would: if there is a group, or `for_pod`."""
     if state.problem:
         raise InputError(f"the controller is not ready: {state.problem}")
     nodes = {n: m async for n in in_batches(list(state.ledger)) if (m := state.machines.get(n))}
-    found = Survey(
-        dict(state.schedulers),
-        dict(state.states),
-        "the controller's own watch",
-        nodes,
-        pause=state.pause,
-        warnings=list(unlike_members(state.schedulers.values())),
-    )
+    found = replace(survey_without_nodes(state, summary), nodes=nodes)
     if state.pods.current:
-        return replace(found, pods=state.pods.copy())
+        return replace(found, pods=state.pods)
     if for_pod:
         return replace(found, pods=await read_pods(client, found))
     grouped = any(each.spec.group for each in found.schedulers.values())

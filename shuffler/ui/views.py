@@ -1,98 +1,56 @@
 """What the page shows, read from a running controller without holding it up."""
 
 import asyncio
-from collections import Counter
-from itertools import islice
 
 from msgspec import to_builtins
 
-from maintainer import Pool, SchedulerState
+from maintainer import SchedulerState
 from shuffler.errors import InputError
-from shuffler.inspection.explanation import Explanation, explain, standings
-from shuffler.inspection.forecast import forecast
-from shuffler.inspection.loans import LoanRow
+from shuffler.inspection.explanation import Explanation, explain, explain_node, standings
+from shuffler.inspection.forecast import Forecast, forecast
+from shuffler.inspection.live import live_survey
 from shuffler.inspection.plan import report
-from shuffler.inspection.survey import Survey
+from shuffler.inspection.pod_explanation import PodExplanation, explain_pod
 from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.planning.pools import describe_pool
-from shuffler.plugins.framework import SchedulerSet
-from shuffler.runtime.environment import in_batches
-from shuffler.runtime.timing import now
+from shuffler.runtime.supervision import run_all
+from shuffler.ui.node_map import NodeMap, node_map
+from shuffler.ui.overview import MOST_LOANS, describe_entry, overview
+from shuffler.ui.probe import api_probe
+from shuffler.ui.revision import Revision
+from shuffler.ui.search import search
+from shuffler.ui.waiting import waiting_pods
 
-_RECENT = 50
-_MOST_MATCHES = 20
 _MOST_MOVES = 200
-_MOST_LOANS = 50
 
 
 class Views:
     def __init__(self, shuffler: NodeShuffler) -> None:
         self._shuffler = shuffler
-        self._maintainer = shuffler.maintainer
-        self._ledger = shuffler.maintainer.ledger
+        self._state, self._client, self._ledger = shuffler.state, shuffler.client, shuffler.state.ledger
+        self._revision = Revision(self._state)
+        self._probe = api_probe(self._client)
+        self._waiting = waiting_pods(self._state, self._client)
+
+    async def run(self) -> None:
+        await run_all(self._probe.run, self._waiting.run)
 
     async def overview(self) -> dict[str, object]:
-        """Counts only, so its cost does not grow with the nodes. A standby knows no targets or pools."""
-        arriving = Counter[tuple[Pool, str | None]]()
-        async for name in in_batches(list(self._ledger.moves)):
-            if (move := self._ledger.moves.get(name)) and not move.reason.of_loan:
-                arriving[self._ledger.group(name).pool, move.target] += 1
-        shuffler, summary = self._shuffler, self._shuffler.summary()
-        targets = {partition.name: partition.target for partition in summary.partitions} if summary else {}
-        pending = summary.loans.pending if summary else {}
-        schedulers = [
-            {
-                "name": name,
-                "state": state,
-                "description": self._maintainer.describe(name),
-                "nodes": self._ledger.sizes.get(name, 0),
-                "target": targets.get(name),
-                "heartbeatAge": self._maintainer.heartbeat_age(name, now()),
-                "group": each.spec.group if (each := shuffler.schedulers.get(name)) else None,
-                "lent": self._ledger.lent.get(name, 0),
-                "borrowed": self._ledger.borrowed.get(name, 0),
-                "pending": pending[name].states if name in pending else None,
-            }
-            for name, state in sorted(self._maintainer.states.items())
-            if name in shuffler.schedulers or name in self._ledger.sizes
-        ]
-        cells = sorted(self._ledger.pool_loads.items(), key=lambda cell: (cell[0][0], cell[0][1] or ""))
-        return {
-            "leading": shuffler.leading,
-            "leader": shuffler.election.leader,
-            "dryRun": shuffler.settings.dry_run,
-            "paused": shuffler.election.pause,
-            "problem": shuffler.problem,
-            "nodes": len(self._ledger),
-            "unowned": summary.unowned if summary else None,
-            "imbalance": summary.imbalance if summary else None,
-            "refusal": summary.refusal if summary else None,
-            "schedulers": schedulers,
-            "loansProblem": shuffler.state.pods.problem,
-            "loanCount": len(self._ledger.homes),
-            "loans": [
-                LoanRow.of(name, self._ledger.owner(name), shuffler.state.loans.stored[name].loan)
-                for name in islice(self._ledger.homes, _MOST_LOANS)
-            ],
-            "map": [
-                {
-                    "pool": describe_pool(pool),
-                    "owner": owner,
-                    "nodes": count,
-                    "arriving": arriving[pool, owner],
-                }
-                for (pool, owner), count in cells
-            ],
-            "decisions": [
-                {"number": e.number, "time": e.time, "node": e.node, "from": e.source, "to": e.move.target}
-                | {"reason": e.move.reason, "cause": e.move.cause}
-                for e in islice(shuffler.reporter.history.entries, _RECENT)
-            ],
+        self._probe.latest()
+        waiting = self._waiting.latest()
+        return await overview(self._shuffler) | {
+            "revision": str(self._revision),
+            "apiProblem": self._probe.problem,
+            "waiting": waiting and waiting.report,
+            "waitingProblem": self._waiting.problem,
         }
 
+    async def map(self, known_layout: str) -> NodeMap:
+        return await node_map(self._state, self._shuffler.reporter.mistakes.pins, known_layout)
+
     async def cell(self, pool: str, owner: str | None) -> list[str]:
-        """The names behind one block of the map, those that are still arriving last."""
+        """The names behind one block of the overview's map, those that are still arriving last."""
         names = [
             name
             for (group, destination), nodes in self._ledger.cells.items()
@@ -103,47 +61,51 @@ class Views:
         return await asyncio.to_thread(sorted, names, key=lambda name: (name in moving, name))
 
     async def search(self, text: str) -> dict[str, object]:
-        text = text.strip().lower()
-        matches = [name async for name in in_batches(list(self._ledger)) if text in name]
-        return {"total": len(matches), "names": (await asyncio.to_thread(sorted, matches))[:_MOST_MATCHES]}
+        return await search(text, self._ledger, self._waiting, self._client)
 
     async def node(self, name: str) -> Explanation:
-        shuffler = self._shuffler
-        if (node := shuffler.machines.primary(name)) is None:
+        state, name = self._state, name.removeprefix("node/")
+        if name not in self._ledger:
             await asyncio.to_thread(require, "node", name, list(self._ledger))
-        if not (node and shuffler.leading):
-            raise InputError("only the leader knows what is planned for a node")
-        scheduler_set = SchedulerSet.of(shuffler.schedulers, self._maintainer.states)
-        decision = shuffler.state.eligibility.decision(name) or await shuffler.policy.framework.decide(
-            node, scheduler_set
-        )
-        if (node := shuffler.machines.primary(name)) is None:
-            raise InputError(f"the node {name} has just been deleted")
-        progress, states = shuffler.reporter.progress, self._maintainer.states
-        return explain(
-            node, decision, self._ledger, states, deferred=bool(progress.deferred), refusal=progress.refusal
+        node, decision = state.machines.primary(name), state.eligibility.decision(name)
+        if node and decision and self._all_is_planned():
+            refusal = self._shuffler.reporter.progress.refusal
+            return explain(node, decision, self._ledger, state.states, state.schedulers, refusal=refusal)
+        return explain_node(await self._forecast(WhatIf()), name)
+
+    async def pod(self, name: str) -> PodExplanation:
+        namespace, slash, name = name.partition("/")
+        if not slash:
+            raise InputError("name a pod as NAMESPACE/NAME")
+        return await explain_pod(
+            self._client, namespace, name, lambda: self._forecast(WhatIf(), for_pod=True)
         )
 
-    async def decision(self, number: str) -> dict[str, object]:
-        entry = next(
-            (each for each in self._shuffler.reporter.history.entries if str(each.number) == number), None
-        )
+    async def decision(self, number: str, node: str | None) -> dict[str, object]:
+        """Another process gives the same numbers to other moves, so an address has the node too."""
+        entries = self._shuffler.reporter.history.entries
+        entry = next((e for e in entries if str(e.number) == number and node in (None, e.node)), None)
         if entry is None or entry.decision is None:
             raise InputError("the trace of that decision is no longer kept")
-        states = self._maintainer.states  # It forgets a deleted scheduler once that has no nodes.
+        states = self._state.states  # It forgets a deleted scheduler once that has no nodes.
         asked = {name: states.get(name, SchedulerState.INACTIVE) for name in entry.decision.asked}
         trace = [step._asdict() for step in entry.decision.trace]
-        return {"node": entry.node, "schedulers": standings(entry.decision, asked), "trace": trace}
+        return describe_entry(entry) | {"schedulers": standings(entry.decision, asked), "trace": trace}
 
     async def what_if(self, what_if: WhatIf) -> dict[str, object]:
-        shuffler = self._shuffler
-        if shuffler.problem:
-            raise InputError(f"the controller is not ready: {shuffler.problem}")
-        nodes = {n: m async for n in in_batches(list(self._ledger)) if (m := shuffler.machines.get(n))}
-        states, source = dict(self._maintainer.states), "the controller's own watch"
-        found = Survey(dict(shuffler.schedulers), states, source, nodes, pause=shuffler.election.pause)
-        imagined, changes = what_if.apply(found, shuffler.policy)
-        planned = await report(await forecast(imagined, shuffler.policy, changes))
+        planned = await report(await self._forecast(what_if))
         count = len(planned.moves)
-        del planned.moves[_MOST_MOVES:], planned.loans[_MOST_LOANS:]
+        del planned.moves[_MOST_MOVES:], planned.loans[MOST_LOANS:]
         return {**to_builtins(planned), "moveCount": count}
+
+    def _all_is_planned(self) -> bool:
+        """The ledger holds every move that is to come, so a forecast would add nothing."""
+        state = self._state
+        planned = state.rebalance.settled and state.rebalance.moves_valid and state.eligibility.ready
+        return planned and state.may_act and not (state.pause or self._shuffler.reporter.progress.deferred)
+
+    async def _forecast(self, what_if: WhatIf, *, for_pod: bool = False) -> Forecast:
+        found = await live_survey(self._state, self._shuffler.summary(), self._client, for_pod=for_pod)
+        policy = self._state.policy
+        imagined, changes = what_if.apply(found, policy)
+        return await forecast(imagined, policy, changes)

@@ -1,8 +1,13 @@
 """A real controller that serves the page, and a real Chromium to open it in."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 
+from shuffler.cli import main
 from shuffler.sandbox import free_port
 from tests.support.debian import debian_program
 
@@ -10,15 +15,36 @@ PATIENCE_MS = 60_000
 
 
 @pytest.fixture
-def serve(controller):
-    """Starts a controller with the given flags, and returns the URL of its page."""
+def replica(controller):
+    """Starts a controller with the given flags. Its `url` is that of its page."""
 
     def start(*flags, **options):
         address = f"127.0.0.1:{free_port()}"
-        controller(f"--ui-address={address}", *flags, **options)
-        return f"http://{address}/"
+        started = controller(f"--ui-address={address}", *flags, **options)
+        started.url = f"http://{address}/"
+        return started
 
     return start
+
+
+@pytest.fixture
+def serve(replica):
+    """The same, but returns the URL."""
+    return lambda *flags, **options: replica(*flags, **options).url
+
+
+@pytest.fixture
+def shuffler(cluster):
+    """Runs a command, and returns its result."""
+
+    def run(*arguments):
+        line = [*arguments, f"--kubeconfig={cluster.kubeconfig}"]
+        with ThreadPoolExecutor(1) as thread:  # Playwright holds this one's event loop.
+            result = thread.submit(CliRunner().invoke, main, line).result()
+        assert result.exit_code == 0, result.output
+        return result
+
+    return run
 
 
 @pytest.fixture(scope="module")  # No wider: Playwright holds this thread's event loop meanwhile.
@@ -39,10 +65,21 @@ def console():
 
 
 @pytest.fixture
-def page(browser, console, controller):
-    """Closed before the controllers stop, so that their going is no error."""
-    with browser.new_page() as page:
+def new_page(browser, console, controller):
+    """The pages are closed before the controllers stop, so that their going is no error."""
+
+    def open_page(**options):
+        page = pages.enter_context(browser.new_page(**options))
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: message.type == "error" and console.append(message.text))
         page.on("pageerror", lambda error: console.append(str(error)))
-        yield page
+        return page
+
+    with ExitStack() as pages:
+        yield open_page
+
+
+@pytest.fixture
+def page(new_page):
+    """Far from UTC, so that a local time would show."""
+    return new_page(timezone_id="Asia/Tokyo")

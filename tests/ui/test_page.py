@@ -2,13 +2,15 @@
 
 import json
 import re
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
 from shuffler.api import keys
-from tests.support.cluster import SCHEDULERS, leases
-from tests.support.pods import add_pod, fill
+from tests.support.cluster import leases
+from tests.support.pods import add_pod
 from tests.support.waiting import eventually_equal
+from tests.ui.reading import excuse_refusals, overflowing, rows, search, tab_to
 
 MARKUP = '<img src=x onerror="alert(1)"><b>&amp;</b>'
 
@@ -23,24 +25,6 @@ class Picky:
 
 new_command(with_plugin("Picky", Picky))()
 """
-
-
-def rows(page, selector, *columns):
-    """Some columns of the table in `selector`, read at one instant.
-
-    One script finds and reads the rows. A locator takes two steps, and the page may redraw between them.
-    """
-    read = "rows => [...document.querySelectorAll(rows)].map(row => [...row.cells].map(td => td.innerText))"
-    table = page.evaluate(read, f"{selector} > table tbody tr")
-    return [tuple(cells[column] for column in columns) for cells in table]
-
-
-def tab_to(page, selector):
-    for _ in range(30):
-        page.keyboard.press("Tab")
-        if page.locator(f"{selector}:focus").count():
-            return
-    raise AssertionError(f"Tab does not reach {selector}")
 
 
 def test_rows_are_read_whole_while_their_table_is_redrawn(page):
@@ -69,19 +53,18 @@ def test_a_what_if_foretells_the_sizes_that_the_page_then_follows_without_a_relo
 
     cluster.add_beating_scheduler("c")
     eventually_equal(lambda: rows(page, "#partitions", 0, 3, 4), [(name, "4", "4") for name in "abc"])
-    expect(page.locator("#partitions tr").last).to_contain_text(re.compile(r"Active.*\d+ s ago"))
+    expect(page.locator("#partitions tr").last).to_contain_text(re.compile(r"Active.*\ds ago"))
     expect(page.locator("#map .row")).to_have_text(["a · 4", "b · 4", "c · 4"])
     moved = [(node, "c") for node, owner in cluster.owners().items() if owner == "c"]
     eventually_equal(lambda: sorted(rows(page, "#decisions", 1, 3)), moved)
     assert requested.count(url) == 1
     assert all(each.startswith(url) for each in requested)
 
-    page.get_by_role("button", name="Plan").click()
     expect(page.locator("#plan")).to_have_text("there is a scheduler c already")
-    assert "400" in console.pop()
+    excuse_refusals(page, console)
 
 
-def test_a_trace_is_read_and_markup_from_plugins_and_annotations_stays_text(cluster, serve, page):
+def test_a_trace_is_read_and_markup_from_plugins_and_annotations_stays_text(cluster, serve, page, console):
     cluster.add_schedulers("a", "b")
     cluster.add_node("fresh")
     cluster.add_node("stray", owner=MARKUP)
@@ -93,55 +76,61 @@ def test_a_trace_is_read_and_markup_from_plugins_and_annotations_stays_text(clus
     expect(page.locator("#decisions")).to_contain_text("fresh")
     cluster.delete_scheduler("b")  # A past decision still shows those who took part in it.
     eventually_equal(lambda: rows(page, "#partitions", 0), [(MARKUP,), ("a",)])
-    page.locator("#decisions").get_by_role("button", name="fresh").click()
-    expect(page.locator("#detail-title")).to_have_text("fresh moved to a")
+    page.locator("#decisions").get_by_role("link", name="fresh").click()
+    expect(page.locator("#detail")).to_contain_text("fresh moved to a")
     page.get_by_text("Trace", exact=True).click()
-    assert rows(page, "#detail", 0, -3, -1) == [("a", "ok", "yes"), ("b", f"no: {MARKUP}", "no")]
+    assert rows(page, "#detail > div", 0, -3, -1) == [("a", "ok", "yes"), ("b", f"no: {MARKUP}", "no")]
     assert ("Picky", "filter", "b") in rows(page, "#detail details div", 0, 1, 2)
     expect(page.locator("img, b")).to_have_count(0)
     page.get_by_role("button", name="Close").click()
 
-    page.get_by_label("Find a node").fill("MARK")
-    page.get_by_role("button", name="Search").click()
+    search(page, "MARK")
     expect(page.locator("#detail dl")).to_contain_text(MARKUP)
     expect(page.locator("img, b")).to_have_count(0)
+
+    page.goto(f"{page.url.partition('#')[0]}#{urlencode(dict.fromkeys(('node', 'q', 'show'), MARKUP))}")
+    expect(page.locator("#detail")).to_contain_text(f"there is no node '{MARKUP}'")
+    expect(page.locator("#detail-title")).to_have_text(MARKUP)
+    expect(page.locator("[name=q]")).to_have_value(MARKUP)
+    expect(page.locator("img, b")).to_have_count(0)
+    excuse_refusals(page, console)
 
 
 def test_the_keyboard_alone_reaches_the_search_the_what_if_the_map_and_the_decisions(cluster, serve, page):
     cluster.add_schedulers("a", "b")
     cluster.add_nodes(6)
     page.goto(serve())
-    expect(page.locator("#decisions button")).to_have_count(6)
+    expect(page.locator("#decisions a")).to_have_count(6)
     expect(page.locator("#map .row")).to_have_text(["a · 3", "b · 3"])
     keyboard, detail = page.keyboard, page.locator("#detail")
 
     tab_to(page, "[name=q]")
     keyboard.type("node\n")
-    expect(page.locator("#matches button")).to_have_count(6)
-    tab_to(page, "#matches button")
+    expect(page.locator("#matches a")).to_have_count(6)
+    tab_to(page, "#matches a")
     keyboard.press("Enter")
     expect(detail).to_contain_text("node-0000 stays with")
     keyboard.press("Escape")
 
     tab_to(page, "[name=weight]")
-    keyboard.type("a=2\n")
+    keyboard.type("a = 2\n")
     expect(page.locator("#plan")).to_contain_text("Moves: 1, because a gets weight 2.")
 
-    tab_to(page, "canvas")
+    tab_to(page, "#map canvas")
     for key in ("ArrowDown", "ArrowRight", "Enter"):
         keyboard.press(key)
     second_of_b = [node for node, owner in cluster.owners().items() if owner == "b"][1]
     expect(detail).to_contain_text(f"{second_of_b} stays with b")
     keyboard.press("Escape")
 
-    tab_to(page, "#decisions button")
+    tab_to(page, "#decisions a")
     node = page.locator(":focus").inner_text()
     keyboard.press("Enter")
-    expect(detail).to_contain_text("Cause:")
+    expect(detail).to_contain_text("Cause")
     cluster.add_node("late")  # The list is redrawn behind the dialog.
-    expect(page.locator("#decisions button")).to_have_count(7)
+    expect(page.locator("#decisions a")).to_have_count(7)
     keyboard.press("Escape")
-    expect(page.locator("#decisions button:focus")).to_have_text(node)
+    expect(page.locator("#decisions a:focus")).to_have_text(node)
 
 
 def test_a_standby_names_the_leader(cluster, serve, page):
@@ -154,32 +143,78 @@ def test_a_standby_names_the_leader(cluster, serve, page):
     assert rows(page, "#partitions", 0, 3) == [("a", "2")]
 
 
-def test_the_map_tells_an_empty_label_from_none_and_draws_only_the_first_of_many_pools(cluster, serve, page):
-    cluster.add_scheduler("a")
-    cluster.add_node("missing", owner="a")
-    cluster.add_node("empty", owner="a", labels={"rack": ""})
-    for number in range(100):
-        cluster.add_node(f"node-{number}", owner="a", labels={"rack": f"r{number}"})
-    page.goto(serve("--spread-by=rack"))
-    expect(page.locator("#more-pools")).to_have_text("These are the first 100 of 102 pools.")
-    titles = page.locator("#map h3").all_inner_texts()
-    assert (titles[:2], len(titles)) == (["Pool - · 1", 'Pool "" · 1'], 100)
-
-
-def test_loans_and_pending_pods_show_only_with_a_group(cluster, serve, page):
-    for name in "ab":
-        cluster.add_scheduler(name)
-        cluster.add_node(f"of-{name}", owner=name)
-    fill(cluster, "of-a")
-    add_pod(cluster, "p", "a")
-    add_pod(cluster, "huge", "a", 100)
+def test_every_view_has_an_address_that_survives_a_reload_going_back_and_another_browser(
+    cluster, serve, page, new_page
+):
+    cluster.add_schedulers("a", "b")
+    for name in ("node-1", "node-10", "node-2"):
+        cluster.add_node(name, owner="a" if name == "node-2" else "b")
     page.goto(serve())
-    eventually_equal(lambda: rows(page, "#partitions", 0, 3), [("a", "1"), ("b", "1")])
-    expect(page.locator("#groups")).to_be_hidden()
+    page.get_by_label("Set weights").fill("a = 2")
+    page.get_by_role("button", name="Plan").click()
+    search(page, "node/node-1")
 
-    for name in "ab":
-        cluster.patch(f"{SCHEDULERS}/{name}", {"spec": {"group": "a"}})
-    eventually_equal(lambda: rows(page, "#loans", 0, 1, 2, 3), [("of-b", "b", "a", "default/p")])
-    eventually_equal(lambda: rows(page, "#members", 0, 2, 3, 6), [("a", "0", "1", "1"), ("b", "1", "0", "0")])
-    page.locator("#loans button").click()
-    expect(page.locator("#detail")).to_contain_text("from b, for pod default/p, until")
+    def shows_both(page):
+        expect(page.locator("#detail")).to_contain_text("node-1 stays with b")
+        expect(page.locator("#plan")).to_contain_text("Moves: 1, because a gets weight 2.")
+        expect(page.get_by_label("Set weights")).to_have_value("a = 2")
+
+    shows_both(page)
+    expect(page.locator("#detail")).not_to_contain_text("Pool")
+    page.reload()
+    shows_both(page)
+    colleague = new_page()
+    colleague.goto(page.url)
+    shows_both(colleague)
+
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_be_hidden()
+    page.go_back()
+    expect(page.locator("dialog")).to_be_visible()
+    shows_both(page)
+    page.go_back()
+    expect(page.locator("dialog")).to_be_hidden()
+    page.go_back()
+    expect(page.locator("#found")).to_be_hidden()
+    page.go_back()
+    expect(page.locator("#plan")).to_contain_text("This changes nothing")
+    expect(page.get_by_label("Set weights")).to_have_value("")
+
+
+def test_a_selection_and_the_focus_stay_while_rows_change_come_and_go(cluster, serve, page):
+    cluster.add_beating_scheduler("b")
+    cluster.add_node("first")
+    page.goto(serve())
+    page.locator("#decisions a").focus()
+    page.locator("#partitions tbody tr").evaluate("r => getSelection().setBaseAndExtent(r, 0, r, 2)")
+
+    def held():
+        return page.evaluate("[getSelection().toString().split(/\\s+/), document.activeElement.textContent]")
+
+    before = held()
+    assert (before[0][:3], before[1]) == (["b", "●", "Active"], "first")
+
+    cluster.add_scheduler("a")
+    cluster.add_nodes(59)  # More moves than the list has rows.
+    eventually_equal(lambda: rows(page, "#partitions", 0, 3), [("a", "30"), ("b", "30")])
+    expect(page.locator("#decisions a")).to_have_count(51)
+    assert held() == before
+
+
+def test_ages_are_written_as_kubectl_does_and_a_phone_needs_no_sideways_scrolling(cluster, serve, new_page):
+    long = "ip-10-0-128-77.eu-central-1.compute.internal"
+    cluster.add_beating_scheduler("batch-scheduler-for-training")
+    cluster.add_node(long)
+    add_pod(cluster, "checkout-service-canary-7d9f8b6c5d-x2x4k", "batch-scheduler-for-training")
+    page = new_page(viewport={"width": 375, "height": 667})
+    page.goto(f"{serve()}#add=another&q=c")
+    for part in ("#decisions a", "#waiting a", "#plan table", "#matches a", "#map canvas"):
+        expect(page.locator(part).first).to_be_visible()
+    assert overflowing(page, "html, #partitions, #waiting, #decisions, #map, #plan > div") == []
+    page.locator("#matches").get_by_role("link", name=long).click()
+    expect(page.locator("#detail dl")).to_be_visible()
+    assert overflowing(page, "dialog") == []
+
+    ages = {5.9: "5s", 119: "119s", 330: "5m30s", 1123: "18m", 11_100: "3h5m", 90_000: "25h", 180_000: "2d2h"}
+    written = page.evaluate("async all => all.map((await import('./format.js')).age)", list(ages))
+    assert written == list(ages.values())

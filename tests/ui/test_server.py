@@ -4,9 +4,12 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 
 import requests
 
+from tests.support.pods import add_pod
+from tests.support.proxy import Proxy, answer
 from tests.support.waiting import eventually, eventually_equal
 
 
@@ -28,6 +31,8 @@ def test_it_answers_only_reads_under_its_own_names_and_always_with_a_strict_poli
 
     for path, cause in {
         "api/node?name=node-2": "did you mean node-1?",
+        "api/pod?name=p": "NAMESPACE/NAME",
+        "api/pod?name=default/p": "there is no pod",
         "api/decision?number=x": "no longer kept",
         "api/plan?weight=a=-1": "is not a weight",
         "api/plan?remove=b": "there is no scheduler 'b'",
@@ -69,8 +74,28 @@ def test_nodes_are_placed_while_more_requests_come_than_it_will_take(cluster, se
     assert set(statuses) == {200, 429}
 
 
-def test_a_node_is_not_said_to_stay_for_fairness_while_a_rebalance_waits(cluster, serve):
+def test_a_node_is_said_to_move_while_its_rebalance_waits(cluster, serve):
     cluster.add_schedulers("a", "b")
-    [node, *_] = cluster.add_nodes(4, owner="a")
+    nodes = cluster.add_nodes(4, owner="a")
     url = serve("--rebalance-delay=1h")
-    eventually(lambda: "rebalance that may move it waits" in send(url, f"api/node?name={node}").text)
+    eventually(lambda: send(url, "api/overview").json()["imbalance"] == 2)
+    assert Counter(send(url, f"api/node?name={n}").json()["movesTo"] for n in nodes) == {"b": 2, None: 2}
+
+
+def test_pods_are_read_only_for_a_page_and_once_for_many_requests(cluster, serve, tmp_path):
+    cluster.add_scheduler("a")
+    add_pod(cluster, "p", "a")
+    with Proxy(cluster.control_plane, tmp_path / "kubeconfig") as proxy:
+        url = serve(kubeconfig=proxy.kubeconfig)
+        assert proxy.calls(resource="pods") == []
+        eventually(lambda: send(url, "api/overview").json()["waiting"])
+        for _ in range(20):
+            assert send(url, "api/search?q=default/p").json()["pods"] == ["default/p"]
+        calls = proxy.calls(resource="pods")
+        assert {call.verb for call in calls} == {"list"}
+        assert all(later.time - earlier.time >= 5 for earlier, later in pairwise(calls))
+
+        proxy.on(answer(403), resource="pods")
+        assert "403" in send(url, "api/search?q=pod/other").json()["podsProblem"]
+        refused = send(url, "api/pod?name=default/p")
+        assert (refused.status_code, "cannot list pods" in refused.json()["error"]) == (502, True)

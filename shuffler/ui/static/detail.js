@@ -1,42 +1,89 @@
-// The dialog that explains one node, or one past decision.
+// The dialog that explains one node, one pod or one past decision.
 
-import { ask, byId, element, fill, folded, paragraph, table } from "./dom.js";
-
-function open(title, load) {
-  byId("detail-title").textContent = title;
-  const dialog = document.querySelector("dialog");
-  const opener = document.activeElement.id; // It may have been redrawn by the time the dialog closes.
-  dialog.onclose = () => opener && byId(opener)?.focus();
-  dialog.showModal();
-  fill(byId("detail"), load);
-}
+import { NO_DETAIL, current, go, nodeLink, podLink } from "./address.js";
+import { Follower, ask } from "./api.js";
+import { byId, element, facts, folded, paragraph, patch, scrolling, table, warningList } from "./dom.js";
+import { PENDING_STATES, clock, number, poolName, sentence, stateLabel } from "./format.js";
 
 function verdicts({ schedulers, trace }) {
   const plugins = Object.keys(schedulers[0]?.verdicts ?? {});
-  const rows = schedulers.map((s) => [s.scheduler, s.state, ...plugins.map((p) => s.verdicts[p]), s.score, s.eligible ? "yes" : "no"]);
+  const rows = schedulers.map((s) => [s.scheduler, stateLabel(s.state), ...plugins.map((p) => s.verdicts[p]), s.score, s.eligible ? "yes" : "no"]);
   const steps = trace.map((s) => [s.plugin, s.point, s.scheduler, s.verdict, s.score, s.override]);
   return [
-    table(["Scheduler", "State now", ...plugins, "Score", "Eligible"], rows),
-    folded("Trace", table(["Plugin", "Point", "Scheduler", "Verdict", "Final score", "Extender"], steps)),
+    scrolling("Verdicts", table(["Scheduler", "State now", ...plugins, "Score", "Eligible"], rows)),
+    folded("Trace", "Trace", table(["Plugin", "Point", "Scheduler", "Verdict", "Final score", "Extender"], steps)),
   ];
 }
 
-export function showNode(name) {
-  open(name, async () => {
-    const node = await ask("node", { name });
-    const { lastMove: last, handoff, loan } = node;
-    const facts = {
-      Owner: node.owner,
-      ...(loan && { Loan: `from ${loan.home}, for pod ${loan.pod}, until ${loan.until}` }),
+async function node(name) {
+  const found = await ask("node", { name });
+  const { lastMove: last, handoff, loan } = found;
+  return [
+    paragraph(found.conclusion, "conclusion"),
+    found.pinProblem && paragraph(sentence(`Its pin has no effect: ${found.pinProblem}`), "warning"),
+    facts({
+      Owner: found.owner ?? "none",
+      "Pinned to": found.pin,
+      Loan: loan && element("span", {}, `from ${loan.home}, for pod `, podLink(loan.pod), `, until ${loan.until}`),
       "Last move": last && `${last.time}, from ${last.from || "no owner"} (${last.reason}): ${last.cause}`,
-      Pool: node.pool,
+      Pool: poolName(found.pool),
       Handoff: handoff && `${handoff.phase}, from ${handoff.from} to ${handoff.to}`,
-    };
-    const list = Object.entries(facts).flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]);
-    return [paragraph(node.conclusion), element("dl", {}, ...list), ...verdicts(node)];
-  });
+    }),
+    ...verdicts(found),
+  ];
 }
 
-export function showDecision({ number, node, to, cause }) {
-  open(`${node} moved to ${to}`, async () => [paragraph(`Cause: ${cause}`), ...verdicts(await ask("decision", { number }))]);
+async function pod(name) {
+  const found = await ask("pod", { name });
+  const adopted = found.scheduler && found.scheduler !== found.schedulerName;
+  const objections = Object.entries(found.objections).map(([why, nodes]) => [number(nodes), `it ${why}`]);
+  return [
+    paragraph(found.conclusion, "conclusion"),
+    facts({
+      Scheduler: `${found.schedulerName}${adopted ? `, served by ${found.scheduler}` : ""}`,
+      Group: found.group,
+      State: PENDING_STATES[found.state],
+      Node: found.node && nodeLink(found.node),
+      "Its scheduler says": found.message,
+    }),
+    objections.length && table(["Nodes", "Why not"], objections, Object.keys(found.objections)),
+    warningList(found.warnings),
+  ];
+}
+
+async function decision(number, name) {
+  const found = await ask("decision", name ? { number, node: name } : { number });
+  return [
+    paragraph(`${found.node} moved to ${found.to} at ${clock(found.time)} UTC.`, "conclusion"),
+    facts({ From: found.from ?? "no owner", Reason: found.reason, Cause: found.cause, "Node now": nodeLink(found.node) }),
+    ...verdicts(found),
+  ];
+}
+
+function question() {
+  const { node: name, pod: podName, decision: number } = Object.fromEntries(current());
+  if (number) return { key: `decision ${number} ${name}`, title: `A move of ${name ?? "a node"}`, load: () => decision(number, name) };
+  if (podName) return { key: `pod ${podName}`, title: `Pod ${podName}`, load: () => pod(podName), lasts: 3000 };
+  return name && { key: `node ${name}`, title: name, load: () => node(name) };
+}
+
+const dialog = document.querySelector("dialog");
+const follower = new Follower(byId("detail-age"), (children) => patch(byId("detail"), ...children), (text) => patch(byId("detail"), text));
+
+// The address closes it, and not the reverse: the close event comes too late to tell which question it was for.
+const close = (event) => {
+  event.preventDefault();
+  go(NO_DETAIL);
+};
+dialog.oncancel = byId("close").onclick = close;
+
+export function followDetail(view) {
+  const asked = question();
+  if (!asked) {
+    follower.forget();
+    return dialog.close();
+  }
+  patch(byId("detail-title"), asked.title);
+  if (!dialog.open) dialog.showModal();
+  follower.follow(asked, view);
 }

@@ -1,0 +1,47 @@
+// What is open is kept in the address, after the #, and nowhere else. So a reload, Back and a link all give the same view.
+
+import { element } from "./dom.js";
+
+export const NO_DETAIL = { node: "", pod: "", decision: "" };
+
+export const current = () => new URLSearchParams(location.hash.slice(1));
+
+// The present address, with these parameters set, or left out if they are empty.
+function changed(changes) {
+  const parameters = current();
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) parameters.set(key, value);
+    else parameters.delete(key);
+  }
+  return parameters.size ? `#${parameters.toString().replaceAll("%2F", "/")}` : location.pathname;
+}
+
+export function go(changes) {
+  const address = new URL(changed(changes), location);
+  if (address.href !== location.href) history.pushState(null, "", address);
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+export const link = (text, changes) => element("a", { href: changed(changes), key: JSON.stringify(changes) }, text);
+export const nodeLink = (node) => link(node, { ...NO_DETAIL, node });
+export const podLink = (pod) => link(pod, { ...NO_DETAIL, pod });
+
+// Submitting `form` puts its fields into the address, and they follow the address when that changes.
+export function bind(form, submitted) {
+  const fields = [...form.elements].filter((field) => field.name);
+  const shown = new Map();
+  const follow = () => {
+    for (const field of fields) {
+      const value = current().get(field.name) ?? "";
+      if (shown.get(field) !== value) field.value = value;
+      shown.set(field, value);
+    }
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    submitted?.();
+    go(Object.fromEntries(fields.map((field) => [field.name, field.value.trim()])));
+  };
+  addEventListener("hashchange", follow);
+  follow();
+}
