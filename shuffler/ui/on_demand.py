@@ -14,6 +14,7 @@ log = Log(__name__)
 _T = TypeVar("_T")
 
 _KEPT = 30.0  # After the rest, if nobody asks.
+_LONGEST_REST_AFTER_FAILURE = 30.0
 
 
 class OnDemand(Generic[_T]):
@@ -56,4 +57,5 @@ class OnDemand(Generic[_T]):
                 log.recurring("A read for the web page has failed", problem=repr(error))
                 self._value, self.problem = None, repr(error)
             self._tried.set()
-            await asyncio.sleep(self._rest(now() - read_at))
+            rest = self._rest(now() - read_at)
+            await asyncio.sleep(min(rest, _LONGEST_REST_AFTER_FAILURE) if self.problem else rest)

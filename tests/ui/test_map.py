@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from shuffler.api import keys
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, eventually_equal
 from tests.ui.reading import looks, rows, square, squares
 
 _CONTRASTS = """() => {
@@ -28,7 +28,8 @@ def test_pins_have_a_mark_and_a_filter_and_one_without_effect_says_why(cluster, 
     cluster.add_node("n3", owner="web", annotations={keys.PIN: "bach"})
     cluster.add_node("n4", owner="web", annotations={keys.PIN: "old"})
     page.goto(serve())
-    assert (looks(page, "batch"), looks(page, "web")) == (["owned", "pinned"], ["pin has no effect"] * 2)
+    eventually_equal(lambda: looks(page, "batch"), ["owned", "pinned"])
+    assert looks(page, "web") == ["pin has no effect"] * 2
     why = "there is no Scheduler 'bach'; did you mean batch?"
     expect(page.locator("#notices")).to_contain_text(f"the pin on n3 has no effect: {why}")
 

@@ -77,8 +77,8 @@ def test_one_dead_scheduler_of_thirty_is_counted_comes_first_and_has_orphaned_no
     heartbeat = cluster.add_beating_scheduler("s-25")
     for name in names:
         cluster.add_node(f"of-{name}", owner=name)
-    page.goto(serve("--scheduler-timeout=3s"))
     shuffler("pause")  # Or its node would have another owner at once.
+    page.goto(serve("--scheduler-timeout=4s"))
     expect(page.locator("#status")).to_contain_text(re.compile("Paused.*30 schedulers"))
     expect(page.locator("#partitions")).to_contain_text("s ago")
 
@@ -113,6 +113,7 @@ def test_a_what_if_says_all_that_plan_says(cluster, serve, shuffler, page):
     page.goto(serve("--tolerance=3"))
     eventually(lambda: cluster.balanced("a").get("status") == "True")
     cluster.set_owner(drifting, "b")
+    eventually(lambda: "within the tolerance" in shuffler("plan").stdout)
 
     page.get_by_role("button", name="Plan").click()
     expect(page.locator("#plan")).to_contain_text("1 more, but the drift is within the tolerance")

@@ -22,7 +22,12 @@ export function go(changes) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-export const link = (text, changes) => element("a", { href: changed(changes), key: JSON.stringify(changes) }, text);
+// A link keeps the rest of the address, so it follows that too.
+export const link = (text, changes) => element("a", { href: changed(changes), key: JSON.stringify(changes), changes }, text);
+addEventListener("hashchange", () => {
+  for (const each of document.links) each.href = changed(each.changes);
+});
+
 export const nodeLink = (node) => link(node, { ...NO_DETAIL, node });
 export const podLink = (pod) => link(pod, { ...NO_DETAIL, pod });
 

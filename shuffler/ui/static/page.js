@@ -12,11 +12,12 @@ import { followWhatIf } from "./what-if.js";
 
 let overview = null;
 let answeredAt = Date.now(); // The wall clock, which also runs while a laptop sleeps.
+let graceUntil = 0; // A hidden page asks nothing, so its silence is not the controller's.
 
 // It runs on a timer of its own, since a frozen controller neither answers nor fails.
 function follow() {
   if (document.hidden) return;
-  const why = staleness(overview, (Date.now() - answeredAt) / 1000);
+  const why = staleness(overview, Date.now() < graceUntil ? 0 : (Date.now() - answeredAt) / 1000);
   drawStaleness(why);
   const view = { revision: overview?.revision ?? null, stale: !overview || Boolean(why) };
   for (const part of [followMap, followSearch, followWhatIf, followDetail]) part(view);
@@ -36,6 +37,7 @@ async function poll() {
 }
 
 addEventListener("hashchange", draw);
+document.onvisibilitychange = () => (graceUntil = Date.now() + 2000);
 setInterval(follow, 500);
 follow();
 poll();

@@ -26,7 +26,7 @@ export function drawPartitions({ schedulers }) {
       s.name,
       element("div", {}, stateLabel(s.state), why(s) !== "" && span(why(s), "why")),
       s.heartbeatAge === null ? null : `${age(s.heartbeatAge)} ago`,
-      number(s.nodes),
+      element("div", {}, number(s.nodes), s.lent > 0 && span(`${number(s.lent)} more lent`, "why"), s.borrowed > 0 && span(`${number(s.borrowed)} borrowed`, "why")),
       number(s.target),
       bar(s.nodes, s.target, largest),
     ]);
