@@ -50,10 +50,10 @@ def drain(
     from shuffler.cli.connection import with_client
     from shuffler.inspection.survey import surveyed
 
-    given = options.given(flags)
+    given = options.given(flags, registry)
 
     async def run(client: "Client") -> None:
-        async with surveyed(client, given, registry) as (found, configuration):
+        async with surveyed(client, given) as (found, configuration):
             await _drain(client, found, configuration, Commands(kubeconfig, context), name, timeout)
 
     try:

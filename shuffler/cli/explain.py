@@ -1,6 +1,5 @@
 """`shuffler explain`."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from shuffler.cli import options
 from shuffler.errors import InputError
 
 if TYPE_CHECKING:
+    from shuffler.inspection.configuration import Given
     from shuffler.inspection.forecast import Forecast
     from shuffler.inspection.pod_explanation import PodExplanation
     from shuffler.kube.client import Client
@@ -42,31 +42,28 @@ def explain(
     from shuffler.cli.looking import look
     from shuffler.inspection.what_if import WhatIf
 
-    given, (kind, slash, name) = options.given(flags), node.partition("/")
+    kind, slash, name = node.partition("/")
     if slash and kind.lower() in ("pod", "pods", "po"):
         if files:
             raise InputError("pods are not read from files; leave out -f to ask the cluster")
         if "/" in name:  # As a loan's annotation writes it.
             namespace, _, name = name.partition("/")
-        _print_pod(
-            with_client(kubeconfig, context, lambda c: _ask(c, registry, namespace, name, given)), output
-        )
+        given = options.given(flags, registry)
+        _print_pod(with_client(kubeconfig, context, lambda c: _ask(c, given, namespace, name)), output)
     else:
-        given = ({"leader_elect_namespace": namespace} if namespace else {}) | given
+        given = options.given(flags, registry, leader_elect_namespace=namespace)
         name = name if slash and kind.lower() in ("node", "nodes", "no") else node
-        _print_node(look(registry, WhatIf(), files, kubeconfig, context, given), name, output)
+        _print_node(look(given, WhatIf(), files, kubeconfig, context), name, output)
 
 
-async def _ask(
-    client: "Client", registry: Any, namespace: str | None, name: str, given: Mapping[str, Any]
-) -> "PodExplanation":
+async def _ask(client: "Client", given: "Given", namespace: str | None, name: str) -> "PodExplanation":
     from shuffler.inspection.forecast import forecast
     from shuffler.inspection.pod_explanation import explain_pod
     from shuffler.inspection.pods import read_pods
     from shuffler.inspection.survey import surveyed
 
     async def look() -> "Forecast":
-        async with surveyed(client, given, registry) as (found, configuration):
+        async with surveyed(client, given) as (found, configuration):
             return await forecast(replace(found, pods=await read_pods(client, found)), configuration.policy)
 
     return await explain_pod(client, namespace or client.namespace, name, look)

@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import click
 from rich.console import Console
@@ -12,24 +11,18 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from shuffler.cli.connection import with_client
 from shuffler.cli.output import printable
-from shuffler.inspection.configuration import configured
+from shuffler.inspection.configuration import Given, configured
 from shuffler.inspection.dump.cluster import leader_lease_in, read_dump, survey_dump
 from shuffler.inspection.forecast import Forecast, forecast
 from shuffler.inspection.pods import with_pods
 from shuffler.inspection.survey import Survey, surveyed
 from shuffler.inspection.what_if import WhatIf
 from shuffler.kube.client import Client
-from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy
 
 
 def look(
-    registry: Registry | None,
-    what_if: WhatIf,
-    files: Sequence[str],
-    kubeconfig: str | None,
-    context: str | None,
-    given: Mapping[str, Any],
+    given: Given, what_if: WhatIf, files: Sequence[str], kubeconfig: str | None, context: str | None
 ) -> Forecast:
     async def imagine(found: Survey, policy: Policy) -> Forecast:
         imagined, changes = what_if.apply(found, policy)
@@ -38,12 +31,12 @@ def look(
     async def at_files() -> Forecast:
         with _progress() as progress:
             objects = read_dump(files, progress)
-        lease = leader_lease_in(objects, given.get("leader_elect_namespace"))
-        async with configured(given, registry, lease) as configuration:
+        lease = leader_lease_in(objects, given.settings.leader_elect_namespace)
+        async with configured(given, lease) as configuration:
             return await imagine(survey_dump(objects, configuration), configuration.policy)
 
     async def at_cluster(client: Client) -> Forecast:
-        async with surveyed(client, given, registry) as (found, configuration):
+        async with surveyed(client, given) as (found, configuration):
             grouped = any(each.spec.group for each in found.schedulers.values())
             return await imagine(await with_pods(client, found) if grouped else found, configuration.policy)
 

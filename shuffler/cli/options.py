@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -10,6 +10,9 @@ from click.core import ParameterSource
 from shuffler.api.selector import is_label_key
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.units import Address, Duration, NodeCount, format_duration, parse_duration
+
+if TYPE_CHECKING:
+    from shuffler.inspection.configuration import Given
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -125,10 +128,13 @@ def as_the_leader(command: _Command) -> _Command:
     return what_if_config(option("--tolerance", f"Imagine this flag. {_TOLERANCE}", type=NODE_COUNT)(command))
 
 
-def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+def given(flags: Mapping[str, Any], registry: Any, **fallbacks: Any) -> "Given":
     """Those that the user has set, on the command line or in the environment."""
+    from shuffler.inspection.configuration import Given
+
     source = click.get_current_context().get_parameter_source
-    return {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+    chosen = {name: value for name, value in flags.items() if source(name) is not ParameterSource.DEFAULT}
+    return Given(fallbacks | chosen, registry)
 
 
 _LEASE_NAMESPACE = "Of the controller's leader Lease. Without it: wherever that is, else the context's."

@@ -38,7 +38,7 @@ def plan(
     from shuffler.inspection.plan import report
     from shuffler.inspection.what_if import WhatIf
 
-    ahead = look(registry, WhatIf(add, remove, weights), files, kubeconfig, context, options.given(flags))
+    ahead = look(options.given(flags, registry), WhatIf(add, remove, weights), files, kubeconfig, context)
     planned = asyncio.run(report(ahead))
     warn(planned.warnings)
     if output in DOCUMENTS:

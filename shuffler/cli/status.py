@@ -45,10 +45,10 @@ def status(
     from shuffler.inspection.status import status_of
     from shuffler.inspection.survey import surveyed
 
-    given = options.given(flags)
+    given = options.given(flags, registry)
 
     async def look(client: "Client") -> "Status":
-        async with surveyed(client, given, registry) as (found, configuration):
+        async with surveyed(client, given) as (found, configuration):
             return await status_of(client, found, configuration.policy)
 
     if not watch:

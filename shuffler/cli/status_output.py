@@ -18,11 +18,14 @@ def print_status(seen: Status, output: str) -> None:
     if output in DOCUMENTS:
         print_document(as_document(seen), output)
         return
-    rows = [
-        row | {"heartbeat": _heartbeat(seen, name)} | (_wide(seen.survey, name) if output == "wide" else {})
-        for name, row in _rows(seen).items()
-    ]
-    print_table(rows, "No Scheduler objects. Apply one to add a partition.")
+    rows = _rows(seen)
+    beats = any(each.spec.lease or each.last_update for each in seen.survey.schedulers.values())
+    for name, row in rows.items():
+        if beats or output == "wide":
+            row["heartbeat"] = _heartbeat(seen, name)
+        if output == "wide":
+            row |= _wide(seen.survey, name)
+    print_table(list(rows.values()), "No Scheduler objects. Apply one to add a partition.")
     lines = [*_summary(seen), *(_in_force(seen.survey) if output == "wide" else ())]
     click.echo("\n" + "\n".join(map(printable, lines)))
 

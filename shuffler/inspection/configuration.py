@@ -44,50 +44,57 @@ class Configuration:
     provenance: Provenance = field(default_factory=Provenance)
 
 
+class Given:
+    """What the user gave a command. A bad policy file is refused here, before any cluster is asked."""
+
+    def __init__(self, flags: Mapping[str, Any], registry: Registry | None) -> None:
+        self.flags = flags  # The fields of `Settings` that were set.
+        self.settings = Settings(**flags)
+        self.registry = registry or Registry()
+        self.source = PolicySource(self.settings, registry)
+
+
 @asynccontextmanager
-async def configured(
-    flags: Mapping[str, Any], registry: Registry | None, lease: Lease | None
-) -> AsyncIterator[Configuration]:
-    """`flags` are the fields of `Settings` that the user gave. `lease` is the leader's."""
+async def configured(given: Given, lease: Lease | None) -> AsyncIterator[Configuration]:
+    """`lease` is the leader's."""
     try:
         status = LeaderStatus.of(lease)
-        found = _as_published(flags, registry, status) if status else _from_flags(flags, registry)
+        found = _as_published(given, status) if status else _as_given(given)
     except ValueError as error:
         warning = f"the policy on the Lease {LEASE_NAME} cannot be read, and is left out: {error!s:.200}"
-        found = _from_flags(flags, registry, warning)
+        found = _as_given(given, warning)
     try:
         yield found
     finally:
-        await found.policy.close()
+        await given.source.close()
 
 
-def _from_flags(flags: Mapping[str, Any], registry: Registry | None, *warnings: str) -> Configuration:
-    settings = Settings(**flags)
-    origin = f"from {given}" if (given := _given(flags)) else "the default"
-    source = f"{origin}, as no controller has published one"
-    return Configuration(
-        settings, PolicySource(settings, registry).current, Provenance(source, warnings=warnings)
-    )
+def _as_given(given: Given, *warnings: str) -> Configuration:
+    origin = f"from {names}" if (names := _policy_flags(given.flags)) else "the default"
+    provenance = Provenance(f"{origin}, as no controller has published one", warnings=warnings)
+    return Configuration(given.settings, given.source.current, provenance)
 
 
-def _as_published(flags: Mapping[str, Any], registry: Registry | None, status: LeaderStatus) -> Configuration:
-    theirs = _settings_of(status)
+def _as_published(given: Given, status: LeaderStatus) -> Configuration:
+    flags, theirs = given.flags, _settings_of(status)
     settings, left_out = Settings(**theirs | dict(flags)), dict[str, str]()
     wanted = _with_flags(status.policy, flags)
     if settings.config:
-        policy = PolicySource(settings, registry).current
+        policy = given.source.under(settings)
     else:
-        policy, left_out = rebuild(wanted, registry or Registry())
+        policy, left_out = rebuild(wanted, given.registry)
     edited = bool(settings.config) and not _alike(published(policy), wanted)
     imagined = edited or wanted != status.policy
     source = f"the one that {status.holder} has published"
+    source += ", which takes no Lease and so may have stopped" * (not status.elected)
     warnings = [
         f"{what} cannot be run from here: {why}; pass the policy file in --config, or use the web page"
         for what, why in left_out.items()
     ]
     if imagined:
-        source = f"a what-if from {_given(flags)}, and not {source}"
-    if settings.config and (winning := _given({key: theirs[key] for key in theirs.keys() - flags.keys()})):
+        source = f"a what-if from {_policy_flags(flags)}, and not {source}"
+    winning = _policy_flags({name: value for name, value in theirs.items() if name not in flags})
+    if settings.config and winning:
         warnings.append(f"the controller runs with {winning}, which wins over {settings.config}")
     changes = ["the policy changed"] if edited else []
     return Configuration(settings, policy, Provenance(source, left_out, imagined, changes, warnings))
@@ -118,5 +125,5 @@ def _alike(ours: PublishedPolicy, theirs: PublishedPolicy) -> bool:
     return theirs == (msgspec.structs.replace(ours, schedulers=None) if theirs.schedulers is None else ours)
 
 
-def _given(flags: Mapping[str, Any]) -> str:
+def _policy_flags(flags: Mapping[str, Any]) -> str:
     return " and ".join(f"--{name.replace('_', '-')}" for name in _POLICY_FLAGS if flags.get(name))

@@ -100,7 +100,7 @@ def explain(
         last_move,
         describe_pool(decision.group.pool),
         Handoff.of(node),
-        standings(decision, states),
+        standings(decision, {n: s for n, s in states.items() if n in schedulers or n in ledger.sizes}),
         [step._asdict() for step in decision.trace],
         move.target if move else None,
         conclusion,

@@ -69,6 +69,7 @@ async def report(ahead: Forecast) -> PlanReport:
         [
             SchedulerRow(name, state, ledger.sizes.get(name, 0), ledger.loads.get(name, 0))
             for name, state in sorted(ahead.review.snapshot.states.items())
+            if name in found.schedulers or name in ledger.sizes or name in ledger.loads
         ],
         pools if len({row.pool for row in pools}) > 1 else [],
         moves,

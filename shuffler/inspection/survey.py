@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.leader_status import LeaderStatus, RefusedReload
@@ -12,12 +11,11 @@ from shuffler.api.objects import WRITES_REJECTED, Kind, Lease, Node, PartitionSt
 from shuffler.api.pause_note import PauseNote
 from shuffler.cluster.machines import Machine, Machines
 from shuffler.cluster.pods import Pods
-from shuffler.inspection.configuration import Configuration, Provenance, configured
+from shuffler.inspection.configuration import Configuration, Given, Provenance, configured
 from shuffler.kube.client import Client, list_all
 from shuffler.kube.leader_lease import LeaderLease, find_leader_lease, leader_leases
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
 from shuffler.planning.loans.groups import unlike_members
-from shuffler.plugins.registry import Registry
 from shuffler.runtime.timing import wall_clock
 
 
@@ -61,12 +59,10 @@ class Survey:
 
 
 @asynccontextmanager
-async def surveyed(
-    client: Client, flags: Mapping[str, Any], registry: Registry | None
-) -> AsyncIterator[tuple[Survey, Configuration]]:
-    """A survey by the leader's policy and flags, but for the `flags` that the user gave."""
-    lease = await find_leader_lease(client, flags.get("leader_elect_namespace"))
-    async with configured(flags, registry, lease.lease) as configuration:
+async def surveyed(client: Client, given: Given) -> AsyncIterator[tuple[Survey, Configuration]]:
+    """A survey by the leader's policy and flags, but for those that the user gave."""
+    lease = await find_leader_lease(client, given.settings.leader_elect_namespace)
+    async with configured(given, lease.lease) as configuration:
         yield await survey(client, configuration, lease), configuration
 
 

@@ -69,6 +69,12 @@ class PolicySource:
             self._file, self.current = parsed, self._build(parsed)
         return self.current
 
+    def under(self, settings: Settings) -> Policy:
+        """The same file, with other flags."""
+        self._settings = settings
+        self.current = self._build(self._file)
+        return self.current
+
     async def close(self) -> None:
         await self.current.close()
 

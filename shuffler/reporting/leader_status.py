@@ -44,22 +44,24 @@ class LeaderStatusPublisher:
         state.changes.subscribe(self._wakeup.notice, *changes.INVALIDATING, *news)
 
     async def run(self) -> None:
-        last, repeats, environment = None, 0, self._state.environment
+        last, repeats = None, 0
         while True:
             await self._wakeup.wait()
-            rest = _REST
-            if (summary := self._summary()) and (annotations := self._outdated(summary)):
-                # The same again: it has failed, or something keeps undoing it.
-                last, repeats = annotations, repeats + 1 if annotations == last else 0
-                try:
-                    await self._write(self._state.lease, annotations)
-                except KubeError as error:
-                    if not isinstance(error, ConflictError | NotFoundError):  # Else the watch is behind.
-                        log.recurring("Cannot publish the policy on the leader Lease", problem=str(error))
-                    rest += busy_delay(error, environment.random) or 0
-                    self._wakeup.set()
-                rest += environment.backoff(Failure.STATUS, repeats - 1)
-            await asyncio.sleep(rest)
+            annotations = self._outdated(summary) if (summary := self._summary()) else {}
+            # If the same is outdated again, the write has failed, or something keeps undoing it.
+            last, repeats = annotations, repeats + 1 if annotations and annotations == last else 0
+            if annotations:
+                await self._try_write(annotations)
+            await asyncio.sleep(_REST + self._state.environment.backoff(Failure.STATUS, repeats - 1))
+
+    async def _try_write(self, annotations: dict[str, str | None]) -> None:
+        try:
+            await self._write(self._state.lease, annotations)
+        except KubeError as error:
+            if not isinstance(error, ConflictError | NotFoundError):  # With those, the watch is behind.
+                log.recurring("Cannot publish the policy on the leader Lease", problem=str(error))
+            await asyncio.sleep(busy_delay(error, self._state.environment.random) or 0)
+        self._wakeup.set()
 
     def _policy_changed(self, *_: changes.PolicyChanged) -> None:
         self._policy = published(self._state.policy)

@@ -57,7 +57,9 @@ def test_the_commands_foretell_the_loan_that_the_controller_makes_and_then_show_
         "b is to lend b-0001 to a for it. Its scheduler retries it within about 40 s.",
     ]
     move = {"node": "b-0001", "from": "b", "to": "a", "reason": "PodUnschedulable"}
-    assert json_of(run("plan", "-ojson"))["moves"] == [move]
+    assert json_of(run("plan", "-ojson"))["moves"] == [
+        move | {"cause": "pod default/p is unschedulable in a"}
+    ]
     assert "because pod default/p is unschedulable in a" in run("explain", "b-0001").stdout
 
     controller()

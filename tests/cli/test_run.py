@@ -87,7 +87,7 @@ def test_variables_stand_in_for_flags_and_a_flag_wins(cluster, controller):
     shuffler = controller("--log-format=json", kubeconfig=None, env=env)
     eventually_equal(cluster.sizes, {"beating": 3})
     eventually_equal(lambda: shuffler.metric("shuffler_moves_total", result="success"), 3)
-    assert cluster.metadata(leases()) == {}
+    assert not any(lease["spec"] for lease in cluster.get(leases())["items"])  # It holds none.
     assert shuffler.terminate() == 0
 
     lines = [json.loads(line) for line in shuffler.logs().splitlines()]

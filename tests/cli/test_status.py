@@ -1,15 +1,21 @@
 """`shuffler status` shows the partitions as the API server holds them, or as a leader has published them."""
 
 import json
+import re
+import signal
 import socket
+import sys
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from shuffler import new_command, with_plugin
 from shuffler.cli import main
-from tests.support.cluster import SCHEDULERS
-from tests.support.waiting import eventually_equal
+from shuffler.sandbox import Process
+from tests.support.cluster import SCHEDULERS, leases
+from tests.support.proxy import Proxy, answer
+from tests.support.waiting import eventually, eventually_equal
 
 
 @pytest.fixture
@@ -33,17 +39,20 @@ def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status)
 
     table = status()
     assert (table.exit_code, table.stderr) == (0, "")
-    assert table.stdout.splitlines() == [
-        "NAME       STATE      NODES   TARGET",
-        "bare       Active     4       4",
-        "leased     Active     1       4",
-        "silent     Inactive   2       0",
-        "stranger   Unknown    1       1",
+    assert re.sub(r"(?m)\d+s$", "Ns", table.stdout).splitlines() == [
+        "NAME       STATE      NODES   TARGET   HEARTBEAT",
+        "bare       Active     4       4        <none>",
+        "leased     Active     1       4        Ns",
+        "silent     Inactive   2       0        60m",
+        "stranger   Unknown    1       1        -",
         "",
         "9 nodes, 3 without a live owner.",
         "States are from the age of each heartbeat.",
+        "The policy is the default, as no controller has published one.",
     ]
-    assert json.loads(status("-o", "json").stdout) == {
+    document = json.loads(status("-o", "json").stdout)
+    assert [bool(row.pop("heartbeat", None)) for row in document["schedulers"]] == [False, True, True, False]
+    assert document == {
         "schedulers": [
             {"name": "bare", "state": "Active", "nodes": 4, "target": 4},
             {"name": "leased", "state": "Active", "nodes": 1, "target": 4},
@@ -53,6 +62,8 @@ def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status)
         "nodes": 9,
         "unowned": 3,
         "stateSource": "the age of each heartbeat",
+        "policySource": "the default, as no controller has published one",
+        "warnings": [],
         "leader": None,
         "paused": None,
     }
@@ -128,3 +139,54 @@ def test_an_unreachable_server_is_one_line_that_names_it(control_plane, status, 
     assert (result.exit_code, result.stdout) == (1, "")
     (line,) = result.stderr.splitlines()
     assert server in line
+
+
+def test_yaml_holds_what_json_does_and_wide_adds_the_spec(cluster, status):
+    selector = {
+        "matchLabels": {"pool": "gpu"},
+        "matchExpressions": [{"key": "spot", "operator": "DoesNotExist"}],
+    }
+    cluster.add_scheduler("n", weight=2, nodeSelector=selector)  # kubectl reads a bare n as false.
+    cluster.add_node("1e3", owner="n", labels={"pool": "gpu"})
+    for command in (["status"], ["plan", "--add-scheduler=no"], ["explain", "nodes/1e3"]):
+        as_json, as_yaml = (
+            CliRunner().invoke(main, [*command, f"--kubeconfig={cluster.kubeconfig}", "-o", form]).stdout
+            for form in ("json", "yaml")
+        )
+        assert yaml.safe_load(as_yaml) == json.loads(as_json)
+        assert ': "n"' in as_yaml
+    heading, row = (re.split(r"  +", line) for line in status("-o", "wide").stdout.splitlines()[:2])
+    wanted = {"WEIGHT": "2", "HANDOFF": "Immediate", "SELECTOR": "pool=gpu,!spot", "HEARTBEAT": "<none>"}
+    assert wanted.items() <= dict(zip(heading, row, strict=True)).items()
+
+
+def test_n_names_the_namespace_of_the_lease_and_a_wrong_one_is_told(cluster, status):
+    metadata = {"name": "node-shuffler", "annotations": {"nodeshuffler.io/paused": "all"}}
+    cluster.create(leases("kube-system"), {"metadata": metadata, "spec": {"holderIdentity": "someone"}})
+    assert "Paused" in status("-n", "kube-system").stdout
+    wrong = status("--namespace=default")
+    assert "Paused" not in wrong.stdout
+    assert "no Lease default/node-shuffler, but one is held in the namespace kube-system" in wrong.stderr
+
+
+def test_watch_prints_each_change_once_and_says_when_it_has_lost_the_cluster(cluster, tmp_path):
+    cluster.add_beating_scheduler("a")
+    with Proxy(cluster.control_plane, tmp_path / "kubeconfig") as proxy:
+        command = [sys.executable, "-m", "shuffler", "status", "-w", f"--kubeconfig={proxy.kubeconfig}"]
+        watch = Process(command, tmp_path / "output")
+        try:
+            looks = proxy.on(lambda call: call.forward(), verb="list", resource="nodes")
+            eventually(lambda: len(looks.calls) > 2)
+            looks.remove()
+            assert watch.output().count("NAME") == 1  # A beat is no change.
+
+            outage = proxy.on(answer(500))
+            eventually(lambda: "the cluster was last read at" in watch.output())
+            cluster.add_node("n", owner="a")
+            outage.remove()
+            eventually(lambda: "1 nodes" in watch.output())
+            watch.signal(signal.SIGINT)
+            assert watch.wait(60) == 130
+        finally:
+            watch.kill()
+    assert [watch.output().count(text) for text in ("NAME", "last read", "Traceback")] == [2, 1, 0]

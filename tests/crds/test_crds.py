@@ -113,7 +113,7 @@ def test_kubectl_applies_the_files_and_shows_their_columns(cluster):
         return [line.split()[:-1] for line in cluster.kubectl("get", kind).splitlines()]
 
     assert cells("schedulers") == [
-        ["NAME", "WEIGHT", "HEARTBEAT", "LEASE", "GROUP"],
+        ["NAME", "WEIGHT", "LEASE", "GROUP"],
         ["batch", "batch.lock", "shards"],
     ]
     assert cells("nmnodes") == [["NAME", "SCHEDULER", "STATUS"], ["m", "batch", "RUNNING"]]

@@ -92,8 +92,10 @@ async def test_a_move_that_is_set_in_the_state_is_carried_out(world):
 
 @simulated()
 async def test_a_record_counts_failures_by_kind_and_ends_with_the_commit(world):
-    def refuse(*_):
-        raise Refusal(403, "denied by policy")
+    def refuse(_, after):
+        if after["metadata"]["name"] == node:
+            raise Refusal(403, "denied by policy")
+        return after
 
     world.add_schedulers("a")
     [node] = world.add_nodes(1)

@@ -226,7 +226,7 @@ def test_heartbeats_are_judged_against_the_newest_in_the_files():
         scheduler("late", "2020-01-01T11:58:30Z"),
         scheduler("dead", "2020-01-01T11:00:00Z"),
     ]
-    result = run_on([node("n"), lease, *schedulers], "plan", "-ojson")
+    result = run_on([*map(node, "wxyz"), lease, *schedulers], "plan", "-ojson")
     assert {row["name"]: row["state"] for row in json_of(result)["schedulers"]} == {
         **dict.fromkeys(["leased", "unlisted", "recent"], "Active"),
         "late": "Unknown",
