@@ -1,9 +1,10 @@
 """What the leader keeps of pods: how full they make each node, and which have no node yet."""
 
+import copy
 from collections import Counter
 from collections.abc import Collection, Hashable
 from enum import StrEnum
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from msgspec import Struct
 
@@ -68,6 +69,15 @@ class Pods:
     @property
     def current(self) -> bool:
         return self.watching is Watching.CURRENT
+
+    def with_pending_fixed(self) -> Self:
+        """A copy for a reader that waits in between. It still follows the nodes and the bound pods."""
+        fixed = copy.copy(self)
+        fixed.pending = dict(self.pending)
+        fixed._nominated, fixed._users = (
+            {key: pods.copy() for key, pods in holds.items()} for holds in (self._nominated, self._users)
+        )
+        return fixed
 
     def update_pod(self, old: PodSummary | None, new: PodSummary | None, time: float) -> None:
         for pod, change in ((old, -1), (new, 1)):

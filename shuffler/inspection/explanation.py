@@ -75,13 +75,9 @@ def explain(
     schedulers: Mapping[str, Scheduler],
     *,
     pause: Pause | None = None,
-    deferred: bool = False,
     refusal: str | None = None,
 ) -> Explanation:
-    """`ledger` holds the node's move, if one is planned. With `deferred`, a rebalance is waiting.
-
-    `refusal` is why there is no exact plan.
-    """
+    """`ledger` holds the node's move, if one is planned. `refusal` is why there is no exact plan."""
     try:
         last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
     except (msgspec.DecodeError, RecursionError):
@@ -91,7 +87,7 @@ def explain(
     if loan and not move:
         conclusion = _while_lent(node, loan, states)
     else:
-        conclusion = _conclusion(node, owner, move, decision, states, deferred, refusal)
+        conclusion = _conclusion(node, owner, move, decision, states, refusal)
     if move and pause and pause.holds(owner):
         conclusion += " That waits for `shuffler resume`."
     return Explanation(
@@ -154,7 +150,6 @@ def _conclusion(
     move: Move | None,
     decision: Decision,
     states: Mapping[str, SchedulerState],
-    deferred: bool,
     refusal: str | None,
 ) -> str:
     if move:
@@ -173,8 +168,6 @@ def _conclusion(
         why = "no other Active scheduler may take it"
     elif refusal:
         why = f"no node moves for fairness: {refusal}"
-    elif deferred:
-        why = "the rebalance that may move it waits for a pause or a delay to end"
     else:
         why = "fairness does not need it to move"
     return f"{node.name} stays {f'with {owner}' if owner else 'without an owner'}, because {why}."

@@ -38,7 +38,7 @@ async def live_survey(
     nodes = {n: m async for n in in_batches(list(state.ledger)) if (m := state.machines.get(n))}
     found = replace(survey_without_nodes(state, summary), nodes=nodes)
     if state.pods.current:
-        return replace(found, pods=state.pods)
+        return replace(found, pods=state.pods.with_pending_fixed())
     if for_pod:
         return replace(found, pods=await read_pods(client, found))
     grouped = any(each.spec.group for each in found.schedulers.values())

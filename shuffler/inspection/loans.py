@@ -1,5 +1,6 @@
 """What the loan planner would make of a surveyed cluster. It knows nothing of the leader's past trials."""
 
+import asyncio
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ async def forecast_loans(
     lending = Lending(ledger, schedulers, states, pods, loans)
     await lending.gather()
     snapshot = await lending.snapshot()
-    return LoanForecast(lending, snapshot, plan_loans(snapshot))
+    return LoanForecast(lending, snapshot, await asyncio.to_thread(plan_loans, snapshot))
 
 
 def _in_one_group(schedulers: Mapping[str, Scheduler]) -> dict[str, Scheduler]:
