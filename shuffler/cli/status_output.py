@@ -24,7 +24,7 @@ def print_status(seen: Status, output: str) -> None:
         if beats or output == "wide":
             row["heartbeat"] = _heartbeat(seen, name)
         if output == "wide":
-            row |= _wide(seen.survey, name)
+            row.update(_wide(seen.survey, name))
     print_table(list(rows.values()), "No Scheduler objects. Apply one to add a partition.")
     lines = [*_summary(seen), *(_in_force(seen.survey) if output == "wide" else ())]
     click.echo("\n" + "\n".join(map(printable, lines)))
