@@ -31,10 +31,12 @@ def published(policy: Policy) -> PublishedPolicy:
 def published_problem(problem: str, path: str, content: bytes | str) -> str:
     """Why a file was refused. The message may quote the file, and a plugin's own error may quote anything."""
     has_secrets = isinstance(content, bytes) and re.search(b"(?i)webhook|plugin", content.replace(b"\0", b""))
-    harmless = rf"policy file {re.escape(path)}: (unknown key )?(schedulers|spreadBy|tolerance)\b"
-    if has_secrets and not re.match(harmless, problem):
-        return "the cause may quote a secret, so it is only in the leader's log"
-    return problem
+    if not has_secrets:
+        return problem
+    sections = "schedulers|spreadBy|tolerance|plugins|webhooks"
+    section = re.match(rf"policy file {re.escape(path)}: (?:unknown key )?({sections})\b", problem)
+    where = f", under {section[1]}," if section else ""
+    return f"the cause{where} may quote a secret, so it is only in the leader's log"
 
 
 def rebuild(found: PublishedPolicy, registry: Registry) -> tuple[Policy, dict[str, str]]:
