@@ -144,14 +144,14 @@ class PartitionPublisher:
         conditions = [balanced(partition, summary), loans.ready if name in loans.members else None]
         since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
         pending = loans.pending.get(name) if name in loans.members else None
-        last = summary.last_moves.get(name)
+        moved_at = summary.moved_at.get(name)
         return PartitionStatus(
             state=partition.state,
             nodes=partition.nodes,
             target_nodes=partition.target,
             scheduler_timeout=format_duration(self._state.settings.scheduler_timeout),
-            last_cause=last.cause if last else before.last_cause,
-            last_move_time=format_time(last.time) if last else before.last_move_time,
+            last_cause=summary.causes.get(name, before.last_cause),
+            last_move_time=format_time(moved_at) if moved_at else before.last_move_time,
             conditions=tuple(
                 replace(each, last_transition_time=since.get((each.type, each.status)) or time)
                 for each in filter(None, conditions)

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 
 from shuffler.cluster import changes
 from shuffler.cluster.state import ClusterState
 from shuffler.reporting.metrics import Metrics
-from shuffler.reporting.summary import LastMove
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
 
@@ -24,7 +24,8 @@ class Progress:
         self._moved = False
         self.carrying_out = False  # Moves of a plan are pending, not just single placements.
         self._plan_cause: str | None = None  # Of the last exact plan that was called for.
-        self.last_moves: dict[str, LastMove] = {}  # By scheduler.
+        self.causes: dict[str, str] = {}  # Of each scheduler's last move.
+        self.moved_at: dict[str, datetime] = {}  # Has the same keys.
         self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
         self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
         self.unplaceable = 0
@@ -43,19 +44,18 @@ class Progress:
         return self._plan_cause if self.deferred or self.carrying_out else None
 
     def _note_move(self, change: changes.Moved) -> None:
-        last = LastMove(self._state.clock(), change.move.cause)
         for name in (change.before.owner, change.move.target):
             if name and name in self._state.schedulers:
-                self.last_moves[name] = last
+                self.causes[name], self.moved_at[name] = change.move.cause, self._state.clock()
 
     def _forget_deleted(self, _: changes.SchedulersChanged) -> None:
-        for name in self.last_moves.keys() - self._state.schedulers.keys():
-            del self.last_moves[name]
+        for name in self.causes.keys() - self._state.schedulers.keys():
+            del self.causes[name], self.moved_at[name]
 
     def _changed(self, change: changes.Change) -> None:
         if isinstance(change, changes.TermChanged):
             self.targets, self._changed_at, self._plan_cause = None, None, None
-            self.last_moves.clear()  # Another leader may have made later ones.
+            self.causes, self.moved_at = {}, {}  # Another leader may have made later moves.
             self._moved = self.carrying_out = bool(self._state.ledger.moves_of_shares)
         self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
         if self._changed_at is None:

@@ -23,12 +23,6 @@ class Partition:
 
 
 @dataclass(frozen=True, slots=True)
-class LastMove:
-    time: datetime
-    cause: str
-
-
-@dataclass(frozen=True, slots=True)
 class Summary:
     partitions: list[Partition]
     unowned: int  # Nodes with no owner, or an Inactive one.
@@ -37,7 +31,8 @@ class Summary:
     unplaceable: int = 0  # Nodes that no Active scheduler may take.
     waiting_for_plugins: bool = False  # The last exact plan had to leave nodes out, and will be made again.
     paused: bool = False
-    last_moves: Mapping[str, LastMove] = field(default_factory=dict)  # By partition, in this term.
+    causes: Mapping[str, str] = field(default_factory=dict)  # Of each partition's last move in this term.
+    moved_at: Mapping[str, datetime] = field(default_factory=dict)  # When that was.
     rebalance: str | None = None  # The cause of an exact plan that waits, or is being carried out.
     rejections: str | None = None  # The nodes that cannot be written, and why.
     refusal: str | None = None  # Why no exact plan can be made.

@@ -20,8 +20,8 @@ def test_the_metrics_follow_the_cluster(cluster, controller):
 
     nodes = cluster.add_nodes(12)
     recorder = cluster.record()
-    cluster.remove_crd(PARTITIONS)  # With this and no election, every PATCH is to a node.
-    shuffler = controller("--no-leader-elect")
+    cluster.remove_crd(PARTITIONS)  # With this and no Lease, every PATCH is to a node.
+    shuffler = controller("--no-leader-elect", "--leader-elect-namespace=absent")
     eventually_equal(lambda: shuffler.metric("shuffler_unowned_nodes"), 12)
     assert shuffler.metric("shuffler_moves_total") == 0
     assert shuffler.metric("shuffler_rebalances_total") == 0

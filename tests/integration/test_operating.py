@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from shuffler.api.keys import LEADER_STATUS, PAUSE_NOTE
 from shuffler.cli import main
 from tests.support.api import PARTITIONS
 from tests.support.cluster import CNRS, NMNODES, NODES, OWNER, leases
@@ -87,9 +88,11 @@ def test_a_pause_stops_a_rebalance_and_outlasts_a_failover(cluster, controller, 
     assert (
         "held in the namespace kube-public" in shuffler("resume", "--leader-elect-namespace=default").stderr
     )
+    note = cluster.metadata(leases("kube-public"))["node-shuffler"]["annotations"][PAUSE_NOTE]
     cluster.delete(f"{leases('kube-public')}/node-shuffler")
     recreated = eventually(lambda: cluster.metadata(leases("kube-public")).get("node-shuffler"))
-    assert recreated["annotations"] == {"nodeshuffler.io/paused": "moves"}
+    recreated["annotations"].pop(LEADER_STATUS, None)
+    assert recreated["annotations"] == {"nodeshuffler.io/paused": "moves", PAUSE_NOTE: note}
 
     assert shuffler("resume").exit_code == 0
     eventually_equal(cluster.sizes, {"a": 51, "b": 50})

@@ -70,7 +70,8 @@ def test_handoffs_in_every_phase_are_finished_under_their_ids_and_nothing_else_m
     for metadata in map(cluster.metadata().get, stored):
         assert metadata["labels"][keys.LABEL] == "services"
         assert not metadata["annotations"].keys() & {keys.HANDOFF, *keys.ANSWERS}
-    assert causes(cluster) == caused
+    finished = dict.fromkeys(["batch", "services"], "an earlier leader left a rebalance unfinished")
+    assert causes(cluster) == caused | finished
 
 
 def test_a_stored_pause_holds_until_resume(cluster, controller):
