@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -35,7 +36,9 @@ def format_age(seconds: float) -> str:
 
 
 def format_time(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    with suppress(OverflowError, ValueError):  # An annotation can hold a time at the end of the calendar.
+        time = time.astimezone(UTC)
+    return time.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 class _Quantity:

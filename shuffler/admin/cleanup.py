@@ -38,10 +38,10 @@ async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
 async def refuse_while_led(client: Client, namespace: str | None) -> None:
     """Every leader counts, whatever `namespace` says: a mistyped one must not let us strip a live cluster."""
     leases = await leader_leases(client)
-    if not leases:  # We may only be forbidden to list them.
+    if leases is None:
         found = await find_leader_lease(client, namespace)
         if found.lease is None:
-            await client.list(LEASES, named(LEASE_NAME))  # Raises, in that case.
+            await client.list(LEASES, named(LEASE_NAME))  # Raises, with the right that is missing.
         leases = [found.lease] if found.lease else []
     for lease in leases:
         if leader := await running_leader(client, lease):

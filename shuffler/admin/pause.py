@@ -37,7 +37,7 @@ class Outcome:
 async def set_pause(client: Client, namespace: str | None, pause: Pause | None, reason: str = "") -> Outcome:
     found = await find_leader_lease(client, namespace)
     if found.lease is None and (
-        held := [each.namespace for each in await leader_leases(client) if each.holder]
+        held := [each.namespace for each in await leader_leases(client) or () if each.holder]
     ):
         raise InputError(f"there is no Lease {found}, but one is held in the namespace {held[0]}")
     note = PauseNote(await who_am_i(client), wall_clock().replace(microsecond=0), reason) if pause else None

@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -53,7 +53,8 @@ def drain(
     given = options.given(flags, registry)
 
     async def run(client: "Client") -> None:
-        async with surveyed(client, given) as (found, configuration):
+        async with aclosing(given):
+            found, configuration = await surveyed(client, given)
             await _drain(client, found, configuration, Commands(kubeconfig, context), name, timeout)
 
     try:

@@ -1,5 +1,6 @@
 """`shuffler explain`."""
 
+from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -63,10 +64,11 @@ async def _ask(client: "Client", given: "Given", namespace: str | None, name: st
     from shuffler.inspection.survey import surveyed
 
     async def look() -> "Forecast":
-        async with surveyed(client, given) as (found, configuration):
-            return await forecast(replace(found, pods=await read_pods(client, found)), configuration.policy)
+        found, configuration = await surveyed(client, given)
+        return await forecast(replace(found, pods=await read_pods(client, found)), configuration.policy)
 
-    return await explain_pod(client, namespace or client.namespace, name, look)
+    async with aclosing(given):
+        return await explain_pod(client, namespace or client.namespace, name, look)
 
 
 def _print_pod(found: "PodExplanation", output: str) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 
 import click
 from rich.console import Console
@@ -32,11 +32,13 @@ def look(
         with _progress() as progress:
             objects = read_dump(files, progress)
         lease = leader_lease_in(objects, given.settings.leader_elect_namespace)
-        async with configured(given, lease) as configuration:
-            return await imagine(survey_dump(objects, configuration), configuration.policy)
+        async with aclosing(given):
+            configuration = configured(given, lease)
+            return await imagine(survey_dump(objects, configuration, lease), configuration.policy)
 
     async def at_cluster(client: Client) -> Forecast:
-        async with surveyed(client, given) as (found, configuration):
+        async with aclosing(given):
+            found, configuration = await surveyed(client, given)
             grouped = any(each.spec.group for each in found.schedulers.values())
             return await imagine(await with_pods(client, found) if grouped else found, configuration.policy)
 

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,6 @@ def status(
     It also tells who leads, who has paused it and why, and what looks like a mistake.
     """
     from shuffler.cli.connection import with_client
-    from shuffler.cli.output import warn
     from shuffler.cli.status_output import print_status
     from shuffler.inspection.status import status_of
     from shuffler.inspection.survey import surveyed
@@ -48,16 +48,18 @@ def status(
     given = options.given(flags, registry)
 
     async def look(client: "Client") -> "Status":
-        async with surveyed(client, given) as (found, configuration):
-            return await status_of(client, found, configuration.policy)
+        found, configuration = await surveyed(client, given)
+        return await status_of(client, found, configuration.policy)
 
-    if not watch:
-        seen = with_client(kubeconfig, context, look)
-        warn(seen.warnings)
-        print_status(seen, output)
-        return
+    async def show(client: "Client") -> None:
+        async with aclosing(given):
+            if watch:
+                await _watch(lambda: look(client), output)
+            else:
+                print_status(await look(client), output)
+
     try:
-        with_client(kubeconfig, context, lambda client: _watch(lambda: look(client), output))
+        with_client(kubeconfig, context, show)
     except KeyboardInterrupt:
         sys.exit(options.INTERRUPTED)
 
@@ -65,7 +67,7 @@ def status(
 async def _watch(look: Callable[[], Awaitable["Status"]], output: str) -> None:
     """A failure ends it only at the first look. Afterwards it says that what it has shown is old."""
     from shuffler.cli.output import warn
-    from shuffler.cli.status_output import as_document, print_status
+    from shuffler.cli.status_output import news_in, print_status
     from shuffler.kube.errors import KubeError
     from shuffler.runtime.timing import now, wall_clock
     from shuffler.units import format_time
@@ -94,13 +96,12 @@ async def _watch(look: Callable[[], Awaitable["Status"]], output: str) -> None:
         else:
             seconds = min(now() - started, 2 * seconds + 1)  # One stall must not make it drowsy.
             first, read_at = read_at is None, wall_clock()
-            if (document := as_document(seen, heartbeats=False)) != shown:
-                shown = document
+            if (news := news_in(seen, output)) != shown:
+                shown = news
                 if output == "yaml":
                     click.echo("---")
                 elif output != "json":
                     click.echo("\n" * (not first) + f"At {format_time(read_at)}:")
-                warn(seen.warnings)
                 print_status(seen, output)
         finally:
             late.cancel()

@@ -1,12 +1,12 @@
 """A `Status` as a table, and as a document for scripts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 import click
 
 from shuffler.api.objects import PartitionStatus
-from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable
+from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
 from shuffler.inspection.status import Status
 from shuffler.inspection.survey import Survey
 from shuffler.kube.wire import parse_time
@@ -15,8 +15,9 @@ from shuffler.units import format_age
 
 
 def print_status(seen: Status, output: str) -> None:
+    warn(seen.warnings)
     if output in DOCUMENTS:
-        print_document(as_document(seen), output)
+        print_document(_document(seen), output)
         return
     rows = _rows(seen)
     beats = any(each.spec.lease or each.last_update for each in seen.survey.schedulers.values())
@@ -24,13 +25,19 @@ def print_status(seen: Status, output: str) -> None:
         if beats or output == "wide":
             row["heartbeat"] = _heartbeat(seen, name)
         if output == "wide":
-            row.update(_wide(seen.survey, name))
+            row.update(_wide(seen.survey, name, _age))
     print_table(list(rows.values()), "No Scheduler objects. Apply one to add a partition.")
     lines = [*_summary(seen), *(_in_force(seen.survey) if output == "wide" else ())]
     click.echo("\n" + "\n".join(map(printable, lines)))
 
 
-def as_document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
+def news_in(seen: Status, output: str) -> object:
+    """It changes when the output does, but not for a beat or with the passing of time."""
+    wide = [_wide(seen.survey, name, age=str) for name in _rows(seen) if output == "wide"]
+    return _document(seen, heartbeats=False), wide
+
+
+def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
     found = seen.survey
     optional = {
         "pauseNote": found.pause_note,
@@ -74,7 +81,7 @@ def _heartbeat(seen: Status, name: str) -> str | None:
     return (_age(seen.heartbeats[name]) or "<none>") if name in seen.heartbeats else "<unknown>"
 
 
-def _wide(found: Survey, name: str) -> dict[str, object]:
+def _wide(found: Survey, name: str, age: Callable[[datetime | None], str | None]) -> dict[str, object]:
     scheduler, partition = found.schedulers.get(name), found.partitions.get(name, PartitionStatus())
     selector, lease = (scheduler.spec.node_selector, scheduler.spec.lease) if scheduler else (None, None)
     return {
@@ -83,7 +90,7 @@ def _wide(found: Survey, name: str) -> dict[str, object]:
         "lease": lease and str(lease),
         "selector": selector and (str(selector) or "<all>"),
         "balanced": next((each.reason for each in partition.conditions if each.type == "Balanced"), None),
-        "last move": _age(parse_time(partition.last_move_time)),
+        "last move": age(parse_time(partition.last_move_time)),
         "last cause": partition.last_cause or None,
     }
 
@@ -102,6 +109,8 @@ def _summary(seen: Status) -> Iterator[str]:
         )
     yield f"States are from {found.state_source}."
     yield f"The policy is {found.provenance.source}."
+    if found.targets is None and (caveat := found.provenance.caveat):
+        yield f"The targets are worked out here. {caveat}"
     if found.pause:
         yield f"{found.pause.meaning}. End it with `shuffler resume`."
     if found.pause_note:
@@ -111,7 +120,8 @@ def _summary(seen: Status) -> Iterator[str]:
 def _in_force(found: Survey) -> Iterator[str]:
     if status := found.leader_status:
         flags = " ".join(f"--{name}={value}" for name, value in status.flags.items())
-        yield f"Version {status.version} runs with: {flags}"
+        runs = "ran" if status.elected and status.holder != found.leader else "runs"
+        yield f"Version {status.version} {runs} with: {flags}"
 
 
 def _age(time: datetime | None) -> str | None:

@@ -1,7 +1,6 @@
 """The settings and the policy that a command judges by: the leader's, unless a flag imagines others."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +24,7 @@ class Provenance:
 
     source: str = "the controller's own"  # Goes after "The policy is".
     left_out: Mapping[str, str] = field(default_factory=dict)  # What cannot be run from here, and why.
-    imagined: bool = False  # A flag makes it differ.
+    imagined: bool = False  # A flag makes it differ, or may.
     changes: Sequence[str] = ()  # What a leader would take for a reason to plan exactly.
     warnings: Sequence[str] = ()
 
@@ -53,29 +52,28 @@ class Given:
         self.registry = registry or Registry()
         self.source = PolicySource(self.settings, registry)
 
+    async def aclose(self) -> None:
+        """Its webhooks cannot be called afterwards."""
+        await self.source.close()
 
-@asynccontextmanager
-async def configured(given: Given, lease: Lease | None) -> AsyncIterator[Configuration]:
+
+def configured(given: Given, lease: Lease | None) -> Configuration:
     """`lease` is the leader's."""
     try:
         status = LeaderStatus.of(lease)
-        found = _as_published(given, status) if status else _as_given(given)
+        return _as_published(given, status, lease.holder) if lease and status else _as_given(given)
     except ValueError as error:
         warning = f"the policy on the Lease {LEASE_NAME} cannot be read, and is left out: {error!s:.200}"
-        found = _as_given(given, warning)
-    try:
-        yield found
-    finally:
-        await given.source.close()
+        return _as_given(given, warning)
 
 
 def _as_given(given: Given, *warnings: str) -> Configuration:
     origin = f"from {names}" if (names := _policy_flags(given.flags)) else "the default"
-    provenance = Provenance(f"{origin}, as no controller has published one", warnings=warnings)
+    provenance = Provenance(f"{origin}, as no controller's was found", warnings=warnings)
     return Configuration(given.settings, given.source.current, provenance)
 
 
-def _as_published(given: Given, status: LeaderStatus) -> Configuration:
+def _as_published(given: Given, status: LeaderStatus, holder: str | None) -> Configuration:
     flags, theirs = given.flags, _settings_of(status)
     settings, left_out = Settings(**theirs | dict(flags)), dict[str, str]()
     wanted = _with_flags(status.policy, flags)
@@ -85,19 +83,32 @@ def _as_published(given: Given, status: LeaderStatus) -> Configuration:
         policy, left_out = rebuild(wanted, given.registry)
     edited = bool(settings.config) and not _alike(published(policy), wanted)
     imagined = edited or wanted != status.policy
-    source = f"the one that {status.holder} has published"
-    source += ", which takes no Lease and so may have stopped" * (not status.elected)
+    source = _published_by(status, holder)
     warnings = [
         f"{what} cannot be run from here: {why}; pass the policy file in --config, or use the web page"
         for what, why in left_out.items()
     ]
     if imagined:
         source = f"a what-if from {_policy_flags(flags)}, and not {source}"
+    elif settings.config and any(each.webhook or each.has_args for each in wanted.plugins):
+        imagined = True
+        source = (
+            f"from --config. Its webhooks and args cannot be compared with those of {source}. "
+            "If they differ, a reload gets an exact plan"
+        )
     winning = _policy_flags({name: value for name, value in theirs.items() if name not in flags})
     if settings.config and winning:
         warnings.append(f"the controller runs with {winning}, which wins over {settings.config}")
     changes = ["the policy changed"] if edited else []
     return Configuration(settings, policy, Provenance(source, left_out, imagined, changes, warnings))
+
+
+def _published_by(status: LeaderStatus, holder: str | None) -> str:
+    if not status.elected:
+        return f"the one that {status.holder} has published, which takes no Lease and so may have stopped"
+    return (
+        f"the one that {status.holder} {'has published' if holder == status.holder else 'had while it led'}"
+    )
 
 
 def _settings_of(status: LeaderStatus) -> dict[str, Any]:

@@ -36,17 +36,17 @@ class Forecast:
     def warnings(self) -> list[str]:
         """Why the controller may not do as foretold."""
         found = self.survey
-        failures = Counter(decision.failure for decision in self.decisions.values() if decision.failure)
-        warnings = [
-            *found.all_warnings(),
-            *(mistake.message for mistake in self.mistakes),
-            *(f"{count} nodes wait: {why}" for why, count in failures.most_common(3)),
-        ]
+        warnings = [*found.all_warnings(), *(mistake.message for mistake in self.mistakes), *self.failures()]
         if refusal := self.review.exact.refusal:
             warnings.append(f"no node moves for fairness: {refusal}")
         if found.pause:
             warnings.append("the controller is paused, so moves wait for `shuffler resume`")
         return warnings
+
+    def failures(self) -> list[str]:
+        """Of the plugins, as they were run for this forecast."""
+        failures = Counter(decision.failure for decision in self.decisions.values() if decision.failure)
+        return [f"{count} nodes wait: {why}" for why, count in failures.most_common(3)]
 
 
 async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -> Forecast:
@@ -90,7 +90,9 @@ def _plan_moves(
         if reason and name not in ledger.moves and states[home] is SchedulerState.ACTIVE:
             ledger.set_move(name, recall(ledger, name, reason, snapshot.describe))
     nodes = [machine.primary for machine in found.nodes.values()]
-    mistakes = find_mistakes(policy, found.schedulers, states, ledger.loads, nodes)
+    mistakes = find_mistakes(
+        policy, found.schedulers, states, nodes, shares=ledger.loads, targets=verdict.exact.targets
+    )
     return Forecast(found, decisions, ledger, verdict, mistakes)
 
 

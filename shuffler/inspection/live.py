@@ -5,7 +5,7 @@ from dataclasses import replace
 from shuffler.cluster.state import ClusterState
 from shuffler.errors import InputError
 from shuffler.inspection.pods import read_pods, with_pods
-from shuffler.inspection.survey import Survey
+from shuffler.inspection.survey import Survey, status_of_leader
 from shuffler.kube.client import Client
 from shuffler.planning.loans.groups import unlike_members
 from shuffler.reporting.summary import Summary
@@ -15,6 +15,7 @@ from shuffler.runtime.environment import in_batches
 def survey_without_nodes(state: ClusterState, summary: Summary | None) -> Survey:
     """It is cheap, and has the warnings. Only a leader has a `summary`."""
     rejections, loans = (summary.rejections, summary.loans.ready) if summary else (None, None)
+    theirs = status_of_leader(state.lease, state.lease.holder) if state.lease and not summary else None
     no_loans = loans.message if loans and loans.status != "True" else None
     return Survey(
         dict(state.schedulers),
@@ -25,7 +26,7 @@ def survey_without_nodes(state: ClusterState, summary: Summary | None) -> Survey
         warnings=[*filter(None, (rejections, no_loans)), *unlike_members(state.schedulers.values())],
         pause_note=state.pause_note,
         refused_reload=state.refused_reload,
-        rebalance=summary.rebalance if summary else None,
+        rebalance=summary.rebalance if summary else theirs.rebalance if theirs else None,
     )
 
 

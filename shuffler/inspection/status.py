@@ -49,16 +49,19 @@ async def status_of(client: Client, found: Survey, policy: Policy) -> Status:
     strangers = {name: size for name, size in sizes.items() if name and name not in found.states}
     states = {**dict.fromkeys(strangers, SchedulerState.UNKNOWN), **found.states}
     if ahead and found.targets is None:
-        targets, mistakes = ahead.review.exact.targets, ahead.mistakes
+        targets, mistakes, failures = ahead.review.exact.targets, ahead.mistakes, ahead.failures()
         states |= ahead.review.snapshot.states
     else:
-        targets, nodes = found.targets or {}, [machine.primary for machine in found.nodes.values()]
+        targets, failures = found.targets or {}, []
+        nodes = [machine.primary for machine in found.nodes.values()]
         shares = (ahead.ledger.loads if ahead else sizes) if found.balanced else targets
-        mistakes = await asyncio.to_thread(find_mistakes, policy, found.schedulers, states, shares, nodes)
+        mistakes = await asyncio.to_thread(
+            find_mistakes, policy, found.schedulers, states, nodes, shares=shares, targets=targets
+        )
     status = Status(
         found,
         summarize(states, found.schedulers, sizes, {**strangers, **targets}, imbalance=0),
-        [*found.all_warnings(), *(mistake.message for mistake in mistakes)],
+        [*found.all_warnings(), *(mistake.message for mistake in mistakes), *failures],
         await _heartbeats(client, found),
     )
     if ahead:

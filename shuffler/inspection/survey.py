@@ -1,7 +1,7 @@
 """One look at a cluster, for commands that cannot stay to watch."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from maintainer import SchedulerState, state_by_age
@@ -58,19 +58,18 @@ class Survey:
         return [*self.provenance.warnings, *refused, *self.warnings, *invalid]
 
 
-@asynccontextmanager
-async def surveyed(client: Client, given: Given) -> AsyncIterator[tuple[Survey, Configuration]]:
+async def surveyed(client: Client, given: Given) -> tuple[Survey, Configuration]:
     """A survey by the leader's policy and flags, but for those that the user gave."""
     lease = await find_leader_lease(client, given.settings.leader_elect_namespace)
-    async with configured(given, lease.lease) as configuration:
-        yield await survey(client, configuration, lease), configuration
+    configuration = configured(given, lease.lease)
+    return await survey(client, configuration, lease), configuration
 
 
 async def survey(client: Client, configuration: Configuration, lease: LeaderLease | None = None) -> Survey:
     settings, policy = configuration.settings, configuration.policy
     lease = lease or await find_leader_lease(client, settings.leader_elect_namespace)
     leader, status = lease.leader(wall_clock()), _status_on(lease.lease)
-    current = status if status and (status.holder == leader if leader else not status.elected) else None
+    current = status_of_leader(lease.lease, leader)
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
 
     # A running leader has seen the heartbeats change, so its word is better than our guess.
@@ -109,7 +108,7 @@ async def survey(client: Client, configuration: Configuration, lease: LeaderLeas
             *unlike_members(schedulers.values()),
         ],
         pause_note=PauseNote.of(lease.lease),
-        refused_reload=status.refused_reload if status else None,
+        refused_reload=current.refused_reload if current else None,
         rebalance=current.rebalance if current else None,
         provenance=configuration.provenance,
         partitions=published,
@@ -123,6 +122,12 @@ async def lease_of(client: Client, scheduler: Scheduler) -> Lease | None:
     return await client.get(LEASES.within(reference.namespace), reference.name) if reference else None
 
 
+def status_of_leader(lease: Lease | None, leader: str | None) -> LeaderStatus | None:
+    """Not what an earlier leader has left. Without a `leader`, that of a controller that needs no Lease."""
+    status = _status_on(lease)
+    return status if status and (status.holder == leader if leader else not status.elected) else None
+
+
 def _status_on(lease: Lease | None) -> LeaderStatus | None:
     with suppress(ValueError):  # The provenance has the warning.
         return LeaderStatus.of(lease)
@@ -133,7 +138,12 @@ async def _about_the_lease(
     client: Client, lease: LeaderLease, leader: str | None, status: LeaderStatus | None
 ) -> list[str]:
     if lease.lease is None:
-        held = [each.namespace for each in await leader_leases(client) if each.holder]
+        if (elsewhere := await leader_leases(client)) is None:
+            return [
+                f"there is no Lease {lease}, and you may not look for it elsewhere; "
+                "if a controller runs, give its namespace in --leader-elect-namespace"
+            ]
+        held = [each.namespace for each in elsewhere if each.holder]
         return [f"there is no Lease {lease}, but one is held in the namespace {each}" for each in held[:1]]
     if leader and (status is None or status.holder != leader):
         return [f"the leader {leader} has not published its policy and flags, so it may use others"]

@@ -39,20 +39,20 @@ class LeaderLease:
         return lease.holder if age < (lease.duration or USUAL_DURATION) else None
 
 
-async def leader_leases(client: Client) -> list[Lease]:
-    """The Leases of our name in all namespaces, or none if we may not look."""
+async def leader_leases(client: Client) -> list[Lease] | None:
+    """The Leases of our name in all namespaces, or None if we may not look."""
     try:
         return (await client.list(LEASES, named(LEASE_NAME))).items
     except StatusError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise
-        return []
+        return None
 
 
 async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLease:
     """Without a namespace, look in all of them: a pause on the wrong Lease would stop nothing."""
     if namespace is None:
-        found = await leader_leases(client)
+        found = await leader_leases(client) or []
         used = [
             each for each in found if each.renewed or each.pause or keys.LEADER_STATUS in each.annotations
         ]

@@ -52,12 +52,16 @@ class MistakeReport:
         self.found = []
 
     async def _look(self) -> None:
-        state, term = self._state, self._state.term
-        loads = {name: state.ledger.loads.get(name, 0) for name in state.schedulers}
-        shares = (self._progress.targets if self._progress.deferred else None) or loads
-        look = partial(find_mistakes, state.policy, dict(state.schedulers), dict(state.states), shares)
+        state, term, targets = self._state, self._state.term, self._progress.targets or {}
         nodes = state.machines.primaries()
-        found = await state.environment.compute(partial(look, nodes), size=len(nodes))
+        if nodes and not (any(targets.values()) or self._progress.unplaceable):
+            return  # The first nodes have only just come, and no review has seen them.
+        loads = {name: state.ledger.loads.get(name, 0) for name in state.schedulers}
+        shares = targets if self._progress.deferred else loads
+        look = partial(find_mistakes, state.policy, dict(state.schedulers), dict(state.states), nodes)
+        found = await state.environment.compute(
+            partial(look, shares=shares, targets=targets), size=len(nodes)
+        )
         if state.term != term:
             return
         told, self.found = {(each.reason, each.subject) for each in self.found}, found

@@ -28,17 +28,23 @@ def find_mistakes(
     policy: Policy,
     schedulers: Mapping[str, Scheduler],
     states: Mapping[str, SchedulerState],
-    shares: Mapping[Any, int],
     nodes: Sequence[Node],
+    *,
+    shares: Mapping[Any, int],
+    targets: Mapping[str, int],
 ) -> list[Mistake]:
-    """`shares` are the sizes once all that is planned has moved, with each lent node at its home."""
+    """`shares` are the sizes once all that is planned has moved, with each lent node at its home.
+
+    `targets` are those of an exact plan.
+    """
     active = [each for name, each in sorted(schedulers.items()) if states[name] is SchedulerState.ACTIVE]
+    empty = [each for each in active if nodes and not shares.get(each.name)]
     kinds = (
         _empty_selectors(schedulers),
         _unknown_entries(policy, schedulers),
         _unknown_spread_keys(policy, nodes),
         _unknown_pins(nodes, schedulers),
-        (_no_nodes(each, schedulers, nodes) for each in active if nodes and not shares.get(each.name)),
+        (_no_nodes(each, targets.get(each.name, 0), schedulers, nodes) for each in empty),
     )
     return [mistake for kind in kinds for mistake in islice(kind, _MOST_OF_A_KIND)]
 
@@ -89,14 +95,18 @@ def _unknown_pins(nodes: Sequence[Node], schedulers: Mapping[str, Scheduler]) ->
         yield Mistake("UnknownPin", pin, message, first)
 
 
-def _no_nodes(scheduler: Scheduler, schedulers: Mapping[str, Scheduler], nodes: Sequence[Node]) -> Mistake:
+def _no_nodes(
+    scheduler: Scheduler, target: int, schedulers: Mapping[str, Scheduler], nodes: Sequence[Node]
+) -> Mistake:
     selector = scheduler.spec.node_selector
     claims = {
         name: each.spec.node_selector
         for name, each in sorted(schedulers.items())
         if each.spec.node_selector is not None and not each.draining
     }
-    if selector is not None and not any(selector.matches(node.labels) for node in nodes):
+    if target:
+        why = f"its share is {target}, but the drift is within the tolerance"
+    elif selector is not None and not any(selector.matches(node.labels) for node in nodes):
         why = f"its nodeSelector matches no node{_why_unmatched(selector, nodes)}"
     elif selector is None and all(any(c.matches(node.labels) for c in claims.values()) for node in nodes):
         why = f"every node is claimed by the nodeSelector of {' or '.join(islice(claims, 3))}"

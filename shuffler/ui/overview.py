@@ -39,7 +39,6 @@ async def overview(shuffler: NodeShuffler) -> dict[str, object]:
         "imbalance": summary.imbalance if summary else None,
         "refusal": summary.refusal if summary else None,
         "schedulers": _schedulers(shuffler, summary),
-        "loansProblem": state.pods.problem,
         "loanCount": len(ledger.homes),
         "loans": [
             LoanRow.of(name, ledger.owner(name), state.loans.stored[name].loan)

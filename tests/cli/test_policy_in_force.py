@@ -7,13 +7,14 @@ import pytest
 from click.testing import CliRunner
 
 from shuffler import new_command, with_plugin, with_plugin_extenders
-from shuffler.api.keys import LEADER_STATUS
+from shuffler.api.keys import LEADER_STATUS, PAUSE_NOTE
 from shuffler.cli import main
 from shuffler.plugins import Override, Refuse
 from tests.inspection.dump.samples import json_of, node, run_on, scheduler, sizes
 from tests.plugins.webhook_server import WebhookServer
 from tests.support.api import leases
 from tests.support.commands import Commands, write_policy
+from tests.support.proxy import Proxy, answer
 from tests.support.waiting import eventually, eventually_equal
 
 LEASE = f"{leases()}/node-shuffler"
@@ -49,7 +50,9 @@ def test_they_use_the_running_policy_and_config_is_a_what_if(cluster, controller
     assert leader.terminate() == 0
     status = run.json("status")
     assert {row["name"]: row["state"] for row in status["schedulers"]}["slow"] == "Active"
-    assert any("no controller holds" in each for each in status["warnings"]) == (election == "--leader-elect")
+    known_to_be_gone, wide = election == "--leader-elect", run("status", "-o", "wide")
+    assert ("no controller holds" in wide.stderr) == known_to_be_gone
+    assert ("had while it led" in wide.stdout) == (" ran with: " in wide.stdout) == known_to_be_gone
 
 
 def test_no_secret_is_published_and_what_cannot_be_run_is_named(cluster, controller, run, tmp_path):
@@ -79,10 +82,38 @@ def test_no_secret_is_published_and_what_cannot_be_run_is_named(cluster, control
         assert server.requests == []
         assert run.json("plan", "--config", policy)["summary"] == ["Moves: 0."]
 
-        write_policy(policy, webhooks=[webhook | {"failurePolicy": SECRET}], plugins=plugins)
-        eventually(lambda: "was refused" in run("status").stderr)
-        assert "only in the leader's log" in run("status").stderr
-        assert SECRET not in json.dumps([cluster.get(LEASE), cluster.get("/api/v1/events")])
+        with WebhookServer(lambda *_: {"selected": True}) as other:
+            edited = tmp_path / "edited.yaml"
+            write_policy(edited, webhooks=[webhook | {"urlPrefix": other.url}], plugins=plugins)
+            imagined = run.json("status", "--config", edited)
+        assert sizes(imagined) == {"a": 4, "b": 4}
+        assert "Its webhooks and args cannot be compared" in imagined["policySource"]
+
+        for section, broken in (
+            ("webhooks", [webhook | {"failurePolicy": SECRET}]),
+            ("tolerance", {"webhooks": [webhook]}),  # One indent too many.
+        ):
+            write_policy(policy, **{section: broken})
+            told = f"the cause, under {section}, may quote a secret, so it is only in the leader's log"
+            eventually(lambda told=told: told in run("status").stderr)
+            eventually(lambda told=told: told in json.dumps(cluster.get("/api/v1/events")))
+            assert SECRET not in json.dumps([cluster.get(LEASE), cluster.get("/api/v1/events")])
+
+
+def test_targets_that_leave_out_a_webhook_are_said_to_be_in_doubt(cluster, controller, run, tmp_path):
+    with WebhookServer(lambda *_: {"selected": True}) as server:
+        webhook = {"name": "gate", "urlPrefix": server.url, "filterPath": "/filter"}
+        policy = write_policy(tmp_path / "policy.yaml", webhooks=[webhook])
+        controller(f"--config={policy}", "--no-leader-elect")
+        eventually(lambda: "worked out here. This leaves out the webhook gate" in run("status").stdout)
+    assert "8 nodes wait: " in run("status", "--config", policy).stderr  # Its server is gone.
+
+
+def test_a_user_who_cannot_see_the_leader_lease_is_told_so(cluster, run, tmp_path):
+    with Proxy(cluster.control_plane, tmp_path / "kubeconfig") as proxy:
+        proxy.on(answer(403), verb="list", resource="leases")
+        result = CliRunner().invoke(main, ["plan", f"--kubeconfig={proxy.kubeconfig}"])
+    assert "there is no Lease default/node-shuffler, and you may not look for it elsewhere" in result.stderr
 
 
 def test_status_shows_a_refused_reload_until_the_file_is_good(cluster, controller, run, tmp_path):
@@ -118,12 +149,33 @@ def test_status_tells_who_paused_when_and_why(cluster, run):
     assert "at most 500" in too_long.stderr
 
 
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59-01:00"])
+def test_a_pause_note_from_the_end_of_the_calendar_is_shown_as_it_is(cluster, run, time):
+    run("pause")
+    cluster.patch(LEASE, {"metadata": {"annotations": {PAUSE_NOTE: json.dumps({"time": time})}}})
+    assert f"Paused at {time}" in run("status").stdout
+    assert f"Paused at {time}" in run("resume").stderr
+
+
 def test_a_leader_that_publishes_nothing_is_not_taken_to_run_the_defaults(cluster, run):
     spec = {"holderIdentity": "old", "renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
     cluster.create(
         leases(), {"metadata": {"name": "node-shuffler"}, "spec": spec | {"leaseDurationSeconds": 600}}
     )
     assert "the leader old has not published its policy" in run("plan").stderr
+
+    refused = {"time": "2026-01-01T00:00:00Z", "problem": "a typo"}
+    left = {
+        "holder": "new",
+        "version": "9",
+        "flags": {},
+        "policy": {"tolerance": "0"},
+        "refusedReload": refused,
+    }
+    cluster.patch(LEASE, {"metadata": {"annotations": {LEADER_STATUS: json.dumps(left)}}})
+    plan = run.json("plan")
+    assert plan["warnings"] == ["the leader old has not published its policy and flags, so it may use others"]
+    assert plan["policySource"] == "the one that new had while it led"
 
 
 class WithKey:

@@ -13,7 +13,9 @@ from click.testing import CliRunner
 from shuffler import new_command, with_plugin
 from shuffler.cli import main
 from shuffler.sandbox import Process
+from tests.plugins.webhook_server import WebhookServer
 from tests.support.cluster import SCHEDULERS, leases
+from tests.support.commands import write_policy
 from tests.support.proxy import Proxy, answer
 from tests.support.waiting import eventually, eventually_equal
 
@@ -48,7 +50,7 @@ def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status)
         "",
         "9 nodes, 3 without a live owner.",
         "States are from the age of each heartbeat.",
-        "The policy is the default, as no controller has published one.",
+        "The policy is the default, as no controller's was found.",
     ]
     document = json.loads(status("-o", "json").stdout)
     assert [bool(row.pop("heartbeat", None)) for row in document["schedulers"]] == [False, True, True, False]
@@ -62,7 +64,7 @@ def test_the_table_and_the_json_show_each_state_size_and_target(cluster, status)
         "nodes": 9,
         "unowned": 3,
         "stateSource": "the age of each heartbeat",
-        "policySource": "the default, as no controller has published one",
+        "policySource": "the default, as no controller's was found",
         "warnings": [],
         "leader": None,
         "paused": None,
@@ -190,3 +192,22 @@ def test_watch_prints_each_change_once_and_says_when_it_has_lost_the_cluster(clu
         finally:
             watch.kill()
     assert [watch.output().count(text) for text in ("NAME", "last read", "Traceback")] == [2, 1, 0]
+
+
+def test_watch_follows_the_wide_columns_and_keeps_calling_the_webhooks(cluster, tmp_path):
+    cluster.add_schedulers("a", "b")
+    cluster.add_nodes(2)
+    with WebhookServer(lambda *_: {"selected": True}) as server:
+        webhook = {"name": "gate", "urlPrefix": server.url, "filterPath": "/filter"}
+        policy = write_policy(tmp_path / "policy.yaml", webhooks=[webhook])
+        flags = ["-w", "-owide", f"--config={policy}", f"--kubeconfig={cluster.kubeconfig}"]
+        watch = Process([sys.executable, "-m", "shuffler", "status", *flags], tmp_path / "output")
+        try:
+            eventually(lambda: "2 nodes" in watch.output())
+            cluster.patch(f"{SCHEDULERS}/a", {"spec": {"handoff": "Acknowledge"}})
+            eventually(lambda: "Acknowledge" in watch.output())
+            cluster.add_nodes(8, prefix="more")
+            eventually(lambda: len(re.findall(r"Active +0 +5 ", watch.output())) == 2)
+        finally:
+            watch.kill()
+    assert "failed" not in watch.output()

@@ -77,7 +77,9 @@ def test_no_nodes_at_all_and_then_fewer_than_schedulers_one_with_the_longest_nam
     eventually_equal(cluster.sizes, {LONGEST_NAME: 4})
     uid = cluster.metadata(SCHEDULERS)[LONGEST_NAME]["uid"]
     eventually(lambda: cluster.get(EVENTS, fieldSelector=f"involvedObject.uid={uid}")["items"])
-    assert "WARNING" not in shuffler.logs()
+    warnings = [line for line in shuffler.logs().splitlines() if "WARNING" in line]
+    assert all("its share is less than a node" in line for line in warnings)
+    assert len(warnings) < len(names)  # Whichever got the first node was never without one.
 
 
 def test_garbage_in_the_pause_annotation_stops_all_writes(cluster, controller):

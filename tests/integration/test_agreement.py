@@ -118,6 +118,14 @@ def test_with_a_policy_and_then_paused_while_it_changes(cluster, views, tmp_path
     moving = plan["moves"][0]["node"]
     assert seen.page("node", name=moving)["conclusion"].endswith("That waits for `shuffler resume`.")
 
+    standby = views(f"--config={policy}", "--tolerance=3")
+    assert standby.page("plan")["summary"] == plan["summary"]
+    assert standby.page("node", name=moving) == seen.run.json("explain", moving)
+    dump = tmp_path / "dump.json"
+    dump.write_text(cluster.kubectl("get", "nodes,schedulers,leases", "-o", "json"))
+    from_dump = seen.run.json("plan", "-f", dump)
+    assert (from_dump["summary"], from_dump["warnings"]) == (plan["summary"], [PAUSED])
+
     before = cluster.owners()
     seen.run("resume")
     seen.agree({"batch": ("Active", 4, 4), "web": ("Active", 4, 4)})
@@ -139,6 +147,20 @@ def test_with_a_dead_scheduler_and_then_with_none_at_all(cluster, views):
     cluster.delete_scheduler("alive")
     seen.agree({"alive": ("Inactive", 4, 4)}, explained=[f"node/{orphan}"])
     assert "4 nodes, 4 without a live owner." in seen.run("status").stdout
+
+
+def test_a_scheduler_that_the_tolerance_leaves_empty_is_told_so(cluster, views):
+    cluster.add_schedulers("a", "b")
+    cluster.add_nodes(3, owner="a")
+    others = cluster.add_nodes(3, prefix="other", owner="b")
+    seen = views("--tolerance=9")
+    seen.agree({"a": ("Active", 3, 3), "b": ("Active", 3, 3)})
+    for name in others:
+        cluster.set_owner(name, "a")
+    expected = ["b is Active but gets no nodes: its share is 3, but the drift is within the tolerance"]
+    eventually_equal(lambda: seen.page("overview")["warnings"], expected)
+    eventually_equal(lambda: seen.run.json("status")["warnings"], expected)
+    assert seen.run.json("plan")["warnings"] == expected
 
 
 def test_with_a_loan_and_waiting_pods(cluster, views):

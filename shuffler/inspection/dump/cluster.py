@@ -16,7 +16,7 @@ from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
 from shuffler.errors import InputError
 from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.dump.documents import Item, items_in
-from shuffler.inspection.survey import Survey, machines_of
+from shuffler.inspection.survey import Survey, machines_of, status_of_leader
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
 from shuffler.planning.loans.groups import unlike_members
@@ -41,7 +41,8 @@ def leader_lease_in(objects: Sequence[ApiObject], namespace: str | None) -> Leas
     return max(wanted, key=lambda each: each.renewed.timestamp() if each.renewed else 0, default=None)
 
 
-def survey_dump(objects: Sequence[ApiObject], configuration: Configuration) -> Survey:
+def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, lease: Lease | None) -> Survey:
+    """`lease` is the leader's."""
     settings, policy = configuration.settings, configuration.policy
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in objects if isinstance(s, Scheduler)}
     leases = {f"{each.namespace}/{each.name}": each for each in objects if isinstance(each, Lease)}
@@ -66,8 +67,17 @@ def survey_dump(objects: Sequence[ApiObject], configuration: Configuration) -> S
     if not policy.needs_status:  # Plugins see what they would see in the controller.
         nodes = [msgspec.structs.replace(node, capacity=None, schedulable=None) for node in nodes]
     source = "the age of each heartbeat, against the newest in the files"
+    status = status_of_leader(lease, lease.holder) if lease else None
     return Survey(
-        schedulers, states, source, machines_of(nodes), warnings=warnings, provenance=configuration.provenance
+        schedulers,
+        states,
+        source,
+        machines_of(nodes),
+        pause=lease.pause if lease else None,
+        warnings=warnings,
+        refused_reload=status.refused_reload if status else None,
+        rebalance=status.rebalance if status else None,
+        provenance=configuration.provenance,
     )
 
 
