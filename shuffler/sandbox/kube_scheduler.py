@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from shuffler.admin.scheduler_config import SchedulerConfig
-from shuffler.admin.scheduler_objects import FLAGS
+from shuffler.admin.scheduler_objects import FLAGS, Manifest
 from shuffler.admin.yaml_writer import to_yaml
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
@@ -25,11 +25,34 @@ def pod_body(name: str, scheduler: str, cpu: str | float) -> dict[str, object]:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
 
 
+def start_kube_scheduler(
+    plane: ControlPlane, namespace: str, account: str, configuration: Manifest
+) -> Process:
+    """With only the rights of that ServiceAccount, and listening on no port."""
+    directory = Path(tempfile.mkdtemp(prefix=f"{account}-", dir=plane.directory))
+    token = plane.kubectl("create", "token", account, f"--namespace={namespace}", "--duration=24h").strip()
+    kubeconfig = plane.write_kubeconfig(directory / "kubeconfig", token=token)
+    connection = {**(configuration.get("clientConnection") or {}), "kubeconfig": str(kubeconfig)}
+    file = directory / "config.yaml"
+    file.write_text(to_yaml(configuration | {"clientConnection": connection}))
+    command = [str(_program(plane)), f"--config={file}", *FLAGS, "--secure-port=0"]
+    # An empty environment, so that it cannot find a cluster that we happen to run in.
+    return Process(command, directory / "kube-scheduler.log", env={})
+
+
+def has_led(process: Process) -> bool:
+    return "successfully acquired lease" in process.output().lower()
+
+
+def _program(plane: ControlPlane) -> Path:
+    return plane.binaries.kube_apiserver.with_name("kube-scheduler")
+
+
 class KubeScheduler:
     """A context manager: it leads on entry, and has stopped on exit. The objects that it applied stay.
 
-    It has only the rights of its ServiceAccount, and listens on no port. Unless `confined`, it has no
-    Scheduler object and uses every node. A whole configuration may stand in place of `name` and `confined`.
+    Unless `confined`, it has no Scheduler object and uses every node. A whole configuration may stand in
+    place of `name` and `confined`.
     """
 
     process: Process
@@ -38,24 +61,16 @@ class KubeScheduler:
         self.config = SchedulerConfig(name, confined=confined) if isinstance(name, str) else name
         self.name = self.config.name
         self._plane = plane
-        self._program = plane.binaries.kube_apiserver.with_name("kube-scheduler")
-        if not shutil.which(self._program):
-            raise ShufflerError(f"{self._program} is missing; unset KUBEBUILDER_ASSETS to fetch it")
+        if not shutil.which(_program(plane)):
+            raise ShufflerError(f"{_program(plane)} is missing; unset KUBEBUILDER_ASSETS to fetch it")
 
     def __enter__(self) -> Self:
         self._plane.kubectl("apply", "--filename=-", stdin=to_yaml(*self.config.objects()))
-        directory = Path(tempfile.mkdtemp(prefix=f"{self.config.object_name}-", dir=self._plane.directory))
-        account = (self.config.object_name, f"--namespace={self.config.namespace}")
-        token = self._plane.kubectl("create", "token", *account, "--duration=24h").strip()
-        kubeconfig = self._plane.write_kubeconfig(directory / "kubeconfig", token=token)
-        configuration = self.config.configuration()
-        configuration.setdefault("clientConnection", {})["kubeconfig"] = str(kubeconfig)
-        file = directory / "config.yaml"
-        file.write_text(to_yaml(configuration))
-        command = [str(self._program), f"--config={file}", *FLAGS, "--secure-port=0"]
+        config = self.config
         with contextlib.ExitStack() as stack:
-            # An empty environment, so that it cannot find a cluster that we happen to run in.
-            self.process = Process(command, directory / "kube-scheduler.log", env={})
+            self.process = start_kube_scheduler(
+                self._plane, config.namespace, config.object_name, config.configuration()
+            )
             stack.callback(self.process.kill)
             self._wait_until_leading()
             stack.pop_all()
@@ -66,7 +81,7 @@ class KubeScheduler:
 
     def _wait_until_leading(self) -> None:
         deadline = time.monotonic() + _TIMEOUT
-        while "successfully acquired lease" not in self.process.output().lower():
+        while not has_led(self.process):
             if self.process.returncode is not None or time.monotonic() > deadline:
                 raise ShufflerError(f"kube-scheduler {self.name} did not start: {self.process.last_line()}")
             time.sleep(0.1)

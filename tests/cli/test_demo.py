@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from tests.support.demo import Demo
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, eventually_equal
 
 DEMO = [sys.executable, "-m", "shuffler", "demo"]
 
@@ -56,7 +56,7 @@ def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
         assert partitioned == ("594 of 594", "0")
 
 
-def test_a_group_shares_one_stream_and_lends_nodes_and_keep_leaves_it_routing(tmp_path):
+def test_a_group_shares_one_stream_and_lends_nodes_and_keep_leaves_a_member_to_retire(tmp_path):
     with Demo([*DEMO, "--story=group", "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
         demo.wait_for("Then:")
         story, invitation = demo.stdout().split("The cluster stays up")
@@ -77,11 +77,20 @@ def test_a_group_shares_one_stream_and_lends_nodes_and_keep_leaves_it_routing(tm
         printed = dict(re.findall(r"^ +(\w+): +(.*)$", invitation, re.MULTILINE))
 
         def paste(line):
-            return subprocess.check_output(line, shell=True, text=True, env={"HOME": str(tmp_path)})
+            script, env = f"{printed['Shell']}; {line}", {"HOME": str(tmp_path), "PATH": os.defpath}
+            return subprocess.check_output(script, shell=True, text=True, env=env, timeout=120)
 
         paste(printed["Try"])
         eventually(lambda: re.search(r"shards\S* +node-\d+", paste(printed["Then"])), timeout=90)
         assert "routed-from: shards" in paste(printed["Then"] + " -o yaml")
+
+        steps = re.findall(r"^  ((?:shuffler|kubectl) .*)$", paste("shuffler drain shards-4"), re.MULTILINE)
+        assert "successfully rolled out" in "".join(map(paste, steps))
+        paste("""kubectl run late --image=pause --overrides='{"spec": {"schedulerName": "shards-4"}}'""")
+        paste("kubectl wait --for=condition=PodScheduled pod/late --timeout=100s")
+        eventually_equal(
+            lambda: sum("kube-scheduler --config" in each for each in demo.children().values()), 3
+        )
 
         demo.press_ctrl_c()
         assert demo.finish() == 0

@@ -16,6 +16,7 @@ from shuffler.sandbox.demo.stage import Stage
 from shuffler.sandbox.demo.timeline import Timeline
 from shuffler.sandbox.extender import SlowExtender
 from shuffler.sandbox.kube_scheduler import KubeScheduler
+from shuffler.sandbox.rollouts import Rollouts
 from shuffler.sandbox.router import Router
 from shuffler.sandbox.workload import enter_together
 
@@ -44,8 +45,13 @@ async def one_scheduler_then_a_group(stage: Stage, screen: Screen, nodes: int) -
     with contextlib.ExitStack() as running:
         one = await _one_scheduler(stage, screen, running, unconfined[0], pods)
         racing = await _unconfined(stage, screen, running, unconfined, pods, one)
-    routed, shares = await _members(stage, screen, members, pods, one)
-    uneven = await _uneven_demand(stage, screen, pods // 2, shares)
+    screen.step("Four members of a group, behind the router")
+    screen.say(f"Each has a partition of the nodes, and every pod names {_GROUP} again.")
+    with contextlib.ExitStack() as needed:  # Afterwards, the user may retire one.
+        schedulers = await _start(stage, screen, stage.cleanup, members, needed)
+        routed, shares = await _members(stage, screen, members, pods, one)
+        uneven = await _uneven_demand(stage, screen, pods // 2, shares)
+    await enter_together(stage.cleanup, Rollouts(stage.plane, schedulers))
     screen.compare(
         {"One scheduler": one, "Four, unconfined": racing, "Four members": routed, "Uneven demand": uneven}
     )
@@ -90,9 +96,6 @@ async def _unconfined(
 async def _members(
     stage: Stage, screen: Screen, configs: Sequence[SchedulerConfig], pods: int, one: Timeline
 ) -> tuple[Timeline, Change]:
-    screen.step("Four members of a group, behind the router")
-    screen.say(f"Each has a partition of the nodes, and every pod names {_GROUP} again.")
-    await _start(stage, screen, stage.cleanup, configs)
     stage.start_controller()
     with screen.counting_moves("Waiting for the nodes to get owners") as on_moves:
         shares = await stage.settle(on_moves, [config.name for config in configs])
@@ -122,13 +125,19 @@ async def _uneven_demand(stage: Stage, screen: Screen, pods: int, shares: Change
 
 
 async def _start(
-    stage: Stage, screen: Screen, running: contextlib.ExitStack, configs: Sequence[SchedulerConfig]
-) -> None:
+    stage: Stage,
+    screen: Screen,
+    running: contextlib.ExitStack,
+    configs: Sequence[SchedulerConfig],
+    needed: contextlib.ExitStack | None = None,
+) -> list[KubeScheduler]:
+    """One that exits ends the demo, until `needed` is closed, or else `running`."""
     schedulers = [KubeScheduler(stage.plane, config) for config in configs]
     with screen.working(f"Starting {', '.join(config.name for config in configs)}"):
         await enter_together(running, *schedulers)
     for scheduler in schedulers:
-        stage.depend_on(f"kube-scheduler {scheduler.name}", scheduler.process, running)
+        stage.depend_on(f"kube-scheduler {scheduler.name}", scheduler.process, needed or running)
+    return schedulers
 
 
 def _dealt(timeline: Timeline) -> verdicts.Verdict:

@@ -51,7 +51,7 @@ def run_demo(
             async with open_stage(plane, run, source.current if source else None) as stage:
                 await tell(stage, screen, nodes)
                 if keep:
-                    screen.invitation(stage.places | stage.commands)
+                    screen.invitation(stage.places | {"Shell": stage.shell_line()} | stage.commands)
                     await asyncio.Event().wait()
         finally:
             interrupt.action = None

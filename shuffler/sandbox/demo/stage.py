@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shlex
+import sysconfig
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping, Sequence
 
 from shuffler.api import keys
@@ -85,6 +86,11 @@ class Stage:
         """For the user to paste into a shell."""
         kubectl = [str(self.plane.binaries.kubectl), "--kubeconfig", str(self.plane.kubeconfig)]
         return shlex.join([*kubectl, *arguments])
+
+    def shell_line(self) -> str:
+        """Once it is pasted, `shuffler` and `kubectl` run in that shell, and on this cluster."""
+        programs = shlex.quote(f"{sysconfig.get_path('scripts')}:{self.plane.binaries.kubectl.parent}")
+        return f'export KUBECONFIG={shlex.quote(str(self.plane.kubeconfig))} PATH={programs}:"$PATH"'
 
     async def create(self, resource: Resource[Node], bodies: Iterable[Mapping[str, object]]) -> None:
         """Creates Nodes or NMNodes."""
