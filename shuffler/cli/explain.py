@@ -83,8 +83,7 @@ def _print_pod(found: "PodExplanation", output: str) -> None:
         {
             "Pod": found.pod,
             "Scheduler": found.scheduler_name + f", served by {found.scheduler}" * adopted,
-            "Group": found.group,
-            "State": found.state,
+            **({"Group": found.group, "State": found.state} if found.scheduler else {}),
             "Message": found.message,
         }
     )
@@ -97,8 +96,12 @@ def _print_pod(found: "PodExplanation", output: str) -> None:
 def _print_node(ahead: "Forecast", name: str, output: str) -> None:
     from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
     from shuffler.inspection.explanation import explain_node
+    from shuffler.spelling import did_you_mean
     from shuffler.units import format_time
 
+    if name not in ahead.survey.nodes:
+        hint = did_you_mean(name, ahead.survey.nodes) or "; for a pod, write pod/NAME"
+        raise InputError(f"there is no node {name!r:.80}{hint}")
     found = explain_node(ahead, name)
     warn(ahead.warnings())
     if output in DOCUMENTS:

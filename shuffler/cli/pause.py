@@ -20,7 +20,7 @@ from shuffler.errors import InputError
     help="Why. `shuffler status` shows it, with your name and the time.",
 )
 def pause(everything: bool, reason: str = "", **cluster: str | None) -> None:
-    """Stop every change of owner, until `shuffler resume`.
+    """Stop nodes from changing their owner, until `shuffler resume`. New nodes still get one.
 
     Pause before you upgrade the cluster or restart the schedulers, so that none loses its nodes meanwhile.
     """

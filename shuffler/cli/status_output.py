@@ -13,6 +13,8 @@ from shuffler.kube.wire import parse_time
 from shuffler.runtime.timing import wall_clock
 from shuffler.units import format_age
 
+_MOST_NAMES = 5
+
 
 def print_status(seen: Status, output: str) -> None:
     warn(seen.warnings)
@@ -44,6 +46,7 @@ def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
         "refusedReload": found.refused_reload,
         "leaderStatus": found.leader_status,
         "pendingPods": +seen.pending_states,
+        "unservedPods": seen.unserved,
         "strandedPods": seen.stranded,
     }
     return {
@@ -102,6 +105,10 @@ def _summary(seen: Status) -> Iterator[str]:
         f"{n} {state.replace('_', ' ')}" for state, n in seen.pending_states.most_common()
     ):
         yield f"Pending pods in groups: {states}. See `shuffler explain pod/NAME`."
+    if seen.unserved:
+        named = [f"{n} for {name}" for name, n in seen.unserved.most_common(_MOST_NAMES)]
+        more = ", and others" * (len(seen.unserved) > _MOST_NAMES)
+        yield f"Pending pods that name no Scheduler: {', '.join(named)}{more}."
     if seen.stranded:
         yield (
             f"Unschedulable pods that fit another partition: {seen.stranded}. "

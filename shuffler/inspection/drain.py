@@ -45,7 +45,7 @@ def consequences(found: Survey, name: str) -> Iterator[str]:
     if pinned := sum(each.primary.annotations.get(keys.PIN) == name for each in found.nodes.values()):
         yield f"Pins to {name} do not count at weight 0, so those nodes go to others too: {pinned}."
     if lent := sum(loan.home == name for loan in found.loans.values()):
-        yield f"Nodes that it has lent do not come back: {lent}."
+        yield f"Nodes that it has lent do not come back to it, but are shared out like its others: {lent}."
 
 
 async def follow(client: Client, configuration: Configuration, name: str) -> AsyncIterator[Progress]:

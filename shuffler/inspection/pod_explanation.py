@@ -1,12 +1,13 @@
 """Why one pod waits, and what will happen, for `shuffler explain pod/NAME`."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 import msgspec
 from msgspec import Struct
 
 from maintainer import SchedulerState
 from shuffler.api.loan import PendingState
+from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.api.scheduling import PodDetails
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.errors import InputError
@@ -22,6 +23,7 @@ from shuffler.planning.loans.holdings import Holdings
 from shuffler.planning.loans.plan import Prospect, Verdict
 from shuffler.planning.loans.snapshot import Demand
 from shuffler.planning.loans.trials import on_trial
+from shuffler.spelling import did_you_mean
 
 _RETRY = "Its scheduler retries it within about 40 s."
 _TRIAL = (
@@ -82,7 +84,8 @@ async def _explain_pending(facts: PodExplanation, ahead: Forecast) -> PodExplana
     found, states, loans = ahead.survey, ahead.review.snapshot.states, ahead.loans
     if not (loans and found.pods and (pod := found.pods.pending.get(facts.pod))):
         return _conclude(facts, "It has just been bound or deleted.")
-    scheduler = serving(found.schedulers.values(), states).get(facts.scheduler_name)
+    served_by = serving(found.schedulers.values(), states)
+    scheduler = served_by.get(facts.scheduler_name)
     group = loans.lending.groups.get(scheduler or "")
     member = next((name for name, each in loans.lending.backlogs.items() if facts.pod in each.pods), None)
     state = loans.lending.pending_state(member, pod, loans.plan.verdicts.get(facts.pod)) if member else None
@@ -90,10 +93,11 @@ async def _explain_pending(facts: PodExplanation, ahead: Forecast) -> PodExplana
 
     if state is PendingState.ORPHANED:
         why = f"{scheduler} is {states[scheduler]}" if scheduler else "No Scheduler has its scheduler name"
-        fix = f"add {facts.scheduler_name} to the profiles and to the spec.adopts of a live member"
+        fix = f"add {facts.scheduler_name} to the profiles and to the spec.adopts of a live member, as "
+        fix += "`shuffler scheduler-config --adopt` does"
         return _conclude(facts, f"{why}, so it stays Pending. Recreate it for another scheduler, or {fix}.")
     if scheduler is None:
-        return _conclude(facts, "No Scheduler has its scheduler name, so no partition holds it back.")
+        return _conclude(facts, _why_unserved(facts.scheduler_name, served_by))
     if states[scheduler] is not SchedulerState.ACTIVE:
         return _conclude(facts, f"{scheduler} is {states[scheduler]}, and gets no nodes until it is Active.")
     if nominated := pod.unbound.nominated_node:
@@ -111,6 +115,17 @@ async def _explain_pending(facts: PodExplanation, ahead: Forecast) -> PodExplana
     if group is None:
         loans = await forecast_loans(found, found.pods, ahead.ledger, states, as_one_group=True)
     return _explain_demand(facts, found, loans)
+
+
+def _why_unserved(name: str, served: Collection[str]) -> str:
+    if name == DEFAULT_SCHEDULER:
+        return (
+            "It waits for the cluster's own scheduler, which has no Scheduler, so no partition holds it back."
+        )
+    return (
+        "No Scheduler has its scheduler name, so no partition holds it back. "
+        f"But it stays Pending unless a scheduler named {name} runs{did_you_mean(name, served) or '.'}"
+    )
 
 
 def _explain_demand(facts: PodExplanation, found: Survey, loans: LoanForecast) -> PodExplanation:

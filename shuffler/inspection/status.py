@@ -37,6 +37,7 @@ class Status:
     pending: Counter[str] = field(default_factory=Counter)
     unschedulable: Counter[str] = field(default_factory=Counter)
     pending_states: Counter[PendingState] = field(default_factory=Counter)  # Of the members' pods.
+    unserved: Counter[str] = field(default_factory=Counter)  # The rest, by the scheduler that they name.
     stranded: int = 0  # Pods outside a group that fit only another scheduler's nodes.
 
 
@@ -99,3 +100,6 @@ async def _count_pods(status: Status, ahead: Forecast) -> None:
         status.stranded = sum(verdict.prospect in _FIT_ELSEWHERE for verdict in verdicts)
     for name, backlog in backlogs.items():
         status.pending[name], status.unschedulable[name] = len(backlog.pods), backlog.unschedulable
+    counted = {pod for backlog in backlogs.values() for pod in backlog.pods}
+    others = (pod for name, pod in found.pods.pending.items() if name not in counted)
+    status.unserved = Counter(pod.unbound.workload.scheduler_name for pod in others)

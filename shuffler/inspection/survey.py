@@ -13,7 +13,7 @@ from shuffler.cluster.machines import Machine, Machines
 from shuffler.cluster.pods import Pods
 from shuffler.inspection.configuration import Configuration, Given, Provenance, configured
 from shuffler.kube.client import Client, list_all
-from shuffler.kube.leader_lease import LeaderLease, find_leader_lease, leader_leases
+from shuffler.kube.leader_lease import LeaderLease, find_leader_lease_to_read
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
 from shuffler.planning.loans.groups import unlike_members
 from shuffler.runtime.timing import wall_clock
@@ -60,14 +60,14 @@ class Survey:
 
 async def surveyed(client: Client, given: Given) -> tuple[Survey, Configuration]:
     """A survey by the leader's policy and flags, but for those that the user gave."""
-    lease = await find_leader_lease(client, given.settings.leader_elect_namespace)
+    lease = await find_leader_lease_to_read(client, given.settings.leader_elect_namespace)
     configuration = configured(given, lease.lease)
     return await survey(client, configuration, lease), configuration
 
 
 async def survey(client: Client, configuration: Configuration, lease: LeaderLease | None = None) -> Survey:
     settings, policy = configuration.settings, configuration.policy
-    lease = lease or await find_leader_lease(client, settings.leader_elect_namespace)
+    lease = lease or await find_leader_lease_to_read(client, settings.leader_elect_namespace)
     leader, status = lease.leader(wall_clock()), _status_on(lease.lease)
     current = status_of_leader(lease.lease, leader)
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
@@ -103,7 +103,7 @@ async def survey(client: Client, configuration: Configuration, lease: LeaderLeas
         lease.pause,
         targets if knows_targets else None,
         [
-            *await _about_the_lease(client, lease, leader, status),
+            *_about_the_lease(lease, leader, status),
             *_from_conditions(published),
             *unlike_members(schedulers.values()),
         ],
@@ -134,22 +134,13 @@ def _status_on(lease: Lease | None) -> LeaderStatus | None:
     return None
 
 
-async def _about_the_lease(
-    client: Client, lease: LeaderLease, leader: str | None, status: LeaderStatus | None
-) -> list[str]:
-    if lease.lease is None:
-        if (elsewhere := await leader_leases(client)) is None:
-            return [
-                f"there is no Lease {lease}, and you may not look for it elsewhere; "
-                "if a controller runs, give its namespace in --leader-elect-namespace"
-            ]
-        held = [each.namespace for each in elsewhere if each.holder]
-        return [f"there is no Lease {lease}, but one is held in the namespace {each}" for each in held[:1]]
+def _about_the_lease(lease: LeaderLease, leader: str | None, status: LeaderStatus | None) -> Iterator[str]:
+    if lease.doubt:
+        yield lease.doubt
     if leader and (status is None or status.holder != leader):
-        return [f"the leader {leader} has not published its policy and flags, so it may use others"]
+        yield f"the leader {leader} has not published its policy and flags, so it may use others"
     if not leader and status and status.elected:
-        return [f"no controller holds the Lease {lease}, so no node moves or gets an owner"]
-    return []
+        yield f"no controller holds the Lease {lease}, so no node moves or gets an owner"
 
 
 def _from_conditions(published: Mapping[str, PartitionStatus]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The leader Lease as commands see it: where it is, whether anyone holds it, and the pause on it."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from http import HTTPStatus
 
@@ -22,6 +22,7 @@ USUAL_DURATION = 15
 class LeaderLease:
     namespace: str
     lease: Lease | None
+    doubt: str | None = None  # Why it may not be the one that was meant.
 
     def __str__(self) -> str:
         return f"{self.namespace}/{LEASE_NAME}"
@@ -65,6 +66,22 @@ async def find_leader_lease(client: Client, namespace: str | None) -> LeaderLeas
             )
         namespace = found[0].namespace if found else client.namespace
     return LeaderLease(namespace, await client.get(LEASES.within(namespace), LEASE_NAME))
+
+
+async def find_leader_lease_to_read(client: Client, namespace: str | None) -> LeaderLease:
+    """A wrong namespace must not hide the leader's pause and policy, so the Lease that is held stands in."""
+    found = await find_leader_lease(client, namespace)
+    if found.lease:
+        return found
+    if (elsewhere := await leader_leases(client)) is None:
+        hint = "if a controller runs, give its namespace in --leader-elect-namespace"
+        return replace(
+            found, doubt=f"there is no Lease {found}, and you may not look for it elsewhere; {hint}"
+        )
+    if held := next((each for each in elsewhere if each.holder), None):
+        doubt = f"there is no Lease {found}, but one is held in the namespace {held.namespace}, and is used"
+        return LeaderLease(held.namespace, held, doubt)
+    return found
 
 
 async def running_leader(client: Client, first: Lease) -> str | None:

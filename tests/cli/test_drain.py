@@ -158,7 +158,7 @@ def test_borrowed_nodes_must_leave_but_lent_ones_need_not(cluster, drain):
     cluster.add_node("lent", owner="g-2", annotations=loan("g-3"))
     lender = drain("g-3")
     assert lender.exit_code == 0
-    assert "has lent do not come back: 1" in lender.stderr
+    assert "but are shared out like its others: 1" in lender.stderr
     assert "g-2 still has 1 node after" in drain("g-2", "--timeout=100ms").stderr
 
 

@@ -95,3 +95,8 @@ def test_an_unknown_name_gets_the_nearest(name):
     result = run_on([*BOTH, node("worker-1"), node("db")], "explain", name)
     assert result.exit_code == 2
     assert result.stderr == f"Error: there is no node '{name}'; did you mean worker-1?\n"
+
+
+def test_a_name_like_no_nodes_may_be_a_pods():
+    result = run_on([*BOTH, node("worker-1")], "explain", "api")
+    assert result.stderr == "Error: there is no node 'api'; for a pod, write pod/NAME\n"

@@ -106,6 +106,8 @@ def test_each_kind_of_pod_is_explained_and_counted(cluster, run):
     add_pod(cluster, "of-dead", "dead")
     add_pod(cluster, "of-retired", "a-7")
     add_pod(cluster, "foreign", "volcano")
+    add_pod(cluster, "misspelt", "odl")
+    add_pod(cluster, "plain", "default-scheduler")
     expected = {
         "p1-adopted": ("waiting_for_loan", "b is to lend b-0001 to a"),
         "p2-later": ("fits_nowhere", "goes to pods with a higher priority, or that have waited longer"),
@@ -118,7 +120,9 @@ def test_each_kind_of_pod_is_explained_and_counted(cluster, run):
         "gated": (None, "scheduling gates"),
         "of-dead": ("orphaned", "dead is Inactive"),
         "of-retired": ("orphaned", "add a-7 to the profiles and to the spec.adopts"),
-        "foreign": (None, "no partition holds it back"),
+        "foreign": (None, "holds it back. But it stays Pending unless a scheduler named volcano runs."),
+        "misspelt": (None, "unless a scheduler named odl runs; did you mean old?"),
+        "plain": (None, "waits for the cluster's own scheduler"),
         "on-b-0000": (None, "bound to b-0000"),
     }
     for name, (state, words) in expected.items():
@@ -127,6 +131,7 @@ def test_each_kind_of_pod_is_explained_and_counted(cluster, run):
         assert words in found["conclusion"]
     counts = {"waiting_for_loan": 1, "fits_nowhere": 5, "queued": 3, "orphaned": 2}
     assert json_of(run("status", "-ojson"))["pendingPods"] == counts
+    assert "name no Scheduler: 1 for volcano, 1 for odl, 1 for default-scheduler." in run("status").stdout
 
 
 def test_without_a_group_they_say_that_one_would_help_only_where_it_would(cluster, run):

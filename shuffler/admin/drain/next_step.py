@@ -80,7 +80,7 @@ def _numbered(
     return [
         with_commands(
             f"Next, have {first.name} adopt {', '.join(each.name for each in retiring)}, and then delete "
-            f"{'it' if len(retiring) == 1 else 'them'}. Add the other flags that you gave before:",
+            f"{'it' if len(retiring) == 1 else 'them'}. Add any other flags that the group was made with:",
             f"{commands.line(*words)} | {commands.line('kubectl', 'apply', '-f', '-')}",
             commands.wait_for_rollout(first.name, namespace),
             *(commands.drain(each.name) for each in retiring if each.name != name),  # It may not be over.
