@@ -4,11 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 
-from shuffler.cli import main
 from shuffler.sandbox import free_port
+from tests.support.commands import Commands
 from tests.support.debian import debian_program
 
 PATIENCE_MS = 60_000
@@ -38,11 +37,8 @@ def shuffler(cluster):
     """Runs a command, and returns its result."""
 
     def run(*arguments):
-        line = [*arguments, f"--kubeconfig={cluster.kubeconfig}"]
         with ThreadPoolExecutor(1) as thread:  # Playwright holds this one's event loop.
-            result = thread.submit(CliRunner().invoke, main, line).result()
-        assert result.exit_code == 0, result.output
-        return result
+            return thread.submit(Commands(cluster), *arguments).result()
 
     return run
 
