@@ -22,7 +22,7 @@ lint: $(VENV)/.dev
 demo: $(VENV)/.demo
 	$(BIN)/shuffler demo $(if $(filter --kube-scheduler --config%,$(DEMO_ARGS)),,--story=group) $(DEMO_ARGS)
 
-# Needs Linux and a quiet machine. Pass options on with BENCH_ARGS='--nodes 300 --runs 1'.
+# Needs Linux and a quiet machine. Pass options on with BENCH_ARGS='small --nodes 2000 --runs 1'.
 bench: $(VENV)/.demo
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
