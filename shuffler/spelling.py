@@ -7,6 +7,14 @@ from collections.abc import Collection
 _MOST_COMPARED = 100  # difflib takes seconds over the names of a large cluster.
 _A_SLIP_AWAY = 0.8
 _SIMILAR = 0.5
+_KINDS = {"node": "node", "nodes": "node", "no": "node", "pod": "pod", "pods": "pod", "po": "pod"}
+
+
+def kind_and_name(typed: str) -> tuple[str | None, str]:
+    """Splits `pod/NAME` or `node/NAME`, however kubectl lets it be written. Anything else has no kind."""
+    prefix, slash, name = typed.partition("/")
+    kind = _KINDS.get(prefix.lower()) if slash else None
+    return kind, name if kind else typed
 
 
 def did_you_mean(typed: str, names: Collection[str]) -> str:

@@ -74,3 +74,7 @@ class LeaderStatus(Struct, frozen=True, rename="camel", omit_defaults=True):
     def elected(self) -> bool:
         """Otherwise its writer holds no Lease, and nothing shows whether it still runs."""
         return self.flags.get("leader-elect") != "false"
+
+    def is_of(self, leader: str | None) -> bool:
+        """Not what an earlier leader has left. With no `leader`, only a controller that needs no Lease."""
+        return self.holder == leader if leader else not self.elected

@@ -42,9 +42,10 @@ def explain(
     from shuffler.cli.connection import with_client
     from shuffler.cli.looking import look
     from shuffler.inspection.what_if import WhatIf
+    from shuffler.spelling import kind_and_name
 
-    kind, slash, name = node.partition("/")
-    if slash and kind.lower() in ("pod", "pods", "po"):
+    kind, name = kind_and_name(node)
+    if kind == "pod":
         if files:
             raise InputError("pods are not read from files; leave out -f to ask the cluster")
         if "/" in name:  # As a loan's annotation writes it.
@@ -53,7 +54,6 @@ def explain(
         _print_pod(with_client(kubeconfig, context, lambda c: _ask(c, given, namespace, name)), output)
     else:
         given = options.given(flags, registry, leader_elect_namespace=namespace)
-        name = name if slash and kind.lower() in ("node", "nodes", "no") else node
         _print_node(look(given, WhatIf(), files, kubeconfig, context), name, output)
 
 
@@ -96,13 +96,10 @@ def _print_pod(found: "PodExplanation", output: str) -> None:
 def _print_node(ahead: "Forecast", name: str, output: str) -> None:
     from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
     from shuffler.inspection.explanation import explain_node
-    from shuffler.spelling import did_you_mean
+    from shuffler.inspection.what_if import require
     from shuffler.units import format_time
 
-    if name not in ahead.survey.nodes:
-        hint = did_you_mean(name, ahead.survey.nodes) or "; for a pod, write pod/NAME"
-        raise InputError(f"there is no node {name!r:.80}{hint}")
-    found = explain_node(ahead, name)
+    found = explain_node(ahead, require("node", name, ahead.survey.nodes, "; for a pod, write pod/NAME"))
     warn(ahead.warnings())
     if output in DOCUMENTS:
         print_document(found, output)

@@ -14,7 +14,7 @@ from shuffler.cli.output import printable
 from shuffler.inspection.configuration import Given, configured
 from shuffler.inspection.dump.cluster import leader_lease_in, read_dump, survey_dump
 from shuffler.inspection.forecast import Forecast, forecast
-from shuffler.inspection.pods import with_pods
+from shuffler.inspection.pods import with_pods_if_grouped
 from shuffler.inspection.survey import Survey, surveyed
 from shuffler.inspection.what_if import WhatIf
 from shuffler.kube.client import Client
@@ -39,8 +39,7 @@ def look(
     async def at_cluster(client: Client) -> Forecast:
         async with aclosing(given):
             found, configuration = await surveyed(client, given)
-            grouped = any(each.spec.group for each in found.schedulers.values())
-            return await imagine(await with_pods(client, found) if grouped else found, configuration.policy)
+            return await imagine(await with_pods_if_grouped(client, found), configuration.policy)
 
     return asyncio.run(at_files()) if files else with_client(kubeconfig, context, at_cluster)
 

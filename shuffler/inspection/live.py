@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from shuffler.cluster.state import ClusterState
 from shuffler.errors import InputError
-from shuffler.inspection.pods import read_pods, with_pods
-from shuffler.inspection.survey import Survey, status_of_leader
+from shuffler.inspection.pods import read_pods, with_pods_if_grouped
+from shuffler.inspection.survey import Survey, status_of_holder
 from shuffler.kube.client import Client
 from shuffler.planning.loans.groups import unlike_members
 from shuffler.reporting.summary import Summary
@@ -15,7 +15,6 @@ from shuffler.runtime.environment import in_batches
 def survey_without_nodes(state: ClusterState, summary: Summary | None) -> Survey:
     """It is cheap, and has the warnings. Only a leader has a `summary`."""
     rejections, loans = (summary.rejections, summary.loans.ready) if summary else (None, None)
-    theirs = status_of_leader(state.lease, state.lease.holder) if state.lease and not summary else None
     no_loans = loans.message if loans and loans.status != "True" else None
     return Survey(
         dict(state.schedulers),
@@ -24,9 +23,7 @@ def survey_without_nodes(state: ClusterState, summary: Summary | None) -> Survey
         {},
         pause=state.pause,
         warnings=[*filter(None, (rejections, no_loans)), *unlike_members(state.schedulers.values())],
-        pause_note=state.pause_note,
         refused_reload=state.refused_reload,
-        rebalance=summary.rebalance if summary else theirs.rebalance if theirs else None,
     )
 
 
@@ -37,10 +34,12 @@ async def live_survey(
     if state.problem:
         raise InputError(f"the controller is not ready: {state.problem}")
     nodes = {n: m async for n in in_batches(list(state.ledger)) if (m := state.machines.get(n))}
-    found = replace(survey_without_nodes(state, summary), nodes=nodes)
+    told = summary or status_of_holder(state.lease)
+    found = replace(
+        survey_without_nodes(state, summary), nodes=nodes, rebalance=told.rebalance if told else None
+    )
     if state.pods.current:
         return replace(found, pods=state.pods.with_pending_fixed())
     if for_pod:
         return replace(found, pods=await read_pods(client, found))
-    grouped = any(each.spec.group for each in found.schedulers.values())
-    return await with_pods(client, found) if grouped else found
+    return await with_pods_if_grouped(client, found)

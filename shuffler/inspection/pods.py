@@ -22,6 +22,12 @@ async def with_pods(client: Client, found: Survey) -> Survey:
         return replace(found, warnings=[*found.warnings, f"pending pods are left out: {error}"])
 
 
+async def with_pods_if_grouped(client: Client, found: Survey) -> Survey:
+    """Only a group's pods move nodes."""
+    grouped = any(each.spec.group for each in found.schedulers.values())
+    return await with_pods(client, found) if grouped else found
+
+
 async def read_pods(client: Client, found: Survey) -> Pods:
     """The bound ones, and their nodes, are read only if there is something to lend or to return."""
     names = {name for scheduler in found.schedulers.values() for name in scheduler.scheduler_names}

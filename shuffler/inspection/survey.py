@@ -69,7 +69,7 @@ async def survey(client: Client, configuration: Configuration, lease: LeaderLeas
     settings, policy = configuration.settings, configuration.policy
     lease = lease or await find_leader_lease_to_read(client, settings.leader_elect_namespace)
     leader, status = lease.leader(wall_clock()), _status_on(lease.lease)
-    current = status_of_leader(lease.lease, leader)
+    current = status if status and status.is_of(leader) else None
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
 
     # A running leader has seen the heartbeats change, so its word is better than our guess.
@@ -122,10 +122,10 @@ async def lease_of(client: Client, scheduler: Scheduler) -> Lease | None:
     return await client.get(LEASES.within(reference.namespace), reference.name) if reference else None
 
 
-def status_of_leader(lease: Lease | None, leader: str | None) -> LeaderStatus | None:
-    """Not what an earlier leader has left. Without a `leader`, that of a controller that needs no Lease."""
+def status_of_holder(lease: Lease | None) -> LeaderStatus | None:
+    """However long ago it has renewed."""
     status = _status_on(lease)
-    return status if status and (status.holder == leader if leader else not status.elected) else None
+    return status if lease and status and status.is_of(lease.holder) else None
 
 
 def _status_on(lease: Lease | None) -> LeaderStatus | None:

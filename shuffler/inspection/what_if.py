@@ -60,8 +60,8 @@ class WhatIf:
         return replace(found, schedulers=schedulers, states=states), changes
 
 
-def require(what: str, name: str, names: Collection[str]) -> str:
-    """`name`, if it is one of `names`. Otherwise an error with the nearest."""
+def require(what: str, name: str, names: Collection[str], hint: str = "") -> str:
+    """`name`, if it is one of `names`. Otherwise an error that ends with the nearest, or else with `hint`."""
     if name in names:
         return name
-    raise InputError(f"there is no {what} {name!r:.80}{did_you_mean(name, names)}")
+    raise InputError(f"there is no {what} {name!r:.80}{did_you_mean(name, names) or hint}")

@@ -9,20 +9,18 @@ from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
 from shuffler.kube.scheduling.pods import POD_SUMMARIES
+from shuffler.spelling import kind_and_name
 from shuffler.ui.on_demand import OnDemand
 from shuffler.ui.waiting import Waiting
 
 _MOST_MATCHES = 20
 _PATIENCE = 5.0  # For the API server. Nodes are found without it.
-_KINDS = {"node": "node", "nodes": "node", "no": "node", "pod": "pod", "pods": "pod", "po": "pod"}
 
 
 async def search(text: str, ledger: Ledger, waiting: OnDemand[Waiting], client: Client) -> dict[str, object]:
     """After a kind, a whole name finds that one alone. A pod that does not wait needs its whole name."""
-    text = text.strip().lower()
-    prefix, slash, rest = text.partition("/")
-    kind = _KINDS.get(prefix) if slash else None
-    text, pods, problem = rest if kind else text, list[str](), None
+    kind, text = kind_and_name(text.strip().lower())
+    pods, problem = list[str](), None
     nodes = [] if kind == "pod" else await asyncio.to_thread(_matches, text, list(ledger), bool(kind))
     if kind != "node":
         try:

@@ -16,7 +16,7 @@ from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
 from shuffler.errors import InputError
 from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.dump.documents import Item, items_in
-from shuffler.inspection.survey import Survey, machines_of, status_of_leader
+from shuffler.inspection.survey import Survey, machines_of, status_of_holder
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
 from shuffler.planning.loans.groups import unlike_members
@@ -67,7 +67,7 @@ def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, leas
     if not policy.needs_status:  # Plugins see what they would see in the controller.
         nodes = [msgspec.structs.replace(node, capacity=None, schedulable=None) for node in nodes]
     source = "the age of each heartbeat, against the newest in the files"
-    status = status_of_leader(lease, lease.holder) if lease else None
+    status = status_of_holder(lease)
     return Survey(
         schedulers,
         states,
