@@ -1,6 +1,7 @@
 """The fixtures of the integration tests: one control plane per worker, emptied before each test."""
 
 import gc
+import signal
 
 import pytest
 
@@ -12,6 +13,11 @@ from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.controller import Controller  # noqa: E402
 
 _CONTROLLERS = pytest.StashKey[list[Controller]]()
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and so would each command that a test ends with Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
