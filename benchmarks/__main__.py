@@ -26,8 +26,7 @@ from benchmarks import (
     stream,
     trace,
 )
-from benchmarks.bench import filled
-from benchmarks.controller import longest_stall
+from benchmarks.bench import Benches
 from benchmarks.report import Row, describe_machine, table
 from benchmarks.trace_workload import NODE_FILE, POD_FILE
 from shuffler.errors import InputError, ShufflerError
@@ -62,33 +61,26 @@ def _control_plane() -> Iterator[ControlPlane]:
         yield plane
 
 
-async def _small(plane: ControlPlane, nodes: int, runs: int) -> list[Row]:
-    async with filled(plane, nodes, 4, runs, _progress) as bench:
-        rows = await cold_start.measure(bench, most_mib=85, most_cpu=0.4)
-        for scenario in (rebalance, new_node, status_updates):
-            _progress(scenario.__name__)
-            rows += await scenario.measure(bench)
-    return [*rows, _stall(plane, nodes)]
+def _benches(nodes: int, schedulers: int, runs: int) -> Benches:
+    return Benches(nodes, [f"scheduler-{index}" for index in range(schedulers)], runs, _progress)
 
 
-async def _large(plane: ControlPlane, nodes: int, runs: int) -> list[Row]:
-    async with filled(plane, nodes, 64, runs, _progress) as bench:
-        rows = await cold_start.measure(bench, most_mib=200, most_cpu=None)
-        return [*rows, *await restart.measure(bench), _stall(plane, nodes)]
+async def _small(benches: Benches) -> list[Row]:
+    rows = await cold_start.measure(benches, most_mib=85)
+    for scenario in (rebalance, new_node, status_updates):
+        _progress(scenario.__name__)
+        rows += await scenario.measure(benches)
+    return [*rows, _stall(benches)]
 
 
-async def _pods(plane: ControlPlane, nodes: int, runs: int) -> str:
-    async with filled(plane, nodes, 4, runs, _progress) as bench:
-        return await pod_scale.measure(bench)
+async def _large(benches: Benches) -> list[Row]:
+    rows = await cold_start.measure(benches, most_mib=200)
+    return [*rows, *await restart.measure(benches), _stall(benches)]
 
 
-def _stall(plane: ControlPlane, nodes: int) -> Row:
-    return Row(
-        f"The event loop's longest stall, in all runs on {nodes:,} nodes",
-        "ms",
-        [1000 * longest_stall(plane)],
-        at_most=250,
-    )
+def _stall(benches: Benches) -> Row:
+    name = f"The event loop's longest stall, in all runs on {benches.nodes:,} nodes"
+    return Row(name, "ms", [1000 * benches.longest_stall], at_most=250)
 
 
 def _report(
@@ -108,18 +100,16 @@ def _report(
         return table(loan_planner.measure(nodes, runs))
     if scenario in ("planner", "dumps"):
         return table(planner.measure(runs) if scenario == "planner" else dumps.measure(runs))
+    if scenario == "small":
+        return table(asyncio.run(_small(_benches(nodes, 4, runs))))
+    if scenario == "large":
+        return table(asyncio.run(_large(_benches(10 * nodes, 64, runs))))
+    if scenario == "pods":
+        return asyncio.run(pod_scale.measure(_benches(nodes, 4, runs)))
     with _control_plane() as plane:
         if scenario == "double-booking":
             return double_booking.measure(plane, _progress)
-        if scenario == "pods":
-            return asyncio.run(_pods(plane, nodes, runs))
-        if scenario == "churn":
-            return table(asyncio.run(churn.measure(plane, minutes, _progress)))
-        return table(
-            asyncio.run(
-                _small(plane, nodes, runs) if scenario == "small" else _large(plane, 10 * nodes, runs)
-            )
-        )
+        return table(asyncio.run(churn.measure(plane, minutes, _progress)))
 
 
 @click.command()

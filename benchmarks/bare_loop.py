@@ -1,5 +1,6 @@
 """The baseline: the controller's patches with no process to start, no watch and no decisions."""
 
+import os
 import time
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlencode
@@ -8,6 +9,7 @@ import msgspec
 
 from benchmarks.api import METADATA_LIST, PATCHING, connect, for_each, send
 from benchmarks.cluster import Page, StoredNode
+from benchmarks.usage import Cost, Meter
 from shuffler.kube.client import PAGE_SIZE
 from shuffler.kube.resources import NODES
 from shuffler.sandbox import ControlPlane
@@ -18,8 +20,8 @@ async def time_patches(
     nodes: Iterable[StoredNode],
     annotations: Mapping[str, Mapping[str, str]],
     concurrency: int,
-) -> float:
-    """Seconds to give each node its `annotations`, on new connections. Encoding the patches is not timed."""
+) -> Cost:
+    """Gives each node its `annotations`, on new connections. Encoding the patches is not timed."""
     patches = {
         NODES.path(node.name): msgspec.json.encode(
             {"metadata": {"resourceVersion": node.resource_version, "annotations": annotations[node.name]}}
@@ -27,11 +29,11 @@ async def time_patches(
         for node in nodes
     }
     async with connect(plane) as session:
-        started = time.monotonic()
+        meter = Meter(os.getpid(), plane.apiserver_pid)
         await for_each(
             patches, lambda path: send(session, "PATCH", path, patches[path], PATCHING), concurrency
         )
-        return time.monotonic() - started
+        return meter.read()
 
 
 async def time_list(plane: ControlPlane) -> float:

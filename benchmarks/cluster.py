@@ -55,7 +55,7 @@ class Cluster:
     async def delete(self, path: str) -> None:
         await send(self.session, "DELETE", path)
 
-    async def add_schedulers(self, names: list[str]) -> None:
+    async def add_schedulers(self, names: Iterable[str]) -> None:
         """Bare ones, which count as always beating."""
         for name in names:
             await self.create(SCHEDULERS, {"metadata": {"name": name}})
@@ -69,9 +69,6 @@ class Cluster:
             await self.create(NODES, node_body(f"node-{index:06}", labels=labels(index), full_size=True))
 
         await for_each(range(count), create, _CREATORS)
-
-    async def forget_leader(self) -> None:
-        await send(self.session, "DELETE", "/apis/coordination.k8s.io/v1/namespaces/default/leases")
 
     async def nodes(self, first: int | None = None) -> list[StoredNode]:
         """A consistent list, so the API server's own cache has caught up when it returns."""

@@ -51,7 +51,7 @@ class Controller:
 
     def __enter__(self) -> Self:
         flags = [f"--kubeconfig={self._plane.kubeconfig}", f"--metrics-address={self._address}"]
-        self._started = time.monotonic()
+        self.started = time.monotonic()
         self._process = Process(
             [
                 sys.executable,
@@ -80,7 +80,7 @@ class Controller:
     async def wait_for(self, probe: str) -> float:
         """Seconds from the start of the process until the probe succeeds."""
         await self._until(probe, bool)
-        return time.monotonic() - self._started
+        return time.monotonic() - self.started
 
     async def wait_until_at_rest(self) -> None:
         """It leads, has planned, and has nothing to do."""
@@ -134,7 +134,7 @@ class Controller:
         return self._process.pid
 
     def usage(self) -> Usage:
-        return Usage(time.monotonic() - self._started, cpu_seconds(self.pid), peak_mib(self.pid))
+        return Usage(time.monotonic() - self.started, cpu_seconds(self.pid), peak_mib(self.pid))
 
     async def writes(self) -> int:
         moves = samples(await self._scrape(), "shuffler_moves_total")
@@ -166,4 +166,5 @@ def forget_stalls(plane: ControlPlane) -> None:
 
 def longest_stall(plane: ControlPlane) -> float:
     """Of any controller that has run on this control plane, in seconds."""
-    return max(map(float, (plane.directory / "stalls").read_text().split()))
+    stalls = plane.directory / "stalls"
+    return max(map(float, stalls.read_text().split())) if stalls.exists() else 0.0

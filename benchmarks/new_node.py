@@ -6,9 +6,8 @@ import uuid
 from statistics import median
 
 from benchmarks.api import METADATA
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Benches
 from benchmarks.controller import Controller
-from benchmarks.rebalance import change_schedulers, move_back
 from benchmarks.report import Row
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
@@ -19,20 +18,18 @@ _SAMPLES = 40
 _PAUSE = 0.02
 
 
-async def measure(bench: Bench) -> list[Row]:
+async def measure(benches: Benches) -> list[Row]:
     idle, busy = [], []
-    before, more = await bench.cluster.nodes(), [*bench.schedulers, "newcomer"]
-    for _ in range(bench.runs):
-        with Controller(bench.plane) as controller:
-            await controller.wait_until_at_rest()
-            idle.append(await _medians(bench))
-            await change_schedulers(bench, bench.schedulers, more)
-            await controller.wait_for_writes(_SAMPLES + 1)
-            busy.append(await _medians(bench))
-            if not await controller.total("shuffler_imbalance_nodes"):
-                raise ShufflerError("the rebalance ended before the samples did; use more nodes")
-        await change_schedulers(bench, more, bench.schedulers)
-        await move_back(bench, before)
+    for _ in range(benches.runs):
+        async with benches.fair() as bench:
+            with Controller(bench.plane) as controller:
+                await controller.wait_until_at_rest()
+                idle.append(await _medians(bench))
+                await bench.cluster.add_schedulers(["newcomer"])
+                await controller.wait_for_writes(_SAMPLES + 1)
+                busy.append(await _medians(bench))
+                if not await controller.total("shuffler_imbalance_nodes"):
+                    raise ShufflerError("the rebalance ended before the samples did; use more nodes")
     return [
         Row(title, "ms", [ours for ours, _ in runs], [bare for _, bare in runs], 2)
         for title, runs in (

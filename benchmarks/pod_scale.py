@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import dataclass
 
-from benchmarks.bench import Bench
-from benchmarks.controller import Controller, forget_stalls, longest_stall
+from benchmarks.bench import Bench, Benches
+from benchmarks.controller import Controller, Usage, forget_stalls, longest_stall
 from benchmarks.pod_population import MEMBERS, PODS_PER_NODE
 from benchmarks.pod_samples import take_samples
 from benchmarks.report import Row, table
@@ -31,34 +31,33 @@ class _Run:
     requests_alone: int
     listed: _Memory
     listed_again: _Memory
-    ready_seconds: float
+    ready: Usage
     share: float
     share_while_waiting: float
     stall: float
 
 
-async def measure(bench: Bench) -> str:
-    pods, samples = PODS_PER_NODE * bench.nodes, await take_samples(bench.cluster.session)
-    with Controller(bench.plane) as controller:
-        await controller.wait_for_writes(bench.nodes)
-    writes, runs = await bench.cluster.node_writes(), []
-    async with standing_in(bench.plane, samples, bench.nodes, pods) as stand_in:
-        for number in range(1, bench.runs + 1):
-            bench.progress(f"Run {number} of {bench.runs}")
-            runs.append(await _run(bench, stand_in, pods))
-        counts = await stand_in.counts()
-    await bench.verify(bench.schedulers, writes, 0)
+async def measure(benches: Benches) -> str:
+    pods, runs = PODS_PER_NODE * benches.nodes, []
+    for number in range(1, benches.runs + 1):
+        benches.progress(f"Run {number} of {benches.runs}")
+        async with benches.fair() as bench:
+            samples = await take_samples(bench.cluster.session)
+            async with standing_in(bench.plane, samples, bench.nodes, pods) as stand_in:
+                runs.append(await _run(bench, stand_in, pods))
+                counts = await stand_in.counts()
+            await bench.verify(bench.schedulers, 0)
+    size = counts.listed_bytes / counts.listed_pods / 1000
     return (
-        f"- {bench.nodes:,} nodes on a real API server. **The {pods:,} pods are not on it:** another process "
-        "stands in for their list and watch, and passes all other requests on. It makes them from pods that "
-        f"the real server returned, {counts.listed_bytes / counts.listed_pods / 1000:.1f} kB on average.\n\n"
+        f"- {benches.nodes:,} nodes on a real API server. **The {pods:,} pods are not on it:** "
+        "another process stands in for their list and watch, and passes all other requests on. It makes them "
+        f"from pods that the real server returned, {size:.1f} kB on average.\n\n"
         f"{table(_rows(runs))}"
     )
 
 
 async def _run(bench: Bench, stand_in: StandIn, pods: int) -> _Run:
     flag = f"--kubeconfig={stand_in.kubeconfig}"
-    await bench.cluster.set_group(MEMBERS, None)
     before = await stand_in.counts()
     with Controller(bench.plane, flag) as controller:
         await controller.wait_until_at_rest()
@@ -70,7 +69,7 @@ async def _run(bench: Bench, stand_in: StandIn, pods: int) -> _Run:
     forget_stalls(bench.plane)
     with Controller(bench.plane, flag) as controller:
         await _until_listed(controller, stand_in, pods)
-        ready_seconds = controller.usage().seconds
+        ready = controller.usage()
         listed = await _memory(controller)
         share = await _share_of_a_core(controller, stand_in)
 
@@ -83,7 +82,7 @@ async def _run(bench: Bench, stand_in: StandIn, pods: int) -> _Run:
         await controller.wait_until_pending("fits_nowhere", _WAITING)
         listed_again = await _memory(controller)
     stall = longest_stall(bench.plane)
-    return _Run(alone, requests_alone, listed, listed_again, ready_seconds, share, share_while_waiting, stall)
+    return _Run(alone, requests_alone, listed, listed_again, ready, share, share_while_waiting, stall)
 
 
 async def _until_listed(controller: Controller, stand_in: StandIn, pods: int) -> None:
@@ -118,7 +117,8 @@ def _rows(runs: list[_Run]) -> list[Row]:
         Row("No group: resident memory", "MiB", [run.alone.resident for run in runs]),
         Row("Its peak", "MiB", [run.alone.peak for run in runs]),
         Row("Its requests for pods", "", [run.requests_alone for run in runs], at_most=0),
-        Row("A group: from the start until it can lend", "s", [run.ready_seconds for run in runs]),
+        Row("A group: from the start until it can lend", "s", [run.ready.seconds for run in runs]),
+        Row("Its CPU time", "s", [run.ready.cpu_seconds for run in runs]),
         more("Resident memory, above no group", [run.listed.resident - run.alone.resident for run in runs]),
         more("Its peak, above no group", [run.listed.peak - run.alone.peak for run in runs]),
         more(

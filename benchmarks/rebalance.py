@@ -1,50 +1,41 @@
-"""A scheduler leaves or joins a fair cluster. The bare loop then moves the same nodes back."""
+"""A scheduler leaves or joins a fair cluster, in turn with a bare loop that makes the same moves."""
 
-import time
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from benchmarks.bare_loop import time_patches
-from benchmarks.bench import Bench
-from benchmarks.cluster import StoredNode
+from benchmarks.bench import Benches
 from benchmarks.controller import Controller
-from benchmarks.report import Row
+from benchmarks.report import Row, cost_rows
+from benchmarks.usage import Meter
 from shuffler.api import keys
-from shuffler.kube.resources import SCHEDULERS
 from shuffler.settings import Settings
 
 
-async def measure(bench: Bench) -> list[Row]:
+async def measure(benches: Benches) -> list[Row]:
     return [
-        await _measure(bench, "A scheduler deleted", bench.schedulers[1:]),
-        await _measure(bench, "A fifth added, with no rate limit", [*bench.schedulers, "newcomer"]),
+        *await _measure(benches, "A scheduler deleted", benches.schedulers[1:]),
+        *await _measure(benches, "A fifth added, with no rate limit", [*benches.schedulers, "newcomer"]),
     ]
 
 
-async def _measure(bench: Bench, title: str, after: list[str]) -> Row:
-    ours, bare, before = [], [], await bench.cluster.nodes()
-    sizes = Counter(node.annotations[keys.OWNER] for node in before)
-    fewest = sum(size for name, size in sizes.items() if name not in after) or bench.nodes // len(after)
-    for _ in range(bench.runs):
-        writes = await bench.cluster.node_writes()
-        with Controller(bench.plane, "--max-moves-per-second=unlimited") as controller:
-            await controller.wait_until_at_rest()
-            started = time.monotonic()
-            await change_schedulers(bench, bench.schedulers, after)
-            await controller.wait_for_writes(fewest)
-            ours.append(time.monotonic() - started - Settings().settle)
-        await bench.verify(after, writes, fewest)
-        await change_schedulers(bench, after, bench.schedulers)
-        bare.append(await move_back(bench, before))
-    return Row(f"{title}: {fewest:,} moves, after `--settle`", "s", ours, bare, 1.2)
-
-
-async def change_schedulers(bench: Bench, old: list[str], new: list[str]) -> None:
-    await bench.cluster.add_schedulers([name for name in new if name not in old])
-    for name in set(old) - set(new):
-        await bench.cluster.delete(SCHEDULERS.path(name))
-
-
-async def move_back(bench: Bench, before: list[StoredNode]) -> float:
-    annotations = {node.name: node.annotations for node in before}
-    moved = [node for node in await bench.cluster.nodes() if node.annotations != annotations[node.name]]
-    return await time_patches(bench.plane, moved, annotations, bench.bare_concurrency)
+async def _measure(benches: Benches, title: str, after: Sequence[str]) -> list[Row]:
+    ours, bare, fewest = [], [], 0
+    for _ in range(benches.runs):
+        async with benches.fair() as bench:
+            sizes = Counter(node.annotations[keys.OWNER] for node in await bench.cluster.nodes())
+            fewest = sum(n for name, n in sizes.items() if name not in after) or bench.nodes // len(after)
+            with Controller(bench.plane, "--max-moves-per-second=unlimited") as controller:
+                await controller.wait_until_at_rest()
+                meter = Meter(controller.pid, bench.plane.apiserver_pid)
+                await bench.change_schedulers(after)
+                await controller.wait_for_writes(fewest)
+                cost = meter.read()
+            ours.append(replace(cost, seconds=cost.seconds - Settings().settle))
+            written = {node.name: node.annotations for node in await bench.verify(after, fewest)}
+        async with benches.fair() as bench:
+            moving = [node for node in await bench.cluster.nodes() if node.annotations != written[node.name]]
+            bare.append(await time_patches(bench.plane, moving, written, benches.bare_concurrency))
+        benches.progress(f"{title}: shuffler {ours[-1]}, bare loop {bare[-1]}")
+    return cost_rows(f"{title}: {fewest:,} moves, after `--settle`", ours, bare, 1.2)

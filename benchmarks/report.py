@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
+from benchmarks.usage import Cost
 from shuffler.sandbox import Binaries
 
 _COLUMNS = ("Scenario", "Shuffler", "Bare loop", "Ratio", "Target", "Met")
@@ -38,6 +39,15 @@ class Row:
         if self.at_most is not None:
             verdict = [f"at most {self.at_most:g} {unit}", "yes" if judged <= self.at_most else "**no**"]
         return [self.name, _spread(self.values, self.unit), *comparison, *verdict]
+
+
+def cost_rows(name: str, ours: Sequence[Cost], bare: Sequence[Cost], at_most: float) -> list[Row]:
+    """The wall clock, which has the target, and beside it the CPU time on both sides, which is steadier."""
+    return [
+        Row(name, "s", [c.seconds for c in ours], [c.seconds for c in bare], at_most),
+        Row("The client's CPU time", "s", [c.client_cpu for c in ours], [c.client_cpu for c in bare]),
+        Row("The API server's CPU time", "s", [c.server_cpu for c in ours], [c.server_cpu for c in bare]),
+    ]
 
 
 def table(rows: Iterable[Row]) -> str:

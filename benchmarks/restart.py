@@ -3,30 +3,30 @@
 import time
 
 from benchmarks.bare_loop import time_list
-from benchmarks.bench import Bench
+from benchmarks.bench import Benches
 from benchmarks.controller import Controller
 from benchmarks.report import Row
 
 
-async def measure(bench: Bench) -> list[Row]:
+async def measure(benches: Benches) -> list[Row]:
     start_up, ready, bare, failover = [], [], [], []
-    writes = await bench.cluster.node_writes()
-    for _ in range(bench.runs):
-        bare.append(await time_list(bench.plane))
-        with Controller(bench.plane) as leader:
-            start_up.append(await leader.wait_for("/healthz"))
-            ready.append(await leader.wait_for("/readyz") - start_up[-1])
-            await leader.wait_until_at_rest()
-            with Controller(bench.plane) as standby:
-                await standby.wait_for("/readyz")
-                started = time.monotonic()
-                leader.stop()
-                await standby.wait_until_at_rest()
-                failover.append(time.monotonic() - started)
-    await bench.verify(bench.schedulers, writes, 0)
+    for _ in range(benches.runs):
+        async with benches.fair() as bench:
+            bare.append(await time_list(bench.plane))
+            with Controller(bench.plane) as leader:
+                start_up.append(await leader.wait_for("/healthz"))
+                ready.append(await leader.wait_for("/readyz") - start_up[-1])
+                await leader.wait_until_at_rest()
+                with Controller(bench.plane) as standby:
+                    await standby.wait_for("/readyz")
+                    started = time.monotonic()
+                    leader.stop()
+                    await standby.wait_until_at_rest()
+                    failover.append(time.monotonic() - started)
+            await bench.verify(bench.schedulers, 0)
     return [
         Row(
-            f"Restart on {bench.nodes:,} fair nodes: ready after start-up, against a bare list",
+            f"Restart on {benches.nodes:,} fair nodes: ready after start-up, against a bare list",
             "s",
             ready,
             bare,

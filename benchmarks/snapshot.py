@@ -1,6 +1,6 @@
-"""Gives every run the same nodes, byte for byte, by putting their stored values back into etcd.
+"""Gives every run the same nodes, byte for byte, by copying their stored values into its etcd.
 
-That is many times quicker than undoing a run through the API server, and leaves no trace in `managedFields`.
+That is many times quicker than creating them through the API server.
 """
 
 from dataclasses import dataclass
@@ -28,7 +28,6 @@ class _Range(msgspec.Struct):
 
 @dataclass(frozen=True)
 class NodeSnapshot:
-    etcd_url: str
     transactions: list[bytes]
 
     @classmethod
@@ -43,11 +42,10 @@ class NodeSnapshot:
                     msgspec.json.encode({"success": [{"request_put": kv} for kv in page.kvs]})
                 )
                 if not page.more:
-                    return cls(etcd_url, transactions)
+                    return cls(transactions)
                 start = page.kvs[-1].key + b"\0"
 
-    async def restore(self) -> None:
-        """Nodes get new resource versions. Any created since the snapshot stay."""
-        async with aiohttp.ClientSession(self.etcd_url) as etcd:
+    async def restore(self, etcd_url: str) -> None:
+        async with aiohttp.ClientSession(etcd_url) as etcd:
             for transaction in self.transactions:
                 await send(etcd, "POST", "/v3/kv/txn", transaction)

@@ -5,9 +5,10 @@ import time
 from datetime import UTC, datetime
 
 from benchmarks.api import for_each
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Benches
 from benchmarks.controller import Controller
 from benchmarks.report import Row
+from benchmarks.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 
@@ -15,25 +16,30 @@ _RATE = 200
 _SECONDS = 8
 
 
-async def measure(bench: Bench) -> list[Row]:
-    shares, names = [], [node.name for node in await bench.cluster.nodes()]
+async def measure(benches: Benches) -> list[Row]:
+    costs = []
+    for _ in range(benches.runs):
+        async with benches.fair() as bench:
+            costs.append(await _cost(bench))
+    name = f"{_RATE} status updates a second: share of a core, with no write or plan"
+    return [
+        Row(name, "%", [100 * cost.client_cpu / cost.seconds for cost in costs], at_most=3),
+        Row("The API server's share", "%", [100 * cost.server_cpu / cost.seconds for cost in costs]),
+    ]
+
+
+async def _cost(bench: Bench) -> Cost:
+    names = [node.name for node in await bench.cluster.nodes()]
     with Controller(bench.plane) as controller:
         await controller.wait_until_at_rest()
         plans = await controller.total("shuffler_planning_seconds_count")
-        for _ in range(bench.runs):
-            before = controller.usage()
-            await _send_updates(bench, names)
-            after = controller.usage()
-            if after.seconds - before.seconds > 1.05 * _SECONDS:
-                raise ShufflerError(f"the API server could not take {_RATE} updates a second")
-            shares.append(100 * (after.cpu_seconds - before.cpu_seconds) / (after.seconds - before.seconds))
+        meter = Meter(controller.pid, bench.plane.apiserver_pid)
+        await _send_updates(bench, names)
+        if (cost := meter.read()).seconds > 1.05 * _SECONDS:
+            raise ShufflerError(f"the API server could not take {_RATE} updates a second")
         if await controller.total("shuffler_planning_seconds_count") > plans or await controller.writes():
             raise ShufflerError("status updates caused a plan or a write")
-    return [
-        Row(
-            f"{_RATE} status updates a second: share of a core, with no write or plan", "%", shares, at_most=5
-        )
-    ]
+    return cost
 
 
 async def _send_updates(bench: Bench, names: list[str]) -> None:
