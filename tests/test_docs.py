@@ -25,12 +25,17 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def rows(page, heading):
-    """The first table after a heading: each name in a row's first cell, with the row's other cells."""
-    text = (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2]
-    table = re.search(r"(^\|.*\n)+", text, re.MULTILINE)[0].splitlines()[2:]
-    cells = [[cell.strip() for cell in line.strip("|").split("|")] for line in table]
-    return {name: row[1:] for row in cells for name in re.findall("`(.+?)`", row[0])}
+def entries(page, heading):
+    """The names that open each item of the lists under a heading, with the note that follows each.
+
+    In "- `a`, `b` (gauge; `label`), `c`: meaning", the note of a and b is "gauge", and c has none.
+    """
+    text = (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2].partition("\n#")[0]
+    found = {}
+    for item in re.findall(r"^- (.*)", re.sub(r"\]\(.*?\)", "]", text), re.MULTILINE):
+        for names, note in re.findall(r"((?:`[^`]+`(?:, )?)+)(?: \(([^;)]*).*?\))?", item.partition(": ")[0]):
+            found |= dict.fromkeys(re.findall("`(.+?)`", names), note)
+    return found
 
 
 def fields(crd, part):
@@ -39,19 +44,20 @@ def fields(crd, part):
 
 
 def test_every_command_is_listed():
-    assert {name.split()[1] for name in rows("configuration.md", "Commands")} == set(main.commands)
+    assert {name.split()[1] for name in entries("configuration.md", "Commands")} == set(main.commands)
 
 
 @pytest.mark.parametrize(("name", "required"), [("run", []), ("router", ["--cert-dir=."])])
 def test_the_flags_of_a_server_are_listed_with_their_defaults(name, required):
-    listed, options = rows("configuration.md", f"`shuffler {name}`"), main.commands[name].params
+    listed, options = entries("configuration.md", f"`shuffler {name}`"), main.commands[name].params
     assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
-    defaults = main.commands[name].make_context(name, list(required)).params
+    # A command keeps the help flags of its first context, so this one needs the program's settings.
+    defaults = main.commands[name].make_context(name, list(required), **main.context_settings).params
     for option in options:
         if option.is_flag:
-            assert listed[option.opts[0]][0] == ("on" if defaults[option.name] else "off")
+            assert listed[option.opts[0]] == ("on" if defaults[option.name] else "off")
         elif defaults[option.name] not in (None, ()) and not option.required:
-            assert listed[option.opts[0]][0] == f"`{option.default}`"
+            assert listed[option.opts[0]] == f"`{option.default}`"
 
 
 def test_every_flag_of_the_other_commands_is_mentioned():
@@ -69,30 +75,35 @@ async def test_the_metrics_are_listed_with_their_types():
     router = RouterMetrics(
         ClusterState(Settings(), PolicySource(Settings(), None).current, wall_clock, PRODUCTION)
     )
-    for heading, registry in (("Metrics", metrics.registry), ("The router's metrics", router.registry)):
+    for heading, registry in (
+        ("The controller's metrics", metrics.registry),
+        ("The router's metrics", router.registry),
+    ):
         served = {
             family.name + "_total" * (family.type == "counter"): family.type
             for family in registry.collect()
             if not family.name.startswith("process_")
         }
-        assert {name: row[0] for name, row in rows("metrics.md", heading).items()} == served
+        assert entries("metrics.md", heading) == served
 
 
 def test_the_fields_of_the_crds_and_the_policy_file_are_listed():
-    assert set(rows("configuration.md", "The Scheduler object")) == fields("scheduler.yaml", "spec")
-    assert set(rows("configuration.md", "The NodePartition object")) == fields("nodepartition.yaml", "status")
-    assert {*rows("policy.md", "The policy file"), "apiVersion", "kind"} == set(
+    assert set(entries("configuration.md", "The Scheduler object")) == fields("scheduler.yaml", "spec")
+    assert set(entries("configuration.md", "The NodePartition object")) == fields(
+        "nodepartition.yaml", "status"
+    )
+    assert {*entries("policy.md", "The policy file"), "apiVersion", "kind"} == set(
         PolicyFile.__struct_encode_fields__
     )
 
 
 def test_the_keys_on_a_node_and_the_reasons_are_listed():
-    assert set(rows("configuration.md", "Keys on a node")) == {
+    assert set(entries("configuration.md", "Keys on a node")) == {
         *keys.PROTOCOL_ANNOTATIONS,
         keys.PIN,
         keys.LABEL,
     }
-    assert set(rows("design.md", "Writes")) == set(EnqueueReason)
+    assert set(entries("configuration.md", "Reasons for a move")) == set(EnqueueReason)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -19,7 +19,7 @@ def leader(cluster):
 
 
 def test_the_docs_show_the_example():
-    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/configuration.md").read_text()
+    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/participant.md").read_text()
 
 
 async def test_it_places_nodes_with_the_sandboxs_configuration_until_it_is_cancelled(cluster):

@@ -51,7 +51,7 @@ def test_an_overlay_can_leave_a_shared_namespace_alone(tmp_path):
 
 
 def test_the_documented_uninstall_removes_all_but_the_namespace(cluster, namespaces):
-    assert UNINSTALL in (ROOT / "docs" / "operate.md").read_text()
+    assert UNINSTALL in (ROOT / "docs" / "install.md").read_text()
     cluster.kubectl("apply", "-k", MANIFESTS)
     cluster.kubectl("delete", "-k", MANIFESTS, "--selector=!nodeshuffler.io/keep", "--wait=false")
     assert (
