@@ -1,3 +1,5 @@
+# The chart refuses any other value, except `global` and top-level keys that start with x-, for YAML anchors.
+
 # No image is published. Build the Dockerfile, push it, and name it here.
 image:
   repository: registry.invalid/node-shuffler
@@ -10,6 +12,7 @@ imagePullSecrets: []
 # If empty, an installation stays where it is, and a new one goes to that of `helm -n`, else to node-shuffler.
 namespace: ""
 # Whether to create the namespace above, or node-shuffler, if it is missing. The chart never deletes one.
+# One that it creates enforces the `restricted` Pod Security level.
 createNamespace: true
 
 replicas: 2
@@ -24,26 +27,44 @@ policy: {}
 
 # Enough for 5,000 nodes; see docs/performance.md. There is no CPU limit, as throttling could cost the Lease.
 # A group takes up to 150Mi more at 150,000 pods. The limit covers that, but raise the request to 256Mi.
+# It also covers the 200Mi more that the largest plan takes while it is made.
 resources:
   requests: {cpu: 100m, memory: 96Mi}
   limits: {memory: 512Mi}
 
+# Some managed clusters allow this class only with a ResourceQuota.
 priorityClassName: system-cluster-critical
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
 
 # For every pod: the controller's, the router's and the members'. `router` and each group take the same two, which win.
+# Values must be strings, so quote them or use --set-string.
 podLabels: {}
 podAnnotations: {}
 
-# Groups of stock kube-schedulers that share the pods which name the group; see docs/install.md. For example:
+# Groups of stock kube-schedulers that share the pods which name the group; see docs/groups.md. For example:
 #   groups:
 #     shards: {members: 4}
+# Each group takes these:
+#   members     Required: 1 to 64.
+#   group       Its name, if not the key. default-scheduler takes over the pods that name no scheduler.
+#   config      Your KubeSchedulerConfiguration. Its scheduler name, Lease and kubeconfig are replaced.
+#   qps         Each member's requests a second: that in config, else 500. The burst is twice that.
+#   replicas    For each member; 2 by default. One leads.
+#   resources   For each replica. Replaces the default, requests of 100m CPU and 128Mi, as a whole.
+#   image       A whole reference. By default registry.k8s.io/kube-scheduler of the cluster's version.
+#   namespace   kube-system by default. It must exist, or be the chart's own.
+#   nodes       The cluster's size, for dividing percentageOfNodesToScore. Counted, or 5,000 with `helm template`.
+#   adopts      Retired scheduler names for the first member to serve.
+#   imagePullSecrets, nodeSelector, tolerations, podLabels, podAnnotations
+#               For the members' pods, which do not take the controller's first three.
 # The default is false and not {}, since only a boolean can keep Helm from installing the CRDs.
 groups: false
 
-# `install: false` leaves the CRDs to you. Unset, the first installation brings them if it has `groups`.
+# `install: false` leaves the CRDs to you. Unset, the first installation brings them if it has `groups`,
+# even as {} or null. A parent chart must list this one under `dependencies`, or only --skip-crds leaves them out.
+# If Helm 4 reports a conflict with CRDs that are there, apply crds/ first or set this.
 crds: {}
 
 router:
@@ -61,6 +82,7 @@ router:
     # Whether cert-manager issues its certificate, rather than Helm. Use it with `helm template` and Argo CD.
     enabled: false
     # An issuer of yours, as {kind: ClusterIssuer, name: ...}. Without one, the chart adds a CA for the router alone.
+    # Yours must fill in ca.crt.
     issuerRef: {}
 
 # Keys that your mutating webhooks set on nodes. The admission policy refuses the controller's writes without them.
@@ -72,5 +94,5 @@ admissionPolicy:
 monitoring:
   # A ServiceMonitor, alert rules and a Grafana dashboard. Needs the Prometheus Operator's CRDs.
   enabled: false
-  # Labels by which your Prometheus and Grafana select them.
+  # Labels by which your Prometheus and Grafana select them. Grafana's sidecar must search this namespace.
   labels: {}

@@ -21,7 +21,10 @@ def cleanup(
     keep_owner: bool,
     yes: bool,
 ) -> None:
-    """Take the controller's keys off every node, once it has stopped."""
+    """Take the controller's keys off every node, once it has stopped.
+
+    With --keep-owner, a lent node stays with its borrower, and the label for kube-scheduler still goes.
+    """
     from shuffler.admin.cleanup import find_leftovers, refuse_while_led, remove
     from shuffler.cli.connection import with_client
     from shuffler.kube.client import Client

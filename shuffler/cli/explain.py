@@ -38,7 +38,11 @@ def explain(
     namespace: str | None = None,
     **flags: Any,
 ) -> None:
-    """Say why a node has its owner and whether it stays, or why a pod waits. Writes nothing."""
+    """Say why a node has its owner and whether it stays, or why a pod waits. Writes nothing.
+
+    In a node's table, "score 5 -> 50" is a plugin's raw score and then the weighted one, and "-" means that
+    the plugin was not asked. An extender that overrode it is named in parentheses.
+    """
     from shuffler.cli.connection import with_client
     from shuffler.cli.looking import look
     from shuffler.inspection.what_if import WhatIf

@@ -70,6 +70,8 @@ def scheduler_config(
     """Print all that one confined kube-scheduler needs, or a group of them.
 
     Pipe it to `kubectl apply -f -`. Pods choose it with `spec.schedulerName: NAME`.
+
+    If you have already deleted the highest member, name it in --adopt once.
     """
     from shuffler.admin.container_resources import parse_resources
 

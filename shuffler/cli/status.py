@@ -39,6 +39,9 @@ def status(
     """Show each scheduler's state, nodes and target, and its loans and pending pods.
 
     It also tells who leads, who has paused it and why, and what looks like a mistake.
+
+    HEARTBEAT is the age of the last beat, by the scheduler's clock against yours. <none> means that there is
+    no beat, and <unknown> that you may not read its Lease.
     """
     from shuffler.cli.connection import with_client
     from shuffler.cli.status_output import print_status

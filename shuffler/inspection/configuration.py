@@ -1,4 +1,8 @@
-"""The settings and the policy that a command judges by: the leader's, unless a flag imagines others."""
+"""The settings and the policy that a command judges by: the leader's, unless a flag imagines others.
+
+The leader publishes no webhook and no plugin's arguments, so an edit to only those cannot be noticed in an
+imagined file. The plan may then leave drift that the real reload would not.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

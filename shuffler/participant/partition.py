@@ -72,6 +72,8 @@ class Partition:
     async def guard(self, pod: Pod, node: str) -> AsyncIterator[None]:
         """Holds back `released` around one bind, which the block must send at once.
 
+        Send it to `pods/binding`, with the pod's UID.
+
         Leaving the block means that the pod is bound, and BindRefusedError that it is not. After any other
         exception, cancellation included, the node stays held while the library sees the bind through.
         """

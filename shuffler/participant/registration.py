@@ -44,7 +44,10 @@ async def participate(
     The official client's `configuration` takes the place of `kubeconfig` and `context`.
 
     `group` and `adopts` set those fields of the spec. A member is lent nodes only for pods that it has marked
-    with `Partition.mark_unschedulable`, and must try those again when it gains a node.
+    with `Partition.mark_unschedulable`, and must try those again when it gains a node. `adopts` is read once,
+    at the start. To leave a group, pass `spec={"group": None, "adopts": None}`.
+
+    `accept` must not block. A node without a live owner is assigned with no offer.
     """
     spec = _with_membership(spec or {}, group, adopts)
     async with connect(kubeconfig, context, configuration=configuration) as connection:

@@ -1,4 +1,8 @@
-"""How every server of ours listens, and the endpoints for Prometheus and for the kubelet's probes."""
+"""How every server of ours listens, and the endpoints for Prometheus and for the kubelet's probes.
+
+Past the limit on connections, a new one closes the oldest, so that a probe still gets through.
+`/healthz` does not depend on the API server, since a restart would not bring that back.
+"""
 
 import asyncio
 import os

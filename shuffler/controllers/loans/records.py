@@ -1,4 +1,9 @@
-"""How each workload has fared with its loans, and what failed trials have cost each group."""
+"""How each workload has fared with its loans, and what failed trials have cost each group.
+
+A workload is the pods of one controller, or the bare pods of one namespace, that ask for the same. If new
+workloads fail more often than the budget is refunded, those that have failed before get no more trials.
+The records are in memory only, so a new leader knows nothing of past trials.
+"""
 
 import math
 from collections import Counter

@@ -1,4 +1,7 @@
-"""Splits a dump into its objects, one at a time, so that time and memory grow in step with its size."""
+"""Splits a dump into its objects, one at a time, so that time and memory grow in step with its size.
+
+A lone YAML object that is cut off between two fields is still valid, so that cannot be noticed.
+"""
 
 import codecs
 import json
