@@ -5,8 +5,8 @@ import itertools
 import random
 import time
 from collections import deque
-from collections.abc import Callable
-from dataclasses import astuple
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from statistics import median
 
@@ -26,6 +26,23 @@ _TIMEOUT = "10s"
 _LEASES = LEASES.within("default")
 # Growth allowed between the second fifth of the run, after the warm-up, and the last.
 _GAUGES = (("Resident memory", "MiB", 2), ("Tasks", "", 2), ("Open files", "", 8), ("Series", "", 4))
+
+
+@dataclass(frozen=True)
+class Trend:
+    name: str
+    unit: str
+    slack: float
+    early: Sequence[float]
+    late: Sequence[float]
+
+    @property
+    def leak(self) -> str | None:
+        """The complaint, if it grew by more than the slack."""
+        early, late = median(self.early), median(self.late)
+        if late <= early + self.slack:
+            return None
+        return f"{self.name} grew from {early:.1f} to {late:.1f} {self.unit}".rstrip()
 
 
 async def measure(plane: ControlPlane, minutes: float, progress: Callable[[str], None]) -> list[Row]:
@@ -50,13 +67,22 @@ async def measure(plane: ControlPlane, minutes: float, progress: Callable[[str],
     return _compare(samples)
 
 
+def trends(samples: Sequence[Footprint]) -> list[Trend]:
+    """One for each gauge. It takes two samples at least."""
+    fifth, columns = max(len(samples) // 5, 1), zip(*map(astuple, samples), strict=True)
+    return [
+        Trend(*gauge, early=values[fifth : 2 * fifth], late=values[-fifth:])
+        for gauge, values in zip(_GAUGES, columns, strict=True)
+    ]
+
+
 def _compare(samples: list[Footprint]) -> list[Row]:
-    fifth, rows = max(len(samples) // 5, 1), []
-    for (name, unit, slack), values in zip(_GAUGES, zip(*map(astuple, samples), strict=True), strict=True):
-        early, late = values[fifth : 2 * fifth], values[-fifth:]
-        if median(late) > median(early) + slack:
-            raise ShufflerError(f"{name} grew from {median(early):.1f} to {median(late):.1f} {unit}")
-        rows += [Row(f"{name}, early in the churn", unit, early), Row(f"{name}, at its end", unit, late)]
+    rows = []
+    for trend in trends(samples):
+        if trend.leak:
+            raise ShufflerError(trend.leak)
+        rows.append(Row(f"{trend.name}, early in the churn", trend.unit, trend.early))
+        rows.append(Row(f"{trend.name}, at its end", trend.unit, trend.late))
     return rows
 
 

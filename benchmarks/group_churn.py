@@ -1,0 +1,117 @@
+"""Pods, loans and members of a group come and go, while leaks, overcommitted nodes and waits are watched."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import aiohttp
+
+from benchmarks import group, group_churn_load
+from benchmarks.api import connect, send
+from benchmarks.cluster import PODS, Cluster
+from benchmarks.controller import Controller, Footprint
+from benchmarks.group_churn_judge import Judge
+from benchmarks.group_churn_load import Load
+from benchmarks.group_churn_members import Members
+from benchmarks.group_churn_report import Outcome
+from benchmarks.loan_cases import Json
+from shuffler.errors import ShufflerError
+from shuffler.kube.resources import NODES
+from shuffler.sandbox.router import Router
+from shuffler.sandbox.workload import first_failure
+
+
+def measure(minutes: float, progress: Callable[[str], None]) -> str:
+    """A run that fails shows its tables through `progress` first."""
+    outcome = asyncio.run(_run(minutes, progress))
+    for line in outcome.misses():
+        progress(line)
+    if faults := outcome.faults():
+        progress(outcome.tables())
+        raise ShufflerError("; ".join(faults))
+    return outcome.tables()
+
+
+async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
+    nodes = group_churn_load.nodes()
+    with ExitStack() as stack:
+        plane = await group.start_control_plane(stack)
+        async with connect(plane) as session:
+            cluster, members = Cluster(session), Members(plane, stack, len(nodes))
+            for node in nodes:
+                await cluster.create(NODES, node)
+            await members.start()
+            controller = await group.start_controller(plane, stack, len(nodes))
+            await controller.wait_until_lending()
+            router = await group.start_router(plane, stack)
+
+            listed = json.loads(await send(session, "GET", NODES.path()))
+            judge, version = Judge(listed["items"]), listed["metadata"]["resourceVersion"]
+            load = Load(cluster, judge)
+            outcome = Outcome(judge, load, members, began=time.monotonic())
+
+            def tell(message: str) -> None:
+                progress(f"At {time.monotonic() - outcome.began:.0f} s: {message}")
+
+            jobs = (
+                _follow(session, PODS.path(), version, judge.see_pod),
+                _follow(session, NODES.path(), version, judge.see_node),
+                load.run(),
+                members.run(judge.has_waiting_pods, tell),
+            )
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    running = [tasks.create_task(job) for job in jobs]
+                    await _sample(outcome, controller, router, minutes, tell)
+                    for task in running:
+                        task.cancel()
+            except ExceptionGroup as error:
+                outcome.failure = str(first_failure(error))
+                if not isinstance(first_failure(error), ShufflerError):
+                    progress(outcome.tables())
+                    raise
+    return outcome
+
+
+async def _sample(
+    outcome: Outcome, controller: Controller, router: Router, minutes: float, tell: Callable[[str], None]
+) -> None:
+    try:
+        for second in range(1, round(60 * minutes) + 1):
+            await asyncio.sleep(outcome.began + second - time.monotonic())
+            footprints = await controller.footprint(), await asyncio.to_thread(_footprint, router)
+            if outcome.members.usual_size:
+                outcome.controller.append(footprints[0])
+                outcome.router.append(footprints[1])
+            if second % 300 == 0:
+                tell(f"controller {footprints[0]}, router {footprints[1]}")
+    finally:
+        outcome.ended = time.monotonic()
+
+
+def _footprint(router: Router) -> Footprint:
+    """It does not count its tasks."""
+    lines = router.get("/metrics").splitlines()
+    if not (series := dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))):
+        raise ShufflerError(f"the router does not answer: {router.process.last_line()}")
+    memory, files = float(series["process_resident_memory_bytes"]), float(series["process_open_fds"])
+    return Footprint(memory / 2**20, 0, files, len(series))
+
+
+async def _follow(
+    session: aiohttp.ClientSession, path: str, version: str, see: Callable[[str, Json, float], None]
+) -> None:
+    """A watch that the API server ends is resumed where it was, so no event is missed."""
+    while True:
+        query = {"watch": "true", "resourceVersion": version}
+        try:
+            async with session.get(path, params=query, timeout=aiohttp.ClientTimeout()) as watch:
+                async for line in watch.content:
+                    if not watch.ok or (event := json.loads(line))["type"] == "ERROR":
+                        raise ShufflerError(f"the watch of {path} failed: {line!r}")
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    see(event["type"], event["object"], time.monotonic())
+        except aiohttp.ClientError as error:
+            raise ShufflerError(f"the watch of {path} failed: {error}") from error
