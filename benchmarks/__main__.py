@@ -13,7 +13,9 @@ from benchmarks import (
     churn,
     cold_start,
     double_booking,
+    drain,
     dumps,
+    group_churn,
     loan_cases,
     loan_planner,
     new_node,
@@ -35,6 +37,7 @@ from shuffler.sandbox import ControlPlane, kubernetes_binaries
 USUAL = (
     "small",
     "large",
+    "drain",
     "planner",
     "dumps",
     "double-booking",
@@ -46,8 +49,8 @@ USUAL = (
     "scheduler-cpu",
     "router",
 )
-ALL = (*USUAL, "churn")  # That takes half an hour, so it runs only when named.
-_NODES = {"extender": 400, "scheduler-cpu": 2000}
+ALL = (*USUAL, "churn", "group-churn")  # Those take half an hour each, so they run only when named.
+_NODES = {"drain": 4000, "extender": 400, "scheduler-cpu": 2000}
 
 
 def _progress(message: str) -> None:
@@ -104,6 +107,10 @@ def _report(
         return table(asyncio.run(_small(_benches(nodes, 4, runs))))
     if scenario == "large":
         return table(asyncio.run(_large(_benches(10 * nodes, 64, runs))))
+    if scenario == "drain":
+        return table(asyncio.run(drain.measure(_benches(nodes, 4, runs))))
+    if scenario == "group-churn":
+        return group_churn.measure(minutes, _progress)
     if scenario == "pods":
         return asyncio.run(pod_scale.measure(_benches(nodes, 4, runs)))
     with _control_plane() as plane:
@@ -117,11 +124,13 @@ def _report(
 @click.option(
     "--nodes",
     type=click.IntRange(1),
-    help="By default 400 in extender, 2,000 in scheduler-cpu, and 5,000 in small, pods, loan-planner and "
-    "router. large has ten times as many.",
+    help="By default 400 in extender, 2,000 in scheduler-cpu, 4,000 in drain, and 5,000 in small, pods, "
+    "loan-planner and router. large has ten times as many.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
-@click.option("--minutes", default=30.0, type=click.FloatRange(0.1), show_default=True, help="Of churn.")
+@click.option(
+    "--minutes", default=30.0, type=click.FloatRange(0.1), show_default=True, help="Of either churn."
+)
 @click.option(
     "--seconds", default=10.0, type=click.FloatRange(1), show_default=True, help="Of router: each load."
 )
@@ -163,7 +172,7 @@ def _report(
 def main(
     scenarios: tuple[str, ...], nodes: int | None, runs: int, minutes: float, seconds: float, **of_trace: Any
 ) -> None:
-    """Measure the scenarios named, or all but churn, and print Markdown tables.
+    """Measure the scenarios named, or all but the two of churn, and print Markdown tables.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
     as does one in which Drain or a trace overcommits a node, or Immediate overcommits none.

@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 @duration("--handoff-timeout", "How long a handoff waits for an answer, or for pods that make no progress.")
 @option(
     "--max-unavailable",
-    "How much of a partition may be Releasing at once. At least one node may.",
+    "How much of a partition may be Releasing at once. At least one node may. A percentage is of the "
+    "partition's size when its nodes began to leave.",
     default=str(DEFAULTS.max_unavailable),
     type=options.NODE_COUNT,
 )

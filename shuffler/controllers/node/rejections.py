@@ -1,4 +1,8 @@
-"""What is done about a node whose move the API server keeps rejecting, so that it stays in use meanwhile."""
+"""What is done about a node whose move the API server keeps rejecting, so that it stays in use meanwhile.
+
+The handoff is aborted, and a new one begins only after a dry run of the commit has passed. If the abort is
+rejected too, the node stays Releasing, and counts against `--max-unavailable`.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -18,6 +18,14 @@ RESTORED, MOVED = ("old", "old", None), ("new", "new", None)
 in_each_phase = pytest.mark.parametrize("phase", ["Offered", "Releasing"])
 
 
+def most_releasing(writes):
+    releasing, peak = {}, 0
+    for write in writes:
+        releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
+        peak = max(peak, sum(releasing.values()))
+    return peak
+
+
 def answer_for(phase):
     return keys.RESERVED if phase == "Offered" else keys.RELEASED
 
@@ -187,13 +195,21 @@ def test_no_more_than_max_unavailable_is_releasing(limit, most):
     async def script(world):
         since = await join(world, "Drain", nodes=40)
         await ends_with(world, old=20, new=20)
-        releasing, peak = {}, 0
-        for write in world.writes(since):
-            releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
-            peak = max(peak, sum(releasing.values()))
-        assert peak == most
+        assert most_releasing(world.writes(since)) == most
 
     script()
+
+
+@simulated()
+async def test_batches_do_not_shrink_with_the_partition(world):
+    await join(world, "Drain", nodes=200)
+    await ends_with(world, old=100, new=100)
+    since = world.api.version
+    world.set_spec("old", weight=0)
+    await ends_with(world, new=200)
+    writes = world.writes(since)
+    assert most_releasing(writes) == 10  # Of 100 nodes. The 200 of the first shrinking are forgotten.
+    assert seconds(writes[-1]) - seconds(writes[0]) < 10 * 1.5 * world.settings.drain_delay
 
 
 @simulated()

@@ -1,4 +1,8 @@
-"""`--max-unavailable`: how much of each partition may be Releasing at once."""
+"""`--max-unavailable`: how much of each partition may be Releasing at once.
+
+A percentage is of the size that the partition had when its nodes began to leave. If it were of the present
+size, each batch would be smaller than the last, and the final twenty nodes would go one by one.
+"""
 
 from collections import Counter
 
@@ -20,6 +24,7 @@ class Budget:
         self._slots: dict[str, tuple[Node, float]] = {}  # The node as it was when it took one, and the time.
         self._used = Counter[str | None]()  # By owner.
         self._wanted: dict[str | None, None] = {}  # The owners for whose slots nodes wait.
+        self._size_before: dict[str | None, int] = {}  # Of the partitions that are shrinking.
         self._wakeup = Wakeup()
         state.changes.subscribe(self._follow, NodeChanged)
 
@@ -38,6 +43,7 @@ class Budget:
             self._used[held[0].owner] -= 1
         self._slots[node.name] = node, now()
         self._used[node.owner] += 1
+        self._size_before[node.owner] = self._size(node.owner)
         return not held
 
     def give_back(self, name: str) -> None:
@@ -48,7 +54,8 @@ class Budget:
 
     async def run(self) -> None:
         while True:
-            await self._wakeup.wait(now() + _TICK if self._wanted else NEVER)
+            await self._wakeup.wait(now() + _TICK if self._wanted or self._size_before else NEVER)
+            self._size_before = {owner: n for owner, n in self._size_before.items() if self._shrinks(owner)}
             overdue = now() - self._state.settings.watch_timeout
             for name, (_, taken_at) in list(self._slots.items()):
                 if taken_at < overdue and name not in self._state.ledger.moves:
@@ -62,8 +69,16 @@ class Budget:
                     del self._wanted[owner]
 
     def _spare(self, owner: str | None) -> int:
-        allowed = self._state.settings.max_unavailable.of(self._state.ledger.sizes.get(owner, 0))
-        return max(allowed, 1) - self._used[owner]
+        return max(self._state.settings.max_unavailable.of(self._size(owner)), 1) - self._used[owner]
+
+    def _size(self, owner: str | None) -> int:
+        return max(self._state.ledger.sizes.get(owner, 0), self._size_before.get(owner, 0))
+
+    def _shrinks(self, owner: str | None) -> bool:
+        """Loans aside, it has more nodes than the pending moves will leave it."""
+        ledger, name = self._state.ledger, owner or ""
+        at_home = ledger.sizes.get(owner, 0) + ledger.lent.get(name, 0) - ledger.borrowed.get(name, 0)
+        return at_home > ledger.loads.get(owner, 0)
 
     def _follow(self, change: NodeChanged) -> None:
         """A write is conditional, so it cannot land any more once the node shows another version."""

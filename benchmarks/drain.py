@@ -1,0 +1,50 @@
+"""`shuffler drain` retires a `Drain` scheduler that has no pods waiting. All flags have their defaults."""
+
+import asyncio
+import os
+import sys
+
+from benchmarks.bench import Bench, Benches
+from benchmarks.controller import Controller
+from benchmarks.report import Row
+from benchmarks.usage import Cost, Meter
+from shuffler.errors import ShufflerError
+from shuffler.kube.resources import SCHEDULERS
+
+_WRITES_PER_MOVE = 2  # Releasing, and the commit.
+
+
+async def measure(benches: Benches) -> list[Row]:
+    costs = []
+    for _ in range(benches.runs):
+        async with benches.unowned() as bench:
+            costs.append(await _cost(bench))
+        benches.progress(str(costs[-1]))
+    name = f"Draining a `Drain` scheduler of {benches.nodes // len(benches.schedulers):,} nodes"
+    return [
+        Row(name, "s", [cost.seconds for cost in costs], at_most=40),
+        Row("The controller's CPU time", "s", [cost.client_cpu for cost in costs]),
+        Row("The API server's CPU time", "s", [cost.server_cpu for cost in costs]),
+    ]
+
+
+async def _cost(bench: Bench) -> Cost:
+    for name in bench.schedulers:
+        await bench.cluster.patch(SCHEDULERS.path(name), {"spec": {"handoff": "Drain", "labelNodes": True}})
+    *staying, retired = bench.schedulers
+    with Controller(bench.plane) as controller:
+        await controller.wait_for_writes(bench.nodes)
+        await controller.wait_until_at_rest()
+        meter = Meter(controller.pid, bench.plane.apiserver_pid)
+        command = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "shuffler", "drain", retired, f"--kubeconfig={bench.plane.kubeconfig}"),
+            env={"PATH": os.defpath},
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+        )
+        output, _ = await command.communicate()
+        cost = meter.read()
+    if command.returncode:
+        raise ShufflerError(f"shuffler drain exited with {command.returncode}: {output.decode()[-400:]}")
+    await bench.verify(staying, bench.nodes + _WRITES_PER_MOVE * (bench.nodes // len(bench.schedulers)))
+    return cost
