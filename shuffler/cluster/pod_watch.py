@@ -84,7 +84,7 @@ class _Watches:
             handlers,
             timeout,
             field_selector=only,
-            linger=_LINGER,
+            linger=lambda: _LINGER,
             environment=environment,
         )
         self._reflectors.append(reflector)

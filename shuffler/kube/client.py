@@ -27,7 +27,7 @@ from shuffler.kube.errors import (
     UnreachableError,
 )
 from shuffler.kube.resources import Resource, T
-from shuffler.kube.transport import JSON, Request, Response, Transport
+from shuffler.kube.transport import JSON, Linger, Request, Response, Transport
 from shuffler.runtime.environment import PRODUCTION
 
 PAGE_SIZE = 500
@@ -158,7 +158,7 @@ class Client:
         silence: float,
         field_selector: str = "",
         *,
-        linger: float = 0.0,
+        linger: Linger | None = None,
     ) -> AsyncIterator[AsyncIterator[WatchEvent[T]]]:
         """The changes after `version`. A healthy server ends them before `silence` seconds have passed."""
         params = {

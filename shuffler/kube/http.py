@@ -10,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from shuffler.errors import InputError
+from shuffler.kube.connection.batching import BACKLOG, leave_unread
 from shuffler.kube.connection.config import ConnectionConfig
 from shuffler.kube.connection.credentials import Credentials, Identity
 from shuffler.kube.connection.kubeconfig import load_config
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from kubernetes.client import Configuration
 
 LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
-_BACKLOG = 64 << 10  # After a read of this size, more is likely to be waiting.
 
 OnResponse = Callable[[str, str, str], None]
 
@@ -162,8 +162,8 @@ class Connection:
                 unfinished += rest
                 if len(unfinished) > LONGEST_LINE:
                     raise self._unreachable(f"it sent a line of over {LONGEST_LINE} bytes")
-                if request.linger and len(chunk) < _BACKLOG:
-                    await asyncio.sleep(request.linger)
+                if request.linger and len(chunk) < BACKLOG and (seconds := request.linger()):
+                    await leave_unread(answer, seconds)
         if unfinished:
             raise self._unreachable("the stream ended in the middle of a line")
 

@@ -10,6 +10,7 @@ from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, WatchEvent, busy_delay
 from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, StatusError, UnreachableError
 from shuffler.kube.resources import Resource, T
+from shuffler.kube.transport import Linger
 from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
@@ -50,7 +51,7 @@ class Reflector(Generic[T]):
         *,
         field_selector: str = "",
         timely: bool = False,
-        linger: float = 0.0,
+        linger: Linger | None = None,
         environment: Environment = PRODUCTION,
     ) -> None:
         self._environment = environment

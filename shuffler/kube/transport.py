@@ -1,12 +1,15 @@
 """The seam between the client and the network, so that everything above it can run without a socket."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from msgspec import Struct
 
 JSON = "application/json"
+
+# Asked whenever a stream has been read up to date: for how long may the next lines be left to gather?
+Linger = Callable[[], float]
 
 
 class Request(Struct, frozen=True):
@@ -17,7 +20,7 @@ class Request(Struct, frozen=True):
     body: bytes | None = None
     content_type: str = JSON
     accept: str = JSON
-    linger: float = 0.0  # For `stream`: how long lines may be left to gather, to be read together.
+    linger: Linger | None = None
 
 
 class Response(Struct, frozen=True):

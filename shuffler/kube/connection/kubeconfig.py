@@ -1,4 +1,8 @@
-"""Chooses the cluster and user by kubectl's rules, from kubeconfig files or the pod's service account."""
+"""Chooses the cluster and user by kubectl's rules, from kubeconfig files or the pod's service account.
+
+Of a user's credentials the first of these is used: `tokenFile`, `token` or a password, `oidc`, a client
+certificate, `exec`. A client certificate is always presented.
+"""
 
 import base64
 import os

@@ -6,12 +6,14 @@ import re
 import socket
 from importlib import metadata
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 from msgspec.structs import replace
 
 from shuffler.kube import http
+from shuffler.kube.connection import batching
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.http import connect
 from shuffler.kube.transport import Request
@@ -177,7 +179,55 @@ async def test_lines_are_whole_however_they_are_chunked(serve, kubeconfig, seed,
     ends = [match.start() for match in re.finditer(b"[\r\n]", data)]
     cuts = sorted({0, len(data), *rng.sample(ends, 10), *rng.sample(range(len(data)), 40)})
     server = await serve(streaming([data[start:end] for start, end in pairwise(cuts)]))
-    assert await read_lines(kubeconfig(server.cluster), replace(GET, linger=linger)) == lines
+    assert await read_lines(kubeconfig(server.cluster), replace(GET, linger=lambda: linger)) == lines
+
+
+async def test_lines_that_arrive_while_a_stream_lingers_stay_in_the_socket(serve, kubeconfig, monkeypatch):
+    written, reads = asyncio.Event(), []
+
+    async def handler(request):
+        response = await streaming([b"tick\n"] * 50, pause=0.001)(request)
+        written.set()
+        return response
+
+    def counted(protocol, size, received=asyncio.sslproto.SSLProtocol.buffer_updated):
+        if lingering and not protocol._server_side:
+            reads.append(size)
+        received(protocol, size)
+
+    async def until_written(_):
+        nonlocal lingering
+        lingering = True
+        await written.wait()
+        lingering = False
+
+    lingering = False
+    monkeypatch.setattr(asyncio.sslproto.SSLProtocol, "buffer_updated", counted)
+    monkeypatch.setattr(batching, "asyncio", SimpleNamespace(sleep=until_written))
+    server = await serve(handler)
+    assert await read_lines(kubeconfig(server.cluster), replace(GET, linger=lambda: 1)) == [b"tick"] * 50
+    assert len(reads) == 1
+
+
+async def test_a_stream_that_has_fallen_behind_catches_up_before_it_lingers_again(
+    serve, kubeconfig, monkeypatch
+):
+    monkeypatch.setattr(asyncio.sslproto.SSLProtocol, "max_size", 32 * 1024)  # As `process.prepare` sets it.
+    lingered, backlog = [], [b"x" * 999] * 8000
+    server = await serve(streaming([b"first\n", b"\n".join(backlog) + b"\n"], pause=0.01))
+    request = replace(GET, linger=lambda: lingered.append(1) or 0.02)
+    assert await read_lines(kubeconfig(server.cluster), request) == [b"first", *backlog]
+    assert len(lingered) < 25  # It takes 250 reads.
+
+
+async def test_a_stream_that_is_cancelled_while_it_lingers_closes_its_connection(serve, kubeconfig):
+    lingers = asyncio.Event()
+    server = await serve(streaming([b"tick\n"] * 3, pause=0.01, then="hang"))
+    request = replace(GET, linger=lambda: lingers.set() or 60)
+    reading = asyncio.create_task(read_lines(kubeconfig(server.cluster), request))
+    await lingers.wait()
+    reading.cancel()
+    await until(lambda: reading.done() and server.requests[0].transport is None)
 
 
 async def test_a_stream_outlives_its_timeout_while_it_speaks(serve, kubeconfig):
@@ -195,11 +245,14 @@ async def test_a_stream_outlives_its_timeout_while_it_speaks(serve, kubeconfig):
         (streaming([b"x" * 600] * 2, then="hang"), 60, "a line of over 1000 bytes"),
     ],
 )
-async def test_a_broken_stream_is_unreachable(serve, kubeconfig, monkeypatch, handler, timeout, cause):
+@pytest.mark.parametrize("linger", [None, lambda: 0.02], ids=["prompt", "lingering"])
+async def test_a_broken_stream_is_unreachable(
+    serve, kubeconfig, monkeypatch, handler, timeout, cause, linger
+):
     monkeypatch.setattr(http, "LONGEST_LINE", 1000)
     server = await serve(handler)
     with pytest.raises(UnreachableError, match=cause):
-        await read_lines(kubeconfig(server.cluster), replace(GET, timeout=timeout))
+        await read_lines(kubeconfig(server.cluster), replace(GET, timeout=timeout, linger=linger))
 
 
 async def test_a_cut_body_is_unreachable(serve, kubeconfig):
