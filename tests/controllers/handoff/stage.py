@@ -47,6 +47,14 @@ def steps(world, since, node=None):
     return [(owner_of(body), label_of(body), handoff_of(body).get("phase")) for body in written]
 
 
+def most_releasing(writes):
+    releasing, peak = {}, 0
+    for write in writes:
+        releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
+        peak = max(peak, sum(releasing.values()))
+    return peak
+
+
 def duration(world, since, node=None):
     """From the first write to the last."""
     first, *_, last = (write for write in world.writes(since) if node in (None, write.name))

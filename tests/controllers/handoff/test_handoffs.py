@@ -8,22 +8,23 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.units import NodeCount
-from tests.controllers.handoff.stage import ACKNOWLEDGE, ends_with, held_in, join, reaches, results, steps
+from tests.controllers.handoff.stage import (
+    ACKNOWLEDGE,
+    ends_with,
+    held_in,
+    join,
+    most_releasing,
+    reaches,
+    results,
+    steps,
+)
 from tests.simulation.promises import seconds
-from tests.simulation.schedulers import PODS, annotations_of, handoff_of
+from tests.simulation.schedulers import PODS, annotations_of
 from tests.simulation.world import NM_NODES, NODES, owner_of, simulated
 
 MODES = ["Labelled", "Drain", ACKNOWLEDGE]
 RESTORED, MOVED = ("old", "old", None), ("new", "new", None)
 in_each_phase = pytest.mark.parametrize("phase", ["Offered", "Releasing"])
-
-
-def most_releasing(writes):
-    releasing, peak = {}, 0
-    for write in writes:
-        releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
-        peak = max(peak, sum(releasing.values()))
-    return peak
 
 
 def answer_for(phase):
@@ -204,6 +205,7 @@ def test_no_more_than_max_unavailable_is_releasing(limit, most):
 async def test_batches_do_not_shrink_with_the_partition(world):
     await join(world, "Drain", nodes=200)
     await ends_with(world, old=100, new=100)
+    await sleep(120)
     since = world.api.version
     world.set_spec("old", weight=0)
     await ends_with(world, new=200)

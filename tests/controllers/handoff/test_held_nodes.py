@@ -4,6 +4,7 @@ from asyncio import sleep
 
 import pytest
 
+from shuffler.api import keys
 from shuffler.kube.claims import RESOURCE_CLAIMS, SELECTED_NODE, VOLUME_CLAIMS
 from shuffler.units import NodeCount
 from tests.controllers.handoff.stage import (
@@ -12,12 +13,13 @@ from tests.controllers.handoff.stage import (
     duration,
     ends_with,
     join,
+    most_releasing,
     reaches,
     results,
     steps,
 )
 from tests.simulation.schedulers import PODS
-from tests.simulation.world import simulated
+from tests.simulation.world import NODES, simulated
 
 IN_TEAM = {"metadata": {"namespace": "team"}}
 
@@ -165,3 +167,18 @@ async def test_the_claims_of_many_namespaces_are_read_in_one_list(world):
     assert [collection for collection in world.api.requests if "claims" in collection] == [
         VOLUME_CLAIMS.path()
     ]
+
+
+@simulated()
+async def test_a_held_node_does_not_let_a_later_drain_take_more_than_its_share_out_of_use(world):
+    world.modes |= {"old": "Drain", "new": "Drain"}
+    await world.start_with(200, ["old"])
+    provision(world, "node-0")
+    world.annotate(NODES, "node-0", keys.PIN, "new")
+    world.add_schedulers("new")
+    await world.until(lambda: world.sizes().get("new", 0) >= 99)
+    await sleep(120)
+    since = world.api.version
+    world.set_spec("old", weight=0)
+    await world.until(lambda: world.sizes()["old"] == 1)
+    assert most_releasing(world.writes(since)) == 10

@@ -1,13 +1,14 @@
 """`--max-unavailable`: how much of each partition may be Releasing at once.
 
 A percentage is of the size that the partition had when its nodes began to leave. If it were of the present
-size, each batch would be smaller than the last, and the final twenty nodes would go one by one.
+size, each batch would be smaller than the last, and the final twenty nodes would go one by one. That size is
+forgotten once no node has left for a while, so that a move which is stuck cannot enlarge a later drain.
 """
 
 from collections import Counter
 
 from shuffler.api.objects import Node
-from shuffler.cluster.changes import NodeChanged
+from shuffler.cluster.changes import Moved, NodeChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.runtime.retry import Wait, Waitlist
 from shuffler.runtime.timing import NEVER, Wakeup, now
@@ -24,9 +25,10 @@ class Budget:
         self._slots: dict[str, tuple[Node, float]] = {}  # The node as it was when it took one, and the time.
         self._used = Counter[str | None]()  # By owner.
         self._wanted: dict[str | None, None] = {}  # The owners for whose slots nodes wait.
-        self._size_before: dict[str | None, int] = {}  # Of the partitions that are shrinking.
+        self._earlier_sizes: dict[str | None, tuple[int, float]] = {}  # By owner, and until when it counts.
         self._wakeup = Wakeup()
         state.changes.subscribe(self._follow, NodeChanged)
+        state.changes.subscribe(self._remember_size, Moved)
 
     def allows(self, node: Node) -> bool:
         return node.name in self._slots or self._spare(node.owner) > 0
@@ -43,7 +45,6 @@ class Budget:
             self._used[held[0].owner] -= 1
         self._slots[node.name] = node, now()
         self._used[node.owner] += 1
-        self._size_before[node.owner] = self._size(node.owner)
         return not held
 
     def give_back(self, name: str) -> None:
@@ -54,8 +55,7 @@ class Budget:
 
     async def run(self) -> None:
         while True:
-            await self._wakeup.wait(now() + _TICK if self._wanted or self._size_before else NEVER)
-            self._size_before = {owner: n for owner, n in self._size_before.items() if self._shrinks(owner)}
+            await self._wakeup.wait(now() + _TICK if self._wanted else NEVER)
             overdue = now() - self._state.settings.watch_timeout
             for name, (_, taken_at) in list(self._slots.items()):
                 if taken_at < overdue and name not in self._state.ledger.moves:
@@ -69,16 +69,24 @@ class Budget:
                     del self._wanted[owner]
 
     def _spare(self, owner: str | None) -> int:
-        return max(self._state.settings.max_unavailable.of(self._size(owner)), 1) - self._used[owner]
+        size = max(self._state.ledger.sizes.get(owner, 0), self._earlier_size(owner))
+        return max(self._state.settings.max_unavailable.of(size), 1) - self._used[owner]
 
-    def _size(self, owner: str | None) -> int:
-        return max(self._state.ledger.sizes.get(owner, 0), self._size_before.get(owner, 0))
+    def _earlier_size(self, owner: str | None) -> int:
+        size, until = self._earlier_sizes.get(owner, (0, 0.0))
+        return size if now() < until else 0
 
-    def _shrinks(self, owner: str | None) -> bool:
-        """Loans aside, it has more nodes than the pending moves will leave it."""
-        ledger, name = self._state.ledger, owner or ""
-        at_home = ledger.sizes.get(owner, 0) + ledger.lent.get(name, 0) - ledger.borrowed.get(name, 0)
-        return at_home > ledger.loads.get(owner, 0)
+    def _remember_size(self, change: Moved) -> None:
+        """Loans and returns can go on for ever, and so do not count."""
+        owner, settings = change.before.owner, self._state.settings
+        if owner is None or change.move.reason.of_loan:
+            return
+        if owner not in self._earlier_sizes:
+            self._earlier_sizes = {
+                name: kept for name, kept in self._earlier_sizes.items() if now() < kept[1]
+            }
+        size = max(self._state.ledger.sizes.get(owner, 0) + 1, self._earlier_size(owner))
+        self._earlier_sizes[owner] = size, now() + 2 * (settings.drain_delay + settings.handoff_timeout)
 
     def _follow(self, change: NodeChanged) -> None:
         """A write is conditional, so it cannot land any more once the node shows another version."""
