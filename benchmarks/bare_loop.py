@@ -9,7 +9,7 @@ import msgspec
 
 from benchmarks.api import METADATA_LIST, PATCHING, connect, for_each, send
 from benchmarks.cluster import Page, StoredNode
-from benchmarks.usage import Cost, Meter
+from benchmarks.usage import Cost, Meter, until_idle
 from shuffler.kube.client import PAGE_SIZE
 from shuffler.kube.resources import NODES
 from shuffler.sandbox import ControlPlane
@@ -28,6 +28,7 @@ async def time_patches(
         )
         for node in nodes
     }
+    await until_idle(plane.apiserver_pid)
     async with connect(plane) as session:
         meter = Meter(os.getpid(), plane.apiserver_pid)
         await for_each(

@@ -60,7 +60,7 @@ class Cluster:
         for name in names:
             await self.create(SCHEDULERS, {"metadata": {"name": name}})
 
-    async def set_group(self, schedulers: Iterable[str], group: str | None) -> None:
+    async def set_group(self, schedulers: Iterable[str], group: str) -> None:
         for name in schedulers:
             await self.patch(f"{SCHEDULERS.path(name)}?fieldValidation=Strict", {"spec": {"group": group}})
 

@@ -38,6 +38,7 @@ async def _cost(bench: Bench) -> Cost:
         meter = Meter(controller.pid, bench.plane.apiserver_pid)
         command = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "shuffler", "drain", retired, f"--kubeconfig={bench.plane.kubeconfig}"),
+            "--timeout=10m",
             env={"PATH": os.defpath},
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

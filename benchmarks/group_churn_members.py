@@ -109,8 +109,10 @@ class Members:
         first = self._running[GROUP]
         names = [*first.config.adopts, name]
         adopts = [*filter(has_waiting_pods, names[:-_ADOPTED]), *names[-_ADOPTED:]]
+        self.retired.append(absence := Absence(GROUP, time.monotonic()))
         await asyncio.to_thread(first.process.terminate)
         await self._start(replace(first.config, adopts=adopts))
+        absence.until = time.monotonic()
 
     def _delete(self, member: KubeScheduler) -> None:
         config = member.config

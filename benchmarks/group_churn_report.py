@@ -12,7 +12,8 @@ from benchmarks.group_churn_members import CHANGES, JOINED, RETIRED, Members
 from benchmarks.report import markdown, spread, verdict, verdicts
 
 _LONGEST_WAIT = 60
-_KILLED, _RETIRED, _AT_WORK = "was killed", "was being retired", "stayed"
+_STRANDED = 300
+_KILLED, _RETIRED, _AT_WORK = "was killed", "was being retired, or adopting", "stayed"
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Outcome:
         found = [self.failure] if self.failure else []
         if self.judge.overcommitted:
             found.append(f"overcommitted: {', '.join(sorted(self.judge.overcommitted))}")
+        unbound = (wait for wait in self.judge.waits.values() if wait.bound is None)
+        found += (f"stranded: {wait.pod}" for wait in unbound if wait.seconds(self.ended) > _STRANDED)
         found += (f"{program}: {trend.leak}" for program, trend in self._trends() if trend.leak)
         needed = {
             "no node was lent": self.judge.loans,

@@ -8,7 +8,7 @@ from benchmarks.bare_loop import time_patches
 from benchmarks.bench import Benches
 from benchmarks.controller import Controller
 from benchmarks.report import Row, cost_rows
-from benchmarks.usage import Meter
+from benchmarks.usage import Meter, until_idle
 from shuffler.api import keys
 from shuffler.settings import Settings
 
@@ -28,6 +28,7 @@ async def _measure(benches: Benches, title: str, after: Sequence[str]) -> list[R
             fewest = sum(n for name, n in sizes.items() if name not in after) or bench.nodes // len(after)
             with Controller(bench.plane, "--max-moves-per-second=unlimited") as controller:
                 await controller.wait_until_at_rest()
+                await until_idle(bench.plane.apiserver_pid)
                 meter = Meter(controller.pid, bench.plane.apiserver_pid)
                 await bench.change_schedulers(after)
                 await controller.wait_for_writes(fewest)

@@ -58,6 +58,8 @@ def test_an_unbound_pod_counts_with_its_age_and_misses_the_target(judge, outcome
     assert [wait.seconds(100) for wait in judge.waits.values()] == [2, 70]
     assert "| Longest wait | 70.0 s | at most 60 s | **no** |" in outcome.tables()
     assert outcome.faults() == []
+    outcome.ended = 400
+    assert outcome.faults() == ["stranded: unbound"]
 
 
 def test_a_loan_is_counted_once_and_a_move_for_fairness_is_none(judge):

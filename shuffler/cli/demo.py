@@ -38,7 +38,7 @@ def demo(
     Starts a real etcd and kube-apiserver on loopback, fetching them on first use, and removes the cluster
     when it ends. Your own kubeconfig is never read.
 
-    The story group takes two to three minutes. It compares one kube-scheduler with four that race, and with
+    The story group takes two to four minutes. It compares one kube-scheduler with four that race, and with
     four behind the router.
 
     For a policy to work on, the schedulers are batch, services, training and analytics. The nodes have the

@@ -44,7 +44,7 @@ class NodeWatch:
         await run_all(*(reflector.run for reflector in self._reflectors.values()))
 
     def _linger(self) -> float:
-        """Status updates, which change nothing, are read in batches. While nodes come or move, none waits."""
+        """Status updates, which change nothing, are read in batches. Any real change stops that briefly."""
         return _LINGER if now() > self._changed_at + _QUIET else 0
 
     def _node_changed(self, _: NodeChanged) -> None:
