@@ -67,7 +67,7 @@ class PodTerm(Struct, frozen=True, gc=False, cache_hash=True):
     selects_itself: bool
 
 
-class Footprint(Struct, frozen=True, gc=False, cache_hash=True):
+class Footprint(Struct, frozen=True, cache_hash=True, weakref=True):
     """What a bound pod means to other pods."""
 
     namespace: str
@@ -77,7 +77,7 @@ class Footprint(Struct, frozen=True, gc=False, cache_hash=True):
     ports: tuple[HostPort, ...] = ()
 
 
-class Workload(Struct, frozen=True, gc=False, cache_hash=True):
+class Workload(Struct, frozen=True, cache_hash=True, weakref=True):
     """Pods of one controller, or bare ones, that are alike in all that we read other than their claims."""
 
     namespace: str

@@ -1,9 +1,11 @@
 """Pods, as a footprint if they are bound and as a workload if not."""
 
+import sys
 from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Struct
@@ -52,10 +54,11 @@ _GANG_KEYS = (  # Labels or annotations.
 )
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
-_Shared = TypeVar("_Shared", Footprint, Workload, str)
+_Shared = TypeVar("_Shared", Footprint, Workload)
 _Needs = tuple[Requests, tuple[HostPort, ...]]
 _known_needs = Cache[bytes, _Needs](4 * 2**20)
-_copies = Cache[object, Any](32 * 2**20)
+_node_names = Cache[str, str](4 * 2**20)
+_in_use = WeakValueDictionary[int, Any]()  # By hash, since a key that is the value would keep it alive.
 
 
 class Owner(Struct, gc=False):
@@ -110,7 +113,7 @@ def _to_summary(body: _Body) -> PodSummary:
         if not UNKEPT_LABELS.isdisjoint(labels):
             labels = {key: value for key, value in labels.items() if key not in UNKEPT_LABELS}
         footprint = Footprint(metadata.namespace, tuple(labels.items()), spec.priority, requests, ports)
-        return summary(node=_one_copy(spec.node_name), footprint=_one_copy(footprint))
+        return summary(node=_node_name(spec.node_name), footprint=_one_copy(footprint))
     unbound = Unbound(
         _one_copy(_workload(metadata, spec, requests, ports)),
         metadata.creation_timestamp or "",
@@ -194,8 +197,13 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple
 
 
 def _one_copy(value: _Shared) -> _Shared:
-    copy: _Shared = _copies.get(value) or _copies.put(value, value, 200 + 3 * len(msgspec.json.encode(value)))
-    return copy
+    """It is freed with the last pod that has it."""
+    copy: _Shared = _in_use.setdefault(hash(value), value)
+    return copy if copy == value else value
+
+
+def _node_name(name: str) -> str:
+    return _node_names.get(name) or _node_names.put(name, name, sys.getsizeof(name))
 
 
 POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)

@@ -1,5 +1,7 @@
 """What is read of pods and nodes, beyond what the comparison with kube-scheduler can show."""
 
+import weakref
+
 import pytest
 
 from shuffler.api import keys
@@ -30,7 +32,7 @@ def test_only_the_reason_unschedulable_is_a_mark(reason, marked):
     assert pod(status={"conditions": [condition]}).unbound.unschedulable is marked
 
 
-def test_replicas_share_one_footprint_or_workload():
+def test_replicas_share_one_footprint_or_workload_for_as_long_as_they_exist():
     def replica(name, owner="set", **spec):
         labels = {"app": "db", "statefulset.kubernetes.io/pod-name": name}
         metadata = {"labels": labels, "ownerReferences": [{"uid": owner, "controller": True}]}
@@ -39,6 +41,11 @@ def test_replicas_share_one_footprint_or_workload():
     assert replica("db-0", nodeName="m").footprint is replica("db-1", nodeName="n").footprint
     assert replica("db-0").unbound.workload is replica("db-1").unbound.workload
     assert replica("db-0").unbound.workload != replica("db-1", owner="other").unbound.workload
+
+    waiting, bound = replica("db-0"), replica("db-1", nodeName="n")
+    shared = weakref.ref(waiting.unbound.workload), weakref.ref(bound.footprint)
+    del waiting, bound
+    assert [each() for each in shared] == [None, None]  # Or each Job that ever ran would take memory.
 
 
 @pytest.mark.parametrize("place", ["labels", "annotations"])
