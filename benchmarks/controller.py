@@ -40,6 +40,16 @@ class Footprint:
     open_files: float
     series: int
 
+    @classmethod
+    def of(cls, metrics: str, *, counts_tasks: bool = True) -> Self:
+        series = dict(line.rsplit(" ", 1) for line in metrics.splitlines() if not line.startswith("#"))
+        return cls(
+            float(series["process_resident_memory_bytes"]) / 2**20,
+            float(series["shuffler_tasks"]) if counts_tasks else 0,
+            float(series["process_open_fds"]),
+            len(series),
+        )
+
 
 class Controller:
     """A context manager. Every flag but `flags`, the kubeconfig and the metrics port has its default."""
@@ -141,14 +151,7 @@ class Controller:
         return sum(count for labels, count in moves if labels["result"] == "success")
 
     async def footprint(self) -> Footprint:
-        lines = (line for line in (await self._scrape()).decode().splitlines() if not line.startswith("#"))
-        series = dict(line.rsplit(" ", 1) for line in lines)
-        return Footprint(
-            float(series["process_resident_memory_bytes"]) / 2**20,
-            float(series["shuffler_tasks"]),
-            float(series["process_open_fds"]),
-            len(series),
-        )
+        return Footprint.of((await self._scrape()).decode())
 
     async def _scrape(self, path: str = "/metrics") -> bytes:
         if (status := self._process.returncode) is not None:

@@ -92,12 +92,9 @@ async def _sample(
 
 
 def _footprint(router: Router) -> Footprint:
-    """It does not count its tasks."""
-    lines = router.get("/metrics").splitlines()
-    if not (series := dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))):
+    if not (metrics := router.get("/metrics")):
         raise ShufflerError(f"the router does not answer: {router.process.last_line()}")
-    memory, files = float(series["process_resident_memory_bytes"]), float(series["process_open_fds"])
-    return Footprint(memory / 2**20, 0, files, len(series))
+    return Footprint.of(metrics, counts_tasks=False)
 
 
 async def _follow(

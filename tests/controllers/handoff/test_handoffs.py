@@ -10,6 +10,7 @@ from shuffler.api import keys
 from shuffler.units import NodeCount
 from tests.controllers.handoff.stage import (
     ACKNOWLEDGE,
+    duration,
     ends_with,
     held_in,
     join,
@@ -209,9 +210,8 @@ async def test_batches_do_not_shrink_with_the_partition(world):
     since = world.api.version
     world.set_spec("old", weight=0)
     await ends_with(world, new=200)
-    writes = world.writes(since)
-    assert most_releasing(writes) == 10  # Of 100 nodes. The 200 of the first shrinking are forgotten.
-    assert seconds(writes[-1]) - seconds(writes[0]) < 10 * 1.5 * world.settings.drain_delay
+    assert most_releasing(world.writes(since)) == 10  # Of 100 nodes. The earlier 200 are forgotten.
+    assert duration(world, since) < 10 * 1.5 * world.settings.drain_delay
 
 
 @simulated()
