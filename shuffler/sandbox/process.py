@@ -1,10 +1,12 @@
 """Child processes that cannot outlive us, and ports for them to listen on."""
 
 import contextlib
+import os
 import random
 import signal
 import socket
 import subprocess
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,12 +16,26 @@ from shuffler.errors import ShufflerError
 # the port of a server that is starting or restarting.
 _PORTS = range(20000, 32768)
 
+# A server binds its port a while after we have chosen it. So that no other sandbox chooses the same one
+# meanwhile, we hold the UDP port that lies this far above it: a lock that needs no file, and dies with us.
+_CLAIM_OFFSET = 20000
+_MOST_CLAIMS = 100
+_claims: deque[int] = deque()  # File descriptors, the oldest first.
+
 
 def free_port() -> int:
-    """A loopback port that is free at this moment."""
+    """A loopback port that is free at this moment, and that no running process has lately been given."""
     for port in random.SystemRandom().sample(_PORTS, 100):
-        with socket.socket() as probe, contextlib.suppress(OSError):
+        with (
+            socket.socket(type=socket.SOCK_DGRAM) as claim,
+            socket.socket() as probe,
+            contextlib.suppress(OSError),
+        ):
+            claim.bind(("127.0.0.1", port + _CLAIM_OFFSET))
             probe.bind(("127.0.0.1", port))
+            _claims.append(claim.detach())
+            if len(_claims) > _MOST_CLAIMS:
+                os.close(_claims.popleft())
             return port
     raise ShufflerError(f"no free port on 127.0.0.1 between {_PORTS[0]} and {_PORTS[-1]}")
 

@@ -1,5 +1,6 @@
-"""A sandbox process ends when its parent does, and no sooner."""
+"""A sandbox process ends when its parent does, and no sooner. No two are given the same port."""
 
+import os
 import select
 import signal
 import socket
@@ -10,14 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import Process
+from shuffler.sandbox import Process, free_port, process
 from tests.support.waiting import consistently, eventually
 
 # The child holds a connection to the test, which closes when the child dies.
 CHILD = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1]))).recv(1)"
 PARENT = """
 import pathlib, sys
-from shuffler.sandbox import Process
+from shuffler.sandbox import Process, free_port, process
 child = Process([sys.executable, "-c", *sys.argv[2:]], pathlib.Path(sys.argv[1]))
 sys.stdin.read()
 """
@@ -50,3 +51,23 @@ def test_one_that_ignores_sigterm_is_killed(tmp_path):
 def test_a_missing_program_is_named(tmp_path):
     with pytest.raises(ShufflerError, match=r"cannot start .*absent: No such file"):
         Process([tmp_path / "absent"], tmp_path / "log")
+
+
+def test_a_port_that_has_yet_to_be_bound_is_not_given_out_again(monkeypatch):
+    monkeypatch.setattr(process, "_PORTS", range(19800, 20000))  # So few that chance would repeat some.
+    ours = [free_port() for _ in range(50)]
+    script = f"""
+from shuffler.sandbox import free_port, process
+process._PORTS = {process._PORTS}
+print(*(free_port() for _ in range(50)))
+"""
+    theirs = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert len({*ours, *theirs}) == 100
+    socket.create_server(("127.0.0.1", ours[0])).close()
+
+
+def test_any_number_of_ports_keeps_few_files_open():
+    before = len(os.listdir("/dev/fd"))
+    for _ in range(2000):
+        free_port()
+    assert len(os.listdir("/dev/fd")) <= before + 100
