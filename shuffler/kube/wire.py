@@ -4,7 +4,6 @@ Only the fields declared here are decoded, which is how `managedFields` is dropp
 into a custom resource is read leniently, so that one odd object cannot spoil the list that holds it.
 """
 
-import sys
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
@@ -21,7 +20,7 @@ from shuffler.api.objects import (
     Scheduler,
     SchedulerSpec,
 )
-from shuffler.runtime.cache import Cache
+from shuffler.runtime.cache import Interned
 
 
 class Metadata(Struct, rename="camel", gc=False):
@@ -77,14 +76,7 @@ def identity(metadata: Metadata) -> Identity:
     }
 
 
-class _OneCopy(Cache[str, str]):
-    """Not `sys.intern`, whose strings Python 3.12 never frees."""
-
-    def __missing__(self, text: str) -> str:
-        return self.put(text, text, sys.getsizeof(text))
-
-
-_one_copy = _OneCopy(most_bytes=2**20)
+_one_copy = Interned(most_bytes=2**20)
 
 
 def shared(pairs: dict[str, str] | None) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A cache that is bounded in bytes. A bound on entries is none when one annotation may have 256 KiB."""
 
+import sys
 from typing import TypeVar
 
 _K = TypeVar("_K")
@@ -32,3 +33,10 @@ class Cache(dict[_K, _V]):
     def clear(self) -> None:
         super().clear()
         self._bytes = 0
+
+
+class Interned(Cache[str, str]):
+    """`interned[text]` is the one copy of `text`. Not `sys.intern`, whose strings Python 3.12 never frees."""
+
+    def __missing__(self, text: str) -> str:
+        return self.put(text, text, sys.getsizeof(text))

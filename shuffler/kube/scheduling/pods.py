@@ -1,6 +1,5 @@
 """Pods, as a footprint if they are bound and as a workload if not."""
 
-import sys
 from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
@@ -39,7 +38,7 @@ from shuffler.kube.scheduling.selectors import (
     node_selectors,
     pod_terms,
 )
-from shuffler.runtime.cache import Cache
+from shuffler.runtime.cache import Cache, Interned
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"  # A field selector.
 MOST_CONDITIONS = 10_000  # Terms, values and tolerations of one pod, together.
@@ -57,7 +56,7 @@ _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would b
 _Shared = TypeVar("_Shared", Footprint, Workload)
 _Needs = tuple[Requests, tuple[HostPort, ...]]
 _known_needs = Cache[bytes, _Needs](4 * 2**20)
-_node_names = Cache[str, str](4 * 2**20)
+_node_names = Interned(4 * 2**20)
 _in_use = WeakValueDictionary[int, Any]()  # By hash, since a key that is the value would keep it alive.
 
 
@@ -113,7 +112,7 @@ def _to_summary(body: _Body) -> PodSummary:
         if not UNKEPT_LABELS.isdisjoint(labels):
             labels = {key: value for key, value in labels.items() if key not in UNKEPT_LABELS}
         footprint = Footprint(metadata.namespace, tuple(labels.items()), spec.priority, requests, ports)
-        return summary(node=_node_name(spec.node_name), footprint=_one_copy(footprint))
+        return summary(node=_node_names[spec.node_name], footprint=_one_copy(footprint))
     unbound = Unbound(
         _one_copy(_workload(metadata, spec, requests, ports)),
         metadata.creation_timestamp or "",
@@ -200,10 +199,6 @@ def _one_copy(value: _Shared) -> _Shared:
     """It is freed with the last pod that has it."""
     copy: _Shared = _in_use.setdefault(hash(value), value)
     return copy if copy == value else value
-
-
-def _node_name(name: str) -> str:
-    return _node_names.get(name) or _node_names.put(name, name, sys.getsizeof(name))
 
 
 POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)
