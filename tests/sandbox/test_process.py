@@ -1,12 +1,12 @@
 """A sandbox process ends when its parent does, and no sooner. No two are given the same port."""
 
-import os
 import select
 import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -67,7 +67,7 @@ print(*(free_port() for _ in range(50)))
 
 
 def test_any_number_of_ports_keeps_few_files_open():
-    before = len(os.listdir("/dev/fd"))
+    before = len(list(Path("/dev/fd").iterdir()))
     for _ in range(2000):
         free_port()
-    assert len(os.listdir("/dev/fd")) <= before + 100
+    assert len(list(Path("/dev/fd").iterdir())) <= before + 100
