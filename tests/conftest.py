@@ -1,6 +1,7 @@
 """The fixtures of the integration tests: one control plane per worker, emptied before each test."""
 
 import gc
+import os
 import signal
 
 import pytest
@@ -16,8 +17,11 @@ _CONTROLLERS = pytest.StashKey[list[Controller]]()
 
 
 def pytest_configure():
-    """A shell's background job ignores SIGINT, and so would each command that a test ends with Ctrl-C."""
+    # A shell's background job ignores SIGINT, and so would each command that a test ends with Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Half of the CPU time goes to Go programs. These make them collect less often, and not spin for work.
+    os.environ.setdefault("GOGC", "300")
+    os.environ.setdefault("GOMAXPROCS", str(max(1, os.cpu_count() // 2)))
 
 
 def pytest_collection_modifyitems(items):

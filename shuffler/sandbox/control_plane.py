@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Self
 
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.binaries import Binaries, kubernetes_binaries
-from shuffler.sandbox.process import Process, free_port
+from shuffler.sandbox.process import Process, free_port, go_runtime
 
 if TYPE_CHECKING:
     from kubernetes.client import Configuration
@@ -106,7 +106,8 @@ class ControlPlane:
             [self.binaries.kubectl, *arguments],
             input=stdin,
             # Not inherited, so that the user's kubeconfig, preferences and cache play no part.
-            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.directory), "PATH": os.defpath},
+            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.directory), "PATH": os.defpath}
+            | go_runtime(),
             capture_output=True,
             text=True,
             timeout=_TIMEOUT,
@@ -115,6 +116,13 @@ class ControlPlane:
         if result.returncode:
             raise ShufflerError(f"kubectl {arguments[0]} failed: {' '.join(result.stderr.split())}")
         return result.stdout
+
+    def apply(self, manifests: str) -> None:
+        """`kubectl apply` without the server's OpenAPI schema, which is nine tenths of its work.
+
+        A field that the server does not know is dropped, and not refused.
+        """
+        self.kubectl("apply", "--validate=false", "--openapi-patch=false", "--filename=-", stdin=manifests)
 
     def install_crds(self, *, optional: bool = True) -> None:
         """Applies crds/, with or without crds/optional/, and waits until the kinds are served."""
@@ -179,7 +187,7 @@ class ControlPlane:
         ]
         # Not inherited: etcd refuses to start if an ETCD_* variable shadows a flag.
         # etcd 3.4 asks for this one on ARM.
-        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} | go_runtime()
         self._etcd = Process(command, self.directory / "etcd.log", env)
 
     def _wait_for(self, path: str) -> None:

@@ -12,7 +12,7 @@ from shuffler.admin.scheduler_objects import FLAGS, Manifest
 from shuffler.admin.yaml_writer import to_yaml
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.process import Process
+from shuffler.sandbox.process import Process, go_runtime
 
 _TIMEOUT = 120.0
 
@@ -36,8 +36,8 @@ def start_kube_scheduler(
     file = directory / "config.yaml"
     file.write_text(to_yaml(configuration | {"clientConnection": connection}))
     command = [str(_program(plane)), f"--config={file}", *FLAGS, "--secure-port=0"]
-    # An empty environment, so that it cannot find a cluster that we happen to run in.
-    return Process(command, directory / "kube-scheduler.log", env={})
+    # Not our environment, so that it cannot find a cluster that we happen to run in.
+    return Process(command, directory / "kube-scheduler.log", env=go_runtime())
 
 
 def has_led(process: Process) -> bool:
@@ -65,7 +65,7 @@ class KubeScheduler:
             raise ShufflerError(f"{_program(plane)} is missing; unset KUBEBUILDER_ASSETS to fetch it")
 
     def __enter__(self) -> Self:
-        self._plane.kubectl("apply", "--filename=-", stdin=to_yaml(*self.config.objects()))
+        self._plane.apply(to_yaml(*self.config.objects()))
         config = self.config
         with contextlib.ExitStack() as stack:
             self.process = start_kube_scheduler(

@@ -40,6 +40,11 @@ def free_port() -> int:
     raise ShufflerError(f"no free port on 127.0.0.1 between {_PORTS[0]} and {_PORTS[-1]}")
 
 
+def go_runtime() -> dict[str, str]:
+    """All that a Go program with an environment of its own inherits from ours."""
+    return {name: os.environ[name] for name in ("GOGC", "GOMAXPROCS") if name in os.environ}
+
+
 class Process:
     """A running program whose output is appended to a file.
 

@@ -106,7 +106,7 @@ class Router:
             self.start()
             bundle = base64.b64encode(self.ca_file.read_bytes()).decode()
             configuration = webhook_configuration(self._groups, {"url": self.url, "caBundle": bundle})
-            self._plane.kubectl("apply", "--filename=-", stdin=json.dumps(configuration))
+            self._plane.apply(json.dumps(configuration))
             stack.callback(self._plane.kubectl, "delete", "mutatingwebhookconfiguration", WEBHOOK)
             self._wait_until_called()
             self._cleanup = stack.pop_all()

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from shuffler.sandbox import conda_program, kubernetes_binaries
+from shuffler.sandbox.process import go_runtime
 
 ROOT = Path(__file__).parents[2]
 MANIFESTS = ROOT / "manifests"
@@ -22,7 +23,7 @@ class RefusedError(Exception):
 
 def helm(*arguments, kubeconfig=os.devnull):
     with tempfile.TemporaryDirectory() as home:
-        env = {"KUBECONFIG": str(kubeconfig), "HOME": home}
+        env = {"KUBECONFIG": str(kubeconfig), "HOME": home} | go_runtime()
         return _run(conda_program("kubernetes-helm", "helm"), *arguments, env=env)
 
 

@@ -30,7 +30,8 @@ class Controller(Process):
             key: value for key, value in os.environ.items() if not key.startswith(("SHUFFLER_", "KUBE"))
         }
         # KUBECONFIG keeps a controller that was given no kubeconfig away from the developer's cluster.
-        env = {**inherited, "KUBECONFIG": os.devnull, **TIMINGS, **(env or {})}
+        # It needs no public authority, and reading them all is a tenth of its start-up.
+        env = {**inherited, "KUBECONFIG": os.devnull, "SSL_CERT_FILE": os.devnull, **TIMINGS, **(env or {})}
         super().__init__([*command, *map(str, flags)], log, env)
 
     def logs(self):
