@@ -2,8 +2,6 @@
 
 import asyncio
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +26,11 @@ from benchmarks import (
     stream,
     trace,
 )
-from benchmarks.bench import Benches
+from benchmarks.bench import Benches, control_plane
 from benchmarks.report import Row, describe_machine, table
 from benchmarks.trace_workload import NODE_FILE, POD_FILE
 from shuffler.errors import InputError, ShufflerError
-from shuffler.sandbox import ControlPlane, kubernetes_binaries
+from shuffler.sandbox import kubernetes_binaries
 
 USUAL = (
     "small",
@@ -55,13 +53,6 @@ _NODES = {"drain": 4000, "extender": 400, "scheduler-cpu": 2000}
 
 def _progress(message: str) -> None:
     click.echo(message, err=True)
-
-
-@contextmanager
-def _control_plane() -> Iterator[ControlPlane]:
-    with ControlPlane(kubernetes_binaries(_progress)) as plane:
-        plane.install_crds()
-        yield plane
 
 
 def _benches(nodes: int, schedulers: int, runs: int) -> Benches:
@@ -113,7 +104,7 @@ def _report(
         return group_churn.measure(minutes, _progress)
     if scenario == "pods":
         return asyncio.run(pod_scale.measure(_benches(nodes, 4, runs)))
-    with _control_plane() as plane:
+    with control_plane(_progress) as plane:
         if scenario == "double-booking":
             return double_booking.measure(plane, _progress)
         return table(asyncio.run(churn.measure(plane, minutes, _progress)))

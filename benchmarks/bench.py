@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 from benchmarks.api import connect
@@ -16,6 +16,13 @@ from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox import ControlPlane, kubernetes_binaries
 from shuffler.settings import Settings
+
+
+@contextmanager
+def control_plane(progress: Callable[[str], None]) -> Iterator[ControlPlane]:
+    with ControlPlane(kubernetes_binaries(progress)) as plane:
+        plane.install_crds()
+        yield plane
 
 
 @dataclass(frozen=True)
@@ -84,8 +91,7 @@ class Benches:
 
     @asynccontextmanager
     async def _fresh(self, snapshot: NodeSnapshot | None) -> AsyncIterator[Bench]:
-        with ControlPlane(kubernetes_binaries(self.progress)) as plane:
-            plane.install_crds()
+        with control_plane(self.progress) as plane:
             async with connect(plane) as session:
                 cluster = Cluster(session)
                 await cluster.add_schedulers(self.schedulers)
