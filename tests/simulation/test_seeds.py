@@ -32,8 +32,9 @@ WITH_POOLS_AND_THREADS = list(filter(Scenario.has_threads, WITH_POOLS))
 WITH_ORDEALS = list(filter(Scenario.has_ordeal, range(3000)))
 
 
-def run(seeds):
-    for seed in seeds:
+def run(seeds, likely=None):
+    """`likely` goes first. It only shortens a search, and does no harm when it no longer finds the fault."""
+    for seed in sorted(seeds, key=lambda seed: seed != likely):
         try:
             Scenario(seed).run()
         except Exception as error:
@@ -69,7 +70,7 @@ def test_a_write_without_its_precondition_is_found(monkeypatch):
 
     monkeypatch.setattr(Client, "patch", unconditional)
     with pytest.raises(Violation, match=r"Narrow: .* over a change that it had not seen"):
-        run(range(300))
+        run(range(300), likely=11)
 
 
 def test_a_commit_that_does_not_wait_for_the_release_is_found(monkeypatch):
@@ -86,7 +87,7 @@ def test_a_handoff_that_never_times_out_is_found(monkeypatch):
     )
     monkeypatch.setattr(driver, "Wait", lambda on=None, until=None: Wait(on))
     with pytest.raises(AssertionError, match="for every handoff to end"):
-        run(range(2, 300, 3))
+        run(range(2, 300, 3), likely=53)
 
 
 def test_a_handoff_that_outlives_its_rejected_commit_is_found(monkeypatch):
@@ -98,7 +99,7 @@ def test_a_handoff_that_outlives_its_rejected_commit_is_found(monkeypatch):
 
     monkeypatch.setattr(Rejections, "after_failure", heedless_of_handoffs)
     with pytest.raises(AssertionError, match="for every handoff to end"):
-        run(seed for seed in WITH_ORDEALS if seed % 3 == 2)
+        run([seed for seed in WITH_ORDEALS if seed % 3 == 2], likely=35)
 
 
 def test_a_node_that_waits_for_a_plan_for_ever_is_found(monkeypatch):
@@ -117,7 +118,7 @@ def test_a_leader_that_never_steps_down_is_found(monkeypatch):
     for_ever = property(lambda election: math.inf if election.term else -math.inf, lambda *_: None)
     monkeypatch.setattr(Election, "leading_until", for_ever, raising=False)
     with pytest.raises(Violation, match=r"Careful: .* without holding the Lease"):
-        run(range(300))
+        run(range(300), likely=25)
 
 
 def test_a_plan_with_needless_moves_is_found(monkeypatch):
@@ -137,13 +138,13 @@ def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypa
 
     monkeypatch.setattr(rebalance, "review", with_new_nodes_alone)
     with pytest.raises(Violation, match=r"Still: .* with a live owner had to move"):
-        run(WITH_POOLS)
+        run(WITH_POOLS, likely=46)
 
 
 def test_a_plan_on_a_thread_that_races_with_single_placements_is_found(monkeypatch):
     monkeypatch.setattr(rebalance.RebalanceController, "_overtaken", lambda *_: False)
     with pytest.raises(Violation, match=r"Still|Fair"):
-        run(WITH_POOLS_AND_THREADS)
+        run(WITH_POOLS_AND_THREADS, likely=196)
 
 
 def test_a_scheduler_that_is_given_up_too_early_is_found(monkeypatch):

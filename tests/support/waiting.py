@@ -7,10 +7,11 @@ import time
 
 
 def eventually(check, *, timeout=60.0, interval=0.1):
-    """Returns the first truthy result of `check()`."""
+    """Returns the first truthy result of `check()`. A slow check is made less often, to leave time for the work."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
     while True:
+        began = time.monotonic()
         try:
             if result := check():
                 return result
@@ -19,7 +20,7 @@ def eventually(check, *, timeout=60.0, interval=0.1):
             failure = error
         if time.monotonic() > deadline:
             raise failure
-        time.sleep(interval)
+        time.sleep(max(interval, min(4 * (time.monotonic() - began), 0.4)))
 
 
 def eventually_equal(read, expected, **timing):
