@@ -21,7 +21,7 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Half of the CPU time goes to Go programs. These make them collect less often, and not spin for work.
     os.environ.setdefault("GOGC", "300")
-    os.environ.setdefault("GOMAXPROCS", str(max(1, os.cpu_count() // 2)))
+    os.environ.setdefault("GOMAXPROCS", "1")
 
 
 def pytest_collection_modifyitems(items):

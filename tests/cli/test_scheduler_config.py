@@ -20,6 +20,7 @@ from click.testing import CliRunner
 from shuffler.admin.scheduler_config import DEFAULT_IMAGE
 from shuffler.cli import main
 from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import go_runtime
 from tests.kube.connection.kubeconfigs import document, exec_user
 from tests.support.cluster import SCHEDULERS
 from tests.support.waiting import eventually
@@ -283,7 +284,7 @@ def test_the_real_scheduler_is_ready_only_once_it_can_read_the_cluster(cluster, 
         program, _, *flags = probes["command"]
         flags += [f"--config={tmp_path / 'config'}", "--bind-address=127.0.0.1", f"--secure-port={port}"]
         process = Process(
-            [plane.binaries.kube_apiserver.with_name(program), *flags], tmp_path / "log", env={}
+            [plane.binaries.kube_apiserver.with_name(program), *flags], tmp_path / "log", env=go_runtime()
         )
         stack.callback(process.kill)
 

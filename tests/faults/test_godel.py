@@ -59,7 +59,7 @@ def test_a_partition_follows_the_name_and_not_the_pod(cluster, controller):
     cluster.heartbeat("stable", offset=-30)
     cluster.patch(f"{SCHEDULERS}/stable/status", {"status": {"currentHost": "second-pod"}})
     renamed.stop()
-    eventually_equal(lambda: count(shuffler, "unknown"), 1)
+    eventually_equal(lambda: count(shuffler, "unknown"), 1, interval=0.1)
     first_pod.stop()
     cluster.add_beating_scheduler("pod-m9q4z")
 

@@ -72,7 +72,7 @@ def test_nothing_moves_when_each_restarts_in_turn_or_all_fall_silent_and_return_
 
     for name, heartbeat in zip("abc", heartbeats, strict=True):
         heartbeat.stop()
-        eventually_equal(lambda: states(shuffler), {"active": 2, "unknown": 1})
+        eventually_equal(lambda: states(shuffler), {"active": 2, "unknown": 1}, interval=0.1)
         assert up(shuffler) == dict.fromkeys("abc", 1) | {name: 0}
         heartbeat.resume()
         eventually_equal(lambda: states(shuffler), {"active": 3})

@@ -12,6 +12,7 @@ import pytest
 from benchmarks.loan_cases import overcommitted
 from shuffler.api.keys import ROUTE_KEY, ROUTED_FROM
 from shuffler.sandbox import Process
+from shuffler.sandbox.process import go_runtime
 from tests.router.members import configs, nodes_of_pods, repeating, start
 from tests.router.pods import MEMBERS, add_nodes, dealt, pod, pods_in, tried
 from tests.support.api import NODES
@@ -58,7 +59,9 @@ def test_unchanged_workloads_are_bound_by_members_of_the_group_default_scheduler
     program = cluster.control_plane.binaries.kube_apiserver.with_name("kube-controller-manager")
     flags = [f"--kubeconfig={cluster.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
     controllers = "--controllers=deployment,replicaset,job,statefulset,daemonset"
-    stack.callback(Process([program, *flags, controllers], tmp_path / "controller-manager.log", env={}).kill)
+    stack.callback(
+        Process([program, *flags, controllers], tmp_path / "controller-manager.log", env=go_runtime()).kill
+    )
     owners = cluster.owners()
 
     def outcomes():

@@ -18,7 +18,7 @@ from tests.support.waiting import consistently, eventually
 CHILD = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1]))).recv(1)"
 PARENT = """
 import pathlib, sys
-from shuffler.sandbox import Process, free_port, process
+from shuffler.sandbox import Process
 child = Process([sys.executable, "-c", *sys.argv[2:]], pathlib.Path(sys.argv[1]))
 sys.stdin.read()
 """

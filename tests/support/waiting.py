@@ -6,8 +6,11 @@ A check fails by raising AssertionError or by returning something falsy, None in
 import time
 
 
-def eventually(check, *, timeout=60.0, interval=0.1):
-    """Returns the first truthy result of `check()`. A slow check is made less often, to leave time for the work."""
+def eventually(check, *, timeout=60.0, interval=None):
+    """Returns the first truthy result of `check()`.
+
+    A slow check is made less often, to leave CPU time for the work. To catch a brief state, give `interval`.
+    """
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
     while True:
@@ -20,7 +23,7 @@ def eventually(check, *, timeout=60.0, interval=0.1):
             failure = error
         if time.monotonic() > deadline:
             raise failure
-        time.sleep(max(interval, min(4 * (time.monotonic() - began), 0.4)))
+        time.sleep(interval or min(max(4 * (time.monotonic() - began), 0.1), 0.4))
 
 
 def eventually_equal(read, expected, **timing):

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from shuffler.sandbox import Process
+from shuffler.sandbox.process import go_runtime
 
 
 class Judge:
@@ -30,7 +31,7 @@ class Judge:
             file.write_text(json.dumps(self._configuration(server.server_port)))
             program = self._plane.binaries.kube_apiserver.with_name("kube-scheduler")
             command = [program, f"--config={file}", "--secure-port=0"]
-            self.process = Process(command, self._directory / "kube-scheduler.log", env={})
+            self.process = Process(command, self._directory / "kube-scheduler.log", env=go_runtime())
             stack.callback(self.process.kill)
             self._cleanup = stack.pop_all()
         return self
