@@ -1,7 +1,5 @@
 """`shuffler drain` retires a `Drain` scheduler that has no pods waiting. All flags have their defaults."""
 
-import asyncio
-import os
 import sys
 
 from benchmarks.bench import Bench, Benches
@@ -10,8 +8,11 @@ from benchmarks.report import Row
 from benchmarks.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
+from shuffler.sandbox import ControlPlane, Process
+from shuffler.sandbox.workload import until
 
 _WRITES_PER_MOVE = 2  # Releasing, and the commit.
+_PATIENCE = 600.0
 
 
 async def measure(benches: Benches) -> list[Row]:
@@ -36,16 +37,18 @@ async def _cost(bench: Bench) -> Cost:
         await controller.wait_for_writes(bench.nodes)
         await controller.wait_until_at_rest()
         meter = Meter(controller.pid, bench.plane.apiserver_pid)
-        command = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "shuffler", "drain", retired, f"--kubeconfig={bench.plane.kubeconfig}"),
-            "--timeout=10m",
-            env={"PATH": os.defpath},
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-        )
-        output, _ = await command.communicate()
+        await run_drain(bench.plane, retired)
         cost = meter.read()
-    if command.returncode:
-        raise ShufflerError(f"shuffler drain exited with {command.returncode}: {output.decode()[-400:]}")
     await bench.verify(staying, bench.nodes + _WRITES_PER_MOVE * (bench.nodes // len(bench.schedulers)))
     return cost
+
+
+async def run_drain(plane: ControlPlane, name: str) -> None:
+    command = [sys.executable, "-P", "-m", "shuffler", "drain", name, f"--kubeconfig={plane.kubeconfig}"]
+    drain = Process(command, plane.directory / "drain.log", env={})
+    try:
+        await until(lambda: drain.returncode is not None, f"the drain of {name}", _PATIENCE)
+    finally:
+        status = drain.kill()
+    if status:
+        raise ShufflerError(f"shuffler drain {name} exited with {status}: {drain.last_line()}")

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import random
-import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable
@@ -11,15 +10,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from benchmarks import group
+from benchmarks.drain import run_drain
 from benchmarks.group import GROUP
 from benchmarks.group_churn_judge import Absence
 from shuffler.admin.group_config import member_name
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.admin.yaml_writer import to_yaml
-from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, Process
+from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.kube_scheduler import KubeScheduler
-from shuffler.sandbox.workload import until
 
 CHANGES = JOINED, RETIRED, RESTARTED, LOST = (
     "joined",
@@ -32,7 +30,6 @@ _MEMBERS = 4
 _STAYING = 2  # They outlive their loans, so nodes also go home because their time is up.
 _PAUSE = (15, 35)  # Seconds between changes. There are three in a round.
 _LEASE = 15.0  # Until it has lapsed, nobody can tell that a member is dead.
-_DRAIN_PATIENCE = 600.0
 _ADOPTED = 3  # The latest names. The first member gives up an older one unless a pod waits under it.
 
 
@@ -93,16 +90,7 @@ class Members:
 
     async def _drain(self, name: str) -> None:
         self.retired.append(Absence(name, time.monotonic()))
-        command = [sys.executable, "-P", "-m", "shuffler", "drain", name]
-        drain = Process(
-            [*command, f"--kubeconfig={self._plane.kubeconfig}"], self._plane.directory / "drain.log", env={}
-        )
-        try:
-            await until(lambda: drain.returncode is not None, f"the drain of {name}", _DRAIN_PATIENCE)
-        finally:
-            status = drain.kill()
-        if status:
-            raise ShufflerError(f"shuffler drain {name} exited with {status}: {drain.last_line()}")
+        await run_drain(self._plane, name)
 
     async def _adopt(self, name: str, has_waiting_pods: Callable[[str], bool]) -> None:
         """The first member is restarted with one more profile."""
