@@ -7,7 +7,10 @@ import runpy
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+
+import requests
 
 from shuffler.api import keys
 from shuffler.sandbox import Process
@@ -26,11 +29,30 @@ def slowly(call):
     call.forward()
 
 
-def history(cluster, collection, since):
-    """Each version of each object, as (resourceVersion, object). etcd numbers all kinds from one counter."""
-    params = {"watch": "true", "resourceVersion": since, "timeoutSeconds": 2}
-    events = [json.loads(line) for line in cluster.request("GET", collection, params=params).iter_lines()]
-    return [(int(event["object"]["metadata"]["resourceVersion"]), event["object"]) for event in events]
+@contextmanager
+def history(cluster, collection):
+    """Each version of each object, as (resourceVersion, object). etcd numbers all kinds from one counter.
+
+    It is watched as it happens, since the watch cache of a server that other tests have used may not keep it.
+    """
+    params = {"watch": "true", "resourceVersion": cluster.list_metadata(collection)[0]}
+    watch, versions = cluster.request("GET", collection, params=params, stream=True, timeout=None), []
+
+    def read():
+        with suppress(requests.RequestException):  # How the shutdown below shows.
+            for event in map(json.loads, filter(None, watch.iter_lines(chunk_size=None))):
+                assert event["type"] != "ERROR", event
+                versions.append((int(event["object"]["metadata"]["resourceVersion"]), event["object"]))
+
+    with watch, ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(read)
+        try:
+            yield versions
+            newest = max(int(each["resourceVersion"]) for each in cluster.metadata(collection).values())
+            eventually(lambda: reading.result() if reading.done() else versions and versions[-1][0] >= newest)
+        finally:
+            if not reading.done():
+                watch.raw.shutdown()
 
 
 def bound(cluster, scheduler):
@@ -57,9 +79,6 @@ async def test_it_schedules_with_the_official_clients_configuration(cluster, con
 
 
 def test_no_pod_is_bound_by_a_scheduler_that_does_not_own_the_node(cluster, controller, proxy, tmp_path):
-    since = cluster.list_metadata(NODES)[0]
-    for name in cluster.add_nodes(6):
-        cluster.patch(f"{NODES}/{name}/status", {"status": {"allocatable": {"pods": "1000"}}})
     proxy.on(slowly, verb="create", resource="pods")
     flags = ["--no-leader-elect", "--settle=100ms", "--max-unavailable=100%", "--scheduler-timeout=40s"]
     stop = threading.Event()
@@ -68,7 +87,9 @@ def test_no_pod_is_bound_by_a_scheduler_that_does_not_own_the_node(cluster, cont
         for number in itertools.takewhile(lambda _: not stop.wait(0.04), itertools.count()):
             add_pod(cluster, f"pod-{number}", "ab"[number % 2])
 
-    with ExitStack() as stack:
+    with history(cluster, NODES) as nodes, history(cluster, PODS) as pods, ExitStack() as stack:
+        for name in cluster.add_nodes(6):
+            cluster.patch(f"{NODES}/{name}/status", {"status": {"allocatable": {"pods": "1000"}}})
         for name in "ab":
             command = [sys.executable, EXAMPLE, name, f"--kubeconfig={proxy.kubeconfig}"]
             stack.callback(Process(command, tmp_path / f"{name}.log").kill)
@@ -98,7 +119,7 @@ def test_no_pod_is_bound_by_a_scheduler_that_does_not_own_the_node(cluster, cont
         eventually(lambda: not cluster.list_metadata(PODS, fieldSelector="spec.nodeName=")[1])
 
     owners, binders = {}, {}
-    for _, body in sorted(history(cluster, NODES, since) + history(cluster, PODS, since), key=lambda e: e[0]):
+    for _, body in sorted(nodes + pods, key=lambda e: e[0]):
         if body["kind"] == "Node":
             owners[body["metadata"]["name"]] = owner_of(body["metadata"])
         elif node := body["spec"].get("nodeName"):
