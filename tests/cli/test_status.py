@@ -182,7 +182,8 @@ def test_watch_prints_each_change_once_and_says_when_it_has_lost_the_cluster(clu
             looks.remove()
             assert watch.output().count("NAME") == 1  # A beat is no change.
 
-            outage = proxy.on(answer(500))
+            # Not of every kind: a look that loses only its pods is printed, with a warning.
+            outage = proxy.on(answer(500), resource="nodes")
             eventually(lambda: "the cluster was last read at" in watch.output())
             cluster.add_node("n", owner="a")
             outage.remove()
