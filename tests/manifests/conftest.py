@@ -22,6 +22,14 @@ _NAMESPACED = {
 }
 
 
+def _delete_namespace(cluster, name):
+    """No controller manager is there to finish that."""
+    path = f"/api/v1/namespaces/{name}"
+    if cluster.get(path)["status"]["phase"] == "Active":
+        cluster.delete(path)
+    cluster.request("PUT", f"{path}/finalize", json=cluster.get(path) | {"spec": {}}).raise_for_status()
+
+
 @pytest.fixture
 def namespaces(cluster):
     """Reads the phase of each namespace that the test made. Afterwards removes those, and all our objects."""
@@ -30,6 +38,8 @@ def namespaces(cluster):
         items = cluster.get("/api/v1/namespaces")["items"]
         return {each["metadata"]["name"]: each["status"]["phase"] for each in items}
 
+    if "node-shuffler" in phases():  # Another test on this control plane has left it.
+        _delete_namespace(cluster, "node-shuffler")
     before = phases()
 
     def made():
@@ -43,12 +53,8 @@ def namespaces(cluster):
         for group, resources in _NAMESPACED.items():
             for resource in resources:
                 cluster.delete(f"{group}/namespaces/{namespace}/{resource}?{_OURS}")
-    # No controller manager is there to finish deleting a namespace.
-    for namespace, phase in made().items():
-        path = f"/api/v1/namespaces/{namespace}"
-        if phase == "Active":
-            cluster.delete(path)
-        cluster.request("PUT", f"{path}/finalize", json=cluster.get(path) | {"spec": {}}).raise_for_status()
+    for namespace in made():
+        _delete_namespace(cluster, namespace)
     assert made() == {}
 
 
