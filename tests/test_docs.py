@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from maintainer import EnqueueReason
+from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
 from shuffler.api.objects import Condition
 from shuffler.cli import main
@@ -16,7 +17,6 @@ from shuffler.policy.source import PolicySource
 from shuffler.reporting.loans import LoanSummary
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary
-from shuffler.router.metrics import RouterMetrics
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings

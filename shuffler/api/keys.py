@@ -20,6 +20,12 @@ PAUSED = "nodeshuffler.io/paused"
 PAUSE_NOTE = "nodeshuffler.io/pause-note"
 LEADER_STATUS = "nodeshuffler.io/leader-status"
 
+# On the binder's Lease.
+BINDER_ADDRESS = "nodeshuffler.io/address"
+BINDER_FINGERPRINT = "nodeshuffler.io/certificate-sha256"
+
+HELD = "nodeshuffler.io/held"  # A node's taint, with the effect PreferNoSchedule.
+
 # On a pod.
 ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.
 ROUTE_KEY = "nodeshuffler.io/route-key"

@@ -30,7 +30,7 @@ def router(
     """Run the webhook that deals a group's pods out among its members."""
     import asyncio
 
-    from shuffler.router import service
+    from shuffler.admission import service
     from shuffler.runtime import logs
 
     logs.configure(log_level, log_format)

@@ -140,15 +140,24 @@ class Client:
                 return Listing(items, page.metadata.resource_version)
             params = {**params, "continue": page.metadata.next_page}
 
+    async def list_cached(self, resource: Resource[T], field_selector: str) -> Listing[T]:
+        """From the server's watch cache, which has an index of pods by node. It is not paged."""
+        page = await self._page(resource, {"resourceVersion": "0", **_selecting(field_selector)})
+        return Listing([resource.convert(item) for item in page.items or ()], page.metadata.resource_version)
+
+    async def version(self, resource: Resource[T], field_selector: str = "") -> str:
+        """No write so far has a later one. It is etcd's, so no object of this kind need have it."""
+        params = {"limit": "1", **_selecting(field_selector)}
+        page = await retry_when_busy(partial(self._page, resource, params), self._random)
+        return page.metadata.resource_version
+
     async def has_reached(self, resource: Resource[T], version: str, field_selector: str = "") -> bool:
         """False if `version` lies in the server's future, as it does after etcd is restored.
 
         This is a consistent read. `resourceVersionMatch=NotOlderThan` would ask the watch cache, which for a
         kind that seldom changes can stay behind the version of our own list, and then times out.
         """
-        params = {"limit": "1", **_selecting(field_selector)}
-        page = await retry_when_busy(partial(self._page, resource, params), self._random)
-        return not is_older(page.metadata.resource_version, than=version)
+        return not is_older(await self.version(resource, field_selector), than=version)
 
     @asynccontextmanager
     async def watch(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.sandbox.kube_scheduler import KubeScheduler
-from tests.router.pods import pods_in
+from tests.admission.pods import pods_in
 
 
 def configs(members, retired=(), **options):

@@ -8,7 +8,7 @@ import pytest
 
 from shuffler.api.keys import HANDOFF, LOAN, OWNER, ROUTE, ROUTE_KEY, ROUTED_FROM
 from shuffler.errors import ShufflerError
-from tests.router.pods import (
+from tests.admission.pods import (
     DEVICES,
     HOST,
     MEMBERS,

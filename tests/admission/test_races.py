@@ -8,8 +8,8 @@ import pytest
 from shuffler.api.keys import ROUTE
 from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.extender import SlowExtender
-from tests.router.members import configs, start
-from tests.router.pods import MEMBERS, ZONE, add_nodes, pod, pods_in, term
+from tests.admission.members import configs, start
+from tests.admission.pods import MEMBERS, ZONE, add_nodes, pod, pods_in, term
 from tests.support.waiting import eventually
 
 RESOURCES = "/apis/resource.k8s.io/v1"

@@ -13,8 +13,8 @@ from benchmarks.loan_cases import overcommitted
 from shuffler.api.keys import ROUTE_KEY, ROUTED_FROM
 from shuffler.sandbox import Process
 from shuffler.sandbox.process import go_runtime
-from tests.router.members import configs, nodes_of_pods, repeating, start
-from tests.router.pods import MEMBERS, add_nodes, dealt, pod, pods_in, tried
+from tests.admission.members import configs, nodes_of_pods, repeating, start
+from tests.admission.pods import MEMBERS, add_nodes, dealt, pod, pods_in, tried
 from tests.support.api import NODES
 from tests.support.waiting import eventually, eventually_equal
 

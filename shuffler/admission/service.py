@@ -5,6 +5,10 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from shuffler.admission.certificate import Certificate
+from shuffler.admission.router.metrics import RouterMetrics
+from shuffler.admission.router.router import Router
+from shuffler.admission.webhook import Webhook
 from shuffler.api.objects import Kind
 from shuffler.cluster.node_watch import NodeWatch
 from shuffler.cluster.policy_watch import PolicyWatch
@@ -14,10 +18,6 @@ from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.policy.source import SchedulerDefaults
 from shuffler.reporting.server import metrics_app, serving
-from shuffler.router.certificate import Certificate
-from shuffler.router.metrics import RouterMetrics
-from shuffler.router.router import Router
-from shuffler.router.webhook import Webhook
 from shuffler.runtime import process
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.logs import Log

@@ -15,13 +15,13 @@ import pytest
 import trustme
 from yarl import URL
 
+from shuffler.admission.certificate import Certificate
+from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import ROUTE
 from shuffler.errors import InputError
-from shuffler.router.certificate import Certificate
-from shuffler.router.webhook import MOST_BYTES
 from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.router import WEBHOOK
-from tests.router.pods import MEMBERS, REQUIRED, add_members, dealt, metric, pod
+from tests.admission.pods import MEMBERS, REQUIRED, add_members, dealt, metric, pod
 from tests.support.waiting import eventually, eventually_equal
 
 EVENLY = dict.fromkeys(MEMBERS, 2)

@@ -1,13 +1,13 @@
 """Answers an AdmissionReview from memory. It never refuses a pod."""
 
+from shuffler.admission.router.homes import Homes
+from shuffler.admission.router.members import Members
+from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
 from shuffler.api.routing import NewPod, Rule, Skip
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
 from shuffler.planning.routing import route
-from shuffler.router.homes import Homes
-from shuffler.router.members import Members
-from shuffler.router.metrics import RouterMetrics
 from shuffler.runtime.cache import Cache
 from shuffler.runtime.logs import Log
 

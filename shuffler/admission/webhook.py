@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from shuffler.admission.router.metrics import RouterMetrics
+from shuffler.admission.router.router import Router
 from shuffler.kube.scheduling.admission import Unreadable, allow, read_review
-from shuffler.router.metrics import RouterMetrics
-from shuffler.router.router import Router
 
 MOST_BYTES = 8 * 2**20  # The API server takes a pod of 3 MiB, and the review of an update holds two.
 _MOST_BYTES_IN_FLIGHT = 3 * MOST_BYTES
