@@ -7,83 +7,39 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Self
 
-from shuffler.api import keys
-from shuffler.api.routing import DEFAULT_SCHEDULER, MIRROR
+from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.process import Process, free_port
+from shuffler.sandbox.webhooks import binder_configuration, router_configuration
 
-WEBHOOK = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
 _TIMEOUT = 120.0
-
-
-def webhook_configuration(
-    groups: Sequence[str], client_config: Mapping[str, object], namespace: str = "node-shuffler"
-) -> dict[str, object]:
-    """What the chart installs. `namespace` is the router's own."""
-    name, routed_from = "object.spec.schedulerName", f"oldObject.metadata.annotations['{keys.ROUTED_FROM}']"
-    applied_again = (
-        f"{name} != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) && "
-        f"'{keys.ROUTED_FROM}' in oldObject.metadata.annotations && {routed_from} == {name}"
-    )
-    unplaced = f"request.operation == 'CREATE' ? !has(object.spec.nodeName) : ({applied_again})"
-
-    def webhook(prefix: str, names: list[str], exemptions: Mapping[str, str]) -> dict[str, object]:
-        listed = json.dumps(names, separators=(",", ":"))
-        conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced, **exemptions}
-        pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
-        return {
-            "name": f"{prefix}.router.nodeshuffler.io",
-            "admissionReviewVersions": ["v1"],
-            "clientConfig": client_config,
-            "failurePolicy": "Ignore",
-            "sideEffects": "None",
-            "timeoutSeconds": 2,
-            "rules": [{**pods, "operations": ["CREATE", "UPDATE"]}],
-            "objectSelector": _all_but(keys.ROUTE, "false"),
-            "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
-        }
-
-    named = sorted(set(groups) - {DEFAULT_SCHEDULER})
-    webhooks = [webhook("groups", named, {})] if named else []
-    if DEFAULT_SCHEDULER in groups:
-        exemptions = {
-            "not-of-a-daemon-set": "!has(object.metadata.ownerReferences) || "
-            "!object.metadata.ownerReferences.exists(owner, owner.kind == 'DaemonSet')",
-            "not-a-mirror": "!has(object.metadata.annotations) || "
-            f"!('{MIRROR}' in object.metadata.annotations)",
-        }
-        elsewhere = _all_but("kubernetes.io/metadata.name", *dict.fromkeys(["kube-system", namespace]))
-        webhooks.append(
-            webhook(DEFAULT_SCHEDULER, [DEFAULT_SCHEDULER], exemptions) | {"namespaceSelector": elsewhere}
-        )
-    return {
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": WEBHOOK},
-        "webhooks": webhooks,
-    }
-
-
-def _all_but(key: str, *values: str) -> dict[str, object]:
-    return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": list(values)}]}
 
 
 class Router:
     """A context manager: the API server calls it on entry, and no longer on exit.
 
-    The groups need not have members yet.
+    The groups need not have members yet. With none, it is the binder alone. For one more replica, which
+    the API server does not call, `start` another and do not enter it.
     """
 
     process: Process
 
-    def __init__(self, plane: ControlPlane, groups: Sequence[str], *, flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        plane: ControlPlane,
+        groups: Sequence[str],
+        *,
+        flags: Sequence[str] = (),
+        binder: bool = True,
+        own_certificate: bool = False,
+    ) -> None:
         try:
             import trustme
         except ImportError as error:
@@ -91,9 +47,10 @@ class Router:
                 "the sandbox needs the demo extra: pip install 'node-shuffler[demo]'"
             ) from error
         self._plane, self._groups, self._flags = plane, groups, flags
+        self._binder, self._own_certificate = binder, own_certificate
         self._authority = trustme.CA()
-        self._port, self._metrics_port = free_port(), free_port()
-        self.url = f"https://127.0.0.1:{self._port}/route"
+        self.port, self._metrics_port = free_port(), free_port()
+        self.url = f"https://127.0.0.1:{self.port}/route"
         self.metrics_url = f"http://127.0.0.1:{self._metrics_port}/metrics"
         self.directory = Path(tempfile.mkdtemp(prefix="router-", dir=plane.directory))
         self.ca_file = self.directory / "ca.crt"
@@ -102,18 +59,28 @@ class Router:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
+            for configuration in self.configurations(self.port):
+                self._plane.apply(json.dumps(configuration))
+                stack.callback(self._delete, configuration)
             stack.callback(self._kill)
             self.start()
-            bundle = base64.b64encode(self.ca_file.read_bytes()).decode()
-            configuration = webhook_configuration(self._groups, {"url": self.url, "caBundle": bundle})
-            self._plane.apply(json.dumps(configuration))
-            stack.callback(self._plane.kubectl, "delete", "mutatingwebhookconfiguration", WEBHOOK)
             self._wait_until_called()
             self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    def configurations(self, port: int) -> list[dict[str, object]]:
+        """Those that have the API server call that port of the loopback."""
+        bundle = base64.b64encode(self.ca_file.read_bytes()).decode()
+        trust = {} if self._own_certificate else {"caBundle": bundle}
+        route, bind = ({"url": f"https://127.0.0.1:{port}/{path}", **trust} for path in ("route", "bind"))
+        named = {group: group for group in self._groups if group != DEFAULT_SCHEDULER}
+        return [
+            *([router_configuration(self._groups, route)] if self._groups else []),
+            *([binder_configuration(named, bind)] if self._binder else []),
+        ]
 
     def renew_certificate(self) -> None:
         certificate = self._authority.issue_cert("127.0.0.1")
@@ -124,9 +91,9 @@ class Router:
         """Starts the process, also after a test has ended it, and waits until it is ready."""
         flags = {
             "kubeconfig": self._plane.kubeconfig,
-            "address": f"127.0.0.1:{self._port}",
+            "address": f"127.0.0.1:{self.port}",
             "metrics-address": f"127.0.0.1:{self._metrics_port}",
-            "cert-dir": self.directory,
+            **({} if self._own_certificate else {"cert-dir": self.directory}),
         }
         command = [sys.executable, "-P", "-m", "shuffler", "router"]
         command += (f"--{key}={value}" for key, value in flags.items())
@@ -150,11 +117,22 @@ class Router:
     def _kill(self) -> None:
         self.process.kill()  # Whichever runs by then.
 
+    def _delete(self, configuration: dict[str, object]) -> None:
+        self._plane.kubectl("delete", "--wait=false", "--filename=-", stdin=json.dumps(configuration))
+
     def _wait_until_called(self) -> None:
-        probe, deadline = json.dumps(pod_body("probe", self._groups[0], 0)), time.monotonic() + _TIMEOUT
-        while "shuffler_route_duration_seconds_count 0.0" in self.get("/metrics"):
-            self._plane.kubectl("create", "--dry-run=server", "--validate=false", "--filename=-", stdin=probe)
-            self._pause(deadline, "is not called by the API server")
+        """Each probe is a dry run."""
+        binding = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "probe"}}
+        probes = {"bind": ("bindings", binding | {"target": {"name": "probe"}})} if self._binder else {}
+        if self._groups:
+            probes["route"] = "pods", pod_body("probe", self._groups[0], 0)
+        deadline = time.monotonic() + _TIMEOUT
+        for path, (resource, body) in probes.items():
+            raw = f"--raw=/api/v1/namespaces/default/{resource}?dryRun=All"
+            while f"shuffler_{path}_duration_seconds_count 0.0" in self.get("/metrics"):
+                with contextlib.suppress(ShufflerError):  # There is no such pod to bind.
+                    self._plane.kubectl("create", raw, "--filename=-", stdin=json.dumps(body))
+                self._pause(deadline, "is not called by the API server")
 
     def _pause(self, deadline: float, failure: str) -> None:
         if self.process.returncode is not None or time.monotonic() > deadline:

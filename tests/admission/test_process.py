@@ -20,7 +20,7 @@ from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import ROUTE
 from shuffler.errors import InputError
 from shuffler.sandbox import Process, free_port
-from shuffler.sandbox.router import WEBHOOK
+from shuffler.sandbox.webhooks import ROUTER
 from tests.admission.pods import MEMBERS, REQUIRED, add_members, dealt, metric, pod
 from tests.support.waiting import eventually, eventually_equal
 
@@ -115,7 +115,7 @@ def test_a_new_certificate_is_served_without_a_restart(cluster, router):
     authority, expiry = trustme.CA(), datetime(2100, 1, 1, tzinfo=UTC)
     bundle = base64.b64encode(authority.cert_pem.bytes()).decode()
     change = [{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]
-    cluster.kubectl("patch", "mutatingwebhookconfiguration", WEBHOOK, "--type=json", "-p", json.dumps(change))
+    cluster.kubectl("patch", "mutatingwebhookconfiguration", ROUTER, "--type=json", "-p", json.dumps(change))
     eventually_equal(lambda: dealt(cluster, pod()), {"shards": 8})
     write_certificate(running.directory, authority, not_after=expiry)
 

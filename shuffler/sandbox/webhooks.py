@@ -1,0 +1,93 @@
+"""The webhook configurations that the chart installs, for a router on loopback."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from shuffler.api import keys
+from shuffler.api.routing import DEFAULT_SCHEDULER, MIRROR
+
+ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
+BINDER = "node-shuffler-binder"
+
+
+def router_configuration(
+    groups: Sequence[str], client_config: Mapping[str, object], namespace: str = "node-shuffler"
+) -> dict[str, object]:
+    """`namespace` is the router's own."""
+    name, routed_from = "object.spec.schedulerName", f"oldObject.metadata.annotations['{keys.ROUTED_FROM}']"
+    applied_again = (
+        f"{name} != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) && "
+        f"'{keys.ROUTED_FROM}' in oldObject.metadata.annotations && {routed_from} == {name}"
+    )
+    unplaced = f"request.operation == 'CREATE' ? !has(object.spec.nodeName) : ({applied_again})"
+
+    def webhook(prefix: str, names: list[str], exemptions: Mapping[str, str]) -> dict[str, object]:
+        listed = json.dumps(names, separators=(",", ":"))
+        conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced, **exemptions}
+        pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
+        return {
+            "name": f"{prefix}.router.nodeshuffler.io",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client_config,
+            "failurePolicy": "Ignore",
+            "sideEffects": "None",
+            "timeoutSeconds": 2,
+            "rules": [{**pods, "operations": ["CREATE", "UPDATE"]}],
+            "objectSelector": _all_but(keys.ROUTE, "false"),
+            "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
+        }
+
+    named = sorted(set(groups) - {DEFAULT_SCHEDULER})
+    webhooks = [webhook("groups", named, {})] if named else []
+    if DEFAULT_SCHEDULER in groups:
+        exemptions = {
+            "not-of-a-daemon-set": "!has(object.metadata.ownerReferences) || "
+            "!object.metadata.ownerReferences.exists(owner, owner.kind == 'DaemonSet')",
+            "not-a-mirror": "!has(object.metadata.annotations) || "
+            f"!('{MIRROR}' in object.metadata.annotations)",
+        }
+        elsewhere = _all_but("kubernetes.io/metadata.name", *dict.fromkeys(["kube-system", namespace]))
+        webhooks.append(
+            webhook(DEFAULT_SCHEDULER, [DEFAULT_SCHEDULER], exemptions) | {"namespaceSelector": elsewhere}
+        )
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": ROUTER},
+        "webhooks": webhooks,
+    }
+
+
+def _all_but(key: str, *values: str) -> dict[str, object]:
+    return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": list(values)}]}
+
+
+def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, object]) -> dict[str, object]:
+    """`groups` has each group's name, by that of its first member."""
+
+    def webhook(prefix: str, failure_policy: str, condition: str) -> dict[str, object]:
+        binds = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/binding", "bindings"]}
+        return {
+            "name": f"{prefix}.binder.nodeshuffler.io",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client_config,
+            "failurePolicy": failure_policy,
+            "sideEffects": "NoneOnDryRun",
+            "timeoutSeconds": 5,
+            "rules": [{**binds, "scope": "Namespaced", "operations": ["CREATE"]}],
+            **({"matchConditions": [{"name": "caller", "expression": condition}]} if groups else {}),
+        }
+
+    # A first member that has the group's name gets all of its pods while the router is away.
+    names = "|".join(
+        first.replace(".", "[.]") + ("-[0-9]+" if first == group else "(-[0-9]+)?")
+        for first, group in sorted(groups.items())
+    )
+    member = f"request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-({names})$')"
+    members = [webhook("members", "Fail", member)] if groups else []
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": BINDER},
+        "webhooks": [*members, webhook("others", "Ignore", f"!{member}")],
+    }
