@@ -26,6 +26,7 @@ from shuffler.kube.errors import (
     StatusError,
     UnreachableError,
 )
+from shuffler.kube.release import release_tag
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import JSON, Linger, Request, Response, Transport
 from shuffler.runtime.environment import PRODUCTION
@@ -37,6 +38,7 @@ LONGEST_RETRY_AFTER = 30.0
 _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE_PATCH = "application/merge-patch+json"  # Custom resources refuse a strategic merge patch.
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 _ERRORS = {404: NotFoundError, 409: ConflictError, 410: ExpiredError}
 
 _Body = TypeVar("_Body")
@@ -151,6 +153,13 @@ class Client:
         page = await retry_when_busy(partial(self._page, resource, params), self._random)
         return page.metadata.resource_version
 
+    async def minor_version(self) -> int | None:
+        """Of Kubernetes, as 34 for 1.34. None if the server does not say, or cannot be reached."""
+        try:
+            return int((await release_tag(self._transport, self._timeout)).split(".")[1])
+        except KubeError:
+            return None
+
     async def has_reached(self, resource: Resource[T], version: str, field_selector: str = "") -> bool:
         """False if `version` lies in the server's future, as it does after etcd is restored.
 
@@ -199,15 +208,19 @@ class Client:
         subresource: str = "",
         *,
         dry_run: bool = False,
+        strategic: bool = False,
     ) -> T:
-        """A JSON merge patch. One that holds `metadata.resourceVersion` applies to that version only."""
+        """A JSON merge patch. One that holds `metadata.resourceVersion` applies to that version only.
+
+        It replaces a list. A `strategic` one merges the lists of a built-in kind by their keys.
+        """
         request = Request(
             "PATCH",
             resource.path(name, subresource),
             self._timeout,
             {"dryRun": "All"} if dry_run else {},
             body=msgspec.json.encode(patch),
-            content_type=_MERGE_PATCH,
+            content_type=_STRATEGIC_PATCH if strategic else _MERGE_PATCH,
             accept=_accept(resource),
         )
         return await self._exchange("patch", resource, name, request)

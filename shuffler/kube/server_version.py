@@ -1,32 +1,16 @@
-"""Which release of Kubernetes an API server stands for."""
+"""Asks an API server for its release, without a login if it can."""
 
-import re
 from contextlib import aclosing
 from dataclasses import replace
-from http import HTTPStatus
-
-import msgspec
 
 from shuffler.kube.connection.config import ConnectionConfig
-from shuffler.kube.errors import KubeError, StatusError, UnreachableError
+from shuffler.kube.errors import KubeError
 from shuffler.kube.http import Connection
-from shuffler.kube.transport import Request
-
-# What follows is a vendor's, as in v1.33.2-eks-abc and v1.33.2+k3s1.
-_RELEASE = re.compile(r"v(\d+\.\d+)\.\d+(-(alpha|beta|rc)\.\d+)?")
-
-
-class _Info(msgspec.Struct, rename="camel"):
-    git_version: str
-    emulation_major: str = ""
-    emulation_minor: str = ""
+from shuffler.kube.release import release_tag
 
 
 async def server_version(settings: ConnectionConfig, timeout: float, *, may_log_in: bool) -> str:
-    """The tag of the upstream release whose APIs it serves, such as v1.33.2.
-
-    Most servers tell anyone. A login may prompt, or use up a refresh token, so it comes last.
-    """
+    """Most servers tell anyone. A login may prompt, or use up a refresh token, so it comes last."""
     try:
         return await _ask(replace(settings, provider=None, impersonation=()), timeout)
     except KubeError:  # Not only 401 and 403: a gateway may redirect, or insist on a plugin's certificate.
@@ -37,15 +21,4 @@ async def server_version(settings: ConnectionConfig, timeout: float, *, may_log_
 
 async def _ask(settings: ConnectionConfig, timeout: float) -> str:
     async with aclosing(Connection(settings)) as connection:
-        response = await connection.send(Request("GET", "/version", timeout))
-    if response.status != HTTPStatus.OK:
-        raise StatusError(f"cannot get /version: {response.status}", response.status)
-    try:
-        info = msgspec.json.decode(response.body, type=_Info)
-    except msgspec.DecodeError as error:
-        raise UnreachableError(f"/version is not that of a Kubernetes API server: {error}") from None
-    if not (release := _RELEASE.match(info.git_version)):
-        raise UnreachableError(f"/version names no Kubernetes release: {info.git_version!r}")
-    # With --emulated-version, a server has only the APIs of an older release.
-    emulated = re.match(r"\d+\.\d+", f"{info.emulation_major}.{info.emulation_minor}")
-    return f"v{emulated[0]}.0" if emulated and emulated[0] != release[1] else release[0]
+        return await release_tag(connection, timeout)

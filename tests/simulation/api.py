@@ -142,6 +142,8 @@ class MemoryApi:
 
     def answer(self, request, author=None):
         """The response, and the objects that it shows."""
+        if request.path == "/version":
+            return Response(404, b"404 page not found\n"), []
         if request.path.count("/") <= 3 and request.path.startswith("/apis"):
             return Response(200, json.encode(self._discovery(request.path))), []
         collection, name, subresource = route(request.path)

@@ -23,14 +23,9 @@ from shuffler.api.scheduling import (
     Workload,
 )
 from shuffler.kube import wire
-from shuffler.kube.pods import PodCondition, Volume, has_condition, volume_claims
+from shuffler.kube.pods import Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
-from shuffler.kube.scheduling.requests import (
-    ContainersBody,
-    ContainerStatusBody,
-    effective_requests,
-    host_ports,
-)
+from shuffler.kube.scheduling.requests import ContainersBody, ResizeBody, needs
 from shuffler.kube.scheduling.selectors import (
     UNKEPT_LABELS,
     AffinityBody,
@@ -38,7 +33,7 @@ from shuffler.kube.scheduling.selectors import (
     node_selectors,
     pod_terms,
 )
-from shuffler.runtime.cache import Cache, Interned
+from shuffler.runtime.cache import Interned
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"  # A field selector.
 MOST_CONDITIONS = 10_000  # Terms, values and tolerations of one pod, together.
@@ -54,8 +49,6 @@ _GANG_KEYS = (  # Labels or annotations.
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
 _Shared = TypeVar("_Shared", Footprint, Workload)
-_Needs = tuple[Requests, tuple[HostPort, ...]]
-_known_needs = Cache[bytes, _Needs](4 * 2**20)
 _node_names = Interned(4 * 2**20)
 _in_use = WeakValueDictionary[int, Any]()  # By hash, since a key that is the value would keep it alive.
 
@@ -86,12 +79,9 @@ class _Spec(ContainersBody, rename="camel"):
     workload_ref: dict[str, object] | None = None
 
 
-class _Status(Struct, rename="camel"):
+class _Status(ResizeBody, rename="camel"):
     phase: str = ""
-    conditions: tuple[PodCondition, ...] = ()
     nominated_node_name: str = ""
-    container_statuses: tuple[ContainerStatusBody, ...] = ()
-    init_container_statuses: tuple[ContainerStatusBody, ...] = ()
 
 
 class _Body(wire.Partial):
@@ -106,7 +96,7 @@ def _to_summary(body: _Body) -> PodSummary:
     summary = partial(PodSummary, name, metadata.uid, metadata.resource_version, _NOTHING, _NOTHING)
     if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
         return summary()
-    requests, ports = _needs(spec, status)
+    requests, ports = needs(spec, status, None)
     if spec.node_name:
         labels = metadata.labels or {}
         if not UNKEPT_LABELS.isdisjoint(labels):
@@ -122,19 +112,6 @@ def _to_summary(body: _Body) -> PodSummary:
         status.nominated_node_name,
     )
     return summary(unbound=unbound)
-
-
-def _needs(spec: _Spec, status: _Status) -> _Needs:
-    """The pods of a workload have the same containers, so this is worked out once."""
-    statuses = status.container_statuses + status.init_container_statuses
-    refused = has_condition(status.conditions, "PodResizePending", "True", "Infeasible")
-    key = msgspec.json.encode(
-        (spec.containers, spec.init_containers, spec.overhead, spec.resources, statuses, refused)
-    )
-    if (needs := _known_needs.get(key)) is None:
-        needs = effective_requests(spec, statuses, resize_refused=refused), host_ports(spec)
-        _known_needs.put(key, needs, 2 * len(key))
-    return needs
 
 
 def _to_details(body: _Body) -> PodDetails:
