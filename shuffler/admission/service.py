@@ -1,19 +1,27 @@
-"""The router as a process: the state and its watches, the two servers, and an orderly stop."""
+"""The router as a process: its parts and their watches, the two servers, and an orderly stop."""
 
 import asyncio
+import socket
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from shuffler.admission.certificate import Certificate
+from shuffler.admission.binder.binder import Binder, Endpoint
+from shuffler.admission.binder.metrics import BinderMetrics
+from shuffler.admission.binder.peers import asking_peers
+from shuffler.admission.certificate.files import CertificateFiles
+from shuffler.admission.certificate.secret import CertificateSecret
+from shuffler.admission.certificate.serving import Certificate
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
 from shuffler.admission.webhook import Webhook
 from shuffler.api.objects import Kind
+from shuffler.cluster.changes import SchedulersChanged
 from shuffler.cluster.node_watch import NodeWatch
 from shuffler.cluster.policy_watch import PolicyWatch
 from shuffler.cluster.scheduler_watch import SchedulerWatch
 from shuffler.cluster.state import ClusterState
+from shuffler.errors import InputError
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.policy.source import SchedulerDefaults
@@ -28,7 +36,8 @@ from shuffler.units import Address
 
 log = Log(__name__)
 
-_MOST_CONNECTIONS = 512  # An API server opens one for each pod that it is admitting.
+_MOST_CONNECTIONS = 512  # An API server opens one for each request that it is admitting.
+_EVERY_INTERFACE = ("", "0.0.0.0", "::")
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,9 @@ class Options:
     kubeconfig: str | None
     context: str | None
     address: Address
+    advertise_address: Address | None
     metrics_address: Address
-    cert_dir: Path
+    cert_dir: Path | None
     shutdown_delay: float
 
 
@@ -45,35 +55,62 @@ async def serve(settings: Settings, options: Options) -> None:
     """Run until SIGTERM or SIGINT."""
     stop = asyncio.Event()
     process.prepare(on_stop=stop.set)
-    certificate, policies = Certificate(options.cert_dir), SchedulerDefaults(settings, None)
+    certificate, policies = Certificate(), SchedulerDefaults(settings, None)
+    files = CertificateFiles(certificate, options.cert_dir) if options.cert_dir else None
     state = ClusterState(settings, policies.current, wall_clock, PRODUCTION)
     metrics = RouterMetrics(state)
     metrics.certificate_expiry.set_function(certificate.expiry_timestamp)
-    webhook = Webhook(Router(state, metrics), metrics)
+    binder_metrics = BinderMetrics(metrics.registry)
+
+    def endpoint() -> Endpoint:
+        return Endpoint(str(advertised), certificate.fingerprint)
 
     def problem() -> str | None:
         filling = None if state.synced else "the Leases have not been read"
-        return "stopping" if stop.is_set() else certificate.problem or state.problem or filling
+        waiting = certificate.problem or state.problem or filling or binder.cache.problem
+        return "stopping" if stop.is_set() else waiting
 
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         connection = await enter(connect(options.kubeconfig, options.context))
         client = Client(connection)
+        ask_peer = await enter(asking_peers())
+        binder = Binder(client, settings, binder_metrics, endpoint, ask_peer, wall_clock, PRODUCTION)
+        certificate.on_change = binder.election.look_now
+        state.changes.subscribe(lambda _: binder.groups.update(state.schedulers.values()), SchedulersChanged)
+        namespace = settings.leader_elect_namespace or client.namespace
+        issuer = files or CertificateSecret(certificate, client, namespace, settings)
         nodes = NodeWatch(state, client, {}, kinds=[Kind.NODE])
-        watches = SchedulerWatch(state, client), nodes, PolicyWatch(state, policies)
+        parts = SchedulerWatch(state, client), nodes, PolicyWatch(state, policies), issuer, binder
+
+        webhook = Webhook(Router(state, metrics), metrics, binder, binder_metrics)
         probes = metrics_app(metrics.registry, problem)
         reports = await enter(serving(probes, options.metrics_address, "--metrics-address"))
         reviews = await enter(
             serving(webhook.app, options.address, "--address", lambda: certificate.context, _MOST_CONNECTIONS)
         )
+        advertised = _advertised(options.advertise_address, reviews)
         urls = {"webhook": f"https://{reviews}/route", "metrics": f"http://{reports}/metrics"}
         log.info("Starting", server=connection.server, **urls)
-        runs = (*(each.run for each in watches), certificate.watch, process.release_memory)
+
+        runs = (*(each.run for each in parts), process.release_memory)
         async with asyncio.TaskGroup() as tasks:
             running = tasks.create_task(supervised(lambda: run_all(*runs)))
             await stop.wait()
             webhook.stopping = True
-            await asyncio.sleep(options.shutdown_delay)
+            await asyncio.gather(binder.hand_over(), asyncio.sleep(options.shutdown_delay))
             await webhook.finish()
             running.cancel()
     log.info("Stopped")
+
+
+def _advertised(chosen: Address | None, listening: Address) -> Address:
+    """In a pod, the host's name stands for the pod's address."""
+    if chosen and (chosen.host in _EVERY_INTERFACE or not chosen.port):
+        raise InputError(f"no other replica can reach {chosen}; give --advertise-address a host and a port")
+    if chosen or listening.host not in _EVERY_INTERFACE:
+        return chosen or listening
+    try:
+        return Address(str(socket.getaddrinfo(socket.gethostname(), None)[0][4][0]), listening.port)
+    except OSError as error:
+        raise InputError(f"cannot find this host's address: {error}; give --advertise-address") from None

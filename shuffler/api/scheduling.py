@@ -132,10 +132,13 @@ class ClaimSummary(ApiObject, frozen=True, gc=False):
     storage_class: str = ""
     selected_node: str = ""
     unusable: bool = False  # It is being deleted, or has lost its volume.
+    single_pod: bool = False  # It is ReadWriteOncePod.
+    provisioner: str = ""
 
 
 class VolumeSummary(ApiObject, frozen=True, gc=False):
     selector: NodeSelector | None = None
+    driver: str = ""  # The CSI driver that attaches it.
 
 
 class StorageClassSummary(ApiObject, frozen=True, gc=False):

@@ -143,6 +143,19 @@ lease_namespace = option(
     "--leader-elect-namespace", _LEASE_NAMESPACE, *SHORT_FOR_LEASE_NAMESPACE, metavar="NAME"
 )
 lease_namespace_in_full = option("--leader-elect-namespace", _LEASE_NAMESPACE, metavar="NAME")
+
+
+def leader_election(command: _Command) -> _Command:
+    command = duration("--leader-elect-retry-period", "Time between renewals.")(command)
+    text = "How long a leader goes on without renewing its Lease."
+    command = duration("--leader-elect-renew-deadline", text)(command)
+    command = duration("--leader-elect-lease-duration", "How long a standby waits for a silent leader.")(
+        command
+    )
+    text = "Of the leader Lease. Without it: the pod's, else the context's."
+    return option("--leader-elect-namespace", text, *SHORT_FOR_LEASE_NAMESPACE, metavar="NAME")(command)
+
+
 output = click.option(
     "-o",
     "--output",

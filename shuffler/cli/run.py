@@ -45,15 +45,7 @@ if TYPE_CHECKING:
 @option("--dry-run", "Decide and log, but write nothing and take no Lease.", is_flag=True)
 @duration("--watch-timeout", "A watch that has been silent this long is opened anew.")
 @option("--leader-elect/--no-leader-elect", "Write only while holding the leader Lease.", default=True)
-@option(
-    "--leader-elect-namespace",
-    "Of the leader Lease. Without it: the pod's, else the context's.",
-    *options.SHORT_FOR_LEASE_NAMESPACE,
-    metavar="NAME",
-)
-@duration("--leader-elect-lease-duration", "How long a standby waits for a silent leader.")
-@duration("--leader-elect-renew-deadline", "How long a leader goes on without renewing its Lease.")
-@duration("--leader-elect-retry-period", "Time between renewals.")
+@options.leader_election
 @options.logging
 @click.pass_obj
 def run(

@@ -8,7 +8,7 @@ not fencing: a write already on its way may land later, which is why every write
 import asyncio
 import math
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
@@ -34,6 +34,7 @@ class Election:
     """Also keeps the pause, which is on the same Lease. Deleting that, to force a failover, must not end it.
 
     With `--no-leader-elect` it leads as soon as it has looked for a pause. In a dry run it just leads.
+    While it is not `eligible`, it only looks at the Lease. Each claim and renewal writes `annotations`.
     """
 
     def __init__(
@@ -43,7 +44,12 @@ class Election:
         on_change: Callable[[], None],
         clock: WallClock,
         environment: Environment,
+        *,
+        name: str = LEASE_NAME,
+        eligible: Callable[[], bool] = lambda: True,
+        annotations: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
+        self._name, self._eligible, self._annotations = name, eligible, annotations
         self._random = environment.random
         self._client = client
         self._lease_duration = settings.leader_elect_lease_duration
@@ -63,7 +69,7 @@ class Election:
         self._pause_watch = PauseWatch(
             client,
             self._leases,
-            LEASE_NAME,
+            name,
             settings.watch_timeout,
             environment,
             on_change=on_change,
@@ -88,6 +94,10 @@ class Election:
         """Who held the Lease when it was last read."""
         return self._lease.holder or None if self._lease else None
 
+    def look_now(self) -> None:
+        """Do not wait for the next period to take or renew the Lease."""
+        self._wakeup.set()
+
     async def run(self) -> None:
         if self._settings.dry_run:
             return
@@ -104,13 +114,13 @@ class Election:
             await self._wakeup.wait(started + delay)
 
     async def release(self) -> None:
-        """Let a standby take over at once. Call it only after `run`, and all writing, has stopped."""
+        """Let a standby take over at once. First stop all writing, and `run` or being eligible."""
         if self._lease is None or self._held_by_another():
             return
         try:
             async with asyncio.timeout(self._retry_period):
                 for _ in range(2):  # A cancelled renewal may still land, between our read and our write.
-                    lease = await self._client.get(self._leases, LEASE_NAME)
+                    lease = await self._client.get(self._leases, self._name)
                     if lease is None or lease.holder != self.identity:
                         return
                     try:
@@ -140,7 +150,7 @@ class Election:
 
     async def _read_pause(self) -> None:
         try:
-            lease = await self._client.get(self._leases, LEASE_NAME)
+            lease = await self._client.get(self._leases, self._name)
         except StatusError as error:
             if error.status == HTTPStatus.FORBIDDEN:  # Whoever runs without election may grant no Leases.
                 self.leading_until, self.term = math.inf, 1
@@ -152,14 +162,14 @@ class Election:
             await self._restore_pause()
 
     async def _renew_or_acquire(self) -> None:
-        if self.leading:
+        if self.leading and self._eligible():
             with suppress(ConflictError, NotFoundError):
                 await self._claim(self._lease)
                 return
-        lease = await self._client.get(self._leases, LEASE_NAME)
+        lease = await self._client.get(self._leases, self._name)
         if lease is not None:
             self._observe(lease)
-        if self._held_by_another():
+        if self._held_by_another() or not self._eligible():
             self.leading_until = -math.inf
             if lease is None:
                 await self._restore_pause()
@@ -200,11 +210,12 @@ class Election:
         self.leading_until = sent + self._renew_deadline
 
     async def _write(self, lease: Lease | None, spec: dict[str, Any]) -> Lease:
+        ours = self._annotations()
         if lease is None:
-            metadata = {"name": LEASE_NAME, "annotations": self._pause_watch.pause_annotations}
+            metadata = {"name": self._name, "annotations": {**self._pause_watch.pause_annotations, **ours}}
             return await self._client.create(self._leases, {"metadata": metadata, "spec": spec})
-        patch = {"metadata": {"resourceVersion": lease.version}, "spec": spec}
-        return await self._client.patch(self._leases, LEASE_NAME, patch)
+        metadata = {"resourceVersion": lease.version, **({"annotations": ours} if ours else {})}
+        return await self._client.patch(self._leases, self._name, {"metadata": metadata, "spec": spec})
 
     def _observe(self, lease: Lease) -> None:
         previous, self._lease = self._lease, lease

@@ -77,6 +77,11 @@ class Reflector(Generic[T]):
         return self._version is not None
 
     @property
+    def version(self) -> str:
+        """`objects` shows every change up to this one. Empty while that is not known."""
+        return self._version or ""
+
+    @property
     def in_touch(self) -> bool:
         """No request is failing. It may be listing again, which is routine when a version has expired."""
         return self.tried and self.problem in (None, self._listing)

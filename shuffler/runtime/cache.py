@@ -1,11 +1,13 @@
 """A cache that is bounded in bytes. A bound on entries is none when one annotation may have 256 KiB."""
 
 import sys
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 _K = TypeVar("_K")
 _V = TypeVar("_V")
 _SLOT_BYTES = 64
+_in_use = WeakValueDictionary[int, Any]()  # By hash, since a key that is the value would keep it alive.
 
 
 class Cache(dict[_K, _V]):
@@ -40,3 +42,9 @@ class Interned(Cache[str, str]):
 
     def __missing__(self, text: str) -> str:
         return self.put(text, text, sys.getsizeof(text))
+
+
+def one_copy(value: _V) -> _V:
+    """The copy of an immutable value that is in use already, if any. It is freed with its last user."""
+    copy: _V = _in_use.setdefault(hash(value), value)
+    return copy if copy == value else value

@@ -123,7 +123,9 @@ class Router:
     def _wait_until_called(self) -> None:
         """Each probe is a dry run."""
         binding = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "probe"}}
-        probes = {"bind": ("bindings", binding | {"target": {"name": "probe"}})} if self._binder else {}
+        probes: dict[str, tuple[str, object]] = {}
+        if self._binder:
+            probes["bind"] = "bindings", binding | {"target": {"name": "probe"}}
         if self._groups:
             probes["route"] = "pods", pod_body("probe", self._groups[0], 0)
         deadline = time.monotonic() + _TIMEOUT

@@ -15,7 +15,7 @@ def stack(cluster):
 
 @pytest.fixture
 def router(cluster, stack):
-    def start(*groups, flags=()):
-        return stack.enter_context(Router(cluster.control_plane, groups or ["shards"], flags=flags))
+    def start(*groups, **options):
+        return stack.enter_context(Router(cluster.control_plane, groups or ["shards"], **options))
 
     return start

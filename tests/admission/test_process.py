@@ -5,22 +5,19 @@ import json
 import signal
 import socket
 import ssl
-import subprocess
 import sys
 from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from http.client import HTTPResponse, HTTPSConnection
 
-import pytest
 import trustme
 from yarl import URL
 
-from shuffler.admission.certificate import Certificate
 from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import ROUTE
-from shuffler.errors import InputError
 from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.webhooks import ROUTER
+from tests.admission.certificates import write_certificate
 from tests.admission.pods import MEMBERS, REQUIRED, add_members, dealt, metric, pod
 from tests.support.waiting import eventually, eventually_equal
 
@@ -43,12 +40,6 @@ def post(router, body, port=None, **headers):
         connection.request("POST", "/route", body, headers)
         response = connection.getresponse()
         return response.status, response.read()
-
-
-def write_certificate(directory, authority=None, **validity):
-    certificate = (authority or trustme.CA()).issue_cert("127.0.0.1", **validity)
-    certificate.private_key_pem.write_to_path(directory / "tls.key")
-    certificate.cert_chain_pems[0].write_to_path(directory / "tls.crt")
 
 
 def test_bad_input_gets_an_answer_that_names_the_cause(cluster, router):
@@ -169,35 +160,3 @@ def test_it_is_not_ready_and_changes_no_pod_until_its_cache_is_filled(cluster, r
     assert running.get("/readyz").startswith("not ready: ")
     assert "patch" not in json.loads(post(running, review(pod()), port)[1])["response"]
     assert metric(running, "shuffler_router_skipped_pods_total", reason="not_ready") == 1
-
-
-@pytest.mark.parametrize("expired", [False, True])
-def test_a_missing_or_expired_certificate_is_named_in_one_line(tmp_path, expired):
-    if expired:
-        write_certificate(tmp_path, not_after=datetime(2020, 1, 2, tzinfo=UTC))
-    command = [sys.executable, "-m", "shuffler", "router", f"--cert-dir={tmp_path}", "--kubeconfig=absent"]
-
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-
-    [line] = result.stderr.splitlines()
-    assert result.returncode == 2
-    assert f"{tmp_path}/tls.crt" in line
-    assert ("expired at 2020-01-02T00:00:00Z" if expired else "No such file") in line
-
-
-def test_a_bad_pair_is_named_and_the_last_good_one_stays_until_it_expires(tmp_path):
-    time = datetime.now(UTC)
-    write_certificate(tmp_path, not_after=time + timedelta(days=1))
-    certificate = Certificate(tmp_path, lambda: time)
-    context = certificate.context
-
-    trustme.CA().private_key_pem.write_to_path(tmp_path / "tls.key")
-    with pytest.raises(InputError, match=r"tls\.key is not the unencrypted PEM key of"):
-        certificate.reload()
-    (tmp_path / "tls.crt").write_text("")
-    with pytest.raises(InputError, match=r"tls\.crt does not hold a certificate"):
-        certificate.reload()
-
-    assert (certificate.context, certificate.problem) == (context, None)
-    time += timedelta(days=2)
-    assert "expired at" in certificate.problem

@@ -55,7 +55,7 @@ def test_two_pods_that_exclude_each_other_are_both_bound_unless_they_are_routed(
         add_nodes(cluster, member, 1, **{ZONE: "only"})
     extender = stack.enter_context(SlowExtender(delay=1.5))
     start(cluster, stack, configs(2, base=extender.configuration()))
-    router()
+    router(binder=False)
 
     def verdicts(case):
         pods = cluster.get(pods_in(), labelSelector=f"app={case}")["items"]

@@ -1,4 +1,4 @@
-"""AdmissionReviews of pods, and the answers to them."""
+"""AdmissionReviews of pods and of binds, and the answers to them."""
 
 from typing import Annotated, Literal
 
@@ -6,13 +6,17 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from shuffler.api import keys
+from shuffler.api.binding import Bind
 from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod
+from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.scheduling.pods import MOST_CONDITIONS, Owner, gang_of, pod_is_exempt
 from shuffler.kube.scheduling.selectors import AffinityBody, SpreadBody, node_selectors, spans_nodes
 
 _API_VERSION = "admission.k8s.io/v1"
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.
+_MOST_CHARACTERS = 512
 _NULL = Raw(b"null")
+_CALLERS_POD = "authentication.kubernetes.io/pod-uid"
 
 
 class Unreadable(Exception):
@@ -23,6 +27,15 @@ class _Kind(Struct):
     kind: str = "Pod"
 
 
+class _Extra(Struct, rename={"pods": _CALLERS_POD}):
+    pods: tuple[str, ...] = ()
+
+
+class _User(Struct):
+    username: str = ""
+    extra: _Extra | None = None
+
+
 class AdmissionRequest(Struct, rename="camel"):
     """Its pods are read later, so that one which we cannot read is still answered."""
 
@@ -30,6 +43,7 @@ class AdmissionRequest(Struct, rename="camel"):
     operation: str = "CREATE"
     kind: _Kind = msgspec.field(default_factory=_Kind)
     namespace: str = ""
+    user_info: _User = msgspec.field(default_factory=_User)
     dry_run: bool | None = False
     object: Raw = _NULL
     old_object: Raw = _NULL
@@ -107,7 +121,21 @@ class PodBody(Struct):
         return msgspec.json.encode([{"op": "add", "path": path, "value": v} for path, v in changes.items()])
 
 
-_reviews, _pods = msgspec.json.Decoder(_Review), msgspec.json.Decoder(PodBody)
+class _Reference(Struct):
+    name: str
+    uid: str = ""
+
+
+class _Binding(Struct):
+    metadata: _Reference
+    target: _Reference
+
+
+_reviews, _pods, _bindings = (
+    msgspec.json.Decoder(_Review),
+    msgspec.json.Decoder(PodBody),
+    msgspec.json.Decoder(_Binding),
+)
 
 
 def read_review(body: bytes) -> AdmissionRequest:
@@ -126,9 +154,37 @@ def read_pod(request: AdmissionRequest, *, old: bool = False) -> PodBody:
         raise Unreadable(str(error)) from None
 
 
-def allow(request: AdmissionRequest, patch: bytes | None) -> bytes:
-    """The only answer that we have."""
-    response: dict[str, object] = {"uid": request.uid, "allowed": True}
-    if patch:
-        response |= {"patchType": "JSONPatch", "patch": patch}  # msgspec writes bytes in base64.
+def read_bind(request: AdmissionRequest) -> Bind:
+    try:
+        binding = _bindings.decode(request.object)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(str(error)) from None
+    pod, node, user = binding.metadata, binding.target.name, request.user_info
+    caller = (
+        user.username[:_MOST_CHARACTERS],
+        "".join(user.extra.pods if user.extra else ())[:_MOST_CHARACTERS],
+    )
+    return checked(Bind(request.namespace, pod.name, pod.uid, node, *caller, bool(request.dry_run)))
+
+
+def checked(bind: Bind) -> Bind:
+    """Its names go into URLs, and it may be kept for a while."""
+    if not (is_namespace_name(bind.namespace) and is_object_name(bind.name) and is_object_name(bind.node)):
+        raise Unreadable("no pod or node can have such a name")
+    if max(map(len, (bind.uid, bind.user, bind.process))) > _MOST_CHARACTERS:
+        raise Unreadable(f"a UID or a user's name has over {_MOST_CHARACTERS} characters")
+    return bind
+
+
+def allow(request: AdmissionRequest, patch: bytes | None = None) -> bytes:
+    # msgspec writes bytes in base64.
+    return _answer(request, allowed=True, **({"patchType": "JSONPatch", "patch": patch} if patch else {}))
+
+
+def refuse(request: AdmissionRequest, reason: str) -> bytes:
+    return _answer(request, allowed=False, status={"code": 409, "reason": "Conflict", "message": reason})
+
+
+def _answer(request: AdmissionRequest, **fields: object) -> bytes:
+    response = {"uid": request.uid, **fields}
     return msgspec.json.encode({"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response})

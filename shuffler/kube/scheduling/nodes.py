@@ -2,8 +2,10 @@
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from shuffler.api import keys
+from shuffler.api.binding import Node
 from shuffler.api.scheduling import NodeSummary, Taint
 from shuffler.kube import wire
 from shuffler.kube.quantity import amount, thousandths
@@ -40,4 +42,11 @@ def _to_summary(body: _Body) -> NodeSummary:
     )
 
 
+def _to_node(body: _Body) -> Node:
+    owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:253]
+    held = any(taint.key == keys.HELD for taint in body.spec.taints)
+    return Node(**asdict(_to_summary(body)), owner=owner, held=held)
+
+
 NODE_SUMMARIES = Resource("v1", "Node", "nodes", _Body, _to_summary)
+BINDER_NODES = Resource("v1", "Node", "nodes", _Body, _to_node)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Struct
@@ -33,7 +31,7 @@ from shuffler.kube.scheduling.selectors import (
     node_selectors,
     pod_terms,
 )
-from shuffler.runtime.cache import Interned
+from shuffler.runtime.cache import Interned, one_copy
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"  # A field selector.
 MOST_CONDITIONS = 10_000  # Terms, values and tolerations of one pod, together.
@@ -48,9 +46,7 @@ _GANG_KEYS = (  # Labels or annotations.
 )
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
-_Shared = TypeVar("_Shared", Footprint, Workload)
 _node_names = Interned(4 * 2**20)
-_in_use = WeakValueDictionary[int, Any]()  # By hash, since a key that is the value would keep it alive.
 
 
 class Owner(Struct, gc=False):
@@ -102,9 +98,9 @@ def _to_summary(body: _Body) -> PodSummary:
         if not UNKEPT_LABELS.isdisjoint(labels):
             labels = {key: value for key, value in labels.items() if key not in UNKEPT_LABELS}
         footprint = Footprint(metadata.namespace, tuple(labels.items()), spec.priority, requests, ports)
-        return summary(node=_node_names[spec.node_name], footprint=_one_copy(footprint))
+        return summary(node=_node_names[spec.node_name], footprint=one_copy(footprint))
     unbound = Unbound(
-        _one_copy(_workload(metadata, spec, requests, ports)),
+        one_copy(_workload(metadata, spec, requests, ports)),
         metadata.creation_timestamp or "",
         tuple(f"{metadata.namespace}/{claim}" for claim in volume_claims(metadata.name, spec.volumes)),
         bool(spec.scheduling_gates),
@@ -170,12 +166,6 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple
         terms=tuple(filter(None, terms)),
         opaque=bool(spec.resource_claims) or None in terms,
     )
-
-
-def _one_copy(value: _Shared) -> _Shared:
-    """It is freed with the last pod that has it."""
-    copy: _Shared = _in_use.setdefault(hash(value), value)
-    return copy if copy == value else value
 
 
 POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)

@@ -49,26 +49,29 @@ class _LabelSelector(Struct, rename="camel"):
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Match, ...] = ()
 
+    def read(self) -> tuple[Match, ...]:
+        return (*equal_to(self.match_labels), *self.match_expressions)
 
-class _AffinityTerm(Struct, rename="camel"):
+
+class AffinityTermBody(Struct, rename="camel"):
     topology_key: str = ""
     label_selector: _LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
     namespace_selector: _LabelSelector | None = None
 
 
-class _NodeAffinity(Struct, rename=_REQUIRED):
+class NodeAffinityBody(Struct, rename=_REQUIRED):
     required: NodeSelectorBody | None = None
 
 
-class _PodAffinity(Struct, rename=_REQUIRED):
-    required: tuple[_AffinityTerm, ...] = ()
+class PodAffinityBody(Struct, rename=_REQUIRED):
+    required: tuple[AffinityTermBody, ...] = ()
 
 
 class AffinityBody(Struct, rename="camel"):
-    node_affinity: _NodeAffinity | None = None
-    pod_affinity: _PodAffinity | None = None
-    pod_anti_affinity: _PodAffinity | None = None
+    node_affinity: NodeAffinityBody | None = None
+    pod_affinity: PodAffinityBody | None = None
+    pod_anti_affinity: PodAffinityBody | None = None
 
 
 class SpreadBody(Struct, rename="camel"):
@@ -76,11 +79,15 @@ class SpreadBody(Struct, rename="camel"):
     when_unsatisfiable: str = ""
     label_selector: _LabelSelector | None = None
     match_label_keys: tuple[str, ...] = ()
+    max_skew: int = 1
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
 
 
 def node_selectors(labels: Mapping[str, str], affinity: AffinityBody | None) -> Iterator[NodeSelector]:
     if labels:
-        yield (_equal_to(labels),)
+        yield (equal_to(labels),)
     if affinity and affinity.node_affinity and affinity.node_affinity.required:
         yield affinity.node_affinity.required.read()
 
@@ -93,7 +100,7 @@ def pod_terms(
     def term(
         relation: Relation, key: str, namespaces: tuple[str, ...], body: _LabelSelector | None, *also: Match
     ) -> PodTerm | None:
-        selector = (*_equal_to(body.match_labels), *body.match_expressions, *also) if body else ()
+        selector = (*body.read(), *also) if body else ()
         if body is None or any(match.key in UNKEPT_LABELS for match in selector):
             return None
         itself = (not namespaces or namespace in namespaces) and selects(selector, labels)
@@ -109,7 +116,7 @@ def pod_terms(
                 yield None
     for spread in spreads:
         if spread.when_unsatisfiable == "DoNotSchedule":
-            own = _equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
+            own = equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
             yield term(Relation.SPREAD, spread.topology_key, (namespace,), spread.label_selector, *own)
 
 
@@ -123,5 +130,5 @@ def spans_nodes(affinity: AffinityBody | None, spreads: tuple[SpreadBody, ...]) 
     return any(each.topology_key != "kubernetes.io/hostname" for terms in (apart, hard) for each in terms)
 
 
-def _equal_to(labels: Mapping[str, str]) -> tuple[Match, ...]:
+def equal_to(labels: Mapping[str, str]) -> tuple[Match, ...]:
     return tuple(Match(key, "In", (value,)) for key, value in labels.items())

@@ -1,0 +1,1 @@
+"""The validating webhook that refuses a bind which another scheduler has made wrong."""

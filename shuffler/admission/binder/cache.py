@@ -1,0 +1,159 @@
+"""Keeps the ledger: by watches, and by reads where a watch may be behind."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from shuffler.admission.binder.ledger import Ledger
+from shuffler.admission.binder.placements import Placement
+from shuffler.api.binding import Bind, Node, Pod
+from shuffler.api.objects import is_older
+from shuffler.kube.client import Client, field_is
+from shuffler.kube.errors import KubeError
+from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.kube.resources import Resource, T
+from shuffler.kube.scheduling.binding import NAMESPACES, binder_pods
+from shuffler.kube.scheduling.nodes import BINDER_NODES
+from shuffler.kube.scheduling.pods import UNFINISHED
+from shuffler.kube.scheduling.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.runtime.environment import Environment
+from shuffler.runtime.supervision import for_each, run_all
+from shuffler.runtime.timing import now
+
+LONGEST_REQUEST = 34.0  # The API server gives up on a write after this.
+_MOST_READS = 16  # At once, for reviews.
+_LINGER = 0.05
+_VERSION_POLL = 600.0
+
+
+class Cache:
+    """The only writer of the ledger, but for the reservations and refusals of the binder."""
+
+    def __init__(
+        self, client: Client, watch_timeout: float, environment: Environment, on_synced: Callable[[], None]
+    ) -> None:
+        self._client, self._on_synced = client, on_synced
+        self.ledger = ledger = Ledger()
+        self.synced = False  # Every kind has been listed once.
+        self._minor: int | None = None
+        self._whole_pods = binder_pods(lambda: self._minor, whole=True)
+        self._reads = asyncio.Semaphore(_MOST_READS)
+        # The pod watch is current once it has reached this version, which is asked for after each doubt.
+        self._target: str | None = None
+        self._doubts = 0
+        self._reflectors: list[Reflector[Any]] = []
+
+        def watch(
+            resource: Resource[T],
+            objects: dict[str, T],
+            update: Callable[[T | None, T | None], None] = lambda *_: None,
+            **options: Any,
+        ) -> Reflector[T]:
+            handlers = Handlers[T](
+                partial(update, None), lambda old: update(old, None), self._check, update=update
+            )
+            reflector = Reflector(
+                client, resource, handlers, watch_timeout, environment=environment, **options
+            )
+            reflector.objects = objects
+            self._reflectors.append(reflector)
+            return reflector
+
+        pods = binder_pods(lambda: self._minor)
+        self._pods = watch(
+            pods, {}, lambda old, new: ledger.update_pod(old, new, now()), field_selector=UNFINISHED
+        )
+        watch(BINDER_NODES, ledger.nodes, ledger.update_node, linger=lambda: _LINGER)
+        watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.waiting.update_claim(old, new, now()))
+        watch(VOLUME_SUMMARIES, ledger.volumes)
+        watch(ATTACH_LIMITS, ledger.attach_limits)
+        watch(NAMESPACES, ledger.namespaces)
+
+    @property
+    def problem(self) -> str | None:
+        """Why it has yet to be filled. After that, a watch that fails only costs reads."""
+        return None if self.synced else next(filter(None, (each.problem for each in self._reflectors)), None)
+
+    async def run(self) -> None:
+        self._minor = await self._client.minor_version()
+        await run_all(*(each.run for each in self._reflectors), self._settle, self._follow_upgrades)
+
+    def doubt(self) -> None:
+        """Pods may have been bound without us, and the watch may not have shown them yet."""
+        self._target, self._doubts = None, self._doubts + 1
+
+    async def fetch_pod(self, bind: Bind) -> Pod | None:
+        """None if the watch has it. Without a UID, ours may be an earlier pod of that name."""
+        if (pod := self._pods.objects.get(bind.pod)) and pod.uid == bind.uid:
+            return None
+        async with self._reads:
+            return await self._client.get(self._whole_pods.within(bind.namespace), bind.name)
+
+    def pod(self, bind: Bind, fetched: Pod | None) -> Pod | None:
+        """The latest that we know of the bind's pod. Wait for nothing between this and its reservation."""
+        ahead = fetched and is_older(self._pods.version, than=fetched.version)
+        pod = fetched if ahead else self._pods.objects.get(bind.pod)
+        return pod if pod and bind.uid in ("", pod.uid) else None
+
+    async def fetch_node(self, name: str) -> Node | None:
+        async with self._reads:
+            return await self._client.get(BINDER_NODES, name)
+
+    async def catch_up(self, node: Node) -> None:
+        """Learn of every pod that was bound to the node before the last doubt.
+
+        A version that the server gives is etcd's, and the watch passes it only when a pod next changes.
+        Until then we cannot tell a quiet watch from one that is behind, so we list the node's pods.
+        """
+        if self._target is None:
+            doubts = self._doubts
+            async with self._reads:
+                target = self._target or await self._client.version(self._whole_pods)
+            if doubts == self._doubts:
+                self._target = self._target or target
+        if self._target is None or is_older(self._pods.version, than=self._target):
+            await self._list(node, consistent=True)
+
+    async def notice_departures(self, node: Node) -> None:
+        """A scheduler may see a pod leave before we do, but not before the server's watch cache does."""
+        await self._list(node, consistent=False)
+
+    async def _list(self, node: Node, *, consistent: bool) -> None:
+        read = self._client.list if consistent else self._client.list_cached
+        async with self._reads:
+            listing = await read(self._whole_pods, f"{field_is('spec.nodeName', node.name)},{UNFINISHED}")
+        self.ledger.compare(node, listing.items, listing.version, self._pods.version, now())
+
+    def _check(self) -> None:
+        self.doubt()
+        if not self.synced and all(each.problem is None for each in self._reflectors):
+            self.synced = True
+            self._on_synced()
+
+    async def _settle(self) -> None:
+        """An admitted bind can still fail, and nobody tells us."""
+        while True:
+            await asyncio.sleep(1)
+            self.ledger.placements.forget_old(now())
+            ended = [each for each in self.ledger.reservations if now() > each.admitted_at + LONGEST_REQUEST]
+            await for_each(ended, self._look_for, at_once=min(len(ended), 4))
+
+    async def _look_for(self, reservation: Placement) -> None:
+        if reservation not in self.ledger.reservations:
+            return
+        pod, node = reservation.pod, reservation.node
+        with suppress(KubeError):
+            stored = await self._client.get(
+                self._whole_pods.within(pod.namespace), pod.name.partition("/")[2]
+            )
+            if not (stored and (stored.uid, stored.node) == (pod.uid, node.name)):
+                self.ledger.release(reservation)
+            elif reservation in self.ledger.reservations:  # The watch is behind. Look again later.
+                self.ledger.reserve(pod, node, reservation.caller, now())
+
+    async def _follow_upgrades(self) -> None:
+        while True:
+            await asyncio.sleep(_VERSION_POLL)
+            self._minor = await self._client.minor_version() or self._minor

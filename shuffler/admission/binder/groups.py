@@ -1,0 +1,33 @@
+"""What the Schedulers say about a bind: which nodes a member may use, and who must wait for a leader."""
+
+from collections.abc import Collection
+
+from shuffler.api.binding import Node, Result, Verdict
+from shuffler.api.objects import Scheduler
+
+_ACCOUNT = "kube-scheduler-"  # And the member's name, as the chart and `scheduler-config` have it.
+
+
+class Groups:
+    def __init__(self) -> None:
+        self.update(())
+
+    def update(self, schedulers: Collection[Scheduler]) -> None:
+        self._of_owner = {each.name: each.spec.group for each in schedulers}
+        members = [each for each in schedulers if each.spec.group]
+        self._of_pods = {name: each.spec.group for each in members for name in each.scheduler_names}
+        self._guarded = {
+            _ACCOUNT + each.name for each in members if each.spec.group not in each.scheduler_names
+        }
+
+    def needs_leader(self, user: str) -> bool:
+        """As the webhooks' failure policies say: only one member of a group may bind without a leader."""
+        return user.startswith("system:serviceaccount:") and user.rpartition(":")[2] in self._guarded
+
+    def refusal(self, scheduler_name: str, node: Node) -> Verdict | None:
+        group = self._of_pods.get(scheduler_name)
+        if group and self._of_owner.get(node.owner, group) != group:
+            return Verdict(
+                Result.GROUP, f"{node.name} has left the group {group}, and belongs to {node.owner}"
+            )
+        return None

@@ -1,0 +1,108 @@
+"""Judges a bind by this replica's ledger, and reserves its room."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from shuffler.admission.binder.cache import Cache
+from shuffler.admission.binder.groups import Groups
+from shuffler.admission.binder.metrics import BinderMetrics
+from shuffler.admission.binder.rules import Attempt, refusal
+from shuffler.admission.binder.taints import Taints
+from shuffler.api.binding import Bind, Node, Pod, Result, Verdict
+from shuffler.kube.errors import KubeError
+from shuffler.runtime.logs import Log
+from shuffler.runtime.timing import now
+
+log = Log(__name__)
+
+_MOST_RESERVATIONS = 20_000  # Past this, binds fail or the watch is far behind, and memory must not follow.
+_OF_ROOM = (Result.REQUESTS, Result.PORTS, Result.HELD, Result.ATTACH_LIMIT)
+
+
+class _Facts:
+    """What had to be read, because the watches lack it."""
+
+    pod: Pod | None = None
+    node: Node | None = None
+    problem: str | None = None  # Why the ledger may lack a rival.
+
+
+class Judge:
+    def __init__(
+        self, cache: Cache, groups: Groups, taints: Taints, metrics: BinderMetrics, term: Callable[[], int]
+    ) -> None:
+        self._cache, self._ledger = cache, cache.ledger
+        self._groups, self._taints, self._metrics, self._term = groups, taints, metrics, term
+
+    async def as_leader(self, bind: Bind, deadline: float) -> Verdict | None:
+        """None if this replica does not lead, or has ceased to meanwhile."""
+        if not (term := self._term()):
+            return None
+        facts = await self._read(bind, deadline)
+        return self._decide(bind, facts) if self._term() == term else None
+
+    async def without_leader(self, bind: Bind, deadline: float) -> Verdict:
+        """As the failure policy would, but a rival that this replica knows of still counts."""
+        facts = _Facts() if self._groups.needs_leader(bind.user) else await self._read(bind, deadline)
+        facts.problem = "no binder leads"
+        return self._decide(bind, facts)
+
+    async def _read(self, bind: Bind, deadline: float) -> _Facts:
+        """Usually this finds all in the cache, and does not wait."""
+        cache, facts = self._cache, _Facts()
+        if not cache.synced:
+            facts.problem = "the binder has yet to list the pods"
+            return facts
+        try:
+            async with asyncio.timeout_at(deadline):
+                facts.pod = await cache.fetch_pod(bind)
+                facts.node = self._ledger.nodes.get(bind.node) or await cache.fetch_node(bind.node)
+                if facts.node:
+                    await cache.catch_up(facts.node)
+        except (KubeError, TimeoutError) as error:
+            facts.problem = f"the binder cannot read from the API server: {error or 'timed out'}"
+            log.recurring("Cannot read what a bind is judged by", problem=str(error) or "timed out")
+            return facts
+        if facts.node and (verdict := self._refusal(bind, facts)):
+            with suppress(KubeError, TimeoutError):  # The refusal then stands, and costs a retry.
+                async with asyncio.timeout_at(deadline):
+                    if verdict.result is Result.GROUP:
+                        facts.node = await cache.fetch_node(bind.node)
+                    elif verdict.result in _OF_ROOM:
+                        await cache.notice_departures(facts.node)
+        return facts
+
+    def _refusal(self, bind: Bind, facts: _Facts) -> Verdict | None:
+        """None also for a bind that the API server will turn down itself: its pod is gone or bound."""
+        pod = self._cache.pod(bind, facts.pod)
+        if not (pod and pod.needs and not pod.node and facts.node):
+            return None
+        attempt = Attempt(self._ledger, pod, pod.needs, facts.node, bind.caller, now())
+        return self._groups.refusal(pod.needs.scheduler, facts.node) or refusal(attempt)
+
+    def _decide(self, bind: Bind, facts: _Facts) -> Verdict:
+        """It does not wait, so no other bind comes between the verdict and the reservation."""
+        ledger, pod = self._ledger, self._cache.pod(bind, facts.pod)
+        facts.node = facts.node or ledger.nodes.get(bind.node)
+        full = len(ledger.reservations) >= _MOST_RESERVATIONS
+        problem = facts.problem or ("too many binds are on their way" if full else None)
+        if problem and self._groups.needs_leader(bind.user):
+            verdict = Verdict(Result.NO_LEADER, f"{problem}, and this member would race with the others")
+        else:
+            admitted = Result.UNREADABLE if pod and pod.terms is None else Result.ADMITTED
+            verdict = self._refusal(bind, facts) or Verdict(Result.UNGUARDED if problem else admitted)
+        if bind.dry_run:
+            return verdict
+        if not (pod and pod.needs):
+            self._metrics.count(verdict.result)
+            return verdict
+        self._metrics.count(verdict.result, pod.needs.scheduler)
+        if verdict.reason:
+            ledger.refuse(pod, verdict.result, now())
+            log.debug("Refused a bind", pod=pod.name, node=bind.node, reason=verdict.reason)
+            if verdict.result is Result.HELD:
+                self._taints.want(bind.node)
+        elif facts.node and not pod.node and not full:
+            ledger.reserve(pod, facts.node, bind.caller, now())
+        return verdict

@@ -1,0 +1,191 @@
+"""Who takes what on each node: the pods that are bound, and those whose binds we have admitted.
+
+It does no I/O and reads no clock. It errs only towards too many pods: one is counted from the moment that
+its bind is admitted until we know that it is not on the node.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+
+from shuffler.admission.binder.domains import Domains
+from shuffler.admission.binder.placements import Placement, Placements
+from shuffler.admission.binder.waiting import Waiting
+from shuffler.api.binding import AttachLimits, Node, Pod, PodSelector, Result
+from shuffler.api.objects import ApiObject, is_older
+from shuffler.api.scheduling import ClaimSummary, VolumeSummary, selects
+from shuffler.runtime.cache import Cache
+
+
+class Room:
+    """Of one node."""
+
+    __slots__ = ("bound", "requested", "reserved")
+
+    def __init__(self) -> None:
+        self.bound: dict[str, Pod] = {}  # By name.
+        self.requested: dict[str, int] = {}  # By those pods together.
+        self.reserved: dict[str, Placement] = {}  # By the pod's UID.
+
+
+_EMPTY = Room()
+
+
+class Ledger:
+    def __init__(self) -> None:
+        # As the watches have them.
+        self.nodes: dict[str, Node] = {}
+        self.claims: dict[str, ClaimSummary] = {}
+        self.volumes: dict[str, VolumeSummary] = {}
+        self.attach_limits: dict[str, AttachLimits] = {}
+        self.namespaces: dict[str, ApiObject] = {}
+
+        self.waiting = Waiting()
+        self.placements = Placements()
+        self.domains = Domains(self.nodes)
+        self.reservations: dict[Placement, None] = {}  # The oldest first.
+        self.tainted: dict[str, None] = {}  # The nodes that have our taint.
+        self._rooms: dict[str, Room] = {}  # Holds no empty ones.
+        self._counted: dict[PodSelector, Counter[str]] = {}  # Bound pods by node, without zeros.
+        self._refused_at = Cache[int, float](2**20)  # By the hash of a spread's selector.
+
+    def room(self, node: str) -> Room:
+        return self._rooms.get(node, _EMPTY)
+
+    def holders(self, node: str, time: float) -> list[Pod]:
+        """A hold ends when the pod's bind is admitted."""
+        return [pod for pod in self.waiting.holders(node, time) if not self.placements.of_pod(pod.uid)]
+
+    def selects(self, selector: PodSelector, pod: Pod) -> bool:
+        if not selects(selector.matches, pod.labels):
+            return False
+        if (name := pod.namespace) in selector.namespaces:
+            return True
+        if selector.namespace_selector is None:
+            return False
+        known = self.namespaces.get(name)
+        return selects(
+            selector.namespace_selector, known.labels if known else {"kubernetes.io/metadata.name": name}
+        )
+
+    def counted(self, selector: PodSelector) -> Mapping[str, int]:
+        """By node, the bound pods that it selects and whose own hard spread has this selector."""
+        return self._counted.get(selector, {})
+
+    def refused_at(self, selector: PodSelector) -> float:
+        """When the bind of such a pod was last refused, other than for its spread."""
+        return self._refused_at.get(hash(selector), -math.inf)
+
+    def update_node(self, old: Node | None, new: Node | None) -> None:
+        if not (old and new and (old.labels, old.taints) == (new.labels, new.taints)):
+            self.domains.forget()
+        if old:
+            self.tainted.pop(old.name, None)
+        if new and new.held:
+            self.tainted[new.name] = None
+
+    def update_pod(self, old: Pod | None, new: Pod | None, time: float) -> None:
+        """From the watch. If there are both, they are versions of one pod."""
+        if old and old.node:
+            self._count(old, -1)
+        if new and new.node:
+            self._count(new, 1)
+            if not (old and old.node):
+                self._see_bound(new, time)
+        elif new and new.needs:
+            self.waiting.update(new, time)
+        elif old:
+            self._forget(old)
+
+    def compare(self, node: Node, pods: Collection[Pod], listed: str, watched: str, time: float) -> None:
+        """Take in what a list of the node's pods, of the version `listed`, shows ahead of the watch."""
+        room, present = self.room(node.name), {pod.uid for pod in pods}
+        for pod in list(room.bound.values()):
+            if pod.uid not in present and not is_older(listed, than=pod.version):
+                self._count(pod, -1)
+                self._forget_placements(pod.uid)
+        for pod in pods:
+            if pod.needs and is_older(watched, than=pod.version) and pod.uid not in room.reserved:
+                self.reserve(pod, node, "", time)
+
+    def reserve(self, pod: Pod, node: Node, caller: str, time: float) -> None:
+        """Two processes may bind one pod to different nodes, so it may have several reservations."""
+        room = self._rooms.setdefault(node.name, Room())
+        if (bound := room.bound.get(pod.name)) and bound.uid == pod.uid:
+            return
+        if earlier := room.reserved.get(pod.uid):
+            self.placements.remove(earlier)
+            del self.reservations[earlier]
+        placement = room.reserved[pod.uid] = Placement(pod, node, caller, time)
+        self.reservations[placement] = None
+        self.placements.add(placement)
+
+    def release(self, reservation: Placement) -> None:
+        """Its bind has failed. If it was admitted again since, that is another reservation, which stays."""
+        if reservation in self.reservations:
+            self._unreserve(reservation)
+            self.placements.remove(reservation)
+
+    def refuse(self, pod: Pod, result: Result, time: float) -> None:
+        self.waiting.refuse(pod, result, time)
+        for selector in pod.needs.counted_by if pod.needs and result is not Result.SPREAD else ():
+            self._refused_at.put(hash(selector), time, 64)
+
+    def occupants(self, node: str) -> Iterator[Pod]:
+        room = self.room(node)
+        yield from room.bound.values()
+        yield from (each.pod for each in room.reserved.values())
+
+    def _see_bound(self, pod: Pod, time: float) -> None:
+        placement, unbound = self.room(pod.node).reserved.get(pod.uid), self.waiting.get(pod.name, pod.uid)
+        self.waiting.remove(pod.name)
+        if placement:
+            self._unreserve(placement)
+        for elsewhere in list(self.placements.of_pod(pod.uid)):
+            self.release(elsewhere)
+        if not placement and unbound and pod.node in self.nodes:
+            self.placements.add(placement := Placement(unbound, self.nodes[pod.node]))
+        if placement:
+            self.placements.see(placement, time)
+
+    def _forget(self, pod: Pod) -> None:
+        self.waiting.remove(pod.name)
+        self._forget_placements(pod.uid)
+
+    def _forget_placements(self, uid: str) -> None:
+        for placement in list(self.placements.of_pod(uid)):
+            if placement in self.reservations:
+                self._unreserve(placement)
+            self.placements.remove(placement)
+
+    def _unreserve(self, reservation: Placement) -> None:
+        del self.reservations[reservation]
+        room = self._rooms[reservation.node.name]
+        del room.reserved[reservation.pod.uid]
+        if not (room.bound or room.reserved):
+            del self._rooms[reservation.node.name]
+
+    def _count(self, pod: Pod, change: int) -> None:
+        """A pod that `compare` has taken out is not taken out twice."""
+        if not pod.needs or (change < 0 and pod.name not in self.room(pod.node).bound):
+            return
+        if (room := self._rooms.get(pod.node)) is None:
+            room = self._rooms[pod.node] = Room()
+        if change > 0:
+            room.bound[pod.name] = pod
+        else:
+            del room.bound[pod.name]
+        requested = room.requested
+        for resource, amount in pod.needs.requests:
+            requested[resource] = requested.get(resource, 0) + change * amount
+            if not requested[resource]:
+                del requested[resource]
+        for selector in pod.needs.counted_by:
+            nodes = self._counted.setdefault(selector, Counter())
+            nodes[pod.node] += change
+            if not nodes[pod.node]:
+                del nodes[pod.node]
+            if not nodes:
+                del self._counted[selector]
+        if not (room.bound or room.reserved):
+            del self._rooms[pod.node]

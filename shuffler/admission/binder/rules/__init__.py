@@ -1,0 +1,25 @@
+"""Whether a bind is still right. These only read the ledger, and refuse only for a rival."""
+
+from shuffler.admission.binder.rules import room, topology, volumes
+from shuffler.admission.binder.rules.attempt import Attempt
+from shuffler.api.binding import Verdict
+
+__all__ = ["Attempt", "refusal"]
+
+_RULES = (
+    room.requests,
+    room.ports,
+    topology.anti_affinity,
+    topology.affinity,
+    topology.spread,
+    volumes.single_pod_claims,
+    volumes.attach_limits,
+    room.holds,  # Last, since a refusal for a hold taints the node.
+)
+
+
+def refusal(attempt: Attempt) -> Verdict | None:
+    for rule in _RULES:
+        if verdict := rule(attempt):
+            return verdict
+    return None

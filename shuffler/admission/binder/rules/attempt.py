@@ -1,0 +1,39 @@
+"""One bind under judgement, and which pods are its rivals."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from shuffler.admission.binder.ledger import Ledger
+from shuffler.admission.binder.placements import Placement
+from shuffler.api.binding import Needs, Node, Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    ledger: Ledger
+    pod: Pod
+    needs: Needs  # The pod's.
+    node: Node
+    caller: str
+    time: float
+
+    def is_rival(self, other: Pod) -> bool:
+        """Whether another scheduler placed it. Two may share an account, and two processes a name."""
+        if other.uid == self.pod.uid or not other.needs:
+            return False
+        return other.needs.scheduler != self.needs.scheduler or any(
+            each.caller not in ("", self.caller) for each in self.ledger.placements.of_pod(other.uid)
+        )
+
+    def unseen(self, placements: Iterable[Placement]) -> Iterator[Placement]:
+        """The rivals among them that the scheduler may not have known when it chose the node."""
+        seen_until = self.ledger.waiting.seen_until(self.pod, self.time)
+        return (each for each in placements if each.seen_at > seen_until and self.is_rival(each.pod))
+
+    def neighbours(self) -> list[Pod]:
+        """The other pods that are on the node or on their way there, the latest first."""
+        return [each for each in self.ledger.occupants(self.node.name) if each.uid != self.pod.uid][::-1]
+
+
+def named(pod: Pod) -> str:
+    return f"pod {pod.name} of {pod.needs.scheduler}" if pod.needs else f"pod {pod.name}"

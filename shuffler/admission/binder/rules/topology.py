@@ -1,0 +1,121 @@
+"""The rules between pods. The scheduler has the last word, so only a rival that it has not seen counts."""
+
+from collections import Counter
+
+from shuffler.admission.binder.ledger import Ledger
+from shuffler.admission.binder.placements import Placement
+from shuffler.admission.binder.rules.attempt import Attempt, named
+from shuffler.api.binding import NO_TERMS, Node, Pod, PodSelector, Result, Spread, Verdict
+
+# We do not know the labels of older pods, so these two rules can be wrong. Under a steady stream of rivals
+# they would then refuse a pod for ever.
+_MOST_REFUSALS = {Result.AFFINITY: 2, Result.SPREAD: 10}
+
+
+def anti_affinity(attempt: Attempt) -> Verdict | None:
+    ledger, pod, node = attempt.ledger, attempt.pod, attempt.node
+    placements = ledger.placements
+    for rival in attempt.unseen(placements.excluding_from(node)):
+        if key := keeps_away(ledger, rival.pod, rival.node, pod, node):
+            return Verdict(
+                Result.ANTI_AFFINITY, f"{_arrival(rival, key)}, and its anti-affinity keeps this pod out"
+            )
+    for term in (pod.terms or NO_TERMS).anti_affinity:
+        if (domain := node.labels.get(term.topology_key)) is None:
+            continue
+        near, alike = placements.in_domain(term.topology_key, domain), placements.perhaps_selected(term.pods)
+        for rival in attempt.unseen(near if len(near) < len(alike) else alike):
+            if key := keeps_away(ledger, pod, node, rival.pod, rival.node):
+                return Verdict(
+                    Result.ANTI_AFFINITY, f"{_arrival(rival, key)}, against this pod's anti-affinity"
+                )
+    return None
+
+
+def keeps_away(ledger: Ledger, pod: Pod, node: Node, other: Pod, other_node: Node) -> str | None:
+    """The topology key by which the anti-affinity of `pod` forbids the two to be where they are."""
+    for term in (pod.terms or NO_TERMS).anti_affinity:
+        if _together(node, other_node, term.topology_key) and ledger.selects(term.pods, other):
+            return term.topology_key
+    return None
+
+
+def affinity(attempt: Attempt) -> Verdict | None:
+    """The first pod that must be near its own kind may go anywhere. Two schedulers can each place a first."""
+    ledger, node, terms = attempt.ledger, attempt.node, (attempt.pod.terms or NO_TERMS).affinity
+
+    def is_kin(pod: Pod) -> bool:
+        return all(ledger.selects(term.pods, pod) for term in terms)
+
+    if not terms or not is_kin(attempt.pod) or _gives_way(attempt, Result.AFFINITY):
+        return None
+    candidates = ledger.placements.perhaps_selected(terms[0].pods)
+    kin = [each for each in candidates if each.pod.uid != attempt.pod.uid and is_kin(each.pod)]
+    for key in (term.topology_key for term in terms):
+        if not any(_together(node, each.node, key) for each in kin):
+            for rival in attempt.unseen(each for each in kin if key in each.node.labels):
+                return Verdict(Result.AFFINITY, f"{_arrival(rival, key)}, and this pod must be near it")
+    return None
+
+
+def spread(attempt: Attempt) -> Verdict | None:
+    for rule in (attempt.pod.terms or NO_TERMS).spreads:
+        if (
+            rule.pods
+            and not _gives_way(attempt, Result.SPREAD)
+            and (reason := _skewed(attempt, rule, rule.pods))
+        ):
+            return Verdict(Result.SPREAD, reason)
+    return None
+
+
+def _skewed(attempt: Attempt, rule: Spread, selector: PodSelector) -> str | None:
+    """At a pod's first try, a rival in its domain is enough. Otherwise we count, as far as we can.
+
+    A refusal of the pod's sibling is a reason to count too: the scheduler had taken that one for placed.
+    """
+    ledger, pod, key = attempt.ledger, attempt.pod, rule.topology_key
+    candidates = ledger.placements.perhaps_selected(selector)
+    rivals = [each for each in attempt.unseen(candidates) if ledger.selects(selector, each.pod)]
+    near = next((each for each in rivals if _together(attempt.node, each.node, key)), None)
+    if near and not ledger.waiting.times_refused(pod, Result.SPREAD):
+        return f"{_arrival(near, key)}, which may break this pod's spread"
+    if not rivals and ledger.refused_at(selector) <= ledger.waiting.seen_until(pod, attempt.time):
+        return None
+    if (domain := attempt.node.labels.get(key)) is None:
+        return None
+    counts = _count(attempt, rule, selector)
+    fewest = min(counts.values()) if len(counts) >= max(rule.min_domains, 1) else 0
+    if (skew := counts[domain] + ledger.selects(selector, pod) - fewest) <= rule.max_skew:
+        return None
+    cause = _arrival(near or rivals[0], key) if rivals else "the bind of a pod like it was refused"
+    return f"{cause}, so this pod's spread would have a skew of {skew} in {key}={domain}"
+
+
+def _count(attempt: Attempt, rule: Spread, selector: PodSelector) -> Counter[str]:
+    """By domain, with zeros: the pods that have this spread themselves, and those that were placed lately."""
+    ledger = attempt.ledger
+    by_node = Counter(ledger.counted(selector))
+    for each in ledger.placements.perhaps_selected(selector):
+        counted = each not in ledger.reservations and each.pod.needs and selector in each.pod.needs.counted_by
+        if not counted and each.pod.uid != attempt.pod.uid and ledger.selects(selector, each.pod):
+            by_node[each.node.name] += 1
+    domains = ledger.domains.of(rule, attempt.pod.terms or NO_TERMS)
+    counts = Counter(dict.fromkeys(domains.values(), 0))
+    for node, count in by_node.items():
+        if node in domains:
+            counts[domains[node]] += count
+    return counts
+
+
+def _gives_way(attempt: Attempt, rule: Result) -> bool:
+    return attempt.ledger.waiting.times_refused(attempt.pod, rule) >= _MOST_REFUSALS[rule]
+
+
+def _together(one: Node, other: Node, key: str) -> bool:
+    return key in one.labels and one.labels[key] == other.labels.get(key)
+
+
+def _arrival(rival: Placement, key: str) -> str:
+    domain = rival.node.labels.get(key)
+    return f"{named(rival.pod)} has gone to {rival.node.name if domain is None else f'{key}={domain}'}"

@@ -1,0 +1,43 @@
+"""The rules for claims. The scheduler has the last word here, so only a rival that it has not seen counts."""
+
+from shuffler.admission.binder.ledger import Ledger
+from shuffler.admission.binder.rules.attempt import Attempt, named
+from shuffler.api.binding import Pod, Result, Verdict
+
+
+def single_pod_claims(attempt: Attempt) -> Verdict | None:
+    """A claim that our watch has yet to show is taken for ReadWriteOncePod."""
+    ledger = attempt.ledger
+    for name in attempt.pod.claims:
+        if name not in ledger.claims or ledger.claims[name].single_pod:
+            for rival in attempt.unseen(ledger.placements.with_claim(name)):
+                return Verdict(
+                    Result.CLAIM, f"{named(rival.pod)} has taken the ReadWriteOncePod claim {name}"
+                )
+    return None
+
+
+def attach_limits(attempt: Attempt) -> Verdict | None:
+    ledger, node = attempt.ledger, attempt.node.name
+    if not attempt.pod.claims or node not in ledger.attach_limits:
+        return None
+    neighbours = [each for each in attempt.neighbours() if each.claims]
+    for driver, limit in ledger.attach_limits[node].volumes:
+        attached = set[str]().union(*(_volumes(ledger, each, driver) for each in neighbours))
+        new = _volumes(ledger, attempt.pod, driver) - attached
+        if new and len(attached) + len(new) > limit:
+            users = (each for each in neighbours if _volumes(ledger, each, driver))
+            for rival in attempt.unseen(each for pod in users for each in ledger.placements.of_pod(pod.uid)):
+                reason = f"{named(rival.pod)} has taken the last of the {limit} volumes of {driver} on {node}"
+                return Verdict(Result.ATTACH_LIMIT, reason)
+    return None
+
+
+def _volumes(ledger: Ledger, pod: Pod, driver: str) -> set[str]:
+    """By their claims. Until our watch shows a claim's volume, the driver is the one that is making it."""
+    claims = filter(None, map(ledger.claims.get, pod.claims))
+    return {
+        claim.name
+        for claim in claims
+        if driver == (volume.driver if (volume := ledger.volumes.get(claim.volume)) else claim.provisioner)
+    }
