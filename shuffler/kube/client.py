@@ -4,8 +4,8 @@ Reads retry by themselves when the server is busy. Writes do not: by the time of
 decision behind a write may no longer hold, and only its caller can tell.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from http import HTTPStatus
@@ -17,6 +17,7 @@ import tenacity
 
 from shuffler.api.objects import is_older
 from shuffler.errors import ShufflerError
+from shuffler.kube.decoding import decode
 from shuffler.kube.discovery import confirms_absence
 from shuffler.kube.errors import (
     ConflictError,
@@ -24,6 +25,7 @@ from shuffler.kube.errors import (
     KubeError,
     NotFoundError,
     StatusError,
+    TooLargeError,
     UnreachableError,
 )
 from shuffler.kube.release import release_tag
@@ -32,6 +34,7 @@ from shuffler.kube.transport import JSON, Linger, Request, Response, Transport
 from shuffler.runtime.environment import PRODUCTION
 
 PAGE_SIZE = 500
+PAGE_BYTES = 16 * 2**20  # A longer page is given up, and asked for again with fewer objects.
 REQUEST_TIMEOUT = 30.0
 LONGEST_RETRY_AFTER = 30.0
 
@@ -50,9 +53,17 @@ class _ListMetadata(msgspec.Struct, rename="camel"):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class _Page(msgspec.Struct, Generic[_Body]):
+class _Page(msgspec.Struct):
     metadata: _ListMetadata
-    items: list[_Body] | None = None
+    items: list[msgspec.Raw] | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.items or ()))
+
+    def read(self, resource: Resource[T]) -> Iterator[T]:
+        """One at a time, since a decoded body can take twenty times the memory of its JSON."""
+        return (resource.convert(_decode(item, resource.body)) for item in self.items or ())
 
 
 class _WatchLine(msgspec.Struct, Generic[_Body]):
@@ -133,19 +144,34 @@ class Client:
         return await retrying(self._all_pages, resource, field_selector)
 
     async def _all_pages(self, resource: Resource[T], field_selector: str) -> Listing[T]:
-        params = {"limit": str(PAGE_SIZE), **_selecting(field_selector)}
+        params, limit = _selecting(field_selector), PAGE_SIZE
         items: list[T] = []
         while True:
-            page = await retry_when_busy(partial(self._page, resource, params), self._random)
-            items += map(resource.convert, page.items or ())
+            most_bytes = PAGE_BYTES if limit > 1 else None  # The server bounds one object.
+            read = partial(self._page, resource, {"limit": str(limit), **params}, most_bytes)
+            try:
+                page = await retry_when_busy(read, self._random)
+            except TooLargeError:
+                limit = max(1, limit // 8)
+                continue
+            items += page.read(resource)
             if not page.metadata.next_page:
                 return Listing(items, page.metadata.resource_version)
             params = {**params, "continue": page.metadata.next_page}
+            if page.size < PAGE_BYTES // 3:
+                limit = min(2 * limit, PAGE_SIZE)
+            del page  # Or two would be held at once.
 
     async def list_cached(self, resource: Resource[T], field_selector: str) -> Listing[T]:
-        """From the server's watch cache, which has an index of pods by node. It is not paged."""
-        page = await self._page(resource, {"resourceVersion": "0", **_selecting(field_selector)})
-        return Listing([resource.convert(item) for item in page.items or ()], page.metadata.resource_version)
+        """From the server's watch cache, which has an index of pods by node.
+
+        The cache does not page, so what is too long for one page comes from a consistent list.
+        """
+        params = {"resourceVersion": "0", **_selecting(field_selector)}
+        with suppress(TooLargeError):
+            page = await self._page(resource, params, PAGE_BYTES)
+            return Listing([*page.read(resource)], page.metadata.resource_version)
+        return await self.list(resource, field_selector)
 
     async def version(self, resource: Resource[T], field_selector: str = "") -> str:
         """No write so far has a later one. It is etcd's, so no object of this kind need have it."""
@@ -233,15 +259,17 @@ class Client:
             if not isinstance(error, NotFoundError):
                 raise error
 
-    async def _page(self, resource: Resource[T], params: Mapping[str, str]) -> _Page[Any]:
+    async def _page(
+        self, resource: Resource[T], params: Mapping[str, str], most_bytes: int | None = None
+    ) -> _Page:
         accept = _METADATA_LIST if resource.metadata_only else JSON
         response = await self._transport.send(
-            Request("GET", resource.path(), self._timeout, params, accept=accept)
+            Request("GET", resource.path(), self._timeout, params, accept=accept, most_bytes=most_bytes)
         )
         if response.status != HTTPStatus.OK:
             raise await self._error("list", resource, "", response)
         self._absent.discard((resource.api_version, resource.plural))
-        return _decode(response.body, _Page[resource.body])  # type: ignore[name-defined]
+        return _decode(response.body, _Page)
 
     async def _exchange(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
         response = await self._transport.send(request)
@@ -272,7 +300,7 @@ class _Events(Generic[T]):
     async def __anext__(self) -> WatchEvent[T]:
         text = await anext(self.lines)
         try:  # In one pass, which halves the cost of a large object.
-            event = _event_decoder(self.resource.body).decode(text)
+            event = decode(_event_decoder(self.resource.body), text)
             if event.type != "ERROR":
                 return WatchEvent(event.type, self.resource.convert(event.object))
         except msgspec.DecodeError:
@@ -322,7 +350,7 @@ def _event_decoder(body: type[Any]) -> msgspec.json.Decoder[_WatchLine[Any]]:
 
 def _decode(data: bytes | msgspec.Raw, shape: type[_Body]) -> _Body:
     try:
-        decoded: _Body = _decoder(shape).decode(data)  # type: ignore[arg-type]
+        decoded: _Body = decode(_decoder(shape), data)  # type: ignore[arg-type]
     except msgspec.DecodeError as error:
         raise UnreachableError(f"the answer is not one that a Kubernetes API server gives: {error}") from None
     return decoded

@@ -19,6 +19,10 @@ class UnreachableError(KubeError):
     """No whole answer arrived. A write that fails this way may still have landed."""
 
 
+class TooLargeError(KubeError):
+    """The answer is longer than its request allowed, and was not read to its end."""
+
+
 class StatusError(KubeError):
     """The API server, or something in front of it, refused a request."""
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, closing
+from io import BytesIO
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
@@ -16,7 +17,7 @@ from shuffler.kube.connection.credentials import Credentials, Identity
 from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.connection.network_errors import NETWORK_ERRORS, describe
 from shuffler.kube.connection.sessions import Sessions
-from shuffler.kube.errors import UnreachableError
+from shuffler.kube.errors import TooLargeError, UnreachableError
 from shuffler.kube.transport import Request, Response
 from shuffler.runtime.timing import Watchdog
 from shuffler.version import VERSION
@@ -72,7 +73,7 @@ class Connection:
         session = self._sessions.borrow()
         try:
             async with asyncio.timeout(request.timeout), await self._open(session, request) as answer:
-                return Response(answer.status, await answer.read(), _retry_after(answer))
+                return Response(answer.status, await _read(answer, request.most_bytes), _retry_after(answer))
         except NETWORK_ERRORS as error:
             raise self._lost(error, request) from None
         except asyncio.CancelledError:
@@ -179,6 +180,17 @@ class Connection:
         proxy = self._settings.proxy
         through = f" through proxy {proxy.origin()}" if proxy else ""
         return UnreachableError(f"cannot reach {self.server}{through}: {cause}")
+
+
+async def _read(answer: aiohttp.ClientResponse, most_bytes: int | None) -> bytes:
+    if most_bytes is None:
+        return await answer.read()
+    with BytesIO() as body:  # Its value is taken without a copy.
+        async for chunk in answer.content.iter_any():
+            if body.tell() + len(chunk) > most_bytes:
+                raise TooLargeError(f"the answer has over {most_bytes:,} bytes")
+            body.write(chunk)
+        return body.getvalue()
 
 
 def _retry_after(answer: aiohttp.ClientResponse) -> float | None:

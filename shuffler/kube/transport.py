@@ -21,6 +21,7 @@ class Request(Struct, frozen=True):
     content_type: str = JSON
     accept: str = JSON
     linger: Linger | None = None
+    most_bytes: int | None = None  # `send` raises `TooLargeError` rather than read a longer answer.
 
 
 class Response(Struct, frozen=True):
