@@ -1,0 +1,96 @@
+"""Bodies of pods and volumes, and a way to create them that leaves nothing behind."""
+
+from contextlib import ExitStack, contextmanager
+
+from tests.admission.pods import REQUIRED, pods_in
+from tests.support.api import NODES
+
+NAMESPACES, VOLUMES = "/api/v1/namespaces", "/api/v1/persistentvolumes"
+CSI_NODES, STORAGE_CLASSES = (f"/apis/storage.k8s.io/v1/{kind}" for kind in ("csinodes", "storageclasses"))
+DRIVER, GPU = "disks.example.com", "example.com/gpu"
+BIND_COMPLETED = {"pv.kubernetes.io/bind-completed": "yes"}
+
+
+def claims_in(namespace):
+    return f"{NAMESPACES}/{namespace}/persistentvolumeclaims"
+
+
+def container(name="main", requests=(), **fields):
+    requests = {resource: str(amount) for resource, amount in dict(requests).items()}
+    limits = {name: amount for name, amount in requests.items() if "/" in name or "pages" in name}
+    return {"name": name, "image": "pause", "resources": {"requests": requests, "limits": limits}, **fields}
+
+
+def requesting(requests):
+    return {"containers": [container(requests=requests)]}
+
+
+def required(kind, *terms):
+    return {"affinity": {kind: {REQUIRED: terms}}}
+
+
+def mounting(*claims):
+    return {"volumes": [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]}
+
+
+def volume(name, mode="ReadWriteOnce", **source):
+    """Of DRIVER, unless another source is given."""
+    source = source or {"csi": {"driver": DRIVER, "volumeHandle": name}}
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": [mode], **source}
+    return VOLUMES, {"metadata": {"name": name}, "spec": spec}
+
+
+def claim(namespace, name, mode="ReadWriteOnce", **spec):
+    metadata = {"name": name, "annotations": BIND_COMPLETED if "volumeName" in spec else {}}
+    spec = {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}, **spec}
+    return claims_in(namespace), {"metadata": metadata, "spec": spec}
+
+
+def bound_claim(namespace, name, mode="ReadWriteOnce", **source):
+    return [volume(name, mode, **source), claim(namespace, name, mode, volumeName=name)]
+
+
+def attach_limits(node, limits):
+    """By driver. None is no limit."""
+    drivers = [
+        {"name": driver, "nodeID": node, **({} if count is None else {"allocatable": {"count": count}})}
+        for driver, count in limits.items()
+    ]
+    return CSI_NODES, {"metadata": {"name": node}, "spec": {"drivers": drivers}}
+
+
+def bind(cluster, namespace, name, node, **params):
+    """Returns the response."""
+    binding = {"metadata": {"name": name}, "target": {"name": node}}
+    return cluster.request("POST", f"{pods_in(namespace)}/{name}/binding", json=binding, params=params)
+
+
+def is_unschedulable(pod):
+    return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ()))
+
+
+@contextmanager
+def creating(cluster):
+    """Yields `create(collection, body)`. Pods must be in a namespace that it has created."""
+
+    def create(collection, body):
+        stored = cluster.create(collection, body)
+        path = f"{collection}/{body['metadata']['name']}"
+        if collection == NAMESPACES:
+            stack.callback(remove_namespace, path)
+        elif collection != NODES and not collection.endswith("/pods"):
+            stack.callback(remove, path)
+        return stored
+
+    def remove(path):
+        if cluster.delete(path)["metadata"].get("finalizers"):
+            cluster.patch(path, {"metadata": {"finalizers": None}})
+
+    def remove_namespace(path):
+        """No controller manager is there to do it."""
+        cluster.delete(f"{path}/pods?gracePeriodSeconds=0")
+        cluster.delete(f"{path}/events")
+        cluster.replace(f"{path}/finalize", cluster.delete(path) | {"spec": {"finalizers": []}})
+
+    with ExitStack() as stack:
+        yield create
