@@ -9,12 +9,14 @@ from shuffler.api import keys
 from shuffler.api.binding import Bind
 from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod
 from shuffler.api.selector import is_namespace_name, is_object_name
+from shuffler.kube.decoding import decode
 from shuffler.kube.scheduling.pods import MOST_CONDITIONS, Owner, gang_of, pod_is_exempt
 from shuffler.kube.scheduling.selectors import AffinityBody, SpreadBody, node_selectors, spans_nodes
 
 _API_VERSION = "admission.k8s.io/v1"
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.
 _MOST_CHARACTERS = 512
+_MOST_VALUES = 100_000  # Judged by the commas before a pod is decoded, since each can then take 200 bytes.
 _NULL = Raw(b"null")
 _CALLERS_POD = "authentication.kubernetes.io/pod-uid"
 
@@ -27,8 +29,14 @@ class _Kind(Struct):
     kind: str = "Pod"
 
 
-class _Extra(Struct, rename={"pods": _CALLERS_POD}):
-    pods: tuple[str, ...] = ()
+class _First(Struct, array_like=True, frozen=True):
+    """The rest of the array is not decoded."""
+
+    value: str = ""
+
+
+class _Extra(Struct, rename={"pod": _CALLERS_POD}):
+    pod: _First = _First()
 
 
 class _User(Struct):
@@ -140,29 +148,32 @@ _reviews, _pods, _bindings = (
 
 def read_review(body: bytes) -> AdmissionRequest:
     try:
-        return _reviews.decode(body).request
-    except (ValueError, RecursionError) as error:
+        return decode(_reviews, body).request
+    except ValueError as error:
         raise Unreadable(f"the body is not an AdmissionReview of {_API_VERSION}: {error}") from None
 
 
 def read_pod(request: AdmissionRequest, *, old: bool = False) -> PodBody:
     if request.kind.kind != "Pod":
         raise Unreadable("it is not a Pod")
+    pod = request.old_object if old else request.object
+    if len(pod) > _MOST_VALUES and bytes(pod).count(b",") > _MOST_VALUES:
+        raise Unreadable(f"it has over {_MOST_VALUES:,} values")
     try:
-        return _pods.decode(request.old_object if old else request.object)
-    except (ValueError, RecursionError) as error:
+        return decode(_pods, pod)
+    except ValueError as error:
         raise Unreadable(str(error)) from None
 
 
 def read_bind(request: AdmissionRequest) -> Bind:
     try:
-        binding = _bindings.decode(request.object)
-    except (ValueError, RecursionError) as error:
+        binding = decode(_bindings, request.object)
+    except ValueError as error:
         raise Unreadable(str(error)) from None
     pod, node, user = binding.metadata, binding.target.name, request.user_info
     caller = (
         user.username[:_MOST_CHARACTERS],
-        "".join(user.extra.pods if user.extra else ())[:_MOST_CHARACTERS],
+        user.extra.pod.value[:_MOST_CHARACTERS] if user.extra else "",
     )
     return checked(Bind(request.namespace, pod.name, pod.uid, node, *caller, bool(request.dry_run)))
 
