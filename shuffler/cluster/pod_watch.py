@@ -1,5 +1,6 @@
 """Watches pods, what nodes offer them, and their volumes: on the leader, and only while there is a group."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,12 +15,13 @@ from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
-from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNFINISHED
+from shuffler.kube.scheduling.pods import UNFINISHED, pod_summaries
 from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
 from shuffler.runtime.supervision import Tasks, run_all
 from shuffler.runtime.timing import now
 
 _LINGER = 0.05
+_VERSION_POLL = 300.0
 
 
 class PodWatch:
@@ -50,7 +52,8 @@ class _Watches:
         self._client = client
         self._pods = pods = state.pods
         self._reflectors: list[Reflector[Any]] = []
-        self._watch(POD_SUMMARIES, self._update_pod, UNFINISHED)
+        self._minor: int | None = None
+        self._watch(pod_summaries(lambda: self._minor), self._update_pod, UNFINISHED)
         self._watch(CLAIM_SUMMARIES, pods.update_claim)
         pods.nodes = self._watch(NODE_SUMMARIES).objects
         pods.volumes = self._watch(VOLUME_SUMMARIES).objects
@@ -58,7 +61,14 @@ class _Watches:
         self._judge_health()
 
     async def run(self) -> None:
-        await run_all(*(reflector.run for reflector in self._reflectors))
+        self._minor = await self._client.minor_version()
+        await run_all(*(reflector.run for reflector in self._reflectors), self._follow_upgrades)
+
+    async def _follow_upgrades(self) -> None:
+        """A pod is counted anew when it next changes, which one that is being resized soon does."""
+        while True:
+            await asyncio.sleep(_VERSION_POLL)
+            self._minor = await self._client.minor_version() or self._minor
 
     def _watch(
         self,

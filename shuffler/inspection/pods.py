@@ -9,7 +9,7 @@ from shuffler.inspection.survey import Survey
 from shuffler.kube.client import Client, field_is
 from shuffler.kube.errors import StatusError
 from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
-from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNFINISHED
+from shuffler.kube.scheduling.pods import UNFINISHED, pod_summaries
 from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
 from shuffler.runtime.environment import in_batches
 
@@ -33,7 +33,7 @@ async def read_pods(client: Client, found: Survey) -> Pods:
     names = {name for scheduler in found.schedulers.values() for name in scheduler.scheduler_names}
     pods = await read_unbound_pods(client)
     if demand := _any_needs_node(pods, names):
-        pods = await _list(client, UNFINISHED)
+        pods = await _list(client, UNFINISHED, await client.minor_version())
     if demand or found.loans:
         pods.nodes = {each.name: each for each in (await client.list(NODE_SUMMARIES)).items}
     if pods.nodes and any(pod.unbound.claims for pod in pods.pending.values()):
@@ -50,9 +50,9 @@ async def read_unbound_pods(client: Client) -> Pods:
     return await _list(client, f"{UNFINISHED},{field_is('spec.nodeName', '')}")
 
 
-async def _list(client: Client, selector: str) -> Pods:
+async def _list(client: Client, selector: str, minor: int | None = None) -> Pods:
     pods = Pods()
-    async for pod in in_batches((await client.list(POD_SUMMARIES, selector)).items):
+    async for pod in in_batches((await client.list(pod_summaries(lambda: minor), selector)).items):
         pods.update_pod(None, pod, -math.inf)  # When it was marked cannot be told from here.
     pods.watching = Watching.CURRENT
     return pods

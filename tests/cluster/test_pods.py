@@ -7,13 +7,13 @@ import pytest
 
 from shuffler.api.scheduling import ClaimSummary
 from shuffler.cluster.pods import Pods
-from shuffler.kube.scheduling.pods import MOST_CONDITIONS
 from shuffler.planning.loans.plan import Prospect
 from shuffler.planning.loans.planner import plan_loans
 from shuffler.planning.loans.snapshot import Member, NodeState, Snapshot, Usage
 from tests.kube.scheduling.bodies import MARKED, node, node_affinity, pod
 
-HUGE = {"key": "zone", "operator": "NotIn", "values": [str(n) for n in range(MOST_CONDITIONS)]}
+HUGE = {"key": "zone", "operator": "NotIn", "values": [str(n) for n in range(10_000)]}
+TOO_LARGE = "its terms and tolerations take over 32 KiB"
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -88,8 +88,8 @@ def test_a_pod_waits_from_its_first_mark_and_needs_no_node_while_it_is_nominated
         ({"cpu": "1e999999999"}, ""),
         ({"cpu": "8Ei"}, ""),
         ({"affinity": node_affinity({"key": "zone", "operator": "Gt", "values": ["9" * 5000]})}, ""),
-        ({"affinity": node_affinity(HUGE)}, "it has over 10,000 terms, values and tolerations"),
-        ({"tolerations": [{"key": "k"}] * 10_001}, "it has over 10,000 terms, values and tolerations"),
+        ({"affinity": node_affinity(HUGE)}, TOO_LARGE),
+        ({"tolerations": [{"key": "k"}] * 10_001}, TOO_LARGE),
         ({"claims": ["gone"]}, "its claim ns/gone does not exist"),
     ],
 )

@@ -1,11 +1,12 @@
 """Pods, as a footprint if they are bound and as a workload if not."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import islice
 from types import MappingProxyType
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import asdict, replace
 
 from shuffler.api import keys
@@ -31,10 +32,12 @@ from shuffler.kube.scheduling.selectors import (
     node_selectors,
     pod_terms,
 )
-from shuffler.runtime.cache import Interned, one_copy
+from shuffler.runtime.cache import Cache, Interned, one_copy
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"  # A field selector.
-MOST_CONDITIONS = 10_000  # Terms, values and tolerations of one pod, together.
+MOST_CONDITIONS = 10_000  # Terms and values in the node selectors of a pod that is routed.
+MOST_TERM_BYTES = 32 * 2**10  # Of one pod's selectors, affinity, spreads and tolerations together, as JSON.
+MOST_LABELS = 64  # That are kept of a bound pod.
 
 _GANG_KEYS = (  # Labels or annotations.
     "scheduling.x-k8s.io/pod-group",
@@ -46,7 +49,15 @@ _GANG_KEYS = (  # Labels or annotations.
 )
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
+_NULL = Raw(b"null")
+_LABEL_BYTES = 160  # A pair and two strings, without their text.
+
 _node_names = Interned(4 * 2**20)
+_labels = Cache[tuple[str, str], tuple[str, str]](4 * 2**20)
+_node_selector = msgspec.json.Decoder(dict[str, str] | None)
+_affinity = msgspec.json.Decoder(AffinityBody | None)
+_tolerations = msgspec.json.Decoder(tuple[Toleration, ...] | None)
+_spreads = msgspec.json.Decoder(tuple[SpreadBody, ...] | None)
 
 
 class Owner(Struct, gc=False):
@@ -64,10 +75,11 @@ class _Spec(ContainersBody, rename="camel"):
     scheduler_name: str = DEFAULT_SCHEDULER
     priority: int = 0
     preemption_policy: str = ""
-    node_selector: dict[str, str] | None = None
-    affinity: AffinityBody | None = None
-    tolerations: tuple[Toleration, ...] = ()
-    topology_spread_constraints: tuple[SpreadBody, ...] = ()
+    # These four are decoded only for an unbound pod, and once their size is known.
+    node_selector: Raw = _NULL
+    affinity: Raw = _NULL
+    tolerations: Raw = _NULL
+    topology_spread_constraints: Raw = _NULL
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[object, ...] = ()
     scheduling_gates: tuple[object, ...] = ()
@@ -86,18 +98,22 @@ class _Body(wire.Partial):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-def _to_summary(body: _Body) -> PodSummary:
+def pod_summaries(minor: Callable[[], int | None]) -> Resource[PodSummary]:
+    """`minor` gives the cluster's version, which decides how a pod counts while it is being resized."""
+    return Resource("v1", "Pod", "pods", _Body, lambda body: _to_summary(body, minor()))
+
+
+def _to_summary(body: _Body, minor: int | None) -> PodSummary:
     metadata, spec, status = body.metadata, body.spec, body.status
     name = f"{metadata.namespace}/{metadata.name}"
     summary = partial(PodSummary, name, metadata.uid, metadata.resource_version, _NOTHING, _NOTHING)
     if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
         return summary()
-    requests, ports = needs(spec, status, None)
+    requests, ports = needs(spec, status, minor)
     if spec.node_name:
-        labels = metadata.labels or {}
-        if not UNKEPT_LABELS.isdisjoint(labels):
-            labels = {key: value for key, value in labels.items() if key not in UNKEPT_LABELS}
-        footprint = Footprint(metadata.namespace, tuple(labels.items()), spec.priority, requests, ports)
+        footprint = Footprint(
+            metadata.namespace, _kept(metadata.labels or {}), spec.priority, requests, ports
+        )
         return summary(node=_node_names[spec.node_name], footprint=one_copy(footprint))
     unbound = Unbound(
         one_copy(_workload(metadata, spec, requests, ports)),
@@ -110,9 +126,18 @@ def _to_summary(body: _Body) -> PodSummary:
     return summary(unbound=unbound)
 
 
+def _kept(labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    """Pods that differ in one label still share the others."""
+    pairs = islice((pair for pair in labels.items() if pair[0] not in UNKEPT_LABELS), MOST_LABELS)
+    return tuple(
+        _labels.get(pair) or _labels.put(pair, pair, _LABEL_BYTES + len(pair[0]) + len(pair[1]))
+        for pair in pairs
+    )
+
+
 def _to_details(body: _Body) -> PodDetails:
     message = next((each.message for each in body.status.conditions if each.type == "PodScheduled"), "")
-    summary = replace(_to_summary(body), node=body.spec.node_name)
+    summary = replace(_to_summary(body, None), node=body.spec.node_name)
     return PodDetails(**asdict(summary), scheduler_name=body.spec.scheduler_name, message=message)
 
 
@@ -153,20 +178,19 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple
         routed_from=annotations.get(keys.ROUTED_FROM, "")[:253],
         exempt=pod_is_exempt(spec.scheduler_name, metadata.namespace, labels, annotations, owners),
     )
-    selectors = tuple(node_selectors(spec.node_selector or {}, spec.affinity))
-    terms = list(pod_terms(metadata.namespace, labels, spec.affinity, spec.topology_spread_constraints))
-    matches = [term for selector in selectors for term in selector] + [t.selector for t in terms if t]
-    size = len(spec.tolerations) + len(terms) + sum(1 + len(m.values) for each in matches for m in each)
-    if size > MOST_CONDITIONS:
-        return replace(workload, problem=f"it has over {MOST_CONDITIONS:,} terms, values and tolerations")
+    spreads = spec.topology_spread_constraints
+    if sum(map(len, (spec.node_selector, spec.affinity, spec.tolerations, spreads))) > MOST_TERM_BYTES:
+        return replace(workload, problem=f"its terms and tolerations take over {MOST_TERM_BYTES >> 10} KiB")
+    affinity = _affinity.decode(spec.affinity)
+    terms = list(pod_terms(metadata.namespace, labels, affinity, _spreads.decode(spreads) or ()))
     return replace(
         workload,
-        selectors=selectors,
-        tolerations=spec.tolerations,
+        selectors=tuple(node_selectors(_node_selector.decode(spec.node_selector) or {}, affinity)),
+        tolerations=_tolerations.decode(spec.tolerations) or (),
         terms=tuple(filter(None, terms)),
         opaque=bool(spec.resource_claims) or None in terms,
     )
 
 
-POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)
+POD_SUMMARIES = pod_summaries(lambda: None)  # For a reader that sums no requests.
 POD_DETAILS = Resource("v1", "Pod", "pods", _Body, _to_details)

@@ -6,6 +6,7 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.api.scheduling import Match, PodTerm, Relation
+from shuffler.kube.scheduling.pods import MOST_LABELS, MOST_TERM_BYTES
 from tests.kube.scheduling.bodies import node, node_affinity, pod
 
 DELETED = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
@@ -46,6 +47,28 @@ def test_replicas_share_one_footprint_or_workload_for_as_long_as_they_exist():
     shared = weakref.ref(waiting.unbound.workload), weakref.ref(bound.footprint)
     del waiting, bound
     assert [each() for each in shared] == [None, None]  # Or each Job that ever ran would take memory.
+
+
+def test_bound_pods_that_differ_in_one_label_share_the_others():
+    def labels(name):
+        own = {"app": "web", "tier": "front", "id": name}
+        return pod(name, metadata={"labels": own}, nodeName="n").footprint.labels
+
+    first, second = labels("p"), labels("q")
+    assert dict(second) == {"app": "web", "tier": "front", "id": "q"}
+    assert [a is b for a, b in zip(first, second, strict=True)] == [True, True, False]
+
+
+def test_only_so_many_labels_of_a_bound_pod_are_kept():
+    labels = {f"key-{n}": "value" for n in range(10_000)}
+    assert len(pod(metadata={"labels": labels}, nodeName="n").footprint.labels) == MOST_LABELS
+
+
+@pytest.mark.parametrize("field", ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"])
+def test_terms_that_are_too_large_are_not_decoded_and_the_requests_still_count(field):
+    undecodable = {field: "x" * MOST_TERM_BYTES}
+    assert "take over 32 KiB" in workload(**undecodable).problem
+    assert workload(**undecodable).requests == pod(nodeName="n", **undecodable).footprint.requests != ()
 
 
 @pytest.mark.parametrize("place", ["labels", "annotations"])

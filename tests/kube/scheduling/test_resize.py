@@ -1,0 +1,116 @@
+"""How a pod that is being resized counts. The sandbox's Kubernetes is too old to judge the later versions."""
+
+import json
+from asyncio import sleep
+
+import pytest
+
+from shuffler.kube.client import Client
+from shuffler.kube.errors import UnreachableError
+from shuffler.kube.http import connect
+from shuffler.kube.scheduling.pods import pod_summaries
+from shuffler.kube.transport import Response
+from tests.kube.scheduling.bodies import decode
+from tests.simulation.loans.stage import grouped
+
+INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
+
+
+def wants(cpu, **fields):
+    return {"resources": {"requests": {"cpu": str(cpu)}}, **fields}
+
+
+def has(cpu, **fields):
+    return wants(cpu, allocatedResources={"cpu": str(cpu)}, **fields)
+
+
+def containers(wanted, held, **status):
+    spec = {"containers": [wants(cpu, name=f"c{n}") for n, cpu in enumerate(wanted)]}
+    return spec, {"containerStatuses": [has(cpu, name=f"c{n}") for n, cpu in enumerate(held)], **status}
+
+
+def pod_level(wanted, held, **status):
+    return wants(wanted, containers=[{"name": "c"}]), has(held, **status)
+
+
+SWAPPING = containers([3, 1], [1, 3])
+# CPUs on 1.35, 1.36 and 1.37.
+CASES = {
+    "at rest": (containers([1, 3], [1, 3]), [4, 4, 4]),
+    "growing": (containers([3], [1]), [3, 3, 3]),
+    "shrinking": (containers([1], [3]), [3, 3, 3]),
+    "refused": (containers([9], [1], **INFEASIBLE), [1, 1, 1]),
+    "swapping": (SWAPPING, [6, 6, 4]),
+    "pod-level, growing": (pod_level(3, 1), [3, 3, 3]),
+    "pod-level, shrinking": (pod_level(1, 3), [1, 3, 3]),
+    "pod-level, refused": (pod_level(9, 1, **INFEASIBLE), [9, 1, 1]),
+}
+
+
+def cpus(footprint):
+    return dict(footprint.requests)["cpu"] / 1000
+
+
+@pytest.mark.parametrize(("pod", "expected"), CASES.values(), ids=CASES)
+def test_it_counts_as_the_clusters_version_does_and_in_doubt_as_the_least(pod, expected):
+    def counted(minor):
+        spec, status = pod
+        resource = pod_summaries(lambda: minor)
+        return cpus(decode(resource, "p", spec=spec | {"nodeName": "n"}, status=status).footprint)
+
+    assert [counted(minor) for minor in (35, 36, 37)] == expected
+    assert counted(None) == min(expected)
+
+
+async def test_the_minor_version_is_the_api_servers(cluster):
+    async with connect(str(cluster.kubeconfig)) as connection:
+        assert await Client(connection).minor_version() == int(cluster.get("/version")["minor"])
+
+
+def version(**info):
+    return Response(200, json.dumps(info).encode())
+
+
+@pytest.mark.parametrize(
+    ("answer", "minor"),
+    [
+        (version(gitVersion="v1.36.2-eks-abc"), 36),
+        (version(gitVersion="v1.37.0", emulationMajor="1", emulationMinor="35"), 35),
+        (version(gitVersion="unknown"), None),
+        (Response(403), None),
+        (None, None),
+    ],
+)
+async def test_the_minor_version_is_the_one_whose_apis_are_served_or_none(answer, minor):
+    class Server:
+        namespace = "default"
+
+        async def send(self, request):
+            if answer is None:
+                raise UnreachableError("no answer")
+            return answer
+
+    assert await Client(Server()).minor_version() == minor
+
+
+@grouped()
+async def test_the_controller_counts_by_the_clusters_version_and_follows_an_upgrade(group):
+    release, answer = "v1.36.0", group.api.answer
+    group.api.answer = lambda request, *rest: (
+        (version(gitVersion=release), []) if request.path == "/version" else answer(request, *rest)
+    )
+    spec, status = SWAPPING
+    group.set_up(a=1)
+    group.add_node("large", "a", cpus=16)
+    [pod] = group.add_pods("other", nodeName="large", **spec)
+    group.patch_pod(pod, {"status": status})
+    await group.start()
+
+    def counted():
+        return [cpus(each) for each in group.world.leader().shuffler.state.pods.usage("large").pods]
+
+    await group.world.until(lambda: counted() == [6])
+    release = "v1.37.0"
+    await sleep(301)
+    group.patch_pod(pod, {"metadata": {"labels": {"touched": "yes"}}})
+    await group.world.until(lambda: counted() == [4])
