@@ -27,6 +27,7 @@ from benchmarks import (
     trace,
 )
 from benchmarks.bench import Benches, control_plane
+from benchmarks.binder import races, speed
 from benchmarks.report import Row, describe_machine, table
 from benchmarks.trace_workload import NODE_FILE, POD_FILE
 from shuffler.errors import InputError, ShufflerError
@@ -46,6 +47,8 @@ USUAL = (
     "extender",
     "scheduler-cpu",
     "router",
+    "binder",
+    "binder-races",
 )
 ALL = (*USUAL, "churn", "group-churn")  # Those take half an hour each, so they run only when named.
 _NODES = {"drain": 4000, "extender": 400, "scheduler-cpu": 2000}
@@ -86,6 +89,10 @@ def _report(
         return stream.without_extender(nodes, runs, _progress)
     if scenario == "router":
         return asyncio.run(router.measure(nodes, runs, seconds, _progress))
+    if scenario == "binder":
+        return asyncio.run(speed.measure(nodes, runs, _progress))
+    if scenario == "binder-races":
+        return asyncio.run(races.measure(of_trace.workload(), runs, _progress))
     if scenario == "trace":
         return trace.measure(of_trace, runs, _progress)
     if scenario == "loan-cases":
@@ -116,7 +123,7 @@ def _report(
     "--nodes",
     type=click.IntRange(1),
     help="By default 400 in extender, 2,000 in scheduler-cpu, 4,000 in drain, and 5,000 in small, pods, "
-    "loan-planner and router. large has ten times as many.",
+    "loan-planner, router and binder. large has ten times as many.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option(

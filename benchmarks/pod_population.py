@@ -77,8 +77,13 @@ def hopeless(count: int) -> list[Replica]:
     return [Replica(owners[index // 10], index % 10, 0, Stage.MARKED) for index in range(count)]
 
 
-def _replicas(rng: random.Random) -> Iterator[tuple[Owner, int]]:
-    number = _DAEMON_SETS
+def queued(count: int, batch: int) -> list[Replica]:
+    """New pods of the same mix, each meant for a node of its own."""
+    replicas = _replicas(random.Random(batch), number=(batch + 2) * 10**6)
+    return [Replica(*next(replicas), node, Stage.QUEUED) for node in range(count)]
+
+
+def _replicas(rng: random.Random, number: int = _DAEMON_SETS) -> Iterator[tuple[Owner, int]]:
     while True:
         (kind,) = rng.choices(list(_KINDS), list(_KINDS.values()))
         (replicas,) = rng.choices(list(_REPLICAS), list(_REPLICAS.values()))

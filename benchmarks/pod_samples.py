@@ -96,7 +96,7 @@ def _with_blanks(reply: bytes) -> list[str]:
 
 def _pod(kind: Kind) -> dict[str, Any]:
     app = {"app.kubernetes.io/name": _APP}
-    labels = {**app, "app.kubernetes.io/instance": f"{_APP}-production", "team": _NAMESPACE}
+    labels = {**app, "app.kubernetes.io/instance": f"{_APP}-production", "team": _NAMESPACE, "pod": _NAME}
     main = _container("main", _CPU, _MEMORY, variables=12)
     token = {
         "sources": [{"serviceAccountToken": {"path": "token"}}, {"configMap": {"name": "kube-root-ca.crt"}}]

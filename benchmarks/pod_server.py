@@ -72,7 +72,7 @@ class _Pods:
         return self._oldest + len(self._events)
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
-        if request.query.get("fieldSelector") != _UNFINISHED:
+        if request.query.get("fieldSelector", _UNFINISHED) != _UNFINISHED:
             raise web.HTTPBadRequest(text=f"the stand-in for pods knows no selector but {_UNFINISHED}")
         return await self._watch(request) if "watch" in request.query else self._page(request)
 
@@ -119,11 +119,17 @@ class _Pods:
         return web.Response(text=str(sent))
 
     async def set_waiting(self, request: web.Request) -> web.Response:
-        for pod in self._waiting:
-            self._emit("DELETED", pod)
-        self._waiting = pod_population.hopeless(int(request.query["count"]))
-        for pod in self._waiting:
-            self._emit("ADDED", pod)
+        return self._replace_waiting(pod_population.hopeless(int(request.query["count"])))
+
+    async def queue(self, request: web.Request) -> web.Response:
+        count, batch = int(request.query["count"]), int(request.query["batch"])
+        return self._replace_waiting(pod_population.queued(count, batch))
+
+    async def bind(self, request: web.Request) -> web.Response:
+        """Those of the queued pods whose indexes the body lists."""
+        for index in await request.json():
+            self._waiting[index].stage = Stage.BOUND
+            self._emit("MODIFIED", self._waiting[index])
         return web.Response()
 
     async def expire(self, _: web.Request) -> web.Response:
@@ -133,6 +139,14 @@ class _Pods:
             pod.generation += 1
             pod.version = self._oldest
         self._wake()
+        return web.Response()
+
+    def _replace_waiting(self, pods: list[Replica]) -> web.Response:
+        for pod in self._waiting:
+            self._emit("DELETED", pod)
+        self._waiting = pods
+        for pod in pods:
+            self._emit("ADDED", pod)
         return web.Response()
 
     def _replacements(self) -> Iterator[tuple[str, Replica]]:
@@ -180,6 +194,8 @@ async def _serve(config: Config) -> None:
     app.router.add_get("/stand-in/counts", counts)
     app.router.add_post("/stand-in/churn", pods.churn)
     app.router.add_post("/stand-in/waiting", pods.set_waiting)
+    app.router.add_post("/stand-in/queue", pods.queue)
+    app.router.add_post("/stand-in/bind", pods.bind)
     app.router.add_post("/stand-in/expire", pods.expire)
     app.router.add_route("*", "/{path:.*}", answer)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -1,15 +1,13 @@
 """The router alone, on one core: how many reviews it answers, how soon, and in how much memory."""
 
 import asyncio
-import gc
 import itertools
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from statistics import mean, median, quantiles
 
 import aiohttp
@@ -21,7 +19,7 @@ from benchmarks.cluster import Cluster, samples
 from benchmarks.group import GROUP
 from benchmarks.pod_samples import take_samples
 from benchmarks.report import spread, verdict, verdicts
-from benchmarks.router_load import CONNECTIONS, Load, open_load
+from benchmarks.router_load import CONNECTIONS, Load, on_separate_cores, open_load
 from benchmarks.router_reviews import Review, check, node_labels, reviews
 from benchmarks.usage import cpu_seconds, peak_mib
 from shuffler.admin.group_config import member_name
@@ -75,7 +73,7 @@ async def _runs(
     for number in range(runs):
         counted = await _routed(router)
         async with open_load(URL(router.url), router.ca_file, sent) as load:
-            with _on_separate_cores(pid):
+            with on_separate_cores(pid):
                 run = await _flat_out(load, pid, seconds)
                 run |= _percentiles("steady", await load.at_rate(_RATE, seconds, number))
                 async with _repeating(1, lambda turn: _move_node(cluster, turn)):
@@ -176,19 +174,3 @@ async def _repeating(period: float, action: Callable[[int], Awaitable[None]]) ->
             repeating.cancel()
     except* ShufflerError as failures:
         raise failures.exceptions[0] from None
-
-
-@contextmanager
-def _on_separate_cores(pid: int) -> Iterator[None]:
-    """And without our own garbage collection, whose pauses would count as the router's."""
-    cores = os.sched_getaffinity(0)
-    theirs, *ours = cores
-    for thread in Path(f"/proc/{pid}/task").iterdir():
-        os.sched_setaffinity(int(thread.name), {theirs})
-    os.sched_setaffinity(0, ours)
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-        os.sched_setaffinity(0, cores)

@@ -5,13 +5,15 @@ router does, and so be what is measured.
 """
 
 import asyncio
+import gc
 import itertools
+import os
 import random
 import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from yarl import URL
@@ -33,7 +35,7 @@ class Load:
 
     def __init__(self, url: URL, connections: Sequence[_Connection], reviews: Sequence[Review]) -> None:
         head = (
-            f"POST /route?timeout=2s HTTP/1.1\r\nHost: {url.authority}\r\n"
+            f"POST {url.path}?timeout=2s HTTP/1.1\r\nHost: {url.authority}\r\n"
             "User-Agent: kube-apiserver-admission\r\nAccept: application/json, */*\r\n"
             "Accept-Encoding: gzip\r\nContent-Type: application/json\r\nContent-Length: "
         ).encode()
@@ -47,10 +49,14 @@ class Load:
         end = time.monotonic() + seconds
         await self._ask_at(itertools.takewhile(lambda now: now < end, iter(time.monotonic, None)), seconds)
 
+    async def at_once(self, count: int) -> None:
+        """As `flat_out`, for so many reviews."""
+        await self._ask_at(itertools.repeat(time.monotonic(), count), 0)
+
     async def at_rate(self, rate: float, seconds: float, seed: int) -> list[float]:
         """Poisson arrivals, which no slow answer puts off. Each wait counts from when it was due."""
         rng = random.Random(seed)
-        gaps = (rng.expovariate(rate) for _ in range(round(rate * seconds)))
+        gaps = (rng.expovariate(rate) for _ in range(round(rate * seconds) - 1))
         return await self._ask_at(itertools.accumulate(gaps, initial=time.monotonic()), seconds)
 
     async def _ask_at(self, times: Iterator[float], seconds: float) -> list[float]:
@@ -92,3 +98,19 @@ async def open_load(url: URL, ca_file: Path, reviews: Sequence[Review]) -> Async
             stack.callback(writer.transport.abort)
             connections.append((reader, writer))
         yield Load(url, connections, reviews)
+
+
+@contextmanager
+def on_separate_cores(pid: int) -> Iterator[None]:
+    """And without our own garbage collection, whose pauses would count as the router's."""
+    cores = os.sched_getaffinity(0)
+    theirs, *ours = cores
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        os.sched_setaffinity(int(thread.name), {theirs})
+    os.sched_setaffinity(0, ours)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        os.sched_setaffinity(0, cores)

@@ -53,7 +53,7 @@ def reviews(samples: Samples) -> list[Review]:
         _add_trait(pod, trait, rng)
         for _ in range(_REPLICAS):
             uid = str(uuid.UUID(int=rng.getrandbits(128)))
-            made.append(Review(uid, _MIX[trait][1], number, msgspec.json.encode(_review(uid, pod))))
+            made.append(Review(uid, _MIX[trait][1], number, msgspec.json.encode(admission_review(uid, pod))))
     rng.shuffle(made)
     return made
 
@@ -108,8 +108,8 @@ def _add_trait(pod: Any, trait: str, rng: random.Random) -> None:
         spec["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
 
 
-def _review(uid: str, pod: Any) -> dict[str, object]:
-    kind = {"group": "", "version": "v1", "kind": "Pod"}
+def admission_review(uid: str, created: Any, account: str = "replicaset-controller") -> dict[str, object]:
+    kind = {"group": "", "version": "v1", "kind": created["kind"]}
     resource = {"group": "", "version": "v1", "resource": "pods"}
     request = {
         "uid": uid,
@@ -117,17 +117,17 @@ def _review(uid: str, pod: Any) -> dict[str, object]:
         "resource": resource,
         "requestKind": kind,
         "requestResource": resource,
-        "namespace": pod["metadata"]["namespace"],
+        "namespace": created["metadata"]["namespace"],
         "operation": "CREATE",
         "userInfo": {
-            "username": "system:serviceaccount:kube-system:replicaset-controller",
+            "username": f"system:serviceaccount:kube-system:{account}",
             "groups": [
                 "system:serviceaccounts",
                 "system:serviceaccounts:kube-system",
                 "system:authenticated",
             ],
         },
-        "object": pod,
+        "object": created,
         "oldObject": None,
         "dryRun": False,
         "options": {"kind": "CreateOptions", "apiVersion": "meta.k8s.io/v1"},

@@ -37,12 +37,15 @@ class Options:
     at_once: int
     patience: float  # In minutes.
 
+    def workload(self) -> Workload:
+        whole = Workload.read(self.folder) if self.folder else Workload.seeded()
+        return whole.sample(self.every, self.offset)
+
 
 def measure(options: Options, runs: int, progress: Callable[[str], None]) -> str:
     if options.routed and options.ungrouped:
         raise InputError("--routed and --ungrouped exclude each other: only a group's pods are routed")
-    whole = Workload.read(options.folder) if options.folder else Workload.seeded()
-    workload = whole.sample(options.every, options.offset)
+    workload = options.workload()
     setups = [
         Setup.ONE,
         *[Setup.PARTITIONS] * options.ungrouped,

@@ -14,6 +14,7 @@ from typing import Self
 
 from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.errors import ShufflerError
+from shuffler.kube.trust import SECRET
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.process import Process, free_port
@@ -62,7 +63,9 @@ class Router:
             for configuration in self.configurations(self.port):
                 self._plane.apply(json.dumps(configuration))
                 stack.callback(self._delete, configuration)
-            stack.callback(self._kill)
+            if self._own_certificate:
+                stack.callback(self._plane.kubectl, "delete", "--ignore-not-found", "secret", SECRET)
+            stack.callback(self.kill)
             self.start()
             self._wait_until_called()
             self._cleanup = stack.pop_all()
@@ -114,7 +117,7 @@ class Router:
         except (OSError, HTTPException):
             return ""
 
-    def _kill(self) -> None:
+    def kill(self) -> None:
         self.process.kill()  # Whichever runs by then.
 
     def _delete(self, configuration: dict[str, object]) -> None:

@@ -15,7 +15,9 @@ def stack(cluster):
 
 @pytest.fixture
 def router(cluster, stack):
-    def start(*groups, **options):
-        return stack.enter_context(Router(cluster.control_plane, groups or ["shards"], **options))
+    def start(*groups, alone=False, **options):
+        """`alone`: the binder, with no group."""
+        groups = groups or ([] if alone else ["shards"])
+        return stack.enter_context(Router(cluster.control_plane, groups, **options))
 
     return start

@@ -1,0 +1,1 @@
+"""The binder: its speed, its failovers and its holds."""

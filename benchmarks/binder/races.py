@@ -1,0 +1,73 @@
+"""How long real kube-schedulers wait for the binder: in a failover, beside a hold, and with no rival."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
+from statistics import median
+
+from benchmarks import group
+from benchmarks.binder import alone
+from benchmarks.binder.failover import racing
+from benchmarks.binder.hold import preempt
+from benchmarks.report import spread, verdict, verdicts
+from benchmarks.trace_run import MEMBERS
+from benchmarks.trace_workload import Workload
+from shuffler.sandbox import ControlPlane
+from shuffler.settings import Settings
+
+_AFTER_CRASH = Settings().leader_elect_lease_duration + 12
+_LONGEST_PAUSE = {"SIGTERM": 2, "SIGKILL": _AFTER_CRASH, "SIGSTOP": _AFTER_CRASH}
+
+
+async def measure(trace: Workload, runs: int, progress: Callable[[str], None]) -> str:
+    rows = [*await _failovers(runs, progress), *await _holds(runs), await _alone(trace)]
+    return f"- Every flag of the leader election has its default.\n\n{verdicts(rows)}"
+
+
+async def _failovers(runs: int, progress: Callable[[str], None]) -> list[list[str]]:
+    pauses, overcommitted, binds = defaultdict(list), 0, 0
+    for number in range(runs):
+        async with _fresh() as plane, racing(plane, MEMBERS) as race:
+            for name, disruption in race.disruptions.items():
+                pauses[name].append(await race.longest_pause(disruption))
+                progress(
+                    f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s, {race.judge.overcommitted or ''}"
+                )
+            overcommitted += len(race.judge.overcommitted)
+            binds += len(race.judge.binds)
+    rows = []
+    for name, seconds in pauses.items():
+        most = _LONGEST_PAUSE.get(name)
+        target = (f"at most {most:g} s", median(seconds) <= most) if most else ("", False)
+        rows.append(verdict(f"The longest pause in binds: {name}", spread(seconds, " s", 1), *target))
+    return [
+        *rows,
+        verdict(f"Nodes overcommitted, by {binds:,} binds", str(overcommitted), "0", not overcommitted),
+    ]
+
+
+async def _holds(runs: int) -> list[list[str]]:
+    outcomes = []
+    for _ in range(runs):
+        async with _fresh() as plane:
+            outcomes.append(await preempt(plane))
+    waits, evicted = [max(each.waits) for each in outcomes], sum(len(each.evicted) for each in outcomes)
+    return [
+        verdict(
+            "A small pod's wait beside a hold", spread(waits, " s", 1), "at most 5 s", median(waits) <= 5
+        ),
+        verdict("Small pods evicted", str(evicted), "0", not evicted),
+    ]
+
+
+async def _alone(trace: Workload) -> list[str]:
+    async with _fresh() as plane:
+        results = await alone.results(plane, trace)
+    others = results.total() - results["admitted"]
+    return verdict(f"Refusals of one scheduler, in {results.total():,} binds", str(others), "0", not others)
+
+
+@asynccontextmanager
+async def _fresh() -> AsyncIterator[ControlPlane]:
+    with ExitStack() as stack:
+        yield await group.start_control_plane(stack)
