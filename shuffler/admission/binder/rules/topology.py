@@ -51,9 +51,11 @@ def affinity(attempt: Attempt) -> Verdict | None:
         return None
     candidates = ledger.placements.perhaps_selected(terms[0].pods)
     kin = [each for each in candidates if each.pod.uid != attempt.pod.uid and is_kin(each.pod)]
-    for key in (term.topology_key for term in terms):
+    keys = [term.topology_key for term in terms]
+    for key in keys:
         if not any(_together(node, each.node, key) for each in kin):
-            for rival in attempt.unseen(each for each in kin if key in each.node.labels):
+            # One of its kind is the first as soon as its node has any of the keys.
+            for rival in attempt.unseen(each for each in kin if each.node.labels.keys() & keys):
                 return Verdict(Result.AFFINITY, f"{_arrival(rival, key)}, and this pod must be near it")
     return None
 
