@@ -56,7 +56,8 @@ def attach_limits(node, limits):
         {"name": driver, "nodeID": node, **({} if count is None else {"allocatable": {"count": count}})}
         for driver, count in limits.items()
     ]
-    return CSI_NODES, {"metadata": {"name": node}, "spec": {"drivers": drivers}}
+    migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
+    return CSI_NODES, {"metadata": {"name": node, "annotations": migrated}, "spec": {"drivers": drivers}}
 
 
 def bind(cluster, namespace, name, node, **params):
