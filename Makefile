@@ -40,15 +40,17 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[demo,dev]'
 	@touch $@ $(VENV)/.demo
 
-# The kustomize base is the chart, rendered with its default values. The component is the chart's router.
+# The kustomize base is the chart, rendered with its default values. The components are the chart's router.
 manifests: $(VENV)/.demo
 	cp crds/*.yaml manifests/chart/charts/crds/crds/*/
 	helm=$$($(BIN)/python -c 'from shuffler.sandbox import conda_program as p; print(p("kubernetes-helm", "helm"))') && \
 	render() { echo '# Written by `make manifests`. Edit manifests/chart instead.' && \
 		"$$helm" template --namespace=default manifests/chart "$$@"; } && \
 	render > manifests/base/node-shuffler.yaml && \
-	render --show-only='templates/router/*' --set='router.groups={shards,default-scheduler},router.certManager.enabled=true' \
-		> manifests/components/router/router.yaml
+	render --show-only='templates/router/*' --set='router.groups={shards,default-scheduler}' \
+		> manifests/components/router/router.yaml && \
+	render --show-only=templates/router/cert-manager.yaml --set=router.enabled=true,router.certManager.enabled=true \
+		> manifests/components/cert-manager/cert-manager.yaml
 
 # The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--scenario loans --replay 7'.
 .PHONY: soak

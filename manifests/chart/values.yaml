@@ -67,25 +67,32 @@ groups: false
 # If Helm 4 reports a conflict with CRDs that are there, apply crds/ first or set this.
 crds: {}
 
+# The router's process also runs the binder, which checks every scheduler's binds; see docs/binder.md.
 router:
-  # Unset, it runs if there is a group to route.
+  # Unset, it runs if there is a group to route. With `true` and no group, it is the binder alone.
   enabled: null
   # Groups to route besides those above, such as one from `shuffler scheduler-config --members`.
   groups: []
+  # The same for groups made with --group, by their first member: {shards: default-scheduler}.
+  # The binder's webhooks know a member by its name.
+  firstMembers: {}
   replicas: 2
+  # More flags for `shuffler router`, such as --leader-elect-lease-duration.
+  extraArgs: []
+  # Each replica follows every pod. The limit covers 150,000 of them, but raise the request to 256Mi for so many.
   resources:
-    requests: {cpu: 100m, memory: 96Mi}
-    limits: {memory: 256Mi}
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 384Mi}
   podLabels: {}
   podAnnotations: {}
   certManager:
-    # Whether cert-manager issues its certificate, rather than Helm. Use it with `helm template` and Argo CD.
+    # Whether cert-manager issues its certificate, rather than the router itself.
     enabled: false
     # An issuer of yours, as {kind: ClusterIssuer, name: ...}. Without one, the chart adds a CA for the router alone.
     # Yours must fill in ca.crt.
     issuerRef: {}
 
-# Keys that your mutating webhooks set on nodes. The admission policy refuses the controller's writes without them.
+# Keys that your mutating webhooks set on nodes. Without them, the admission policies refuse our writes.
 admissionPolicy:
   allowedLabels: []
   allowedAnnotations: []

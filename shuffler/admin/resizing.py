@@ -55,6 +55,11 @@ class Resizing:
                 f"No scheduler is named {wanted.group}, so a pod that names the group stays Pending if the "
                 f"router misses it. Pass --adopt {wanted.group} to have {first} serve those."
             )
+        if wanted.group != first:
+            yield (
+                f"The binder's webhooks know members by name. Add {first}: {wanted.group} to the "
+                "router's firstMembers, or they can race while the binder is away."
+            )
         if returned := [name for name in self._adopted if name in wanted.names]:
             yield f"{first} gives up the adopted names that are members again: {', '.join(returned)}."
         if retiring := list(self._retiring.values()):

@@ -1,6 +1,7 @@
 """The webhook configurations that the chart installs, for a router on loopback."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 
 from shuffler.api import keys
@@ -8,6 +9,8 @@ from shuffler.api.routing import DEFAULT_SCHEDULER, MIRROR
 
 ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
 BINDER = "node-shuffler-binder"
+
+_NUMBER = "-([2-9]|[1-9][0-9]+)"  # What follows the first member's name in that of another.
 
 
 def router_configuration(
@@ -26,7 +29,7 @@ def router_configuration(
         conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced, **exemptions}
         pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
         return {
-            "name": f"{prefix}.router.nodeshuffler.io",
+            "name": f"{prefix}.route.nodeshuffler.io",
             "admissionReviewVersions": ["v1"],
             "clientConfig": client_config,
             "failurePolicy": "Ignore",
@@ -78,16 +81,29 @@ def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, 
             **({"matchConditions": [{"name": "caller", "expression": condition}]} if groups else {}),
         }
 
-    # A first member that has the group's name gets all of its pods while the router is away.
-    names = "|".join(
-        first.replace(".", "[.]") + ("-[0-9]+" if first == group else "(-[0-9]+)?")
-        for first, group in sorted(groups.items())
-    )
-    member = f"request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-({names})$')"
-    members = [webhook("members", "Fail", member)] if groups else []
+    waits = _waits_for_binder(groups)
+    members = [webhook("members", "Fail", waits)] if groups else []
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",
         "metadata": {"name": BINDER},
-        "webhooks": [*members, webhook("others", "Ignore", f"!{member}")],
+        "webhooks": [*members, webhook("others", "Ignore", f"!({waits})")],
     }
+
+
+def _waits_for_binder(groups: Mapping[str, str]) -> str:
+    """All members but the first, which gets the group's pods while the router is away.
+
+    Those of the group default-scheduler go to the cluster's own scheduler, so its first member waits too.
+    """
+
+    def is_account(names: Sequence[str]) -> str:
+        pattern = "|".join(names).replace(".", "[.]")
+        return (
+            f"request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-({pattern})$')"
+        )
+
+    free = [first for first in sorted(groups) if groups[first] != DEFAULT_SCHEDULER]
+    waits = is_account([first + (_NUMBER if first in free else f"({_NUMBER})?") for first in sorted(groups)])
+    lookalikes = [first for first in free if re.search(f"{_NUMBER}$", first)]  # As gpu-8 is, beside gpu.
+    return f"{waits} && !{is_account(lookalikes)}" if lookalikes else waits

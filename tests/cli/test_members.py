@@ -57,10 +57,12 @@ def test_without_a_cluster_it_says_what_it_assumed_and_what_it_left_out():
     assert "Assuming 5,000 nodes" in notes
     assert "pass each retired name in --adopt" in notes
     assert "No scheduler is named" not in notes
+    assert "firstMembers" not in notes
     notes = invoke("shards", "--members=2", "--group=pool", f"--config={OWN_FILE}").stderr
     assert "Assuming" not in notes
     assert "clientConnection.kubeconfig is left out" in notes
     assert "Pass --adopt pool" in notes
+    assert "Add shards: pool to the router's firstMembers" in notes
 
 
 @pytest.mark.parametrize(

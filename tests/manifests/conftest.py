@@ -8,6 +8,7 @@ from tests.manifests import rendering
 
 _OURS = "labelSelector=app.kubernetes.io/name+in+(node-shuffler,node-shuffler-router)"
 _CLUSTER_WIDE = (
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
     "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
     "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",

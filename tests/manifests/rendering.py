@@ -46,6 +46,13 @@ def overlay(directory, *bases, **fields):
     return directory
 
 
+def with_router(directory, *others, **fields):
+    """The base with the router's component, and any others."""
+    folders = [MANIFESTS / "components" / name for name in ("router", *others)]
+    components = [os.path.relpath(folder, directory.resolve()) for folder in folders]
+    return kustomize(overlay(directory, "base", components=components, **fields))
+
+
 def _run(*command, env=None):
     result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     if result.returncode:

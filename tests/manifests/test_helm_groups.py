@@ -1,30 +1,20 @@
-"""Real Helm on a real API server: a group from an empty cluster on, and the router that it brings."""
+"""Real Helm on a real API server: a group from an empty cluster on."""
 
-import base64
-import contextlib
-import os
 import re
-import sys
 
 import pytest
-import requests
 import yaml
 from click.testing import CliRunner
 
 from shuffler.cli import main
-from shuffler.sandbox import Process, free_port
-from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.router import WEBHOOK
+from shuffler.sandbox import webhooks
 from tests.manifests.rendering import CHART, RELEASED_CHART, RefusedError
 from tests.support.api import PARTITIONS, SCHEDULERS
-from tests.support.pods import PODS
-from tests.support.waiting import consistently, eventually, eventually_equal
 
 ROUTER = "node-shuffler-router"
 OURS = "/api/v1/namespaces/node-shuffler"
 DEPLOYMENTS = "/apis/apps/v1/namespaces/node-shuffler/deployments"
-SECRET = f"{OURS}/secrets/{ROUTER}"
-CONFIGURATION = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{WEBHOOK}"
+CONFIGURATION = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{webhooks.ROUTER}"
 
 
 def members(count):
@@ -68,7 +58,6 @@ def test_one_command_installs_a_group_on_an_empty_cluster_and_upgrades_lose_no_n
     four = {"g": [], "g-2": [], "g-3": [], "g-4": []}
     assert adopted(cluster) == four
     assert first_members_file(cluster)["percentageOfNodesToScore"] == 50 // 4
-    certificate = cluster.get(SECRET)["data"]
     for name in (ROUTER, "kube-scheduler-g"):  # The namespace enforces `restricted`.
         pod = pod_spec(cluster, name)
         cluster.create(f"{OURS}/pods?dryRun=All", {"metadata": {"name": "p"}, "spec": pod})
@@ -87,8 +76,6 @@ def test_one_command_installs_a_group_on_an_empty_cluster_and_upgrades_lose_no_n
     assert upgrade("--reuse-values", "--set=groups.g.qps=100") == two
     assert upgrade(members(4)) == (four | {"g-9": []}, ["g"])
     assert cluster.get(f"{SCHEDULERS}/g-2")["spec"]["weight"] == 3
-    assert cluster.get(SECRET)["data"] == certificate
-    assert cluster.get(CONFIGURATION)["webhooks"][0]["clientConfig"]["caBundle"] == certificate["ca.crt"]
 
     helm("uninstall", "shuffler")
     assert (adopted(cluster), cluster.get(PARTITIONS)["items"]) == ({"g-9": []}, [])
@@ -121,83 +108,3 @@ def test_a_release_of_the_first_chart_gains_a_group_with_its_values_reused(clust
     assert cluster.get(f"{DEPLOYMENTS}/{ROUTER}")["spec"]["replicas"] == 2
     pods = [each["spec"]["template"] for each in cluster.get(DEPLOYMENTS)["items"]]
     assert [pod["metadata"]["labels"]["team"] for pod in pods] == ["a"] * 4
-
-
-def mount(cluster, pod, root):
-    """Writes the pod's volumes below `root`, as the kubelet would."""
-    volumes = {each["name"]: each for each in pod["volumes"]}
-    for each in pod["containers"][0]["volumeMounts"]:
-        volume, folder = volumes[each["name"]], root / each["mountPath"].lstrip("/")
-        folder.mkdir(parents=True, exist_ok=True)
-        if "secret" in volume:
-            data = cluster.get(f"{OURS}/secrets/{volume['secret']['secretName']}")["data"]
-            files = {name: base64.b64decode(text).decode() for name, text in data.items()}
-        else:
-            files = cluster.get(f"{OURS}/configmaps/{volume['configMap']['name']}")["data"]
-        for name, text in files.items():
-            (folder / name).write_text(text)
-
-
-@contextlib.contextmanager
-def running_router(cluster, root):
-    """The Deployment's command, with its files and account. The Service leads to it once it is ready."""
-    pod = pod_spec(cluster, ROUTER)
-    (container,) = pod["containers"]
-    mount(cluster, pod, root)
-    token = cluster.kubectl("create", "token", pod["serviceAccountName"], "--namespace=node-shuffler").strip()
-    kubeconfig = cluster.control_plane.write_kubeconfig(root / "kubeconfig", token=token)
-    ports = {each["name"]: free_port() for each in container["ports"]}
-    arguments = " ".join(container["args"]).replace("=/", f"={root}/")
-    for each in container["ports"]:
-        arguments = arguments.replace(f"=:{each['containerPort']}", f"=127.0.0.1:{ports[each['name']]}")
-    command = [sys.executable, "-m", "shuffler", *arguments.split(), f"--kubeconfig={kubeconfig}"]
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("SHUFFLER_", "KUBE"))}
-    process = Process(command, root / "router.log", env)
-
-    def passes(probe):
-        assert process.returncode is None, process.last_line()
-        url = f"http://127.0.0.1:{ports[probe['httpGet']['port']]}{probe['httpGet']['path']}"
-        with contextlib.suppress(requests.ConnectionError):
-            return cluster.session.get(url, headers={"Authorization": None}, timeout=30).ok
-
-    try:
-        eventually(lambda: passes(container["readinessProbe"]) and passes(container["livenessProbe"]))
-        service = cluster.patch(
-            f"{OURS}/services/{ROUTER}", {"spec": {"type": "ExternalName", "externalName": "localhost"}}
-        )
-        (port,) = service["spec"]["ports"]
-        (webhook,) = cluster.get(CONFIGURATION)["webhooks"]
-        assert webhook["clientConfig"]["service"]["port"] == port["port"]
-        webhook["clientConfig"]["service"]["port"] = ports[port["targetPort"]]
-        cluster.patch(CONFIGURATION, {"webhooks": [webhook]})
-        yield lambda: mount(cluster, pod, root)
-    finally:
-        process.kill()
-
-
-def test_the_api_server_has_pods_routed_with_the_charts_account_and_certificate_through_a_renewal(
-    cluster, helm, tmp_path
-):
-    def routed():
-        pods = [cluster.create(f"{PODS}?dryRun=All", pod_body(f"p-{n}", "g", 1)) for n in range(4)]
-        return {pod["metadata"].get("annotations", {}).get("nodeshuffler.io/routed-from") for pod in pods}
-
-    helm("install", "shuffler", CHART, "--set=router.groups={g}")
-    for name in ("g", "g-2"):
-        cluster.add_scheduler(name, group="g")
-        cluster.add_node(name, owner=name)
-    rules = cluster.get(f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{ROUTER}")["rules"]
-    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
-    with running_router(cluster, tmp_path) as update_volumes:
-        eventually_equal(routed, {"g"})
-
-        def renew():
-            cluster.delete(SECRET)
-            helm("upgrade", "shuffler", CHART, "--reuse-values")
-
-        renew()
-        consistently(lambda: routed() == {"g"}, duration=1)
-        renew()  # The CA of the certificate that it still serves is now trusted no more.
-        eventually_equal(routed, {None})
-        update_volumes()
-        eventually_equal(routed, {"g"})

@@ -88,8 +88,14 @@ def test_what_would_break_a_pod_or_its_selection_is_refused_with_the_reason(valu
             ["the first member gets them all", "stay with the cluster's own"],
             ["node-shuffler-router", "It takes pods that name no"],
         ),
+        ("router.enabled=true", ["checks the binds of every", "deployment/node-shuffler-router"], ["serves"]),
+        (
+            "router.groups={g,default-scheduler},router.replicas=0",
+            ["only one scheduler of each group can bind", "router.firstMembers.NAME=default-scheduler"],
+            ["checks the binds"],
+        ),
     ],
-    ids=["no group", "only a router", "groups", "groups without a router"],
+    ids=["no group", "only a router", "groups", "groups without a router", "the binder alone", "unguarded"],
 )
 def test_the_notes_follow_the_values(values, said, unsaid):
     flags = "--dry-run=client", "--namespace=platform", "--set=router.certManager.enabled=true"

@@ -1,7 +1,6 @@
 """The router's objects, from the chart and from the kustomize component."""
 
 import json
-import os
 import re
 
 import pytest
@@ -10,14 +9,16 @@ import yaml
 from shuffler.api import keys
 from shuffler.cli.router import router
 from shuffler.cli.run import run
+from shuffler.sandbox import webhooks
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.router import WEBHOOK, webhook_configuration
-from tests.manifests.rendering import MANIFESTS, ROOT, RefusedError, chart, chart_with, kustomize, overlay
+from shuffler.units import Address
+from tests.manifests.rendering import ROOT, chart, chart_with, with_router
 from tests.support.pods import PODS
 from tests.support.waiting import eventually_equal
 
 ROUTER = "node-shuffler-router"
-CONFIGURATION = ("MutatingWebhookConfiguration", WEBHOOK)
+CONFIGURATION = ("MutatingWebhookConfiguration", webhooks.ROUTER)
+BINDER = ("ValidatingWebhookConfiguration", webhooks.BINDER)
 ISSUED = {"certManager": {"enabled": True}}
 
 
@@ -26,41 +27,63 @@ def pod(objects, name=ROUTER):
 
 
 def routers(objects):
-    return {(kind, name): each for (kind, name), each in objects.items() if ROUTER in name}
+    return {
+        (kind, name): each for (kind, name), each in objects.items() if ROUTER in name or name == BINDER[1]
+    }
 
 
-def flags(objects, command, name):
-    word, *arguments = pod(objects, name)["spec"]["containers"][0]["args"]
+def flags(objects, command, name, ip="10.0.0.1"):
+    written = pod(objects, name)["spec"]["containers"][0]["args"]
+    word, *arguments = (each.replace("$(POD_IP)", ip) for each in written)
     assert word == command.name
     return command.make_context(word, arguments).params
 
 
 @pytest.mark.parametrize(
-    ("values", "groups", "namespace"),
+    ("values", "first_members", "namespace"),
     [
-        ({"groups": {"shards": {"members": 1}}}, ["shards"], "node-shuffler"),
-        ({"router": {"groups": ["default-scheduler"]}}, ["default-scheduler"], "kube-system"),
+        ({"groups": {"shards": {"members": 1}}}, {"shards": "shards"}, "node-shuffler"),
+        ({"router": {"firstMembers": {"a": "default-scheduler"}}}, {"a": "default-scheduler"}, "kube-system"),
         (
             {
                 "groups": {"a": {"members": 1, "group": "default-scheduler"}, "no": {"members": 1}},
-                "router": {"groups": ["no", "1e3"]},
+                "router": {"groups": ["no", "1e3", "default-scheduler"], "firstMembers": {"b.c-8": "g"}},
             },
-            ["default-scheduler", "no", "1e3"],
+            {"a": "default-scheduler", "no": "no", "1e3": "1e3", "b.c-8": "g"},
             "ops",
         ),
     ],
 )
-def test_the_webhooks_are_those_that_the_admission_tests_use(values, groups, namespace):
+def test_the_webhooks_are_those_that_the_admission_tests_use(values, first_members, namespace):
     objects = chart_with(namespace=namespace, **values)
-    service = {"name": ROUTER, "namespace": namespace, "path": "/route"}
-    client = {"service": service, "caBundle": objects["Secret", ROUTER]["data"]["ca.crt"]}
-    assert objects[CONFIGURATION]["webhooks"] == webhook_configuration(groups, client, namespace)["webhooks"]
+    route, bind = (
+        {"service": {"name": ROUTER, "namespace": namespace, "path": p}} for p in ("/route", "/bind")
+    )
+    routing = webhooks.router_configuration([*first_members.values()], route, namespace)
+    assert objects[CONFIGURATION]["webhooks"] == routing["webhooks"]
+    assert objects[BINDER]["webhooks"] == webhooks.binder_configuration(first_members, bind)["webhooks"]
 
 
-def test_it_runs_only_with_a_group_and_can_be_turned_off():
+def test_it_can_be_turned_off_and_with_no_group_it_is_the_binder_alone():
     assert routers(chart_with(groups={"a": {"members": 1}}, router={"enabled": False})) == {}
-    with pytest.raises(RefusedError, match="there is no group to route"):
-        chart("--set=router.enabled=true")
+    objects = chart("--set=router.enabled=true")
+    assert (("Deployment", ROUTER) in objects, CONFIGURATION in objects) == (True, False)
+    bind = {"service": {"name": ROUTER, "namespace": "node-shuffler", "path": "/bind"}}
+    assert objects[BINDER]["webhooks"] == webhooks.binder_configuration({}, bind)["webhooks"]
+
+
+def test_each_replica_advertises_its_own_address_and_keeps_its_key_off_the_disk():
+    objects = chart_with(router={"enabled": True, "extraArgs": ["--leader-elect-lease-duration=30s"]})
+    (container,) = pod(objects)["spec"]["containers"]
+    (variable,) = container["env"]
+    assert (variable["name"], variable["valueFrom"]["fieldRef"]["fieldPath"]) == ("POD_IP", "status.podIP")
+    for ip in ("10.1.2.3", "fd00::7"):
+        parsed = flags(objects, router, ROUTER, ip)
+        assert parsed["advertise_address"] == Address(ip, parsed["address"].port)
+    assert (parsed["cert_dir"], parsed["leader_elect_lease_duration"]) == (None, 30)
+    assert container["volumeMounts"][1]["mountPath"] == "/tmp"
+    assert pod(objects)["spec"]["volumes"][1]["emptyDir"]["medium"] == "Memory"
+    assert objects["Secret", f"{ROUTER}-tls"].keys() == {"apiVersion", "kind", "metadata", "type"}
 
 
 def test_a_release_that_reuses_an_older_charts_values_gets_the_same_router():
@@ -94,11 +117,14 @@ def test_it_judges_liveness_by_the_controllers_flags_and_policy(timeout):
 
 def test_with_cert_manager_no_key_is_rendered_and_the_issuers_lead_to_the_mounted_secret():
     objects = chart_with(router={"groups": ["g"], **ISSUED})
-    assert "Secret" not in {kind for kind, _ in objects}
+    assert [key for key in objects if key[0] == "Secret" or key[1].endswith("-tls")] == []
+    assert objects[BINDER]["metadata"]["annotations"] == objects[CONFIGURATION]["metadata"]["annotations"]
     assert "caBundle" not in objects[CONFIGURATION]["webhooks"][0]["clientConfig"]
     injected = objects[CONFIGURATION]["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
     serving = objects["Certificate", injected.removeprefix("node-shuffler/")]["spec"]
     assert pod(objects)["spec"]["volumes"][1]["secret"]["secretName"] == serving["secretName"]
+    mounted = pod(objects)["spec"]["containers"][0]["volumeMounts"][1]["mountPath"]
+    assert str(flags(objects, router, ROUTER)["cert_dir"]) == mounted
     assert serving["dnsNames"] == [f"{ROUTER}.node-shuffler.svc"]
     authority = objects["Certificate", f"{ROUTER}-ca"]["spec"]
     assert (
@@ -111,17 +137,17 @@ def test_with_cert_manager_no_key_is_rendered_and_the_issuers_lead_to_the_mounte
     assert [o["spec"]["issuerRef"] for o in objects.values() if "cert-manager" in o["apiVersion"]] == [issuer]
 
 
-def with_component(directory, **fields):
-    component = os.path.relpath(MANIFESTS / "components" / "router", directory.resolve())
-    return kustomize(overlay(directory, "base", components=[component], **fields))
-
-
-def test_the_component_is_the_charts_router_in_the_overlays_namespace(tmp_path):
-    built = with_component(tmp_path, namespace="platform")
-    rendered = chart_with(namespace="platform", router={"groups": ["shards", "default-scheduler"], **ISSUED})
-    for objects in (built, rendered):
-        for webhook in objects[CONFIGURATION]["webhooks"]:
-            assert webhook["matchConditions"].pop(0)["name"] == "names-a-group"
+@pytest.mark.parametrize(("components", "values"), [([], {}), (["cert-manager"], ISSUED)])
+def test_the_component_is_the_charts_router_in_the_overlays_namespace(tmp_path, components, values):
+    built = with_router(tmp_path, *components, namespace="platform")
+    rendered = chart_with(namespace="platform", router={"groups": ["shards", "default-scheduler"], **values})
+    for objects in (built, rendered):  # These are written differently. Other tests compare their effect.
+        for webhook in objects[CONFIGURATION]["webhooks"] + objects[BINDER]["webhooks"]:
+            assert webhook["matchConditions"].pop(0)["name"] in ("names-a-group", "caller")
+    for kind in ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"):
+        built[kind, ROUTER]["metadata"].pop(
+            "namespace", None
+        )  # kustomize does not know that these have none.
     assert routers(built) == routers(rendered), "run `make manifests`"
 
 
@@ -135,8 +161,9 @@ def test_the_component_routes_just_the_groups_in_the_documented_patch(cluster, n
     manual = (ROOT / "docs" / "install.md").read_text()
     (example,) = re.findall(r"```yaml\n(resources: .*\ncomponents:[^`]*)```", manual)
     for groups in (["a", "b"], ["a", "default-scheduler"]):
-        patches = yaml.safe_load(example.replace('["shards"]', json.dumps(groups)))["patches"]
-        configuration = with_component(tmp_path, patches=patches)[CONFIGURATION]
+        text = example.replace('["shards"]', '["a"]').replace("{}", json.dumps({"first": groups[1]}))
+        patches = yaml.safe_load(text)["patches"]
+        configuration = with_router(tmp_path, patches=patches)[CONFIGURATION]
         for webhook in configuration["webhooks"]:
             webhook["failurePolicy"] = "Fail"  # Its Service does not exist, so each call shows as a refusal.
         cluster.kubectl("apply", "--filename=-", stdin=json.dumps(configuration))

@@ -15,25 +15,11 @@ spec:
     - name: node-shuffler
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:node-shuffler$')
   variables:
-    # Keys that mutating webhooks set. Overlays patch these three by their position.
-    {{- range list "allowedLabels" "allowedAnnotations" "allowedTaints" }}
-    - name: {{ . }}
-      expression: {{ get ($.Values.admissionPolicy | default dict) . | default list | toJson | quote }}
-    {{- end }}
+    {{- include "node-shuffler.policyVariables" . | nindent 4 }}
     - name: ownAnnotations
       expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff', 'nodeshuffler.io/loan']"
     - name: answers
       expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released']"
-    - {name: new, expression: dyn(object)}
-    - {name: old, expression: dyn(oldObject)}
-    - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
-    - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
-    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
-    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
-    - {name: newSpec, expression: "variables.new.?spec.orValue({})"}
-    - {name: oldSpec, expression: "variables.old.?spec.orValue({})"}
-    - {name: newTaints, expression: "variables.newSpec.?taints.orValue([])"}
-    - {name: oldTaints, expression: "variables.oldSpec.?taints.orValue([])"}
     # Each of the rest lists what has changed and may not: first what was set, then what was removed.
     - name: labels
       expression: >-
@@ -50,17 +36,6 @@ spec:
         (variables.newTaints.filter(taint, !(taint in variables.oldTaints)) +
         variables.oldTaints.filter(taint, !(taint in variables.newTaints)))
         .map(taint, taint.key).filter(key, !(key in variables.allowedTaints))
-    - name: fields
-      expression: >-
-        (variables.new.metadata.filter(key, variables.new.metadata[?key] != variables.old.metadata[?key]) +
-        variables.old.metadata.filter(key, !(key in variables.new.metadata)))
-        .filter(key, !(key in ['annotations', 'labels', 'generation', 'managedFields', 'resourceVersion']))
-        .map(key, 'metadata.' + key) +
-        (variables.newSpec.filter(key, variables.newSpec[?key] != variables.oldSpec[?key]) +
-        variables.oldSpec.filter(key, !(key in variables.newSpec)))
-        .filter(key, key != 'taints').map(key, 'spec.' + key) +
-        (variables.new.filter(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec']) && variables.new[?key] != variables.old[?key]) +
-        variables.old.filter(key, key != 'spec' && !(key in variables.new)))
   validations:
     # The advice comes before the keys, since a long message is cut short.
     - expression: size(variables.labels) + size(variables.annotations) + size(variables.taints) == 0

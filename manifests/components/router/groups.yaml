@@ -1,4 +1,5 @@
-# The groups to route, as a JSON list, for an overlay to patch. kustomize reads it, and does not send it to the cluster.
+# The chart's router.groups and router.firstMembers as JSON, for an overlay to patch.
+# kustomize reads it, and does not send it to the cluster.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -6,3 +7,4 @@ metadata:
   annotations: {config.kubernetes.io/local-config: "true"}
 data:
   groups: '["shards"]'
+  firstMembers: '{}'

@@ -1,4 +1,4 @@
-# The router, for a kustomization that has manifests/base among its resources. Needs cert-manager. See docs/install.md.
+# The router and the binder, for a kustomization that has manifests/base among its resources. See docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [router.yaml, groups.yaml]
@@ -12,20 +12,40 @@ vars:
   - name: ROUTER_GROUPS
     objref: {apiVersion: v1, kind: ConfigMap, name: node-shuffler-router-groups}
     fieldref: {fieldPath: data.groups}
+  - name: ROUTER_FIRST_MEMBERS
+    objref: {apiVersion: v1, kind: ConfigMap, name: node-shuffler-router-groups}
+    fieldref: {fieldPath: data.firstMembers}
 
 patches:
-  - target: {kind: Certificate, name: node-shuffler-router}
-    patch: |
-      - {op: replace, path: /spec/dnsNames/0, value: node-shuffler-router.$(ROUTER_NAMESPACE).svc}
   - target: {kind: MutatingWebhookConfiguration, name: zz-node-shuffler-router}
     patch: |
       - op: replace
-        path: /metadata/annotations/cert-manager.io~1inject-ca-from
-        value: $(ROUTER_NAMESPACE)/node-shuffler-router
-      - op: replace
         path: /webhooks/0/matchConditions/0/expression
-        value: object.spec.schedulerName in $(ROUTER_GROUPS) && object.spec.schedulerName != 'default-scheduler'
+        value: >-
+          object.spec.schedulerName in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, $(ROUTER_FIRST_MEMBERS)[first]) &&
+          object.spec.schedulerName != 'default-scheduler'
       - op: replace
         path: /webhooks/1/matchConditions/0/expression
-        value: object.spec.schedulerName in $(ROUTER_GROUPS) && object.spec.schedulerName == 'default-scheduler'
+        value: >-
+          object.spec.schedulerName in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, $(ROUTER_FIRST_MEMBERS)[first]) &&
+          object.spec.schedulerName == 'default-scheduler'
       - {op: replace, path: /webhooks/1/namespaceSelector/matchExpressions/0/values/1, value: $(ROUTER_NAMESPACE)}
+  # The same callers as in the chart, which can write their names into one pattern. The second is the first, negated.
+  - target: {kind: ValidatingWebhookConfiguration, name: node-shuffler-binder}
+    patch: |
+      - op: replace
+        path: /webhooks/0/matchConditions/0/expression
+        value: >-
+          (request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-') &&
+          [request.userInfo.username.split(':')[3].substring(size('kube-scheduler-'))].all(name,
+          name in $(ROUTER_FIRST_MEMBERS) ? $(ROUTER_FIRST_MEMBERS)[name] == 'default-scheduler' :
+          !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
+          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)))
+      - op: replace
+        path: /webhooks/1/matchConditions/0/expression
+        value: >-
+          !(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-') &&
+          [request.userInfo.username.split(':')[3].substring(size('kube-scheduler-'))].all(name,
+          name in $(ROUTER_FIRST_MEMBERS) ? $(ROUTER_FIRST_MEMBERS)[name] == 'default-scheduler' :
+          !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
+          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)))

@@ -21,6 +21,28 @@ metadata:
   labels: {app.kubernetes.io/name: node-shuffler-router}
   namespace: "node-shuffler"
 ---
+# Source: node-shuffler/templates/router/certificate.yaml
+# The router keeps its certificate authority here. With no `data`, applying this again leaves that alone.
+apiVersion: v1
+kind: Secret
+metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-tls","namespace":"node-shuffler"}
+type: Opaque
+---
+# Source: node-shuffler/templates/router/certificate.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-tls"}
+rules:
+  # The admission policy narrows these two patches to caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [zz-node-shuffler-router]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [node-shuffler-binder]
+    verbs: [get, list, watch, patch]
+---
 # Source: node-shuffler/templates/router/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -28,9 +50,26 @@ metadata:
   name: node-shuffler-router
   labels: {app.kubernetes.io/name: node-shuffler-router}
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  # The admission policy narrows the patch to the taint of a held node.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  # The binder counts what the pods on each node take, and reads one that its watch has yet to show.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  # An affinity may select namespaces by their labels.
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  # For claims that only one pod may use, volumes that are being made, and each node's limit of attached volumes.
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
+  # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+---
+# Source: node-shuffler/templates/router/certificate.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-tls"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-shuffler-router-tls}
+subjects:
+  - {kind: ServiceAccount, name: node-shuffler-router, namespace: "node-shuffler"}
 ---
 # Source: node-shuffler/templates/router/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -39,6 +78,45 @@ metadata:
   name: node-shuffler-router
   labels: {app.kubernetes.io/name: node-shuffler-router}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-shuffler-router}
+subjects:
+  - {kind: ServiceAccount, name: node-shuffler-router, namespace: "node-shuffler"}
+---
+# Source: node-shuffler/templates/router/certificate.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-tls","namespace":"node-shuffler"}
+rules:
+  # Not `create`: a Secret of that name could then ask for the token of any ServiceAccount in the namespace.
+  - {apiGroups: [""], resources: [secrets], resourceNames: [node-shuffler-router-tls], verbs: [get, list, watch, patch]}
+---
+# Source: node-shuffler/templates/router/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-shuffler-router
+  labels: {app.kubernetes.io/name: node-shuffler-router}
+  namespace: "node-shuffler"
+rules:
+  # RBAC cannot limit a create to one name. The admission policy does.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [node-shuffler-binder], verbs: [patch]}
+---
+# Source: node-shuffler/templates/router/certificate.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-tls","namespace":"node-shuffler"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler-router-tls}
+subjects:
+  - {kind: ServiceAccount, name: node-shuffler-router, namespace: "node-shuffler"}
+---
+# Source: node-shuffler/templates/router/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-shuffler-router
+  labels: {app.kubernetes.io/name: node-shuffler-router}
+  namespace: "node-shuffler"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-shuffler-router}
 subjects:
   - {kind: ServiceAccount, name: node-shuffler-router, namespace: "node-shuffler"}
 ---
@@ -109,12 +187,16 @@ spec:
           args:
             - router
             - --address=:9443
-            - --cert-dir=/etc/node-shuffler-router
+            # Where the other replicas reach this one while it leads the binder. The brackets suit IPv4 too.
+            - --advertise-address=[$(POD_IP)]:9443
             - --metrics-address=:8080
             - --log-format=json
             - --config=/etc/node-shuffler/policy.yaml
             # The API server goes on calling a pod for a moment after it is told to stop.
             - --shutdown-delay=5s
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
@@ -126,7 +208,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
             periodSeconds: 5
-          resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"100m","memory":"96Mi"}}
+          resources: {"limits":{"memory":"384Mi"},"requests":{"cpu":"100m","memory":"128Mi"}}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
@@ -135,12 +217,13 @@ spec:
           volumeMounts:
             # Whole folders: the kubelet never updates a subPath.
             - {name: policy, mountPath: /etc/node-shuffler, readOnly: true}
-            - {name: certificate, mountPath: /etc/node-shuffler-router, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - name: policy
           configMap: {name: node-shuffler}
-        - name: certificate
-          secret: {secretName: node-shuffler-router-issued}
+        # Python loads a key only from a file. This one is on no disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
 ---
 # Source: node-shuffler/templates/router/webhook.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -149,10 +232,8 @@ metadata:
   # Webhooks are called in the order of these names, and another may be what sets a pod's scheduler.
   name: zz-node-shuffler-router
   labels: {app.kubernetes.io/name: node-shuffler-router}
-  annotations:
-    cert-manager.io/inject-ca-from: node-shuffler/node-shuffler-router
 webhooks:
-  - name: groups.router.nodeshuffler.io
+  - name: groups.route.nodeshuffler.io
     admissionReviewVersions: [v1]
     clientConfig: {"service":{"name":"node-shuffler-router","namespace":"node-shuffler","path":"/route"}}
     failurePolicy: Ignore
@@ -172,7 +253,7 @@ webhooks:
           (object.spec.schedulerName != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) &&
           'nodeshuffler.io/routed-from' in oldObject.metadata.annotations &&
           oldObject.metadata.annotations['nodeshuffler.io/routed-from'] == object.spec.schedulerName)
-  - name: default-scheduler.router.nodeshuffler.io
+  - name: default-scheduler.route.nodeshuffler.io
     admissionReviewVersions: [v1]
     clientConfig: {"service":{"name":"node-shuffler-router","namespace":"node-shuffler","path":"/route"}}
     failurePolicy: Ignore
@@ -203,45 +284,142 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["kube-system","node-shuffler"]}
 ---
-# Source: node-shuffler/templates/router/cert-manager.yaml
-apiVersion: cert-manager.io/v1
-kind: Certificate
+# Source: node-shuffler/templates/router/binder.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: node-shuffler-binder
+  labels: {app.kubernetes.io/name: node-shuffler-router}
+webhooks:
+  # While the binder is away, only one scheduler may bind a group's pods: the first member, or the cluster's own.
+  - name: members.binder.nodeshuffler.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: node-shuffler-router, namespace: "node-shuffler", path: /bind}
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], scope: Namespaced, operations: [CREATE]}
+    matchConditions:
+      - name: caller
+        expression: "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$')"
+  - name: others.binder.nodeshuffler.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: node-shuffler-router, namespace: "node-shuffler", path: /bind}
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], scope: Namespaced, operations: [CREATE]}
+    matchConditions:
+      - name: caller
+        expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$'))"
+---
+# Source: node-shuffler/templates/router/admission-policy.yaml
+# RBAC cannot limit a patch to some fields, or a create to one name. This does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
 metadata:
   name: node-shuffler-router
   labels: {app.kubernetes.io/name: node-shuffler-router}
-  namespace: "node-shuffler"
 spec:
-  # Not the name of Helm's Secret, so that a release can change from one to the other.
-  secretName: node-shuffler-router-issued
-  dnsNames: ["node-shuffler-router.node-shuffler.svc"]
-  issuerRef: {"kind":"Issuer","name":"node-shuffler-router"}
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: ["*"], resources: [nodes], operations: [UPDATE]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], operations: [CREATE]}
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        operations: [UPDATE]
+  matchConditions:
+    # kustomize may move the ServiceAccount, and rewrites no expression. So this takes any namespace.
+    - name: node-shuffler-router
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:node-shuffler-router$')
+  variables:
+    # Keys that mutating webhooks set. Overlays patch these three by their position.
+    - name: allowedLabels
+      expression: "[]"
+    - name: allowedAnnotations
+      expression: "[]"
+    - name: allowedTaints
+      expression: "[]"
+    - {name: new, expression: dyn(object)}
+    - {name: old, expression: dyn(oldObject)}
+    - {name: newLabels, expression: "variables.new.metadata.?labels.orValue({})"}
+    - {name: oldLabels, expression: "variables.old.metadata.?labels.orValue({})"}
+    - {name: newAnnotations, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: oldAnnotations, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: newSpec, expression: "variables.new.?spec.orValue({})"}
+    - {name: oldSpec, expression: "variables.old.?spec.orValue({})"}
+    - {name: newTaints, expression: "variables.newSpec.?taints.orValue([])"}
+    - {name: oldTaints, expression: "variables.oldSpec.?taints.orValue([])"}
+    # What has changed, but for labels, annotations and taints.
+    - name: fields
+      expression: >-
+        (variables.new.metadata.filter(key, variables.new.metadata[?key] != variables.old.metadata[?key]) +
+        variables.old.metadata.filter(key, !(key in variables.new.metadata)))
+        .filter(key, !(key in ['annotations', 'labels', 'generation', 'managedFields', 'resourceVersion']))
+        .map(key, 'metadata.' + key) +
+        (variables.newSpec.filter(key, variables.newSpec[?key] != variables.oldSpec[?key]) +
+        variables.oldSpec.filter(key, !(key in variables.newSpec)))
+        .filter(key, key != 'taints').map(key, 'spec.' + key) +
+        (variables.new.filter(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec']) && variables.new[?key] != variables.old[?key]) +
+        variables.old.filter(key, key != 'spec' && !(key in variables.new)))
+    - {name: newWebhooks, expression: "variables.new.?webhooks.orValue([])"}
+    - {name: oldWebhooks, expression: "variables.old.?webhooks.orValue([])"}
+    # Each of the rest lists what has changed and may not: first what was set, then what was removed.
+    - name: labels
+      expression: >-
+        (variables.newLabels.filter(key, variables.newLabels[?key] != variables.oldLabels[?key]) +
+        variables.oldLabels.filter(key, !(key in variables.newLabels)))
+        .filter(key, !(key in variables.allowedLabels))
+    - name: annotations
+      expression: >-
+        (variables.newAnnotations.filter(key, variables.newAnnotations[?key] != variables.oldAnnotations[?key]) +
+        variables.oldAnnotations.filter(key, !(key in variables.newAnnotations)))
+        .filter(key, !(key in variables.allowedAnnotations))
+    - name: taints
+      expression: >-
+        (variables.newTaints.filter(taint, !(taint in variables.oldTaints)) +
+        variables.oldTaints.filter(taint, !(taint in variables.newTaints)))
+        .filter(taint, taint.key != 'nodeshuffler.io/held' || taint.effect != 'PreferNoSchedule')
+        .map(taint, taint.key).filter(key, !(key in variables.allowedTaints))
+  validations:
+    - expression: request.operation == 'UPDATE' || variables.new.metadata.name == 'node-shuffler-binder'
+      message: node-shuffler-router may create only the Lease node-shuffler-binder
+    # The advice comes before the keys, since a long message is cut short.
+    - expression: >-
+        request.operation == 'CREATE' || size(variables.labels) + size(variables.annotations) + size(variables.taints) == 0
+      message: node-shuffler-router may change only its own taint, and the keys in the chart value admissionPolicy
+      messageExpression: >-
+        'node-shuffler-router may change only its own taint. If a mutating webhook sets these, add them to the chart values' +
+        (size(variables.labels) == 0 ? '' : ' admissionPolicy.allowedLabels={' + variables.labels.join(',') + '}') +
+        (size(variables.annotations) == 0 ? '' : ' admissionPolicy.allowedAnnotations={' + variables.annotations.join(',') + '}') +
+        (size(variables.taints) == 0 ? '' : ' admissionPolicy.allowedTaints={' + variables.taints.join(',') + '}')
+    - expression: request.operation == 'CREATE' || variables.fields.all(field, field == 'webhooks')
+      message: node-shuffler-router may not change the spec, the status or other metadata
+      messageExpression: >-
+        'node-shuffler-router may not change ' + variables.fields.filter(field, field != 'webhooks').join(', ') +
+        '. If a mutating webhook does, have it skip ' + request.userInfo.username
+    - expression: >-
+        request.operation == 'CREATE' ||
+        variables.newWebhooks.map(webhook, webhook.name) == variables.oldWebhooks.map(webhook, webhook.name) &&
+        variables.newWebhooks.all(new, variables.oldWebhooks.exists(old,
+        old.all(key, key in new) && new.all(key, key == 'clientConfig' || new[?key] == old[?key]) &&
+        old.clientConfig.all(key, key == 'caBundle' || key in new.clientConfig) &&
+        new.clientConfig.all(key, key == 'caBundle' || new.clientConfig[?key] == old.clientConfig[?key])))
+      message: node-shuffler-router may change nothing of a webhook but its caBundle
 ---
-# Source: node-shuffler/templates/router/cert-manager.yaml
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-ca","namespace":"node-shuffler"}
-spec:
-  isCA: true
-  commonName: node-shuffler-router-ca
-  duration: 87600h
-  privateKey: {rotationPolicy: Never}
-  secretName: node-shuffler-router-ca
-  issuerRef: {kind: Issuer, name: node-shuffler-router-self-signed}
----
-# Source: node-shuffler/templates/router/cert-manager.yaml
-# A CA that outlasts the certificate, so that a renewal does not change what the API server trusts.
-apiVersion: cert-manager.io/v1
-kind: Issuer
+# Source: node-shuffler/templates/router/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: node-shuffler-router
   labels: {app.kubernetes.io/name: node-shuffler-router}
-  namespace: "node-shuffler"
 spec:
-  ca: {secretName: node-shuffler-router-ca}
----
-# Source: node-shuffler/templates/router/cert-manager.yaml
-apiVersion: cert-manager.io/v1
-kind: Issuer
-metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-self-signed","namespace":"node-shuffler"}
-spec:
-  selfSigned: {}
+  policyName: node-shuffler-router
+  validationActions: [Deny]
+

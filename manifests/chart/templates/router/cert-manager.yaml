@@ -6,7 +6,7 @@ kind: Certificate
 metadata:
   {{- include "node-shuffler.router.metadata" . | nindent 2 }}
 spec:
-  # Not the name of Helm's Secret, so that a release can change from one to the other.
+  # Not the name of the router's own Secret, so that a release can change from one to the other.
   secretName: node-shuffler-router-issued
   dnsNames: [{{ include "node-shuffler.router.host" . | quote }}]
   issuerRef: {{ $router.certManager.issuerRef | default (dict "kind" "Issuer" "name" "node-shuffler-router") | toJson }}

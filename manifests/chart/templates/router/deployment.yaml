@@ -43,7 +43,8 @@ spec:
           args:
             - router
             - --address=:9443
-            - --cert-dir=/etc/node-shuffler-router
+            # Where the other replicas reach this one while it leads the binder. The brackets suit IPv4 too.
+            - --advertise-address=[$(POD_IP)]:9443
             - --metrics-address=:8080
             - --log-format=json
             - --config=/etc/node-shuffler/policy.yaml
@@ -52,6 +53,15 @@ spec:
             {{- with include "node-shuffler.router.livenessFlags" . | trim }}
             {{- nindent 12 . }}
             {{- end }}
+            {{- if $router.certManager.enabled }}
+            - --cert-dir=/etc/node-shuffler-router
+            {{- end }}
+            {{- range $router.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
@@ -72,12 +82,22 @@ spec:
           volumeMounts:
             # Whole folders: the kubelet never updates a subPath.
             - {name: policy, mountPath: /etc/node-shuffler, readOnly: true}
+            {{- if $router.certManager.enabled }}
             - {name: certificate, mountPath: /etc/node-shuffler-router, readOnly: true}
+            {{- else }}
+            - {name: tmp, mountPath: /tmp}
+            {{- end }}
       volumes:
         - name: policy
           configMap: {name: node-shuffler}
+        {{- if $router.certManager.enabled }}
         - name: certificate
-          secret: {secretName: node-shuffler-router{{ if $router.certManager.enabled }}-issued{{ end }}}
+          secret: {secretName: node-shuffler-router-issued}
+        {{- else }}
+        # Python loads a key only from a file. This one is on no disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+        {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,6 +1,11 @@
-{{- /* All that the two webhooks share. Takes `prefix`, `groups` and `clientConfig`, and ends inside matchConditions. */}}
+{{- /*
+All that the two webhooks share. Takes `prefix`, `groups` and `clientConfig`, and ends inside matchConditions.
+
+Older charts set caBundle in webhooks named *.router.nodeshuffler.io. Do not use those names: the router owns that field
+here, and Helm 4 would stop a rollback halfway with a conflict.
+*/}}
 {{- define "node-shuffler.router.webhook" -}}
-- name: {{ .prefix }}.router.nodeshuffler.io
+- name: {{ .prefix }}.route.nodeshuffler.io
   admissionReviewVersions: [v1]
   clientConfig: {{ toJson .clientConfig }}
   failurePolicy: Ignore
@@ -23,30 +28,15 @@
 {{- end }}
 
 {{- $router := include "node-shuffler.router" . | fromJson }}
-{{- if $router.enabled }}
+{{- if and $router.enabled $router.groups }}
 {{- $namespace := include "node-shuffler.namespace" . }}
 {{- $clientConfig := dict "service" (dict "name" "node-shuffler-router" "namespace" $namespace "path" "/route") }}
-{{- if not $router.certManager.enabled }}
-{{- $certificate := include "node-shuffler.router.certificate" . | fromJson }}
-{{- $_ := set $clientConfig "caBundle" (get $certificate "ca.crt") }}
-apiVersion: v1
-kind: Secret
-metadata:
-  {{- include "node-shuffler.router.metadata" . | nindent 2 }}
-type: kubernetes.io/tls
-data: {{ toJson $certificate }}
----
-{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   # Webhooks are called in the order of these names, and another may be what sets a pod's scheduler.
-  name: zz-node-shuffler-router
-  labels: { {{- include "node-shuffler.router.labels" . -}} }
-  {{- if $router.certManager.enabled }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $namespace }}/node-shuffler-router
-  {{- end }}
+  {{- $configuration := dict "name" "zz-node-shuffler-router" "namespace" $namespace "router" $router }}
+  {{- include "node-shuffler.router.webhookMetadata" $configuration | nindent 2 }}
 webhooks:
   {{- with without $router.groups "default-scheduler" }}
   {{- include "node-shuffler.router.webhook" (dict "prefix" "groups" "groups" . "clientConfig" $clientConfig) | nindent 2 }}

@@ -1,0 +1,58 @@
+{{- /* As shuffler/sandbox/webhooks.py writes it. tests/manifests/ holds the two together. */}}
+
+{{- /* Takes `prefix`, `failurePolicy`, `namespace`, and the `caller` that it is for, if not for all. */}}
+{{- define "node-shuffler.binder.webhook" -}}
+- name: {{ .prefix }}.binder.nodeshuffler.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: node-shuffler-router, namespace: {{ quote .namespace }}, path: /bind}
+  failurePolicy: {{ .failurePolicy }}
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], scope: Namespaced, operations: [CREATE]}
+  {{- with .caller }}
+  matchConditions:
+    - name: caller
+      expression: {{ quote . }}
+  {{- end }}
+{{- end }}
+
+{{- /* CEL: whether the caller is a member that must wait for the binder. Takes each group's name, by its first member. */}}
+{{- define "node-shuffler.binder.waits" -}}
+{{- $number := "-([2-9]|[1-9][0-9]+)" }}
+{{- $waiting := list }}
+{{- $free := list }}
+{{- range $first, $group := . }}
+{{- $name := replace "." "[.]" $first }}
+{{- if eq $group "default-scheduler" }}
+{{- $waiting = append $waiting (printf "%s(%s)?" $name $number) }}
+{{- else }}
+{{- $waiting = append $waiting (print $name $number) }}
+{{- if regexMatch (print $number "$") $first }}{{ $free = append $free $name }}{{ end }}
+{{- end }}
+{{- end }}
+{{- $account := "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(%s)$')" }}
+{{- printf $account (join "|" $waiting) }}
+{{- with $free }} && !{{ printf $account (join "|" .) }}{{ end }}
+{{- end }}
+
+{{- $router := include "node-shuffler.router" . | fromJson }}
+{{- if $router.enabled }}
+{{- $namespace := include "node-shuffler.namespace" . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- $configuration := dict "name" "node-shuffler-binder" "namespace" $namespace "router" $router }}
+  {{- include "node-shuffler.router.webhookMetadata" $configuration | nindent 2 }}
+webhooks:
+  {{- $others := dict "prefix" "others" "failurePolicy" "Ignore" "namespace" $namespace }}
+  {{- with $router.firstMembers }}
+  {{- $waits := include "node-shuffler.binder.waits" . }}
+  {{- $_ := set $others "caller" (printf "!(%s)" $waits) }}
+  # While the binder is away, only one scheduler may bind a group's pods: the first member, or the cluster's own.
+  {{- $members := dict "prefix" "members" "failurePolicy" "Fail" "namespace" $namespace "caller" $waits }}
+  {{- include "node-shuffler.binder.webhook" $members | nindent 2 }}
+  {{- end }}
+  {{- include "node-shuffler.binder.webhook" $others | nindent 2 }}
+{{- end }}
