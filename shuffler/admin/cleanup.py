@@ -1,4 +1,4 @@
-"""The way out: takes the controller's keys off every Node, NMNode and CNR."""
+"""The way out: takes the controller's keys off every Node, NMNode and CNR, and the binder's taint too."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,12 +10,15 @@ from shuffler.api.objects import Kind
 from shuffler.errors import ShufflerError
 from shuffler.kube.client import Client, list_all, named, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
-from shuffler.kube.errors import NotFoundError, StatusError
+from shuffler.kube.errors import ConflictError, NotFoundError, StatusError
 from shuffler.kube.leader_lease import find_leader_lease, leader_leases, running_leader
 from shuffler.kube.resources import BY_KIND, LEASES
+from shuffler.kube.scheduling.nodes import BINDER_NODES
+from shuffler.kube.taints import set_held
 from shuffler.runtime.supervision import for_each
 
 _CONCURRENCY = 16
+_MOST_CONFLICTS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,15 +26,17 @@ class Leftover:
     kind: Kind
     name: str
     annotations: Collection[str]
+    held: bool
 
 
 async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
     ours = set(keys.PROTOCOL_ANNOTATIONS) - ({keys.OWNER} if keep_owner else set())
+    held = {(Kind.NODE, node.name) for node in await list_all(client, BINDER_NODES) if node.held}
     return [
-        Leftover(kind, node.name, ours.intersection(node.annotations))
+        Leftover(kind, node.name, ours.intersection(node.annotations), (kind, node.name) in held)
         for kind, resource in BY_KIND.items()
         for node in await list_all(client, resource)
-        if keys.LABEL in node.labels or not ours.isdisjoint(node.annotations)
+        if keys.LABEL in node.labels or not ours.isdisjoint(node.annotations) or (kind, node.name) in held
     ]
 
 
@@ -61,9 +66,20 @@ async def remove(client: Client, leftovers: list[Leftover]) -> None:
         try:
             with suppress(NotFoundError):
                 await retry_when_busy(patch)
+                if leftover.held:
+                    await _remove_taint(client, leftover.name)
         except StatusError as error:
             refusals.append(error)
 
     await for_each(leftovers, strip, at_once=_CONCURRENCY)
     if refusals:
         raise ShufflerError(f"{len(refusals)} of {len(leftovers)} objects keep their keys: {refusals[0]}")
+
+
+async def _remove_taint(client: Client, node: str) -> None:
+    """A binder that still runs puts it back while the hold lasts, and then removes it itself."""
+    attempt = partial(retry_when_busy, partial(set_held, client, node, False))
+    for _ in range(_MOST_CONFLICTS):
+        with suppress(ConflictError):  # Its kubelet has written to the node meanwhile.
+            return await attempt()
+    return await attempt()

@@ -21,7 +21,7 @@ def cleanup(
     keep_owner: bool,
     yes: bool,
 ) -> None:
-    """Take the controller's keys off every node, once it has stopped.
+    """Take our keys and the binder's taint off every node, once the controller has stopped.
 
     With --keep-owner, a lent node stays with its borrower, and the label for kube-scheduler still goes.
     """

@@ -49,3 +49,22 @@ def test_cleanup_removes_the_label_and_every_key_of_a_handoff_and_a_loan(cluster
     node = cluster.metadata()["n"]
     assert node["annotations"] == theirs
     assert (node["labels"].get(keys.LABEL), node["labels"]["zone"]) == (None, "z")
+
+
+def test_cleanup_removes_the_binders_taint_and_no_other(cluster):
+    def cleanup(flag):
+        return CliRunner().invoke(main, ["cleanup", flag, f"--kubeconfig={cluster.kubeconfig}"]).output
+
+    def taints():
+        return {each["metadata"]["name"]: each["spec"].get("taints") for each in cluster.get(NODES)["items"]}
+
+    held = {"key": keys.HELD, "effect": "PreferNoSchedule"}
+    theirs = {"key": "example.com/gone", "effect": "NoExecute", "timeAdded": "2020-01-01T00:00:00Z"}
+    before = {"both": [held, theirs], "held": [held], "theirs": [theirs]}
+    for name, its in before.items():
+        cluster.add_node(name, owner="a" if name == "both" else None)
+        cluster.patch(f"{NODES}/{name}", {"spec": {"taints": its}})
+    assert ("from 2 Nodes" in cleanup("--dry-run"), taints()) == (True, before)
+    assert cleanup("--yes") == "Removed the controller's keys from 2 Nodes.\n"
+    assert taints() == {"both": [theirs], "held": None, "theirs": [theirs]}
+    assert cleanup("--yes") == "Nothing to remove.\n"
