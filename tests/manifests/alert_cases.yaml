@@ -200,7 +200,7 @@ tests:
         alertname: ShufflerRouterCertificateExpiring
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The router's certificate has less than two weeks left, and no pod is routed after that."}
+            exp_annotations: {summary: "The router's certificate has less than two weeks left, and no pod is routed or bind checked after that."}
       - {eval_time: 62m, alertname: ShufflerRouterCertificateExpiring}
   - name: a dead scheduler is named until it is back, and neither restarts nor one that is retired or deleted are
     interval: 1m
@@ -237,3 +237,71 @@ tests:
       - {eval_time: 18m, alertname: ShufflerSchedulerDown}
       - {eval_time: 25m, alertname: ShufflerSchedulerDown}
       - {eval_time: 31m, alertname: ShufflerSchedulerDown, exp_alerts: *dead}
+  - name: the binder's leader does not stand in for the controller's, and its failover is quiet
+    interval: 1m
+    input_series:
+      - {series: shuffler_unowned_nodes, values: 0x30}
+      - {series: 'leader_election_master_status{name="node-shuffler"}', values: 0x19 1x10}
+      - {series: 'leader_election_master_status{name="node-shuffler-binder", pod="a"}', values: 1x4 0x25}
+      - {series: 'leader_election_master_status{name="node-shuffler-binder", pod="b"}', values: 0x6 1x12 0x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: ShufflerNoBinder}
+      - {eval_time: 15m, alertname: ShufflerNoBinder}
+      - {eval_time: 15m, alertname: ShufflerNoLeader, exp_alerts: *no-leader}
+      - {eval_time: 25m, alertname: ShufflerNoLeader}
+      - eval_time: 25m
+        alertname: ShufflerNoBinder
+        exp_alerts: &no-binder
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No binder leads, so only one scheduler of each group binds, and nodes can be double-booked.
+  - name: no router is quiet, and one that never starts is not, even once its pods are gone
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="node-shuffler"}', values: 1x60}
+      - {series: 'up{job="node-shuffler-router"}', values: _x20 0x9 stale}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ShufflerNoBinder}
+      - {eval_time: 25m, alertname: ShufflerNoBinder, exp_alerts: *no-binder}
+      - {eval_time: 55m, alertname: ShufflerNoBinder, exp_alerts: *no-binder}
+  - name: binds during a failover are quiet, a standby that never reaches the leader is not, and no leader is another alert
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="node-shuffler-binder"}', values: 1x49 0x10}
+      - {series: 'shuffler_binds_total{result="no_leader"}', values: 0x4 80x55}
+      - {series: 'shuffler_binds_total{result="unguarded"}', values: 0x29 1+1x30}
+    alert_rule_test:
+      - {eval_time: 16m, alertname: ShufflerUnguardedBinds}
+      - eval_time: 45m
+        alertname: ShufflerUnguardedBinds
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "A binder leads, but binds keep being answered without it."}
+      - {eval_time: 55m, alertname: ShufflerUnguardedBinds}
+  - name: a pod that is refused every 10 s is reported, until it is bound
+    interval: 1m
+    input_series:
+      - {series: 'shuffler_longest_refusal_seconds{pod="leader"}', values: 0+60x15 0x5}
+      - {series: 'shuffler_longest_refusal_seconds{pod="standby"}', values: 0x20}
+      - {series: 'shuffler_binds_total{result="requests"}', values: 0+6x20}
+      - {series: 'shuffler_binds_total{result="admitted"}', values: 0+600x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: ShufflerPodKeepsBeingRefused}
+      - eval_time: 9m
+        alertname: ShufflerPodKeepsBeingRefused
+        exp_alerts: &refused
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The binder has refused one pod at every try for more than five minutes.}
+      - {eval_time: 17m, alertname: ShufflerPodKeepsBeingRefused}
+  - name: a race in a full cluster is quiet though a pod loses it for long, but not for half an hour
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="node-shuffler-binder"}', values: 1x60}
+      - {series: shuffler_longest_refusal_seconds, values: 0+60x15 0+60x44}
+      - {series: 'shuffler_binds_total{result="requests"}', values: 0+2220x60}
+      - {series: 'shuffler_binds_total{result="admitted"}', values: 0+600x60}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ShufflerPodKeepsBeingRefused}
+      - {eval_time: 15m, alertname: ShufflerUnguardedBinds}
+      - {eval_time: 15m, alertname: ShufflerNoBinder}
+      - {eval_time: 55m, alertname: ShufflerPodKeepsBeingRefused, exp_alerts: *refused}

@@ -138,7 +138,7 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
         assert [name for name, expression in ALERTS.items() if query(expression)] == []
         assert panel("Sizes against targets", "B") == {"a": 3, "b": 3}
         assert panel("Scheduler states") == {"active": 2, "unknown": 0, "inactive": 0, "draining": 0}
-        assert panel("Leaders") == {"": 1}
+        assert panel("Leaders") == panel("Binder leaders") == {"": 1}
         assert panel("API errors") == {"": 0}
         eventually(lambda: panel("Moves by reason")["TooManyNodesInThisPartition"] > 0)
         eventually(lambda: panel("Handoffs")["committed"] > 0)

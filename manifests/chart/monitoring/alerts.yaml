@@ -121,4 +121,34 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: The router's certificate has less than two weeks left, and no pod is routed after that.
+            summary: The router's certificate has less than two weeks left, and no pod is routed or bind checked after that.
+        - alert: ShufflerNoBinder
+          # The router is optional. It is expected while its pods are scraped, and for six hours after they last were.
+          expr: >-
+            (count(max_over_time(up{job="node-shuffler-router"}[6h]))
+            or count(max_over_time(leader_election_master_status{name="node-shuffler-binder"}[6h])))
+            unless on() leader_election_master_status{name="node-shuffler-binder"} == 1
+          for: 3m
+          labels: {severity: critical}
+          annotations:
+            summary: No binder leads, so only one scheduler of each group binds, and nodes can be double-booked.
+        - alert: ShufflerUnguardedBinds
+          # A failover leaves the window before `for` is over.
+          expr: >-
+            sum(rate(shuffler_binds_total{result=~"unguarded|no_leader"}[5m])) > 0
+            and on() leader_election_master_status{name="node-shuffler-binder"} == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A binder leads, but binds keep being answered without it.
+        - alert: ShufflerPodKeepsBeingRefused
+          # In a full cluster, schedulers race for each freed slot, and a pod can lose for minutes by chance.
+          # A pod that is refused tries every 10 s, so such a race shows as far more refusals than a few pods cause.
+          expr: >-
+            max(shuffler_longest_refusal_seconds) > 1800
+            or (max(shuffler_longest_refusal_seconds) > 300
+            unless on() sum(rate(shuffler_binds_total{result!~"admitted|unreadable|unguarded|no_leader"}[5m])) > 0.5)
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: The binder has refused one pod at every try for more than five minutes.
