@@ -7,8 +7,10 @@ import pytest
 import yaml
 
 from maintainer import EnqueueReason
+from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
+from shuffler.api.binding import Result
 from shuffler.api.objects import Condition
 from shuffler.cli import main
 from shuffler.cluster.state import ClusterState
@@ -47,16 +49,16 @@ def test_every_command_is_listed():
     assert {name.split()[1] for name in entries("configuration.md", "Commands")} == set(main.commands)
 
 
-@pytest.mark.parametrize(("name", "required"), [("run", []), ("router", ["--cert-dir=."])])
-def test_the_flags_of_a_server_are_listed_with_their_defaults(name, required):
+@pytest.mark.parametrize("name", ["run", "router"])
+def test_the_flags_of_a_server_are_listed_with_their_defaults(name):
     listed, options = entries("configuration.md", f"`shuffler {name}`"), main.commands[name].params
     assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
     # A command keeps the help flags of its first context, so this one needs the program's settings.
-    defaults = main.commands[name].make_context(name, list(required), **main.context_settings).params
+    defaults = main.commands[name].make_context(name, [], **main.context_settings).params
     for option in options:
         if option.is_flag:
             assert listed[option.opts[0]] == ("on" if defaults[option.name] else "off")
-        elif defaults[option.name] not in (None, ()) and not option.required:
+        elif defaults[option.name] not in (None, ()):
             assert listed[option.opts[0]] == f"`{option.default}`"
 
 
@@ -75,6 +77,7 @@ async def test_the_metrics_are_listed_with_their_types():
     router = RouterMetrics(
         ClusterState(Settings(), PolicySource(Settings(), None).current, wall_clock, PRODUCTION)
     )
+    BinderMetrics(router.registry)
     for heading, registry in (
         ("The controller's metrics", metrics.registry),
         ("The router's metrics", router.registry),
@@ -104,6 +107,11 @@ def test_the_keys_on_a_node_and_the_reasons_are_listed():
         keys.LABEL,
     }
     assert set(entries("configuration.md", "Reasons for a move")) == set(EnqueueReason)
+
+
+def test_every_result_of_a_bind_is_explained():
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("binder.md", "metrics.md"))
+    assert [result for result in Result if f"`{result}`" not in text] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

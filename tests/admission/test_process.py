@@ -4,11 +4,10 @@ import base64
 import json
 import signal
 import socket
-import ssl
 import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from http.client import HTTPResponse, HTTPSConnection
+from http.client import HTTPResponse
 
 import trustme
 from yarl import URL
@@ -19,27 +18,10 @@ from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.webhooks import ROUTER
 from tests.admission.certificates import write_certificate
 from tests.admission.pods import MEMBERS, REQUIRED, add_members, dealt, metric, pod
+from tests.admission.reviews import connect, post, review
 from tests.support.waiting import eventually, eventually_equal
 
 EVENLY = dict.fromkeys(MEMBERS, 2)
-
-
-def review(body, **request):
-    request = {"uid": "7", "operation": "CREATE", "namespace": "default", "object": body, **request}
-    return json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
-
-
-def connect(router, port=None):
-    tls = ssl.create_default_context(cafile=router.ca_file)
-    return HTTPSConnection("127.0.0.1", port or URL(router.url).port, context=tls, timeout=30)
-
-
-def post(router, body, port=None, **headers):
-    with ExitStack() as stack:
-        stack.callback((connection := connect(router, port)).close)
-        connection.request("POST", "/route", body, headers)
-        response = connection.getresponse()
-        return response.status, response.read()
 
 
 def test_bad_input_gets_an_answer_that_names_the_cause(cluster, router):
