@@ -45,6 +45,7 @@ class LoanResult(StrEnum):
 
 class PendingState(StrEnum):
     QUEUED = "queued"  # It is up to its scheduler.
+    REFUSED = "refused"  # By the binder. Its scheduler tries again.
     WAITING_FOR_LOAN = "waiting_for_loan"
     FITS_NOWHERE = "fits_nowhere"
     ORPHANED = "orphaned"  # No live member serves its scheduler name.

@@ -104,6 +104,7 @@ class Unbound(Struct, frozen=True, gc=False):
     gated: bool = False
     unschedulable: bool = False  # It keeps this mark while it is retried.
     nominated_node: str = ""
+    refused: bool = False  # The binder refused its last bind. It keeps this mark too.
 
 
 class PodSummary(ApiObject, frozen=True, gc=False):

@@ -75,6 +75,13 @@ class PodCreated(Change, frozen=True):
     workload: Workload
 
 
+class PodBound(Change, frozen=True):
+    """A pod that was seen pending is bound."""
+
+    scheduler_name: str
+    waited: float  # Since its creation, or the lifting of its last gate.
+
+
 class PodPlaced(Change, frozen=True):
     """A pod that had been marked unschedulable is bound to a node, or nominated for it."""
 

@@ -133,6 +133,8 @@ class Lending:
         state = self._state_of(member)
         if state is SchedulerState.INACTIVE or (state is SchedulerState.DRAINING and pod.needs_node):
             return PendingState.ORPHANED
+        if pod.unbound.refused:
+            return PendingState.REFUSED
         return (
             _STATES.get(verdict.prospect, PendingState.WAITING_FOR_LOAN) if verdict else PendingState.QUEUED
         )

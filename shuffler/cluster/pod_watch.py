@@ -17,6 +17,7 @@ from shuffler.kube.resources import Resource, T
 from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
 from shuffler.kube.scheduling.pods import UNFINISHED, pod_summaries
 from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.kube.wire import parse_time
 from shuffler.runtime.supervision import Tasks, run_all
 from shuffler.runtime.timing import now
 
@@ -53,7 +54,7 @@ class _Watches:
         self._pods = pods = state.pods
         self._reflectors: list[Reflector[Any]] = []
         self._minor: int | None = None
-        self._watch(pod_summaries(lambda: self._minor), self._update_pod, UNFINISHED)
+        self._pod_watch = self._watch(pod_summaries(lambda: self._minor), self._update_pod, UNFINISHED)
         self._watch(CLAIM_SUMMARIES, pods.update_claim)
         pods.nodes = self._watch(NODE_SUMMARIES).objects
         pods.volumes = self._watch(VOLUME_SUMMARIES).objects
@@ -103,10 +104,12 @@ class _Watches:
     def _update_pod(self, old: PodSummary | None, new: PodSummary | None) -> None:
         pending, emit = self._pods.pending, self._state.changes.emit
         before = pending.get(old.name) if old else None
-        self._pods.update_pod(old, new, now())
+        self._pods.update_pod(old, new, now(), 0 if old else self._age(new))
         after = pending.get(new.name) if new else None
         if new and new.unbound and not old and self._pods.current:
             emit(changes.PodCreated(new.unbound.workload))
+        if new and new.node and before:
+            emit(changes.PodBound(before.unbound.workload.scheduler_name, now() - before.since))
         if new and before and before.marked_at is not None:
             node = new.node or (after.unbound.nominated_node if after else "")
             if node:
@@ -115,6 +118,13 @@ class _Watches:
                 )
         if bool(before and before.needs_node) != bool(after and after.needs_node):
             emit(changes.DemandChanged())
+
+    def _age(self, pod: PodSummary | None) -> float:
+        """A timestamp has whole seconds, by another clock. So a pod that the watch shows counts as new."""
+        if self._pod_watch.problem is None or not (pod and pod.unbound):
+            return 0
+        created = parse_time(pod.unbound.created)
+        return max((self._state.clock() - created).total_seconds(), 0) if created else 0
 
     def _report_health(self) -> None:
         self._judge_health()

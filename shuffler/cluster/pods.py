@@ -40,6 +40,7 @@ class PendingPod(Struct, frozen=True, gc=False):
     uid: str
     unbound: Unbound
     marked_at: float | None  # When it was first seen to be unschedulable.
+    since: float  # When it was created, or its last gate was lifted.
 
     @property
     def needs_node(self) -> bool:
@@ -79,7 +80,8 @@ class Pods:
         )
         return fixed
 
-    def update_pod(self, old: PodSummary | None, new: PodSummary | None, time: float) -> None:
+    def update_pod(self, old: PodSummary | None, new: PodSummary | None, time: float, age: float = 0) -> None:
+        """`age` is for how long `new` has been pending already, if we have not known it to be."""
         for pod, change in ((old, -1), (new, 1)):
             if pod and pod.footprint:
                 _count(self._bound, pod.node, pod.footprint, change)
@@ -91,7 +93,8 @@ class Pods:
             marked_at = before.marked_at if before else None
             if marked_at is None and new.unbound.unschedulable:
                 marked_at = time
-            self.pending[new.name] = PendingPod(new.uid, new.unbound, marked_at)
+            since = before.since if before else time - age
+            self.pending[new.name] = PendingPod(new.uid, new.unbound, marked_at, since)
             self._count_holds(new.name, new.unbound, 1)
 
     def update_claim(self, old: ClaimSummary | None, new: ClaimSummary | None) -> None:

@@ -100,6 +100,8 @@ async def _explain_pending(facts: PodExplanation, ahead: Forecast) -> PodExplana
         return _conclude(facts, _why_unserved(facts.scheduler_name, served_by))
     if states[scheduler] is not SchedulerState.ACTIVE:
         return _conclude(facts, f"{scheduler} is {states[scheduler]}, and gets no nodes until it is Active.")
+    if state is PendingState.REFUSED:
+        return _conclude(facts, f"The binder has refused its last bind, and {scheduler} tries again.")
     if nominated := pod.unbound.nominated_node:
         return _conclude(
             facts, f"It is nominated for {nominated}, and waits for pods there to end.", node=nominated

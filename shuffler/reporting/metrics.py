@@ -17,6 +17,7 @@ from shuffler.reporting.loans import LoanSummary
 from shuffler.reporting.summary import Summary
 
 _CONVERGENCE_BUCKETS = (0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800)
+_POD_WAIT_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
 _LOAN_WAIT_BUCKETS = (1, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1800)
 
 
@@ -49,6 +50,12 @@ class Metrics:
             "shuffler_loan_wait_seconds",
             "Time from a pod's mark as unschedulable until it is bound to a node that was lent.",
             buckets=_LOAN_WAIT_BUCKETS,
+        )
+        self.pod_wait = histogram(
+            "shuffler_pod_wait_seconds",
+            "Time from a pod's creation, or the lifting of its gates, until it is bound.",
+            ["scheduler"],
+            buckets=_POD_WAIT_BUCKETS,
         )
         self.unrouted = counter(
             "shuffler_unrouted_pods_total", "New pods that name a group, and were not routed.", ["group"]

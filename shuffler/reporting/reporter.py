@@ -12,6 +12,7 @@ from shuffler.reporting.loans import LoanReport
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.mistake_report import MistakeReport
 from shuffler.reporting.partitions import PartitionPublisher
+from shuffler.reporting.pod_waits import PodWaits
 from shuffler.reporting.progress import Progress
 from shuffler.reporting.summary import Summary, describe_rejections, summarize
 from shuffler.reporting.unrouted import UnroutedPods
@@ -30,6 +31,7 @@ class Reporter:
         self.history = History(state)
         self.loans = LoanReport(state)
         self._unrouted = UnroutedPods(state, metrics, client.namespace)
+        self._pod_waits = PodWaits(state, metrics)
         self._events = Events(state, client)
         self.mistakes = MistakeReport(state, self.progress, self._events)
         self._writers: list[Runnable] = [

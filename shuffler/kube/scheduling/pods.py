@@ -22,7 +22,7 @@ from shuffler.api.scheduling import (
     Workload,
 )
 from shuffler.kube import wire
-from shuffler.kube.pods import Volume, has_condition, volume_claims
+from shuffler.kube.pods import PodCondition, Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
 from shuffler.kube.scheduling.requests import ContainersBody, ResizeBody, needs
 from shuffler.kube.scheduling.selectors import (
@@ -49,6 +49,7 @@ _GANG_KEYS = (  # Labels or annotations.
 )
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
+_REFUSAL = 'binder.nodeshuffler.io" denied the request: '  # The API server's words, after a webhook's name.
 _NULL = Raw(b"null")
 _LABEL_BYTES = 160  # A pair and two strings, without their text.
 
@@ -122,8 +123,16 @@ def _to_summary(body: _Body, minor: int | None) -> PodSummary:
         bool(spec.scheduling_gates),
         has_condition(status.conditions, "PodScheduled", "False", "Unschedulable"),
         status.nominated_node_name,
+        any(map(_is_refusal, status.conditions)),
     )
     return summary(unbound=unbound)
+
+
+def _is_refusal(condition: PodCondition) -> bool:
+    return (condition.type, condition.reason) == (
+        "PodScheduled",
+        "SchedulerError",
+    ) and _REFUSAL in condition.message
 
 
 def _kept(labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
