@@ -91,6 +91,8 @@ class Binder:
         if term != self._term:
             self._term = term
             self.cache.doubt()
+            if term:
+                self.cache.begin_term()
             log.info("Leading the binder" if term else "No longer leading the binder")
         return term
 

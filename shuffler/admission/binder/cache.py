@@ -25,6 +25,8 @@ from shuffler.runtime.timing import now
 LONGEST_REQUEST = 34.0  # The API server gives up on a write after this.
 _MOST_READS = 16  # At once, for reviews.
 _LINGER = 0.05
+_SHORT_WATCH = 2.0  # The server is asked to end it after a second.
+_RETRY = 0.5
 _VERSION_POLL = 600.0
 
 
@@ -43,6 +45,9 @@ class Cache:
         # The pod watch is current once it has reached this version, which is asked for after each doubt.
         self._target: str | None = None
         self._doubts = 0
+        self._new_term = asyncio.Event()
+        self.taken_over = asyncio.Event()  # The ledger has what earlier leaders have bound, on every node.
+        self.taken_over.set()
         self._reflectors: list[Reflector[Any]] = []
 
         def watch(
@@ -78,7 +83,12 @@ class Cache:
 
     async def run(self) -> None:
         self._minor = await self._client.minor_version()
-        await run_all(*(each.run for each in self._reflectors), self._settle, self._follow_upgrades)
+        watches = (each.run for each in self._reflectors)
+        await run_all(*watches, self._take_over, self._settle, self._follow_upgrades)
+
+    def begin_term(self) -> None:
+        self.taken_over.clear()
+        self._new_term.set()
 
     def doubt(self) -> None:
         """Pods may have been bound without us, and the watch may not have shown them yet."""
@@ -131,6 +141,33 @@ class Cache:
         if not self.synced and all(each.problem is None for each in self._reflectors):
             self.synced = True
             self._on_synced()
+
+    async def _take_over(self) -> None:
+        """`catch_up` reads one node, but a rival for a claim or a zone may be on any."""
+        while True:
+            await self._new_term.wait()
+            self._new_term.clear()
+            while not await self._read_ahead():  # noqa: ASYNC110
+                await asyncio.sleep(_RETRY)
+            if not self._new_term.is_set():
+                self.taken_over.set()
+
+    async def _read_ahead(self) -> bool:
+        """Our pod watch may have stalled. A second one, from the same version, shows what it has missed."""
+        ledger, since = self.ledger, self._pods.version
+        if not since:
+            return False
+        with suppress(KubeError):
+            async with self._client.watch(self._whole_pods, since, _SHORT_WATCH, UNFINISHED) as events:
+                async for event in events:
+                    pod = event.object
+                    if event.type == "DELETED":
+                        for reservation in list(ledger.placements.of_pod(pod.uid)):
+                            ledger.release(reservation)
+                    elif node := ledger.nodes.get(pod.node):
+                        ledger.foresee(pod, node, self._pods.version, now())
+            return True
+        return False
 
     async def _settle(self) -> None:
         """An admitted bind can still fail, and nobody tells us."""

@@ -9,7 +9,7 @@ from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.rules import Attempt, refusal
 from shuffler.admission.binder.taints import Taints
-from shuffler.api.binding import Bind, Node, Pod, Result, Verdict
+from shuffler.api.binding import NO_TERMS, Bind, Node, Pod, Result, Verdict
 from shuffler.kube.errors import KubeError
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
@@ -60,8 +60,10 @@ class Judge:
                 facts.node = self._ledger.nodes.get(bind.node) or await cache.fetch_node(bind.node)
                 if facts.node:
                     await cache.catch_up(facts.node)
+                if (pod := cache.pod(bind, facts.pod)) and (pod.claims or pod.terms is not NO_TERMS):
+                    await cache.taken_over.wait()  # For a second after a term begins.
         except (KubeError, TimeoutError) as error:
-            facts.problem = f"the binder cannot read from the API server: {error or 'timed out'}"
+            facts.problem = f"the binder cannot read from the API server: {str(error) or 'timed out'}"
             log.recurring("Cannot read what a bind is judged by", problem=str(error) or "timed out")
             return facts
         if facts.node and (verdict := self._refusal(bind, facts)):

@@ -105,8 +105,13 @@ class Ledger:
                 self._count(pod, -1)
                 self._forget_placements(pod.uid)
         for pod in pods:
-            if pod.needs and is_older(watched, than=pod.version) and pod.uid not in room.reserved:
-                self.reserve(pod, node, "", time)
+            self.foresee(pod, node, watched, time)
+
+    def foresee(self, pod: Pod, node: Node, watched: str, time: float) -> None:
+        """A read shows the pod on the node. Keep its room until the watch does too."""
+        ahead = is_older(watched, than=pod.version)
+        if pod.needs and ahead and pod.uid not in self.room(node.name).reserved:
+            self.reserve(pod, node, "", time)
 
     def reserve(self, pod: Pod, node: Node, caller: str, time: float) -> None:
         """Two processes may bind one pod to different nodes, so it may have several reservations."""
