@@ -12,7 +12,7 @@ from shuffler.api.scheduling import ClaimSummary
 LONGEST_HOLD = 600.0
 _HOLD_AFTER_VOLUME = 15.0  # The scheduler looks every second whether the volume is there, and then binds.
 _TIME_TO_SEE = 2.0  # How far behind our watch a scheduler's may be.
-_BEFORE_RETRY = 0.5  # A scheduler that is refused waits at least a second.
+_BEFORE_RETRY = 1.0  # A scheduler that is refused waits so long before it chooses again.
 _LONGEST_BACKOFF = 30.0  # Refusals further apart than this had another outcome between them.
 
 
@@ -103,7 +103,7 @@ class Waiting:
             return time - _TIME_TO_SEE  # It is newer than all that our watch has shown.
         created = self._waits[pod.name].since - _TIME_TO_SEE
         if refusals := self._refusals.get(pod.name):
-            return max(created, min(refusals.last_at + _BEFORE_RETRY, time - _TIME_TO_SEE))
+            return max(created, min(refusals.last_at + _BEFORE_RETRY, time) - _TIME_TO_SEE)
         return created
 
     def _link(self, pod: Pod, until: float | None) -> None:
