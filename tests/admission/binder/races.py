@@ -167,6 +167,14 @@ def _volume_being_made(name):
     return Race(name, "held", entrants, lambda _, other: other == "a1", "volume is made", objects=objects)
 
 
+def _last_volume_being_made(name):
+    """The first pod's volume will be the last that a1 can attach."""
+    race, other = _volume_being_made(name), f"{name}-other"
+    race.entrants = [Entrant(LEFT, "a1", mounting(name)), Entrant(RIGHT, "a1", mounting(other))]
+    race.objects += [*bound_claim(NAMESPACE, other), attach_limits(race.node("a1"), {DRIVER: 1})]
+    return race
+
+
 _MAKERS = (
     _cpu,
     _memory,
@@ -183,4 +191,5 @@ _MAKERS = (
     _attach_limit,
     _node_leaves_the_group,
     _volume_being_made,
+    _last_volume_being_made,
 )

@@ -13,6 +13,7 @@ from shuffler.sandbox.router import Router
 from tests.admission.binder.extender import PATIENCE, extender, scheduler
 from tests.admission.binder.objects import (
     BIND_COMPLETED,
+    DRIVER,
     NAMESPACES,
     bind,
     claims_in,
@@ -27,6 +28,7 @@ from tests.support.waiting import eventually
 
 PODS, CLAIMS = pods_in(NAMESPACE), claims_in(NAMESPACE)
 RACE = "example.com/race"
+PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 OUTSIDER = "outsider"
 
 
@@ -111,10 +113,11 @@ class Referee:
         self._wait_until_refused(race.pods[0])
 
     def _make_volume_slowly(self, race):
-        """As a provisioner would that takes until the second pod is bound."""
+        """As the volume controller would, with a provisioner that takes until the second pod is bound."""
         (first, second), node, path = race.pods, race.node("a1"), f"{CLAIMS}/{race.name}"
         self._tries[first].go.set()
         eventually(lambda: node in self._cluster.get(path)["metadata"].get("annotations", {}).values())
+        self._cluster.patch(path, {"metadata": {"annotations": {PROVISIONER: DRIVER}}})
         self._wait_until_refused(second)
         self._let_bind(second)
         collection, body = volume(race.name)

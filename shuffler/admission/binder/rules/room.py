@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from shuffler.admission.binder.rules.attempt import Attempt, named
 from shuffler.admission.binder.rules.topology import keeps_away
+from shuffler.admission.binder.rules.volumes import held_volume
 from shuffler.api.binding import Pod, Result, Verdict
 from shuffler.api.scheduling import ANY_ADDRESS, HostPort
 
@@ -35,9 +36,8 @@ def holds(attempt: Attempt) -> Verdict | None:
     holders = [each for each in holders if each.needs and each.needs.priority >= attempt.needs.priority]
     short = _short(attempt, holders)
     for rival in filter(attempt.is_rival, holders):
-        what = next((each for each in short if _requested([rival], each)), None) or _shared_port(
-            attempt, rival
-        )
+        resource = next((each for each in short if _requested([rival], each)), None)
+        what = resource or _shared_port(attempt, rival) or held_volume(attempt, holders, rival)
         if (
             what
             or keeps_away(attempt.ledger, rival, node, pod, node)
