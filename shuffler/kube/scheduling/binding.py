@@ -29,6 +29,8 @@ from shuffler.runtime.cache import Interned, one_copy
 
 MOST_BYTES = 16 * 2**10  # Of a pod's labels and terms together, as JSON.
 
+# An earlier kube-scheduler may overlook a sidecar's host ports, and would choose the refused node for ever.
+_SIDECAR_PORTS = 34
 _ABSENT = Raw(b"")
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 _node_names = Interned(4 * 2**20)
@@ -95,13 +97,16 @@ def _to_pod(body: _Body, minor: int | None, whole: bool) -> Pod:
     if labels and terms and terms.spreads and not metadata.deletion_timestamp:
         selectors = dict.fromkeys(each.pods for each in terms.spreads)
         counted_by = tuple(each for each in selectors if each and selects(each.matches, labels))
+    requests, ports = needs(spec, status, minor)
+    if ports and spec.init_containers and (minor or 0) < _SIDECAR_PORTS:
+        _, ports = needs(ContainersBody(spec.containers), ResizeBody(), minor)
     claims = volume_claims(metadata.name, spec.volumes)
     return Pod(
         *identity,
         wire.shared(labels) if whole else _NOTHING,
         _NOTHING,
         _node_names[spec.node_name],
-        one_copy(Needs(spec.scheduler_name, spec.priority, *needs(spec, status, minor), counted_by)),
+        one_copy(Needs(spec.scheduler_name, spec.priority, requests, ports, counted_by)),
         tuple(f"{metadata.namespace}/{claim}" for claim in claims),
         terms if whole else NO_TERMS,
         "" if spec.node_name else status.nominated_node_name,
