@@ -129,9 +129,9 @@ class Comparison:
         for each in self._scene.rivals:
             self._ledger.update_pod(self._waiting[each.key], self._bound[each.key], BOUND)
 
-    def refuse_probes(self):
+    def refuse_probes(self, time):
         for each in self._scene.probes:
-            self._ledger.refuse(self._waiting[each.key], Result.SPREAD, TRIED)
+            self._ledger.refuse(self._waiting[each.key], Result.SPREAD, time)
 
     def verdicts(self, time):
         ledger = self._ledger
@@ -154,14 +154,15 @@ def test_the_binder_refuses_the_nodes_that_a_rival_has_ruled_out_for_kube_schedu
         assert [each for each in first if each.fits and each.refused_by not in (None, *CAUTIOUS)] == []
 
     # At a retry a spread is counted. That is exact where the pods that it selects have it too.
-    comparison.refuse_probes()
+    comparison.refuse_probes(TRIED)
     second = [
         each for each in comparison.verdicts(TRIED + 1) if each.probe.topic not in ("affinity", UNCOUNTED)
     ]
     assert [each for each in second if each.fits == bool(each.refused_by)] == []
 
     # Once the scheduler has had time to see the rivals, no caution is left.
-    assert [each for each in comparison.verdicts(TRIED + 2) if each.fits and each.refused_by] == []
+    comparison.refuse_probes(TRIED + 1)
+    assert [each for each in comparison.verdicts(TRIED + 3) if each.fits and each.refused_by] == []
 
     if scene.seed == 0:  # Another may leave a topic untried.
         # The first node is full for every probe. Each topic must be refused elsewhere too, and fit.
