@@ -35,7 +35,7 @@ async def set_held(client: Client, name: str, held: bool) -> None:
     """Raises ConflictError if the node changes meanwhile. A node that is gone needs nothing."""
     if (node := await client.get(_NODES, name)) is None:
         return
-    others = [each for each in node.taints if each.get("key") != keys.HELD]
+    others = [each for each in node.taints if not _HELD.items() <= each.items()]
     if held != (len(others) < len(node.taints)):
         taints = [*others, _HELD] if held else others
         await client.patch(

@@ -37,9 +37,17 @@ tests:
       - {eval_time: 35m, alertname: ShufflerUnownedNodes}
       - eval_time: 35m
         alertname: ShufflerNoActiveScheduler
-        exp_alerts:
+        exp_alerts: &none-active
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No scheduler is Active.}
+  - name: the binder alone needs no Scheduler, but losing the last one pages
+    interval: 1m
+    input_series:
+      - {series: shuffler_reservations, values: 0x40}
+      - {series: 'shuffler_schedulers{state="active"}', values: 0x19 1x4 0x15}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ShufflerNoActiveScheduler}
+      - {eval_time: 35m, alertname: ShufflerNoActiveScheduler, exp_alerts: *none-active}
   - name: imbalance is expected during a pause, and a long pause is not
     interval: 1m
     input_series:

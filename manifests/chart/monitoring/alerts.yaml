@@ -26,7 +26,10 @@ spec:
           annotations:
             summary: Some nodes have no live owner, so no scheduler uses them.
         - alert: ShufflerNoActiveScheduler
-          expr: max(shuffler_schedulers{state="active"}) == 0
+          # The binder alone needs no Scheduler.
+          expr: >-
+            max(shuffler_schedulers{state="active"}) == 0
+            unless (sum(max_over_time(shuffler_schedulers[1d])) == 0 and count(shuffler_reservations))
           for: 5m
           labels: {severity: critical}
           annotations:

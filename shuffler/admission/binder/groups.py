@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 from shuffler.api.binding import Node, Result, Verdict
 from shuffler.api.objects import Scheduler
+from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.planning.loans.groups import first_member_first
 
 _ACCOUNT = "kube-scheduler-"  # And the member's name, as the chart and `scheduler-config` have it.
 
@@ -16,9 +18,9 @@ class Groups:
         self._of_owner = {each.name: each.spec.group for each in schedulers}
         members = [each for each in schedulers if each.spec.group]
         self._of_pods = {name: each.spec.group for each in members for name in each.scheduler_names}
-        self._guarded = {
-            _ACCOUNT + each.name for each in members if each.spec.group not in each.scheduler_names
-        }
+        first = {each.spec.group: each.name for each in reversed(first_member_first(members))}
+        first.pop(DEFAULT_SCHEDULER, None)  # The cluster's own scheduler stands in for that group.
+        self._guarded = {_ACCOUNT + each.name for each in members if each.name not in first.values()}
 
     def needs_leader(self, user: str) -> bool:
         """As the webhooks' failure policies say: only one member of a group may bind without a leader."""

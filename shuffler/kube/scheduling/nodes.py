@@ -44,7 +44,7 @@ def _to_summary(body: _Body) -> NodeSummary:
 
 def _to_node(body: _Body) -> Node:
     owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:253]
-    held = any(taint.key == keys.HELD for taint in body.spec.taints)
+    held = any((taint.key, taint.effect) == (keys.HELD, "PreferNoSchedule") for taint in body.spec.taints)
     return Node(**asdict(_to_summary(body)), owner=owner, held=held)
 
 
