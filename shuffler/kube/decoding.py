@@ -5,6 +5,7 @@ skips, and how far it gets depends on the version of Python. No field that we re
 """
 
 import re
+from itertools import islice
 from typing import TypeVar
 
 import msgspec
@@ -18,18 +19,23 @@ _OPENING, _CLOSING = 1, 2
 _Shape = TypeVar("_Shape")
 
 
-def decode(decoder: msgspec.json.Decoder[_Shape], data: bytes | msgspec.Raw) -> _Shape:
-    """Raises `msgspec.DecodeError`, and never `RecursionError`."""
+def decode(
+    decoder: msgspec.json.Decoder[_Shape], data: bytes | msgspec.Raw, most_brackets: int | None = None
+) -> _Shape:
+    """Raises `msgspec.DecodeError`, and never `RecursionError`.
+
+    Deep JSON takes a third of a second for a million brackets, so bound those if anybody could have sent it.
+    """
     try:
         return decoder.decode(data)
     except RecursionError:
-        return decoder.decode(_shallow(memoryview(data)))
+        return decoder.decode(_shallow(memoryview(data), most_brackets))
 
 
-def _shallow(data: memoryview) -> bytearray:
+def _shallow(data: memoryview, most_brackets: int | None) -> bytearray:
     """With null for each array or object that lies deeper than `DEEPEST_KEPT`."""
     kept, start, depth = bytearray(), 0, 0
-    for match in _TO_BRACKET.finditer(data):
+    for match in islice(_TO_BRACKET.finditer(data), most_brackets):
         if match.lastindex == _OPENING:
             depth += 1
             if depth == DEEPEST_KEPT + 1:
@@ -43,6 +49,8 @@ def _shallow(data: memoryview) -> bytearray:
                 start = match.end()
         else:  # The end, or a string that has none.
             break
+    else:
+        raise msgspec.DecodeError(f"it is nested deeply, and has {most_brackets:,} brackets or more")
     if depth:
         raise msgspec.DecodeError("its brackets do not match")
     kept += data[start:]

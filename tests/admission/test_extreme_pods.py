@@ -36,6 +36,12 @@ def test_a_pod_with_too_many_values_is_not_decoded():
         read_pod(review(pod(affinity=[0] * 100_001)))
 
 
+def test_a_review_with_too_many_deep_values_is_given_up():
+    deep = b"[" * 10_000 + b"]" * 10_000
+    with pytest.raises(Unreadable, match="100,000 brackets"):
+        read_review(b'{"more":[' + b",".join([deep] * 6) + b"]}")
+
+
 @pytest.mark.parametrize(("values", "process"), [([], ""), (["uid"], "uid"), (["uid", 0, 0], "uid")])
 def test_only_the_first_of_a_callers_pods_is_decoded(values, process):
     binding = {"metadata": {"name": "pod"}, "target": {"name": "node"}}

@@ -148,7 +148,7 @@ _reviews, _pods, _bindings = (
 
 def read_review(body: bytes) -> AdmissionRequest:
     try:
-        return decode(_reviews, body).request
+        return decode(_reviews, body, _MOST_VALUES).request
     except ValueError as error:
         raise Unreadable(f"the body is not an AdmissionReview of {_API_VERSION}: {error}") from None
 
