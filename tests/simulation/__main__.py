@@ -8,12 +8,13 @@ from functools import partial
 
 import click
 
+from tests.simulation.binder.scenario import BinderScenario
 from tests.simulation.loans.scenario import LoanScenario
 from tests.simulation.promises import describe
 from tests.simulation.scenario import Scenario, replay_command
 
-_SCENARIOS = {"partitions": Scenario, "loans": LoanScenario}
-_SEEDS = {"partitions": 10_000, "loans": 2_000}
+_SCENARIOS = {"partitions": Scenario, "loans": LoanScenario, "binder": BinderScenario}
+_SEEDS = {"partitions": 10_000, "loans": 2_000, "binder": 2_000}
 
 
 def _prepare_worker():
@@ -50,7 +51,7 @@ def _soak(pool, name, seeds):
 @click.option("--replay", type=click.IntRange(0), help="Run this seed alone, and print every write.")
 @click.option("--scenario", "only", type=click.Choice(list(_SCENARIOS)), help="Run no other, or replay this.")
 def main(seeds, first, replay, only):
-    """Check the controller's promises in a simulated cluster."""
+    """Check the promises of the controller and the binder in a simulated cluster."""
     if replay is not None:
         logging.disable()
         scenario = _SCENARIOS[only or "partitions"](replay)
