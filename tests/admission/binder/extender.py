@@ -54,3 +54,5 @@ def scheduler(cluster, config):
     finally:
         objects = to_yaml(*config.objects())
         cluster.kubectl("delete", "--wait=false", "--ignore-not-found", "--filename=-", stdin=objects)
+        events = f"/api/v1/namespaces/{config.namespace}/events"
+        cluster.delete(f"{events}?fieldSelector=involvedObject.name={config.object_name}")

@@ -109,7 +109,7 @@ class Scene:
 
         def starting(*kinds):
             first = [container(f"init-{n}", amounts(2, "cpu"), **kind) for n, kind in enumerate(kinds)]
-            return {"initContainers": first, **requesting(amounts(1))}
+            return {"initContainers": first, **requesting(amounts(1, "cpu"))}
 
         def fractions():
             cpu, memory = ["499m", "0.5", "500001u", "1"], ["0.5Gi", "536870913", "1G", "536870911500m"]
@@ -134,6 +134,8 @@ class Scene:
                 **requesting({"cpu": "500m", "memory": "1Mi"}),
                 **self._maybe({"runtimeClassName": "scene"}),
             }
+        for kinds in ([sidecar, {}], [{}, sidecar]):  # Only an init container after a sidecar runs beside it.
+            self._add(self.probes, "sidecars", starting(*kinds))
         self._add(self.probes, "pod count")
         self._add(self.rivals, "pod count", node=self.nodes[0])
         for node in self._sample(self.nodes, 5):
@@ -196,10 +198,12 @@ class Scene:
                 [HOME] * 3 if "labelSelector" in variant else _TEAMS, revisions, strict=True
             ):
                 self._add(plain, topic, labels=app | labels, namespace=namespace)
-        for role in (self.rivals, self.probes):
-            for selector in ({"labelSelector": {}}, {}):  # Every pod, and none.
-                spec = required("podAntiAffinity", {"topologyKey": _RACK, **selector})
-                self._add(role, "anti-affinity: empty selectors", spec, namespace=OPEN)
+        for selector in ({"labelSelector": {}}, {}):  # Every pod, and none.
+            topic = "anti-affinity: empty selectors"
+            spec = required("podAntiAffinity", {"topologyKey": _RACK, **selector})
+            self._add(self.probes, topic, spec, namespace=OPEN)
+            for node in self.nodes[2:4]:  # The second has no rack.
+                self._add(self.rivals, topic, spec, namespace=OPEN, node=node)
 
     def _affinity(self):
         """The last node has no zone, and the fourth no rack."""
@@ -220,18 +224,19 @@ class Scene:
         no_hdd = {"matchExpressions": [{"key": _DISK, "operator": "NotIn", "values": ["hdd"]}]}
         off_hdd = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [no_hdd]}}}}
         honour = {"nodeTaintsPolicy": "Honor"}
+        wider = honour | {"maxSkew": 2}
         variants = [
             ({"maxSkew": 2}, {}),
             ({"maxSkew": 3}, tolerant),
             ({"topologyKey": HOST}, {}),
             ({"topologyKey": _RACK}, {}),
             (honour, {}),
-            (honour, tolerant),
+            (wider, tolerant | on_ssd),
             (honour, on_ssd),
             (honour, off_hdd),
-            (honour | {"nodeAffinityPolicy": "Ignore"}, on_ssd),
-            (honour | {"minDomains": 3, "maxSkew": 2}, {}),
-            (honour | {"minDomains": 4, "maxSkew": 2}, {}),
+            (wider | {"nodeAffinityPolicy": "Ignore"}, on_ssd),
+            (wider | {"minDomains": 2}, on_ssd),
+            (wider | {"minDomains": 3}, on_ssd),
         ]
 
         def spread(app, *rules):
@@ -243,12 +248,15 @@ class Scene:
             app = {"app": f"spread-{number}"}
             keys = {"matchLabelKeys": ["rev"]} if "Keys" in topic else {}
             theirs, labels = {} if topic == UNCOUNTED else spread(app, keys), app | {"rev": "1"}
-            for node in (self._pick(self.nodes[:2]), self._pick(self.nodes[2:4]), self.nodes[7]):
-                self._add(self.old, topic, theirs, labels, node=node)
+            # The first has one pod in each of the zones a and b, and a rival in a. Then every policy tells.
+            old, rivals = ([1, 3], [5]) if number == 0 else ([1, 2, 7], [5, self._between(2, 11)])
+            for place in old:
+                self._add(self.old, topic, theirs, labels, node=self.nodes[place])
             self._add(self.old, topic, theirs, labels, node=self.nodes[6], leaving=True)
-            for node in (self.nodes[5], self._pick(self.nodes[2:])):
-                self._add(self.rivals, topic, theirs, labels, node=node)
-            self._add(self.rivals, topic, theirs, app | {"rev": "2"}, node=self._pick(self.nodes[6:]))
+            for place in rivals:
+                self._add(self.rivals, topic, theirs, labels, node=self.nodes[place])
+            if number:
+                self._add(self.rivals, topic, theirs, app | {"rev": "2"})
             self._add(self.rivals, topic, theirs, labels, namespace=NEAR)
             for rule, spec in variants if topic == "spread" else [variants[0], *self._sample(variants, 2)]:
                 self._add(self.probes, topic, spread(app, rule | keys) | spec, labels)
@@ -279,11 +287,11 @@ class Scene:
         for name in migrated:
             self.objects += bound_claim(HOME, name, awsElasticBlockStore={"volumeID": f"vol-{name[-1]}"})
         for number, node in enumerate(self.nodes[2:9]):
-            limits = {DRIVER: None if number == 6 else self._between(2, 3), _EBS: self._between(1, 2)}
+            limits = {DRIVER: None if number == 6 else 2 + number // 4, _EBS: 1 + number // 4}
             self.objects.append(attach_limits(node, limits))
             if number % 2:
                 self._add(self.old, "attach limits", mounting(self._pick(ours)), node=node)
-            claims = [*self._sample(ours, self._between(1, 2)), *self._sample(migrated, number % 3)]
+            claims = [*self._sample(ours, 2 - number % 2), *self._sample(migrated, number % 3)]
             self._add(self.rivals, "attach limits", mounting(*claims), node=node)
         for count in (1, 1, 2, 3):
             self._add(self.probes, "attach limits", mounting(*self._sample(ours, count)))
