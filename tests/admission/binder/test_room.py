@@ -1,0 +1,110 @@
+"""Requests, host ports and holds: each refuses a bind only for a rival, and names it."""
+
+import pytest
+
+from shuffler.admission.binder.rules import Attempt, refusal
+from shuffler.admission.binder.waiting import LONGEST_HOLD
+from shuffler.api.binding import Result, Verdict
+from shuffler.api.scheduling import ANY_ADDRESS, HostPort
+from tests.admission.binder.values import N1, N2, avoiding, ledger_with, on, pod
+
+HTTP = HostPort("TCP", 80, ANY_ADDRESS)
+LOCAL_HTTP = HostPort("TCP", 80, "127.0.0.1")
+
+
+def verdict(ledger, unbound, node=N1, caller="caller", time=1):
+    return refusal(Attempt(ledger, unbound, unbound.needs, node, caller, time))
+
+
+def holder(name="holder", scheduler="theirs", **fields):
+    return pod(name, scheduler, nominated_node="n1", **fields)
+
+
+def test_a_pod_may_take_the_last_room_and_no_more():
+    ledger = ledger_with(on(N1, pod("bound", "theirs")))
+    ledger.reserve(pod("coming", "theirs"), N1, "", 0)
+    assert verdict(ledger, pod("p", cpu=2)) is None
+    reason = "pod default/coming of theirs has taken the cpu on n1"
+    assert verdict(ledger, pod("p", cpu=3)) == Verdict(Result.REQUESTS, reason)
+    assert verdict(ledger, pod("p", cpu=3), N2) is None
+
+
+def test_a_node_takes_only_so_many_pods():
+    ledger = ledger_with(*(on(N1, pod(name, "theirs")) for name in "abc"))
+    assert "taken the pods" in verdict(ledger, pod("p")).reason
+
+
+def test_a_scheduler_is_not_refused_for_its_own_pods():
+    ledger = ledger_with(on(N1, pod("bound", cpu=4, ports=(HTTP,))), holder(scheduler="ours", cpu=4))
+    ledger.reserve(pod("coming", cpu=4), N1, "caller", 0)
+    assert verdict(ledger, pod("p", ports=(HTTP,))) is None
+
+
+def test_two_processes_of_one_scheduler_are_rivals():
+    ledger = ledger_with()
+    ledger.reserve(pod("coming", cpu=4), N1, "another process", 0)
+    assert verdict(ledger, pod("p")).result is Result.REQUESTS
+
+
+def test_a_pod_is_never_its_own_rival():
+    again = pod("p", cpu=3, ports=(HTTP,), labels={"app": "web"}, terms=avoiding("web"), claims=("data",))
+    ledger = ledger_with(again, on(N1, pod("bound", "theirs")))
+    ledger.reserve(again, N1, "another process", 0)
+    assert verdict(ledger, again) is verdict(ledger, again, N2) is None
+
+
+@pytest.mark.parametrize("fields", [{"cpu": 5}, {"requests": (("example.com/unlisted", 1),)}])
+def test_no_rival_is_blamed_for_what_the_node_never_had(fields):
+    ledger = ledger_with(on(N1, pod("bound", "theirs", requests=(("example.com/unlisted", 1),))))
+    assert verdict(ledger, pod("p", **fields)) is None
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "collide"),
+    [
+        (HTTP, HTTP, True),
+        (HTTP, LOCAL_HTTP, True),
+        (LOCAL_HTTP, HTTP, True),
+        (LOCAL_HTTP, LOCAL_HTTP, True),
+        (LOCAL_HTTP, HostPort("TCP", 80, "10.0.0.1"), False),
+        (HTTP, HostPort("UDP", 80, ANY_ADDRESS), False),
+        (HTTP, HostPort("TCP", 81, ANY_ADDRESS), False),
+    ],
+)
+def test_host_ports_collide_as_the_kubelet_has_it(one, other, collide):
+    ledger = ledger_with(on(N1, pod("bound", "theirs", ports=(one,))))
+    refused = Verdict(Result.PORTS, "pod default/bound of theirs has taken the host port 80/TCP on n1")
+    assert verdict(ledger, pod("p", ports=(other,))) == (refused if collide else None)
+
+
+@pytest.mark.parametrize(("priority", "held"), [(9, True), (10, True), (11, False)])
+def test_room_is_held_against_the_same_or_a_lower_priority(priority, held):
+    ledger = ledger_with(holder(cpu=3, priority=10))
+    refused = Verdict(Result.HELD, "the cpu on n1 is held for pod default/holder of theirs")
+    assert verdict(ledger, pod("p", cpu=2, priority=priority)) == (refused if held else None)
+
+
+def test_a_hold_leaves_the_rest_of_the_node_free_and_lapses():
+    ledger = ledger_with(holder(cpu=3))
+    assert verdict(ledger, pod("p")) is None
+    assert verdict(ledger, pod("p", cpu=2), time=LONGEST_HOLD) is None
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({"ports": (HTTP,)}, {"ports": (HTTP,)}),
+        ({"terms": avoiding("web")}, {"labels": {"app": "web"}}),
+        ({"labels": {"app": "web"}}, {"terms": avoiding("web")}),
+    ],
+)
+def test_a_hold_covers_ports_and_anti_affinity(theirs, ours):
+    assert verdict(ledger_with(holder(**theirs)), pod("p", **ours)).result is Result.HELD
+
+
+def test_between_two_pods_that_are_nominated_to_one_node_the_first_bind_wins():
+    first, second = holder("first", "ours", cpu=3), holder("second", cpu=3, priority=10)
+    ledger = ledger_with(first, second)
+    assert verdict(ledger, first) is None
+    ledger.reserve(first, N1, "caller", 1)
+    assert verdict(ledger, second).result is Result.REQUESTS
