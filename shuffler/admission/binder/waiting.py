@@ -88,6 +88,11 @@ class Waiting:
         refusals = self._refusals.get(pod.name)
         return refusals.counts[result] if refusals else 0
 
+    def retried_after(self, pod: Pod, result: Result) -> float:
+        """If that rule has refused it: a time that lies before the scheduler's next try."""
+        refusals = self._refusals.get(pod.name)
+        return refusals.last_at + _BEFORE_RETRY if refusals and refusals.counts[result] else -math.inf
+
     def longest_refused(self, time: float) -> tuple[float, str]:
         """For how long one pod has been refused at every try, and its name."""
         running = ((r, name) for name, r in self._refusals.items() if time <= r.last_at + _LONGEST_BACKOFF)

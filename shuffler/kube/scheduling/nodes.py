@@ -45,7 +45,8 @@ def _to_summary(body: _Body) -> NodeSummary:
 def _to_node(body: _Body) -> Node:
     owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:253]
     held = any((taint.key, taint.effect) == (keys.HELD, "PreferNoSchedule") for taint in body.spec.taints)
-    return Node(**asdict(_to_summary(body)), owner=owner, held=held)
+    fields = asdict(_to_summary(body)) | {"labels": wire.shared(body.metadata.labels)}  # With the owner's.
+    return Node(**fields, owner=owner, held=held)
 
 
 NODE_SUMMARIES = Resource("v1", "Node", "nodes", _Body, _to_summary)

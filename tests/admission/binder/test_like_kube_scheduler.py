@@ -119,7 +119,11 @@ class Comparison:
         for each in scene.rivals:
             bind(cluster, each.namespace, each.name, each.node).raise_for_status()
         self._after, self._bound = judge.fitting(scene.probes), read(cluster, resource)
-        self._ledger = ledger_of(cluster, self._waiting)
+        self._cluster = cluster
+        self.start_afresh()
+
+    def start_afresh(self):
+        self._ledger = ledger_of(self._cluster, self._waiting)
 
     def admit_rivals(self):
         for each in self._scene.rivals:
@@ -147,6 +151,12 @@ def test_the_binder_refuses_the_nodes_that_a_rival_has_ruled_out_for_kube_schedu
 ):
     comparison = Comparison(cluster, scene, minor, Judge(cluster, stack, binds=False))
 
+    # A rival that is still on its way at a retry is as new as at the first try.
+    comparison.admit_rivals()
+    comparison.refuse_probes(TRIED)
+    assert [each for each in comparison.verdicts(TRIED + 1) if not each.fits and not each.refused_by] == []
+
+    comparison.start_afresh()
     for step in (comparison.admit_rivals, comparison.see_rivals):
         step()
         first = list(comparison.verdicts(TRIED))

@@ -10,6 +10,7 @@ from shuffler.api.binding import NO_TERMS, Node, Pod, PodSelector, Result, Sprea
 # We do not know the labels of older pods, so these two rules can be wrong. Under a steady stream of rivals
 # they would then refuse a pod for ever.
 _MOST_REFUSALS = {Result.AFFINITY: 2, Result.SPREAD: 10}
+_CAUTIOUS_TRIES = 3
 
 
 def anti_affinity(attempt: Attempt) -> Verdict | None:
@@ -72,15 +73,17 @@ def spread(attempt: Attempt) -> Verdict | None:
 
 
 def _skewed(attempt: Attempt, rule: Spread, selector: PodSelector) -> str | None:
-    """At a pod's first try, a rival in its domain is enough. Otherwise we count, as far as we can.
+    """At a pod's first few tries, a new rival in its domain is enough. Otherwise we count, as far as we can.
 
     A refusal of the pod's sibling is a reason to count too: the scheduler had taken that one for placed.
     """
     ledger, pod, key = attempt.ledger, attempt.pod, rule.topology_key
     candidates = ledger.placements.perhaps_selected(selector)
     rivals = [each for each in attempt.unseen(candidates) if ledger.selects(selector, each.pod)]
-    near = next((each for each in rivals if _together(attempt.node, each.node, key)), None)
-    if near and not ledger.waiting.times_refused(pod, Result.SPREAD):
+    nearby = (each for each in rivals if _together(attempt.node, each.node, key))
+    near = max(nearby, key=lambda each: each.seen_at, default=None)
+    cautious = ledger.waiting.times_refused(pod, Result.SPREAD) < _CAUTIOUS_TRIES
+    if near and cautious and near.seen_at > ledger.waiting.retried_after(pod, Result.SPREAD):
         return f"{_arrival(near, key)}, which may break this pod's spread"
     if not rivals and ledger.refused_at(selector) <= ledger.waiting.seen_until(pod, attempt.time):
         return None
