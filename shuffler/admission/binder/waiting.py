@@ -19,7 +19,8 @@ _LONGEST_BACKOFF = 30.0  # Refusals further apart than this had another outcome 
 @dataclass(slots=True)
 class Refusals:
     first_at: float  # Of those in a row.
-    last_at: float
+    last_at: float  # One that follows it too soon to be for a new try does not move it.
+    earlier_at: float = -math.inf  # The one before.
     counts: Counter[Result] = field(default_factory=Counter)
 
 
@@ -81,7 +82,8 @@ class Waiting:
             refusals = self._refusals.setdefault(pod.name, Refusals(time, time))
             if time > refusals.last_at + _LONGEST_BACKOFF:
                 refusals.first_at = time
-            refusals.last_at = time
+            if time >= refusals.last_at + _BEFORE_RETRY:
+                refusals.earlier_at, refusals.last_at = refusals.last_at, time
             refusals.counts[result] += 1
 
     def times_refused(self, pod: Pod, result: Result) -> int:
@@ -103,12 +105,14 @@ class Waiting:
 
         A scheduler learns of pods in order, so it knows those that were bound before this one was created.
         After a refusal it chooses anew. Any other attempt may have begun however long ago.
+        A bind that comes right after a refusal is no new attempt: a standby repeats one whose answer it lost.
         """
         if not self.get(pod.name, pod.uid):
             return time - _TIME_TO_SEE  # It is newer than all that our watch has shown.
         created = self._waits[pod.name].since - _TIME_TO_SEE
         if refusals := self._refusals.get(pod.name):
-            return max(created, min(refusals.last_at + _BEFORE_RETRY, time) - _TIME_TO_SEE)
+            heard = refusals.last_at if time >= refusals.last_at + _BEFORE_RETRY else refusals.earlier_at
+            return max(created, heard + _BEFORE_RETRY - _TIME_TO_SEE)
         return created
 
     def _link(self, pod: Pod, until: float | None) -> None:

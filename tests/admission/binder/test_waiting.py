@@ -87,11 +87,16 @@ def test_only_refusals_in_a_row_count_as_one_long_refusal():
 
 @pytest.mark.parametrize(
     ("refused_at", "time", "seen_until"),
-    [(None, 500, -2), (10, 500, 9), (10, 10.5, 8.5)],
-    ids=["a first try may be old", "a retry began after the refusal", "a quick retry"],
+    [((), 500, -2), ((10,), 500, 9), ((10,), 10.5, -2), ((10, 10.6, 11.2), 11.8, 9)],
+    ids=[
+        "a first try may be old",
+        "a retry began after the refusal",
+        "the same try again",
+        "quick retries advance",
+    ],
 )
 def test_a_scheduler_knows_what_was_bound_two_seconds_before_it_chose(refused_at, time, seen_until):
     waiting = waiting_with(USER)
-    if refused_at:
-        waiting.refuse(USER, Result.CLAIM, refused_at)
+    for each in refused_at:
+        waiting.refuse(USER, Result.CLAIM, each)
     assert waiting.seen_until(USER, time) == seen_until

@@ -106,6 +106,16 @@ def test_a_slow_retry_counts_a_rival_that_landed_just_after_the_refusal():
     play(script)
 
 
+def test_a_bind_that_a_standby_passes_on_twice_is_refused_twice():
+    async def script(cluster, leader, _):
+        slow, rival = (cluster.add_pod(Pod(name, name, claim="data")) for name in "cb")
+        await bind(cluster, leader, rival, "a2")
+        await asyncio.sleep(4)
+        assert [await bind(cluster, leader, slow, "a1") for _ in range(2)] == [Result.CLAIM] * 2
+
+    play(script)
+
+
 def test_a_leader_whose_term_ends_while_it_reads_gives_no_verdict():
     async def script(cluster, leader, standby):
         pod = cluster.add_pod(Pod("pod", "b"))
