@@ -54,8 +54,8 @@ async def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str
             peak = peak_mib(router.process.pid)
     return (
         f"- {nodes:,} nodes on a real API server. **The {pods:,} pods are not on it:** another process "
-        f"stands in for their list and watch. Each load binds {nodes:,} more, on {CONNECTIONS} connections.\n\n"
-        f"{_report(figures, ready, peak)}"
+        f"stands in for their list and watch. Each load binds {nodes:,} more, on {CONNECTIONS} "
+        f"connections.\n\n{_report(figures, ready, peak)}"
     )
 
 

@@ -99,9 +99,9 @@ class Pod(ApiObject, frozen=True, gc=False):
     """Its name is `namespace/name`. The watch keeps no labels or terms of one that is bound."""
 
     node: str = ""
-    needs: Needs | None = None  # None: it has finished, or is being deleted before it was bound.
+    needs: Needs | None = None  # None: it has finished, or has no node and is gated or being deleted.
     claims: tuple[str, ...] = ()
-    terms: Terms | None = NO_TERMS  # None: they, or its labels, are too large to read.
+    terms: Terms | None = NO_TERMS  # None: the pod is too large to read in full.
     nominated_node: str = ""
 
     @property

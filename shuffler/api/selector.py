@@ -14,12 +14,13 @@ DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 DNS_SUBDOMAIN = rf"{DNS_LABEL}(?:\.{DNS_LABEL})*"
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+LONGEST_NAME = 253
 _KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){DNS_SUBDOMAIN}/)?{_NAME}")
 _VALUE = re.compile(f"(?:{_NAME})?")
 
 
 def is_object_name(text: str) -> bool:
-    return len(text) <= 253 and re.fullmatch(DNS_SUBDOMAIN, text) is not None
+    return len(text) <= LONGEST_NAME and re.fullmatch(DNS_SUBDOMAIN, text) is not None
 
 
 def is_namespace_name(text: str) -> bool:

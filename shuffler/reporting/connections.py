@@ -87,7 +87,7 @@ class _Http(web.RequestHandler):
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=idle_timeout,
             max_headers=_MOST_HEADERS,
             auto_decompress=False,

@@ -71,7 +71,7 @@ class Cache:
             pods, {}, lambda old, new: ledger.update_pod(old, new, now()), field_selector=UNFINISHED
         )
         watch(BINDER_NODES, ledger.nodes, ledger.update_node, linger=lambda: _LINGER)
-        watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.waiting.update_claim(old, new, now()))
+        watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
         watch(VOLUME_SUMMARIES, ledger.volumes)
         watch(ATTACH_LIMITS, ledger.attach_limits)
         watch(NAMESPACES, ledger.namespaces)
@@ -96,7 +96,7 @@ class Cache:
 
     async def fetch_pod(self, bind: Bind) -> Pod | None:
         """None if the watch has it. Without a UID, ours may be an earlier pod of that name."""
-        if (pod := self._pods.objects.get(bind.pod)) and pod.uid == bind.uid:
+        if (pod := self._pods.objects.get(bind.pod)) and pod.uid == bind.uid and pod.needs:
             return None
         async with self._reads:
             return await self._client.get(self._whole_pods.within(bind.namespace), bind.name)
@@ -174,6 +174,7 @@ class Cache:
         while True:
             await asyncio.sleep(1)
             self.ledger.placements.forget_old(now())
+            self.ledger.holds.forget_lapsed(now())
             ended = [each for each in self.ledger.reservations if now() > each.admitted_at + LONGEST_REQUEST]
             await for_each(ended, self._look_for, at_once=min(len(ended), 4))
 

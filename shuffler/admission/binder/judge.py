@@ -26,6 +26,7 @@ class _Facts:
     pod: Pod | None = None
     node: Node | None = None
     problem: str | None = None  # Why the ledger may lack a rival.
+    cleared = False  # No rule refuses the bind, and nothing was awaited since they were asked.
 
 
 class Judge:
@@ -66,7 +67,9 @@ class Judge:
             facts.problem = f"the binder cannot read from the API server: {str(error) or 'timed out'}"
             log.recurring("Cannot read what a bind is judged by", problem=str(error) or "timed out")
             return facts
-        if facts.node and (verdict := self._refusal(bind, facts)):
+        verdict = self._refusal(bind, facts)
+        facts.cleared = bool(facts.node) and not verdict
+        if facts.node and verdict:
             with suppress(KubeError, TimeoutError):  # The refusal then stands, and costs a retry.
                 async with asyncio.timeout_at(deadline):
                     if verdict.result is Result.GROUP:
@@ -93,7 +96,8 @@ class Judge:
             verdict = Verdict(Result.NO_LEADER, f"{problem}, and this member would race with the others")
         else:
             admitted = Result.UNREADABLE if pod and pod.terms is None else Result.ADMITTED
-            verdict = self._refusal(bind, facts) or Verdict(Result.UNGUARDED if problem else admitted)
+            refused = None if facts.cleared else self._refusal(bind, facts)
+            verdict = refused or Verdict(Result.UNGUARDED if problem else admitted)
         if bind.dry_run:
             return verdict
         if not (pod and pod.needs):

@@ -6,9 +6,10 @@ its bind is admitted until we know that it is not on the node.
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from shuffler.admission.binder.domains import Domains
+from shuffler.admission.binder.holds import Hold, Holds
 from shuffler.admission.binder.placements import Placement, Placements
 from shuffler.admission.binder.waiting import Waiting
 from shuffler.api.binding import AttachLimits, Node, Pod, PodSelector, Result
@@ -41,6 +42,7 @@ class Ledger:
         self.namespaces: dict[str, ApiObject] = {}
 
         self.waiting = Waiting()
+        self.holds = Holds()
         self.placements = Placements()
         self.domains = Domains(self.nodes)
         self.reservations: dict[Placement, None] = {}  # The oldest first.
@@ -52,9 +54,17 @@ class Ledger:
     def room(self, node: str) -> Room:
         return self._rooms.get(node, _EMPTY)
 
-    def holders(self, node: str, time: float) -> list[Pod]:
-        """A hold ends when the pod's bind is admitted."""
-        return [pod for pod in self.waiting.holders(node, time) if not self.placements.of_pod(pod.uid)]
+    def holders(self, holds: Iterable[Hold]) -> Iterator[tuple[Pod, Node]]:
+        """A hold ends when its pod's bind is admitted. A pod that could never fit its node holds nothing."""
+        for hold in holds:
+            pod, node = hold.pod, self.nodes.get(hold.node)
+            if not (node and pod.needs) or self.placements.of_pod(pod.uid):
+                continue
+            if all(amount <= node.allocatable.get(name, amount) for name, amount in pod.needs.requests):
+                yield pod, node
+
+    def is_held(self, node: str, time: float) -> bool:
+        return any(self.holders(self.holds.on(node, time)))
 
     def selects(self, selector: PodSelector, pod: Pod) -> bool:
         if not selects(selector.matches, pod.labels):
@@ -94,6 +104,7 @@ class Ledger:
                 self._see_bound(new, time)
         elif new and new.needs:
             self.waiting.update(new, time)
+            self.holds.update(new, time)
         elif old:
             self._forget(old)
 
@@ -144,6 +155,7 @@ class Ledger:
     def _see_bound(self, pod: Pod, time: float) -> None:
         placement, unbound = self.room(pod.node).reserved.get(pod.uid), self.waiting.get(pod.name, pod.uid)
         self.waiting.remove(pod.name)
+        self.holds.remove(pod.name)
         if placement:
             self._unreserve(placement)
         for elsewhere in list(self.placements.of_pod(pod.uid)):
@@ -155,6 +167,7 @@ class Ledger:
 
     def _forget(self, pod: Pod) -> None:
         self.waiting.remove(pod.name)
+        self.holds.remove(pod.name)
         self._forget_placements(pod.uid)
 
     def _forget_placements(self, uid: str) -> None:

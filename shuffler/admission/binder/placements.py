@@ -7,6 +7,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Generic, TypeVar
 
 from shuffler.api.binding import NO_TERMS, Node, Pod, PodSelector
@@ -14,6 +15,7 @@ from shuffler.api.binding import NO_TERMS, Node, Pod, PodSelector
 KEPT_FOR = 900.0  # Between choosing a node and binding, kube-scheduler waits at most this long at Permit.
 _MOST_BYTES = 8 * 2**20  # For each of the two queues.
 _MOST_INDEXES = 16
+_MOST_LOOKUPS = 3  # For one selector. Each may have to build an index.
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -103,7 +105,8 @@ class Placements:
     def perhaps_selected(self, selector: PodSelector) -> Collection[Placement]:
         """All that it selects, and few others."""
         needed = (each for each in selector.matches if each.operator == "In" and len(each.values) == 1)
-        return min((self._by_label.find(m.key, m.values[0]) for m in needed), key=len, default=self._all)
+        found = (self._by_label.find(each.key, each.values[0]) for each in islice(needed, _MOST_LOOKUPS))
+        return min(found, key=len, default=self._all)
 
     def excluding_from(self, node: Node) -> Iterator[Placement]:
         """Those with an anti-affinity that reaches the node."""

@@ -35,7 +35,7 @@ class Taints:
             await for_each(nodes, self._reconcile, at_once=min(len(nodes), 4))
 
     async def _reconcile(self, node: str) -> None:
-        held = bool(self._ledger.holders(node, now()))
+        held = self._ledger.is_held(node, now())
         if not held:
             self._wanted.pop(node, None)
         if held != (node in self._ledger.tainted) and self._leads():

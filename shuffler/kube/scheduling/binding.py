@@ -13,6 +13,7 @@ from shuffler.api.binding import NO_TERMS, AffinityTerm, Needs, Pod, PodSelector
 from shuffler.api.objects import ApiObject
 from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.api.scheduling import Match, Toleration, selects
+from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.pods import Volume, volume_claims
 from shuffler.kube.resources import Resource
@@ -28,6 +29,7 @@ from shuffler.kube.scheduling.selectors import (
 from shuffler.runtime.cache import Interned, one_copy
 
 MOST_BYTES = 16 * 2**10  # Of a pod's labels and terms together, as JSON.
+_MOST_RESOURCES, _MOST_PORTS, _MOST_CLAIMS = 64, 1024, 128
 
 # An earlier kube-scheduler may overlook a sidecar's host ports, and would choose the refused node for ever.
 _SIDECAR_PORTS = 34
@@ -51,10 +53,15 @@ class _Affinity(Struct, rename="camel", frozen=True, gc=False):
     pod_anti_affinity: Raw = _ABSENT
 
 
+class _Gate(Struct, gc=False):
+    """Only its presence matters."""
+
+
 class _Spec(ContainersBody, rename="camel"):
     node_name: str = ""
     scheduler_name: str = DEFAULT_SCHEDULER
     priority: int = 0
+    scheduling_gates: tuple[_Gate, ...] = ()
     volumes: tuple[Volume, ...] = ()
     affinity: _Affinity = _Affinity()
     topology_spread_constraints: Raw = _ABSENT
@@ -89,7 +96,8 @@ def binder_pods(minor: Callable[[], int | None], *, whole: bool = False) -> Reso
 def _to_pod(body: _Body, minor: int | None, whole: bool) -> Pod:
     metadata, spec, status = body.metadata, body.spec, body.status
     identity = f"{metadata.namespace}/{metadata.name}", metadata.uid, metadata.resource_version
-    if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
+    unbindable = (metadata.deletion_timestamp or spec.scheduling_gates) and not spec.node_name
+    if unbindable or status.phase in ("Succeeded", "Failed"):
         return Pod(*identity, _NOTHING, _NOTHING)
     whole = whole or not spec.node_name
     labels, terms = _read_terms(metadata, spec) if whole or spec.topology_spread_constraints else (None, None)
@@ -100,16 +108,19 @@ def _to_pod(body: _Body, minor: int | None, whole: bool) -> Pod:
     requests, ports = needs(spec, status, minor)
     if ports and spec.init_containers and (minor or 0) < _SIDECAR_PORTS:
         _, ports = needs(ContainersBody(spec.containers), ResizeBody(), minor)
-    claims = volume_claims(metadata.name, spec.volumes)
+    claims = [*volume_claims(metadata.name, spec.volumes)]
+    if len(requests) > _MOST_RESOURCES or len(ports) > _MOST_PORTS or len(claims) > _MOST_CLAIMS:
+        native_first = sorted(requests, key=lambda each: "/" in each[0])
+        requests, ports, terms = tuple(native_first[:_MOST_RESOURCES]), ports[:_MOST_PORTS], None
     return Pod(
         *identity,
         wire.shared(labels) if whole else _NOTHING,
         _NOTHING,
         _node_names[spec.node_name],
-        one_copy(Needs(spec.scheduler_name, spec.priority, requests, ports, counted_by)),
-        tuple(f"{metadata.namespace}/{claim}" for claim in claims),
+        one_copy(Needs(spec.scheduler_name[:LONGEST_NAME], spec.priority, requests, ports, counted_by)),
+        tuple(f"{metadata.namespace}/{claim[:LONGEST_NAME]}" for claim in claims[:_MOST_CLAIMS]),
         terms if whole else NO_TERMS,
-        "" if spec.node_name else status.nominated_node_name,
+        "" if spec.node_name else status.nominated_node_name[:LONGEST_NAME],
     )
 
 
@@ -143,21 +154,22 @@ def _affinity_terms(namespace: str, raw: Raw) -> Iterator[AffinityTerm]:
 
 
 def _hard_spreads(namespace: str, labels: Mapping[str, str], spec: _Spec) -> Iterator[Spread]:
-    for each in _spreads.decode(spec.topology_spread_constraints or _NULL) or ():
-        if each.when_unsatisfiable != "DoNotSchedule":
-            continue
+    every = _spreads.decode(spec.topology_spread_constraints or _NULL) or ()
+    if not (hard := [each for each in every if each.when_unsatisfiable == "DoNotSchedule"]):
+        return
+    affinity = AffinityBody(_node_affinity.decode(spec.affinity.node_affinity or _NULL))
+    selectors = tuple(node_selectors(_labels.decode(spec.node_selector or _NULL) or {}, affinity))
+    tolerations = _tolerations.decode(spec.tolerations or _NULL) or ()
+    for each in hard:
         own = equal_to({key: labels[key] for key in each.match_label_keys if key in labels})
         matches = {*each.label_selector.read(), *own} if each.label_selector else set[Match]()
         ordered = tuple(sorted(matches, key=msgspec.structs.astuple))
-        affinity = AffinityBody(_node_affinity.decode(spec.affinity.node_affinity or _NULL))
-        selectors = node_selectors(_labels.decode(spec.node_selector or _NULL) or {}, affinity)
-        tolerations = _tolerations.decode(spec.tolerations or _NULL) or ()
         yield Spread(
             each.topology_key,
             PodSelector(ordered, (namespace,)) if ordered else None,  # An empty selector counts no pod.
             each.max_skew,
             each.min_domains,
-            tuple(selectors) if each.node_affinity_policy == "Honor" else (),
+            selectors if each.node_affinity_policy == "Honor" else (),
             tolerations if each.node_taints_policy == "Honor" else None,
         )
 

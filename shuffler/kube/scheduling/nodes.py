@@ -2,11 +2,12 @@
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from shuffler.api import keys
 from shuffler.api.binding import Node
 from shuffler.api.scheduling import NodeSummary, Taint
+from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.quantity import amount, thousandths
 from shuffler.kube.resources import Resource
@@ -43,10 +44,10 @@ def _to_summary(body: _Body) -> NodeSummary:
 
 
 def _to_node(body: _Body) -> Node:
-    owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:253]
+    owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:LONGEST_NAME]
     held = any((taint.key, taint.effect) == (keys.HELD, "PreferNoSchedule") for taint in body.spec.taints)
-    fields = asdict(_to_summary(body)) | {"labels": wire.shared(body.metadata.labels)}  # With the owner's.
-    return Node(**fields, owner=owner, held=held)
+    summary = replace(_to_summary(body), labels=wire.shared(body.metadata.labels))  # With the owner's.
+    return Node(**asdict(summary), owner=owner, held=held)
 
 
 NODE_SUMMARIES = Resource("v1", "Node", "nodes", _Body, _to_summary)

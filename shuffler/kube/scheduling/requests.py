@@ -149,7 +149,7 @@ def _aggregate(spec: ContainersBody, size: Callable[[ContainerBody], _Amounts]) 
 def _host_ports(spec: ContainersBody) -> tuple[HostPort, ...]:
     containers = (*spec.containers, *filter(_is_sidecar, spec.init_containers))
     ports = (port for container in containers for port in container.ports if port.port)
-    return tuple(dict.fromkeys(HostPort(port.protocol, port.port, port.address) for port in ports))
+    return tuple(dict.fromkeys(HostPort(port.protocol, port.port, port.address[:64]) for port in ports))
 
 
 def _is_sidecar(container: ContainerBody) -> bool:

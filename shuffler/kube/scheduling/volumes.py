@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from shuffler.api.binding import AttachLimits
 from shuffler.api.scheduling import ClaimSummary, Match, NodeSelector, StorageClassSummary, VolumeSummary
+from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE
 from shuffler.kube.resources import Resource
@@ -103,11 +104,11 @@ def _to_claim(body: _Claim) -> ClaimSummary:
         metadata.resource_version,
         volume=body.spec.volume_name,
         bound=bool(body.spec.volume_name) and BIND_COMPLETED in annotations,
-        storage_class=annotations.get(_STORAGE_CLASS, body.spec.storage_class_name),
-        selected_node=annotations.get(SELECTED_NODE, ""),
+        storage_class=annotations.get(_STORAGE_CLASS, body.spec.storage_class_name)[:LONGEST_NAME],
+        selected_node=annotations.get(SELECTED_NODE, "")[:LONGEST_NAME],
         unusable=metadata.deletion_timestamp is not None or body.status.phase == "Lost",
         single_pod="ReadWriteOncePod" in body.spec.access_modes,
-        provisioner=annotations.get(_PROVISIONER, "")[:253],
+        provisioner=annotations.get(_PROVISIONER, "")[:LONGEST_NAME],
     )
 
 

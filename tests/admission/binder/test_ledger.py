@@ -79,9 +79,9 @@ def test_a_hold_ends_with_the_admission_and_returns_if_the_bind_fails():
     nominated = replace(P, nominated_node="n1")
     ledger = ledger_with(nominated)
     ledger.reserve(nominated, N1, "", 1)
-    assert ledger.holders("n1", 1) == []
+    assert not ledger.is_held("n1", 1)
     ledger.release(*ledger.reservations)
-    assert ledger.holders("n1", 40) == [nominated]
+    assert ledger.is_held("n1", 40)
 
 
 def test_it_knows_which_nodes_have_the_taint():

@@ -1,12 +1,13 @@
 """Requests, host ports and holds: each refuses a bind only for a rival, and names it."""
 
 import pytest
+from msgspec.structs import replace
 
+from shuffler.admission.binder.holds import LONGEST_HOLD
 from shuffler.admission.binder.rules import Attempt, refusal
-from shuffler.admission.binder.waiting import LONGEST_HOLD
 from shuffler.api.binding import Result, Verdict
-from shuffler.api.scheduling import ANY_ADDRESS, HostPort
-from tests.admission.binder.values import N1, N2, avoiding, ledger_with, on, pod
+from shuffler.api.scheduling import ANY_ADDRESS, ClaimSummary, HostPort
+from tests.admission.binder.values import N1, N2, ZONE, avoiding, ledger_with, on, pod
 
 HTTP = HostPort("TCP", 80, ANY_ADDRESS)
 LOCAL_HTTP = HostPort("TCP", 80, "127.0.0.1")
@@ -103,8 +104,29 @@ def test_a_hold_covers_ports_and_anti_affinity(theirs, ours):
 
 
 def test_between_two_pods_that_are_nominated_to_one_node_the_first_bind_wins():
-    first, second = holder("first", "ours", cpu=3), holder("second", cpu=3, priority=10)
+    first, second = holder("first", "ours", cpu=3), holder("second", cpu=3)
     ledger = ledger_with(first, second)
     assert verdict(ledger, first) is None
     ledger.reserve(first, N1, "caller", 1)
     assert verdict(ledger, second).result is Result.REQUESTS
+
+
+def test_a_holder_gives_way_to_one_of_a_higher_priority():
+    low, high = holder("low", "ours", cpu=3), holder("high", cpu=3, priority=1)
+    ledger = ledger_with(low, high)
+    assert verdict(ledger, low).result is Result.HELD
+    assert verdict(ledger, high) is None
+
+
+def test_a_pod_that_could_never_fit_the_node_holds_nothing():
+    assert verdict(ledger_with(holder(cpu=5)), pod("p")) is None
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_volume_being_made_holds_its_zone_against_an_anti_affinity(way):
+    theirs, ours = [{"terms": avoiding("web")}, {"labels": {"app": "web"}}][::way]
+    ledger, near = ledger_with(pod("db", "theirs", claims=("data",), **theirs)), replace(N1, name="n3")
+    ledger.holds.update_claim(None, ClaimSummary("data", selected_node="n1"), 0)
+    refused = Verdict(Result.HELD, f"{ZONE}=a is held for pod default/db of theirs")
+    assert verdict(ledger, pod("p", **ours), near) == refused
+    assert verdict(ledger, pod("p", **ours), N2) is verdict(ledger, pod("p"), near) is None

@@ -1,15 +1,13 @@
-"""When room is held for a pod that has no node, and what its refusals say about its scheduler."""
+"""What the refusals of a pod say about its scheduler."""
 
 import pytest
 from msgspec.structs import replace
 
-from shuffler.admission.binder.waiting import LONGEST_HOLD, Waiting
+from shuffler.admission.binder.waiting import Waiting
 from shuffler.api.binding import Result
-from shuffler.api.scheduling import ClaimSummary
-from tests.admission.binder.values import is_empty, pod
+from tests.admission.binder.values import pod
 
-NOMINATED, USER = pod("p", nominated_node="n1"), pod("user", claims=("default/data",))
-BEING_MADE = ClaimSummary("default/data", selected_node="n1")
+USER = pod("user")
 
 
 def waiting_with(*pods):
@@ -17,55 +15,6 @@ def waiting_with(*pods):
     for each in pods:
         waiting.update(each, 0)
     return waiting
-
-
-def test_a_hold_lapses_however_often_its_pod_is_updated():
-    waiting = waiting_with(NOMINATED)
-    waiting.update(NOMINATED, LONGEST_HOLD - 1)
-    assert waiting.holders("n1", LONGEST_HOLD - 1) == [NOMINATED]
-    assert waiting.holders("n1", LONGEST_HOLD) == []
-
-
-def test_another_nomination_moves_the_hold_and_starts_it_anew():
-    waiting, moved = waiting_with(NOMINATED), replace(NOMINATED, nominated_node="n2")
-    waiting.update(moved, 100)
-    assert waiting.holders("n1", 100) == []
-    assert waiting.holders("n2", LONGEST_HOLD + 99) == [moved]
-    waiting.update(replace(moved, nominated_node=""), 101)
-    assert waiting.holders("n2", 101) == []
-
-
-def test_room_is_held_while_a_volume_is_made_and_briefly_afterwards():
-    waiting = waiting_with(USER)
-    waiting.update_claim(None, BEING_MADE, 0)
-    assert waiting.holders("n1", 100) == [USER]
-    waiting.update_claim(BEING_MADE, replace(BEING_MADE, bound=True), 100)
-    assert waiting.holders("n1", 105) == [USER]
-    assert waiting.holders("n1", 130) == []
-
-
-def test_a_volume_that_is_never_made_holds_room_only_so_long():
-    waiting = waiting_with(USER)
-    waiting.update_claim(None, BEING_MADE, 0)
-    waiting.update_claim(BEING_MADE, BEING_MADE, LONGEST_HOLD - 1)
-    assert waiting.holders("n1", LONGEST_HOLD) == []
-
-
-def test_a_volume_that_was_made_long_ago_holds_nothing():
-    waiting = waiting_with(USER)
-    waiting.update_claim(None, replace(BEING_MADE, bound=True), 0)
-    assert waiting.holders("n1", 0) == []
-
-
-def test_a_pod_with_two_reasons_holds_once_and_leaves_nothing():
-    both = replace(USER, nominated_node="n1")
-    waiting = waiting_with(both)
-    waiting.update_claim(None, BEING_MADE, 0)
-    waiting.refuse(both, Result.PORTS, 1)
-    assert waiting.holders("n1", 1) == [both]
-    waiting.remove(both.name)
-    waiting.update_claim(BEING_MADE, None, 2)
-    assert is_empty(waiting)
 
 
 def test_refusals_are_not_kept_for_a_pod_that_the_watch_lacks():

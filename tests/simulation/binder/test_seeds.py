@@ -57,7 +57,7 @@ async def release_at_once(binder):
 
 
 async def only_add(taints, node, reconcile=Taints._reconcile):
-    if taints._ledger.holders(node, 0):
+    if taints._ledger.is_held(node, 0):
         await reconcile(taints, node)
 
 

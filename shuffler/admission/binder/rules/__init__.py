@@ -1,6 +1,6 @@
 """Whether a bind is still right. These only read the ledger, and refuse only for a rival."""
 
-from shuffler.admission.binder.rules import room, topology, volumes
+from shuffler.admission.binder.rules import holds, room, topology, volumes
 from shuffler.admission.binder.rules.attempt import Attempt
 from shuffler.api.binding import Verdict
 
@@ -14,7 +14,8 @@ _RULES = (
     topology.spread,
     volumes.single_pod_claims,
     volumes.attach_limits,
-    room.holds,  # Last, since a refusal for a hold taints the node.
+    holds.in_the_domain,
+    holds.on_the_node,  # Last, since a refusal for a hold taints the node.
 )
 
 

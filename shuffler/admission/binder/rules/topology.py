@@ -11,6 +11,7 @@ from shuffler.api.binding import NO_TERMS, Node, Pod, PodSelector, Result, Sprea
 # they would then refuse a pod for ever.
 _MOST_REFUSALS = {Result.AFFINITY: 2, Result.SPREAD: 10}
 _CAUTIOUS_TRIES = 3
+_FEW = 128  # Placements that are quicker to walk than to look up by label.
 
 
 def anti_affinity(attempt: Attempt) -> Verdict | None:
@@ -24,8 +25,8 @@ def anti_affinity(attempt: Attempt) -> Verdict | None:
     for term in (pod.terms or NO_TERMS).anti_affinity:
         if (domain := node.labels.get(term.topology_key)) is None:
             continue
-        near, alike = placements.in_domain(term.topology_key, domain), placements.perhaps_selected(term.pods)
-        for rival in attempt.unseen(near if len(near) < len(alike) else alike):
+        near = placements.in_domain(term.topology_key, domain)
+        for rival in attempt.unseen(near if len(near) <= _FEW else placements.perhaps_selected(term.pods)):
             if key := keeps_away(ledger, pod, node, rival.pod, rival.node):
                 return Verdict(
                     Result.ANTI_AFFINITY, f"{_arrival(rival, key)}, against this pod's anti-affinity"

@@ -1,0 +1,50 @@
+"""The rules for room that is held. A holder counts as if it were there, unless its priority is lower."""
+
+from shuffler.admission.binder.holds import Hold
+from shuffler.admission.binder.rules.attempt import Attempt, named
+from shuffler.admission.binder.rules.room import requested, shared_port, short
+from shuffler.admission.binder.rules.topology import keeps_away
+from shuffler.admission.binder.rules.volumes import held_volume
+from shuffler.api.binding import Node, Pod, Result, Verdict
+
+
+def on_the_node(attempt: Attempt) -> Verdict | None:
+    node = attempt.node
+    holders = _prevailing(attempt, attempt.ledger.holds.on(node.name, attempt.time))
+    if not holders:
+        return None
+    pods = [pod for pod, _ in holders]
+    lacking = short(attempt, pods)
+    for rival in filter(attempt.is_rival, pods):
+        resource = next((each for each in lacking if requested([rival], each)), None)
+        what = resource or shared_port(attempt, rival) or held_volume(attempt, pods, rival)
+        if what or _apart_by(attempt, rival, node):
+            return Verdict(Result.HELD, f"the {what or 'room'} on {node.name} is held for {named(rival)}")
+    return None
+
+
+def in_the_domain(attempt: Attempt) -> Verdict | None:
+    """A pod whose volume is being made cannot leave its zone, and its scheduler takes it for placed."""
+    for rival, node in _prevailing(attempt, attempt.ledger.holds.perhaps_against(attempt.pod, attempt.time)):
+        if attempt.is_rival(rival) and (key := _apart_by(attempt, rival, node)):
+            return Verdict(Result.HELD, f"{key}={node.labels[key]} is held for {named(rival)}")
+    return None
+
+
+def _prevailing(attempt: Attempt, holds: list[Hold]) -> list[tuple[Pod, Node]]:
+    """Between two holders of the same priority, the first bind wins."""
+    if not holds:
+        return []
+    own = attempt.ledger.holds.of(attempt.pod, attempt.time)
+    is_holder = attempt.node.name in (attempt.pod.nominated_node, own and own.node)
+    lowest = attempt.needs.priority + is_holder
+    return [
+        (pod, node)
+        for pod, node in attempt.ledger.holders(holds)
+        if pod.needs and pod.needs.priority >= lowest
+    ]
+
+
+def _apart_by(attempt: Attempt, rival: Pod, node: Node) -> str | None:
+    ledger, ours = attempt.ledger, (attempt.pod, attempt.node)
+    return keeps_away(ledger, rival, node, *ours) or keeps_away(ledger, *ours, rival, node)
