@@ -96,13 +96,14 @@ class Needs(Struct, frozen=True, cache_hash=True, weakref=True):
 
 
 class Pod(ApiObject, frozen=True, gc=False):
-    """Its name is `namespace/name`. The watch keeps no labels or terms of one that is bound."""
+    """Its name is `namespace/name`. The watch keeps no labels or terms of a bound one, unless `recent`."""
 
     node: str = ""
     needs: Needs | None = None  # None: it has finished, or has no node and is gated or being deleted.
     claims: tuple[str, ...] = ()
     terms: Terms | None = NO_TERMS  # None: the pod is too large to read in full.
     nominated_node: str = ""
+    recent: bool = False  # A list shows that it was bound lately.
 
     @property
     def namespace(self) -> str:

@@ -50,11 +50,12 @@ class _Spec(Struct, rename="camel"):
     workload_ref: dict[str, msgspec.Raw] | None = None  # The same, in Kubernetes 1.35.
 
 
-class PodCondition(Struct, frozen=True, gc=False):
+class PodCondition(Struct, rename="camel", frozen=True, gc=False):
     type: str = ""
     status: str = ""
     reason: str = ""
     message: str = ""
+    last_transition_time: str | None = None
 
 
 def has_condition(conditions: Iterable[PodCondition], kind: str, status: str, reason: str) -> bool:

@@ -74,7 +74,7 @@ class Binder:
             annotations=self._annotations,
         )
         self.groups = Groups()
-        self.cache = Cache(client, settings.watch_timeout, environment, self.election.look_now)
+        self.cache = Cache(client, settings.watch_timeout, clock, environment, self.election.look_now)
         self._ledger = ledger = self.cache.ledger
         self._taints = Taints(client, ledger, self.term)
         self._judge = Judge(self.cache, self.groups, self._taints, metrics, self.term)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -20,13 +21,15 @@ from shuffler.kube.scheduling.pods import UNFINISHED
 from shuffler.kube.scheduling.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
 from shuffler.runtime.environment import Environment
 from shuffler.runtime.supervision import for_each, run_all
-from shuffler.runtime.timing import now
+from shuffler.runtime.timing import WallClock, now
+from shuffler.units import format_time
 
 LONGEST_REQUEST = 34.0  # The API server gives up on a write after this.
 _MOST_READS = 16  # At once, for reviews.
 _LINGER = 0.05
 _SHORT_WATCH = 2.0  # The server is asked to end it after a second.
 _RETRY = 0.5
+_LATELY = timedelta(seconds=30)  # It also allows for clocks that differ.
 _VERSION_POLL = 600.0
 
 
@@ -34,7 +37,12 @@ class Cache:
     """The only writer of the ledger, but for the reservations and refusals of the binder."""
 
     def __init__(
-        self, client: Client, watch_timeout: float, environment: Environment, on_synced: Callable[[], None]
+        self,
+        client: Client,
+        watch_timeout: float,
+        clock: WallClock,
+        environment: Environment,
+        on_synced: Callable[[], None],
     ) -> None:
         self._client, self._on_synced = client, on_synced
         self.ledger = ledger = Ledger()
@@ -66,11 +74,16 @@ class Cache:
             self._reflectors.append(reflector)
             return reflector
 
-        pods = binder_pods(lambda: self._minor)
+        def lately() -> str:
+            """A list shows pods that we never saw unbound, and that a scheduler may not have seen yet."""
+            return "" if self._pods.version else format_time(clock() - _LATELY)
+
+        self._nodes_listed = asyncio.Event()
+        self._nodes = watch(BINDER_NODES, ledger.nodes, ledger.update_node, linger=lambda: _LINGER)
+        pods = binder_pods(lambda: self._minor, lately=lately)
         self._pods = watch(
             pods, {}, lambda old, new: ledger.update_pod(old, new, now()), field_selector=UNFINISHED
         )
-        watch(BINDER_NODES, ledger.nodes, ledger.update_node, linger=lambda: _LINGER)
         watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
         watch(VOLUME_SUMMARIES, ledger.volumes)
         watch(ATTACH_LIMITS, ledger.attach_limits)
@@ -83,8 +96,8 @@ class Cache:
 
     async def run(self) -> None:
         self._minor = await self._client.minor_version()
-        watches = (each.run for each in self._reflectors)
-        await run_all(*watches, self._take_over, self._settle, self._follow_upgrades)
+        watches = (each.run for each in self._reflectors if each is not self._pods)
+        await run_all(*watches, self._watch_pods, self._take_over, self._settle, self._follow_upgrades)
 
     def begin_term(self) -> None:
         self.taken_over.clear()
@@ -136,8 +149,14 @@ class Cache:
             listing = await read(self._whole_pods, f"{field_is('spec.nodeName', node.name)},{UNFINISHED}")
         self.ledger.compare(node, listing.items, listing.version, self._pods.version, now())
 
+    async def _watch_pods(self) -> None:
+        await self._nodes_listed.wait()  # A placement needs its node's labels.
+        await self._pods.run()
+
     def _check(self) -> None:
         self.doubt()
+        if self._nodes.version:
+            self._nodes_listed.set()
         if not self.synced and all(each.problem is None for each in self._reflectors):
             self.synced = True
             self._on_synced()

@@ -160,8 +160,8 @@ class Ledger:
             self._unreserve(placement)
         for elsewhere in list(self.placements.of_pod(pod.uid)):
             self.release(elsewhere)
-        if not placement and unbound and pod.node in self.nodes:
-            self.placements.add(placement := Placement(unbound, self.nodes[pod.node]))
+        if not placement and (whole := pod if pod.recent else unbound) and pod.node in self.nodes:
+            self.placements.add(placement := Placement(whole, self.nodes[pod.node]))
         if placement:
             self.placements.see(placement, time)
 

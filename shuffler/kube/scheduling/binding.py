@@ -88,18 +88,27 @@ _tolerations = msgspec.json.Decoder(tuple[Toleration, ...] | None)
 _NULL = b"null"
 
 
-def binder_pods(minor: Callable[[], int | None], *, whole: bool = False) -> Resource[Pod]:
-    """`minor` gives the cluster's version. If `whole`, bound pods keep their labels and terms too."""
-    return Resource("v1", "Pod", "pods", _Body, lambda body: _to_pod(body, minor(), whole))
+def binder_pods(
+    minor: Callable[[], int | None], *, whole: bool = False, lately: Callable[[], str] = str
+) -> Resource[Pod]:
+    """`minor` gives the cluster's version. If `whole`, bound pods keep their labels and terms too.
+
+    So do those that were bound after the time that `lately` gives, if it gives one.
+    """
+    return Resource("v1", "Pod", "pods", _Body, lambda body: _to_pod(body, minor(), whole, lately()))
 
 
-def _to_pod(body: _Body, minor: int | None, whole: bool) -> Pod:
+def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     metadata, spec, status = body.metadata, body.spec, body.status
     identity = f"{metadata.namespace}/{metadata.name}", metadata.uid, metadata.resource_version
     unbindable = (metadata.deletion_timestamp or spec.scheduling_gates) and not spec.node_name
     if unbindable or status.phase in ("Succeeded", "Failed"):
         return Pod(*identity, _NOTHING, _NOTHING)
-    whole = whole or not spec.node_name
+    recent = bool(lately and spec.node_name) and any(
+        each.type == "PodScheduled" and (each.last_transition_time or "") > lately
+        for each in status.conditions
+    )
+    whole = whole or recent or not spec.node_name
     labels, terms = _read_terms(metadata, spec) if whole or spec.topology_spread_constraints else (None, None)
     counted_by: tuple[PodSelector, ...] = ()
     if labels and terms and terms.spreads and not metadata.deletion_timestamp:
@@ -121,6 +130,7 @@ def _to_pod(body: _Body, minor: int | None, whole: bool) -> Pod:
         tuple(f"{metadata.namespace}/{claim[:LONGEST_NAME]}" for claim in claims[:_MOST_CLAIMS]),
         terms if whole else NO_TERMS,
         "" if spec.node_name else status.nominated_node_name[:LONGEST_NAME],
+        recent,
     )
 
 

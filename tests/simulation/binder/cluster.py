@@ -13,7 +13,6 @@ from shuffler.api import keys
 from shuffler.api.binding import Bind, Verdict
 from shuffler.api.objects import Scheduler, SchedulerSpec
 from shuffler.kube.client import Client
-from shuffler.kube.scheduling.pods import UNFINISHED
 from shuffler.runtime.timing import now
 from shuffler.units import format_time
 from tests.simulation.binder.pods import CLAIMS, PODS, Pod, claim_body, node_body
@@ -69,20 +68,10 @@ class _Binder(Binder):
         return verdict
 
 
-class _Link(Link):
-    listed_at = ()  # When it was sent each page of a list of all pods.
-
-    async def send(self, request):
-        response = await super().send(request)
-        if request.params.get("fieldSelector") == UNFINISHED and request.params["limit"] != "1":
-            self.listed_at += (now(),)
-        return response
-
-
 class Replica(Process):
     def __init__(self, cluster, name):
         super().__init__()
-        self.link = _Link(cluster.api, random.Random(cluster.rng.random()), name)
+        self.link = Link(cluster.api, random.Random(cluster.rng.random()), name)
         environment = VirtualEnvironment(random.Random(cluster.rng.random()), **cluster.environment)
         self.binder = _Binder(
             Client(self.link, random=environment.random),
@@ -232,7 +221,12 @@ class Cluster(World):
             request.landed_at = now()
             self.on_landing(request)
             self.placed[pod] = request.node
-            self.patch_pod(pod, {"spec": {"nodeName": request.node}})
+            bound = {
+                "type": "PodScheduled",
+                "status": "True",
+                "lastTransitionTime": format_time(wall_clock()),
+            }
+            self.patch_pod(pod, {"spec": {"nodeName": request.node}, "status": {"conditions": [bound]}})
 
     async def _call(self, replica, handle):
         """None if the connection breaks. The replica goes on with a request whose caller has given up."""

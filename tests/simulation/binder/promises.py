@@ -71,9 +71,6 @@ def _beyond_limits(one, other):
         return True
     if second.judged_by in (None, first.judged_by):
         return False
-    # A list of all pods does not say which were bound lately, and their labels are not kept.
-    if any(first.landed_at < time < second.judged_at for time in second.judged_by.link.listed_at):
-        return True
     # A pod without rules does not wait for a new leader to learn what is on other nodes.
     return first.node != second.node and not (second.pod.avoids or second.pod.claim)
 

@@ -83,6 +83,20 @@ def test_a_new_leader_whose_watch_has_stalled_does_not_count_a_pod_that_came_and
     play(script)
 
 
+@pytest.mark.parametrize(
+    ("kind", "result"), [(APART, Result.ANTI_AFFINITY), ({"claim": "data"}, Result.CLAIM)]
+)
+def test_a_leader_that_has_just_started_counts_what_was_bound_just_before(kind, result):
+    async def script(cluster, leader, standby):
+        standby.stop()
+        first, second = (cluster.add_pod(Pod(name, name, **kind)) for name in "bc")
+        await bind(cluster, leader, first, "a1")
+        await hand_over(cluster, leader, successor := cluster.start())
+        assert await bind(cluster, successor, second, "a2") is result
+
+    play(script)
+
+
 def test_a_pod_without_rules_does_not_wait_for_a_new_leader_to_read_ahead():
     async def script(cluster, leader, standby):
         await hand_over(cluster, leader, standby)
