@@ -22,6 +22,7 @@ from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
+from tests.support.commands import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,8 +54,7 @@ def test_every_command_is_listed():
 def test_the_flags_of_a_server_are_listed_with_their_defaults(name):
     listed, options = entries("configuration.md", f"`shuffler {name}`"), main.commands[name].params
     assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
-    # A command keeps the help flags of its first context, so this one needs the program's settings.
-    defaults = main.commands[name].make_context(name, [], **main.context_settings).params
+    defaults = parse(name, [])
     for option in options:
         if option.is_flag:
             assert listed[option.opts[0]] == ("on" if defaults[option.name] else "off")

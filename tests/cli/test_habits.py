@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from shuffler.cli import main
 from shuffler.sandbox import kubernetes_binaries
 from shuffler.version import VERSION
+from tests.support.commands import parse
 
 # Runs the function that the script has registered, as readline does on a tab.
 TAB = """
@@ -52,7 +53,7 @@ def test_the_help_has_a_whole_line_for_each_command_and_examples_that_parse():
     assert {name for _, name, *_ in lines} >= {"status", "drain", "pause", "resume", "explain"}
     for _, name, *arguments in lines:
         if "-h" not in arguments:
-            main.commands[name].make_context(name, arguments)  # Raises on a flag that it lacks.
+            parse(name, arguments)  # Raises on a flag that it lacks.
 
 
 def test_the_command_and_the_flag_give_the_same_version():

@@ -12,10 +12,10 @@ import sysconfig
 import pytest
 import yaml
 
-from shuffler.cli.run import run
 from shuffler.policy import file
 from shuffler.policy.schema import EMPTY
 from tests.manifests.rendering import CHART, RELEASED_CHART, ROOT, RefusedError, chart, kustomize
+from tests.support.commands import parse
 
 DEPLOYMENT = ("Deployment", "node-shuffler")
 
@@ -121,7 +121,7 @@ def test_the_deployment_passes_flags_that_exist():
     command, *flags = kustomize("overlays/godel")[DEPLOYMENT]["spec"]["template"]["spec"]["containers"][0][
         "args"
     ]
-    parsed = run.make_context(command, flags).params
+    parsed = parse(command, flags)
     assert (parsed["rebalance_delay"], parsed["require_heartbeat"]) == (30, True)
 
 
@@ -129,7 +129,7 @@ def test_the_web_page_is_served_on_the_pods_loopback_only():
     pod = kustomize()[DEPLOYMENT]["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     command, *flags = container["args"]
-    address = run.make_context(command, flags).params["ui_address"]
+    address = parse(command, flags)["ui_address"]
     assert address.host == "127.0.0.1"
     assert not pod.get("hostNetwork")
     assert address.port not in [port["containerPort"] for port in container["ports"]]
@@ -140,7 +140,7 @@ def mounted_policy(objects):
     """Follows --config to its ConfigMap, as the kubelet would."""
     pod = objects[DEPLOYMENT]["spec"]["template"]["spec"]
     command, *flags = pod["containers"][0]["args"]
-    folder, _, name = run.make_context(command, flags).params["config"].rpartition("/")
+    folder, _, name = parse(command, flags)["config"].rpartition("/")
     (mount,) = [mount for mount in pod["containers"][0]["volumeMounts"] if mount["mountPath"] == folder]
     assert "subPath" not in mount
     (volume,) = [volume for volume in pod["volumes"] if volume["name"] == mount["name"]]

@@ -13,6 +13,7 @@ from shuffler.sandbox import webhooks
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.units import Address
 from tests.manifests.rendering import ROOT, chart, chart_with, with_router
+from tests.support.commands import parse
 from tests.support.pods import PODS
 from tests.support.waiting import eventually_equal
 
@@ -36,7 +37,7 @@ def flags(objects, command, name, ip="10.0.0.1"):
     written = pod(objects, name)["spec"]["containers"][0]["args"]
     word, *arguments = (each.replace("$(POD_IP)", ip) for each in written)
     assert word == command.name
-    return command.make_context(word, arguments).params
+    return parse(word, arguments)
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,11 @@ class Commands:
         return json.loads(self(*arguments, "-o", "json").stdout)
 
 
+def parse(name, arguments):
+    """A command keeps the help flags of its first context, so this one needs the program's settings."""
+    return main.commands[name].make_context(name, list(arguments), **main.context_settings).params
+
+
 def write_policy(path, **fields):
     """In one step, as the kubelet does."""
     draft = path.with_suffix(".new")
