@@ -186,7 +186,8 @@ def _running(spec: Mapping[str, Any], *, ready: bool) -> dict[str, object]:
             for each in spec.get(containers, ())
         ]
 
-    holds = {"PodReadyToStartContainers": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
+    holds = dict.fromkeys(["PodScheduled", "PodReadyToStartContainers", "Initialized"], True)
+    holds |= {"ContainersReady": ready, "Ready": ready}
     status = {
         "phase": "Running",
         "conditions": [{"type": k, "status": str(v), "lastTransitionTime": _SINCE} for k, v in holds.items()],

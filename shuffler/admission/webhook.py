@@ -87,7 +87,8 @@ class Webhook:
 
 async def _respond(answer: _Answer, request: web.Request) -> web.Response:
     try:
-        async with asyncio.timeout(_PATIENCE):
+        # Most bodies come with their headers, and a timer costs as much as a verdict.
+        async with nullcontext() if request.content.is_eof() else asyncio.timeout(_PATIENCE):
             body = await request.read()
     except (TimeoutError, ConnectionError, web.RequestPayloadError):
         return web.Response(status=400, text="the body did not arrive whole\n")

@@ -107,9 +107,14 @@ class Cache:
         """Pods may have been bound without us, and the watch may not have shown them yet."""
         self._target, self._doubts = None, self._doubts + 1
 
+    def suffices(self, bind: Bind) -> bool:
+        """Whether the watches have all that the bind is judged by, as they usually do."""
+        current = self._is_current() and self.taken_over.is_set()
+        return current and self._has_pod(bind) and bind.node in self.ledger.nodes
+
     async def fetch_pod(self, bind: Bind) -> Pod | None:
-        """None if the watch has it. Without a UID, ours may be an earlier pod of that name."""
-        if (pod := self._pods.objects.get(bind.pod)) and pod.uid == bind.uid and pod.needs:
+        """None if the watch has it."""
+        if self._has_pod(bind):
             return None
         async with self._reads:
             return await self._client.get(self._whole_pods.within(bind.namespace), bind.name)
@@ -136,12 +141,20 @@ class Cache:
                 target = self._target or await self._client.version(self._whole_pods)
             if doubts == self._doubts:
                 self._target = self._target or target
-        if self._target is None or is_older(self._pods.version, than=self._target):
+        if not self._is_current():
             await self._list(node, consistent=True)
 
     async def notice_departures(self, node: Node) -> None:
         """A scheduler may see a pod leave before we do, but not before the server's watch cache does."""
         await self._list(node, consistent=False)
+
+    def _has_pod(self, bind: Bind) -> bool:
+        """Without a UID, ours may be an earlier pod of that name. If it is gated, it is out of date."""
+        pod = self._pods.objects.get(bind.pod)
+        return bool(pod and pod.uid == bind.uid and pod.needs)
+
+    def _is_current(self) -> bool:
+        return self._target is not None and not is_older(self._pods.version, than=self._target)
 
     async def _list(self, node: Node, *, consistent: bool) -> None:
         read = self._client.list if consistent else self._client.list_cached

@@ -56,13 +56,10 @@ class Judge:
             facts.problem = "the binder has yet to list the pods"
             return facts
         try:
-            async with asyncio.timeout_at(deadline):
-                facts.pod = await cache.fetch_pod(bind)
-                facts.node = self._ledger.nodes.get(bind.node) or await cache.fetch_node(bind.node)
-                if facts.node:
-                    await cache.catch_up(facts.node)
-                if (pod := cache.pod(bind, facts.pod)) and (pod.claims or pod.terms is not NO_TERMS):
-                    await cache.taken_over.wait()  # For a second after a term begins.
+            facts.node = self._ledger.nodes.get(bind.node)
+            if not cache.suffices(bind):
+                async with asyncio.timeout_at(deadline):
+                    await self._fetch(bind, facts)
         except (KubeError, TimeoutError) as error:
             facts.problem = f"the binder cannot read from the API server: {str(error) or 'timed out'}"
             log.recurring("Cannot read what a bind is judged by", problem=str(error) or "timed out")
@@ -77,6 +74,15 @@ class Judge:
                     elif verdict.result in _OF_ROOM:
                         await cache.notice_departures(facts.node)
         return facts
+
+    async def _fetch(self, bind: Bind, facts: _Facts) -> None:
+        cache = self._cache
+        facts.pod = await cache.fetch_pod(bind)
+        facts.node = self._ledger.nodes.get(bind.node) or await cache.fetch_node(bind.node)
+        if facts.node:
+            await cache.catch_up(facts.node)
+        if (pod := cache.pod(bind, facts.pod)) and (pod.claims or pod.terms is not NO_TERMS):
+            await cache.taken_over.wait()  # For a second after a term begins.
 
     def _refusal(self, bind: Bind, facts: _Facts) -> Verdict | None:
         """None also for a bind that the API server will turn down itself: its pod is gone or bound."""
