@@ -30,9 +30,7 @@ async def _failovers(runs: int, progress: Callable[[str], None]) -> list[list[st
         async with _fresh() as plane, racing(plane, MEMBERS) as race:
             for name, disruption in race.disruptions.items():
                 pauses[name].append(await race.longest_pause(disruption))
-                progress(
-                    f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s, {race.judge.overcommitted or ''}"
-                )
+                progress(f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s")
             overcommitted += len(race.judge.overcommitted)
             binds += len(race.judge.binds)
     rows = []
