@@ -35,7 +35,7 @@ class Webhook:
         self._in_flight = 0  # In bytes.
         self._idle = asyncio.Event()
         self._idle.set()
-        self.app = web.Application(client_max_size=MOST_BYTES, handler_args={"auto_decompress": False})
+        self.app = web.Application(client_max_size=MOST_BYTES)
         self.app.add_routes(
             [
                 web.post("/route", partial(self._handle, self._route, router_metrics.duration.time)),

@@ -25,6 +25,7 @@ BINDER_ADDRESS = "nodeshuffler.io/address"
 BINDER_FINGERPRINT = "nodeshuffler.io/certificate-sha256"
 
 HELD = "nodeshuffler.io/held"  # A node's taint, with the effect PreferNoSchedule.
+HELD_EFFECT = "PreferNoSchedule"
 
 # On a pod.
 ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.

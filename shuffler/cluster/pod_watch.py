@@ -1,6 +1,5 @@
 """Watches pods, what nodes offer them, and their volumes: on the leader, and only while there is a group."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from shuffler.cluster import changes
 from shuffler.cluster.pods import Pods, Watching
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
+from shuffler.kube.minor_version import MinorVersion
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
@@ -22,7 +22,6 @@ from shuffler.runtime.supervision import Tasks, run_all
 from shuffler.runtime.timing import now
 
 _LINGER = 0.05
-_VERSION_POLL = 300.0
 
 
 class PodWatch:
@@ -53,8 +52,8 @@ class _Watches:
         self._client = client
         self._pods = pods = state.pods
         self._reflectors: list[Reflector[Any]] = []
-        self._minor: int | None = None
-        self._pod_watch = self._watch(pod_summaries(lambda: self._minor), self._update_pod, UNFINISHED)
+        self._server = MinorVersion(client)
+        self._pod_watch = self._watch(pod_summaries(lambda: self._server.minor), self._update_pod, UNFINISHED)
         self._watch(CLAIM_SUMMARIES, pods.update_claim)
         pods.nodes = self._watch(NODE_SUMMARIES).objects
         pods.volumes = self._watch(VOLUME_SUMMARIES).objects
@@ -62,14 +61,8 @@ class _Watches:
         self._judge_health()
 
     async def run(self) -> None:
-        self._minor = await self._client.minor_version()
-        await run_all(*(reflector.run for reflector in self._reflectors), self._follow_upgrades)
-
-    async def _follow_upgrades(self) -> None:
-        """A pod is counted anew when it next changes, which one that is being resized soon does."""
-        while True:
-            await asyncio.sleep(_VERSION_POLL)
-            self._minor = await self._client.minor_version() or self._minor
+        await self._server.read()
+        await run_all(*(reflector.run for reflector in self._reflectors), self._server.follow)
 
     def _watch(
         self,

@@ -9,7 +9,7 @@ from shuffler.kube import wire
 from shuffler.kube.client import Client
 from shuffler.kube.resources import Resource
 
-_HELD = {"key": keys.HELD, "effect": "PreferNoSchedule"}
+_HELD = {"key": keys.HELD, "effect": keys.HELD_EFFECT}
 
 
 class _Spec(Struct):

@@ -13,6 +13,7 @@ from shuffler.api.binding import Bind, Node, Pod
 from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, field_is
 from shuffler.kube.errors import KubeError
+from shuffler.kube.minor_version import MinorVersion
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.scheduling.binding import NAMESPACES, binder_pods
@@ -30,7 +31,6 @@ _LINGER = 0.05
 _SHORT_WATCH = 2.0  # The server is asked to end it after a second.
 _RETRY = 0.5
 _LATELY = timedelta(seconds=30)  # It also allows for clocks that differ.
-_VERSION_POLL = 600.0
 
 
 class Cache:
@@ -47,8 +47,8 @@ class Cache:
         self._client, self._on_synced = client, on_synced
         self.ledger = ledger = Ledger()
         self.synced = False  # Every kind has been listed once.
-        self._minor: int | None = None
-        self._whole_pods = binder_pods(lambda: self._minor, whole=True)
+        self._server = MinorVersion(client)
+        self._whole_pods = binder_pods(lambda: self._server.minor, whole=True)
         self._reads = asyncio.Semaphore(_MOST_READS)
         # The pod watch is current once it has reached this version, which is asked for after each doubt.
         self._target: str | None = None
@@ -80,7 +80,7 @@ class Cache:
 
         self._nodes_listed = asyncio.Event()
         self._nodes = watch(BINDER_NODES, ledger.nodes, ledger.update_node, linger=lambda: _LINGER)
-        pods = binder_pods(lambda: self._minor, lately=lately)
+        pods = binder_pods(lambda: self._server.minor, lately=lately)
         self._pods = watch(
             pods, {}, lambda old, new: ledger.update_pod(old, new, now()), field_selector=UNFINISHED
         )
@@ -95,9 +95,9 @@ class Cache:
         return None if self.synced else next(filter(None, (each.problem for each in self._reflectors)), None)
 
     async def run(self) -> None:
-        self._minor = await self._client.minor_version()
+        await self._server.read()
         watches = (each.run for each in self._reflectors if each is not self._pods)
-        await run_all(*watches, self._watch_pods, self._take_over, self._settle, self._follow_upgrades)
+        await run_all(*watches, self._watch_pods, self._take_over, self._settle, self._server.follow)
 
     def begin_term(self) -> None:
         self.taken_over.clear()
@@ -222,8 +222,3 @@ class Cache:
                 self.ledger.release(reservation)
             elif reservation in self.ledger.reservations:  # The watch is behind. Look again later.
                 self.ledger.reserve(pod, node, reservation.caller, now())
-
-    async def _follow_upgrades(self) -> None:
-        while True:
-            await asyncio.sleep(_VERSION_POLL)
-            self._minor = await self._client.minor_version() or self._minor

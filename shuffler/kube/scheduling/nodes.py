@@ -45,7 +45,7 @@ def _to_summary(body: _Body) -> NodeSummary:
 
 def _to_node(body: _Body) -> Node:
     owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:LONGEST_NAME]
-    held = any((taint.key, taint.effect) == (keys.HELD, "PreferNoSchedule") for taint in body.spec.taints)
+    held = any((taint.key, taint.effect) == (keys.HELD, keys.HELD_EFFECT) for taint in body.spec.taints)
     summary = replace(_to_summary(body), labels=wire.shared(body.metadata.labels))  # With the owner's.
     return Node(**asdict(summary), owner=owner, held=held)
 

@@ -21,6 +21,7 @@ from shuffler.api.scheduling import (
     Unbound,
     Workload,
 )
+from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.pods import PodCondition, Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
@@ -129,10 +130,8 @@ def _to_summary(body: _Body, minor: int | None) -> PodSummary:
 
 
 def _is_refusal(condition: PodCondition) -> bool:
-    return (condition.type, condition.reason) == (
-        "PodScheduled",
-        "SchedulerError",
-    ) and _REFUSAL in condition.message
+    failed = condition.type == "PodScheduled" and condition.reason == "SchedulerError"
+    return failed and _REFUSAL in condition.message
 
 
 def _kept(labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
@@ -184,7 +183,7 @@ def _workload(metadata: _Metadata, spec: _Spec, requests: Requests, ports: tuple
         ports,
         gang=f"{metadata.namespace} {gang}"[:1000] if gang else "",
         controller=next((owner.uid for owner in owners if owner.controller), ""),
-        routed_from=annotations.get(keys.ROUTED_FROM, "")[:253],
+        routed_from=annotations.get(keys.ROUTED_FROM, "")[:LONGEST_NAME],
         exempt=pod_is_exempt(spec.scheduler_name, metadata.namespace, labels, annotations, owners),
     )
     spreads = spec.topology_spread_constraints
