@@ -5,6 +5,7 @@ LAST_MOVE = "nodeshuffler.io/last-move"
 PIN = "nodeshuffler.io/pin"
 LOAN = "nodeshuffler.io/loan"
 LABEL = "nodeshuffler.io/scheduler"
+GROUP = "nodeshuffler.io/group"  # A label: the owner's group.
 
 HANDOFF = "nodeshuffler.io/handoff"
 RESERVED = "nodeshuffler.io/reserved"
@@ -29,5 +30,6 @@ HELD_EFFECT = "PreferNoSchedule"
 
 # On a pod.
 ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.
+ROUTED_BY = "nodeshuffler.io/routed-by"  # The rule that chose its member.
 ROUTE_KEY = "nodeshuffler.io/route-key"
 ROUTE = "nodeshuffler.io/route"  # A label. With "false" the pod is never routed.

@@ -179,6 +179,7 @@ class Lease(ApiObject, frozen=True):
         return None if value is None else Pause.MOVES if value == Pause.MOVES else Pause.ALL
 
 
+BINDS_GUARDED = "BindsGuarded"  # A condition of a member's NodePartition: a binder leads.
 WRITES_REJECTED = "WritesRejected"  # A reason of the Balanced condition.
 
 

@@ -8,8 +8,8 @@ from shuffler.cluster.changes import MoveAbandoned, NodePlaced
 from shuffler.cluster.loans import Setback
 from shuffler.cluster.state import ClusterState
 from shuffler.planning import rules
+from shuffler.planning.groups import in_one_group
 from shuffler.planning.loans.fit import Fit
-from shuffler.planning.loans.groups import in_one_group
 from shuffler.planning.loans.rules import recall
 from shuffler.planning.loans.snapshot import NodeState
 from shuffler.planning.placement import choose_owner

@@ -9,7 +9,7 @@ from shuffler.api.objects import Scheduler
 from shuffler.api.scheduling import Workload
 from shuffler.cluster.loans import Loans
 from shuffler.cluster.pods import PendingPod, Pods
-from shuffler.planning.loans.groups import serving, was_for_group
+from shuffler.planning.groups import serving, was_for_group
 from shuffler.planning.loans.plan import Prospect, Verdict
 from shuffler.planning.loans.rules import reason_to_leave
 from shuffler.planning.loans.snapshot import Demand, Member, NodeState, Snapshot

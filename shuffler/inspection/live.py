@@ -7,7 +7,7 @@ from shuffler.errors import InputError
 from shuffler.inspection.pods import read_pods, with_pods_if_grouped
 from shuffler.inspection.survey import Survey, status_of_holder
 from shuffler.kube.client import Client
-from shuffler.planning.loans.groups import unlike_members
+from shuffler.planning.groups import unlike_members
 from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import in_batches
 

@@ -17,8 +17,8 @@ from shuffler.inspection.survey import Survey
 from shuffler.inspection.what_if import require
 from shuffler.kube.client import Client, field_is, named
 from shuffler.kube.scheduling.pods import POD_DETAILS
+from shuffler.planning.groups import serving
 from shuffler.planning.loans.fit import Fit
-from shuffler.planning.loans.groups import serving
 from shuffler.planning.loans.holdings import Holdings
 from shuffler.planning.loans.plan import Prospect, Verdict
 from shuffler.planning.loans.snapshot import Demand

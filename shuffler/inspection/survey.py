@@ -15,7 +15,7 @@ from shuffler.inspection.configuration import Configuration, Given, Provenance, 
 from shuffler.kube.client import Client, list_all
 from shuffler.kube.leader_lease import LeaderLease, find_leader_lease_to_read
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
-from shuffler.planning.loans.groups import unlike_members
+from shuffler.planning.groups import unlike_members
 from shuffler.runtime.timing import wall_clock
 
 

@@ -9,7 +9,7 @@ from shuffler.api.objects import Condition
 from shuffler.cluster import changes
 from shuffler.cluster.pods import Watching
 from shuffler.cluster.state import ClusterState
-from shuffler.planning.loans.groups import unlike_members
+from shuffler.planning.groups import unlike_members
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
 

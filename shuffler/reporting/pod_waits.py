@@ -3,7 +3,7 @@
 from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.cluster.changes import PodBound, SchedulersChanged
 from shuffler.cluster.state import ClusterState
-from shuffler.planning.loans.groups import serving
+from shuffler.planning.groups import serving
 from shuffler.reporting.metrics import Metrics
 
 

@@ -13,7 +13,7 @@ from shuffler.cluster.pods import PendingPod
 from shuffler.cluster.state import ClusterState
 from shuffler.inspection.pods import read_unbound_pods
 from shuffler.kube.client import Client
-from shuffler.planning.loans.groups import serving
+from shuffler.planning.groups import serving
 from shuffler.ui.on_demand import OnDemand
 
 _MOST_SCHEDULERS = 100  # Anybody who may create pods can make up scheduler names.

@@ -10,7 +10,7 @@ from shuffler.api.objects import Scheduler
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.planning.loans.groups import first_member_first
+from shuffler.planning.groups import first_member_first
 from shuffler.planning.rules import States
 from shuffler.spelling import did_you_mean
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from shuffler.api.binding import Node, Result, Verdict
 from shuffler.api.objects import Scheduler
 from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.planning.loans.groups import first_member_first
+from shuffler.planning.groups import first_member_first
 
 _ACCOUNT = "kube-scheduler-"  # And the member's name, as the chart and `scheduler-config` have it.
 

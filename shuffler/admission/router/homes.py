@@ -8,8 +8,8 @@ from shuffler.api.objects import Node
 from shuffler.api.scheduling import NodeSelector
 from shuffler.cluster.changes import NodeChanged, SchedulersChanged
 from shuffler.cluster.state import ClusterState
-from shuffler.planning.loans.node_index import LabelIndex
-from shuffler.planning.loans.node_sets import NodeSet
+from shuffler.planning.node_index import LabelIndex
+from shuffler.planning.node_sets import NodeSet
 from shuffler.runtime.timing import now
 
 Selectors = tuple[NodeSelector, ...]

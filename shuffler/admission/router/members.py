@@ -10,7 +10,7 @@ from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.cluster.changes import NodeChanged, SchedulersChanged
 from shuffler.cluster.lending import SWEEP
 from shuffler.cluster.state import ClusterState
-from shuffler.planning.loans.groups import first_member_first
+from shuffler.planning.groups import first_member_first
 from shuffler.planning.routing import Member
 from shuffler.runtime.timing import now
 

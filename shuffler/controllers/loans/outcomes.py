@@ -13,10 +13,10 @@ from shuffler.cluster.loans import Arrival
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.loans.records import Records
 from shuffler.planning.loans.fit import Fit
-from shuffler.planning.loans.node_sets import NodeSet
 from shuffler.planning.loans.plan import PlannedLoan
 from shuffler.planning.loans.snapshot import Demand, NodeState
 from shuffler.planning.loans.trials import on_trial
+from shuffler.planning.node_sets import NodeSet
 from shuffler.runtime.timing import now
 
 

@@ -19,7 +19,7 @@ from shuffler.inspection.dump.documents import Item, items_in
 from shuffler.inspection.survey import Survey, machines_of, status_of_holder
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
-from shuffler.planning.loans.groups import unlike_members
+from shuffler.planning.groups import unlike_members
 from shuffler.runtime.timing import wall_clock
 
 MOST_BYTES = 2 * 2**30

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from shuffler.api.scheduling import ANY_ADDRESS, HostPort, Workload
-from shuffler.planning.loans.node_index import NodeIndex
-from shuffler.planning.loans.node_sets import Column, NodeSet
 from shuffler.planning.loans.snapshot import Demand, NodeState
+from shuffler.planning.node_index import NodeIndex
+from shuffler.planning.node_sets import Column, NodeSet
 
 _Ports = defaultdict[tuple[str, int], defaultdict[str, NodeSet]]  # By protocol and port, then by address.
 

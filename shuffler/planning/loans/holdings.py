@@ -6,8 +6,8 @@ from copy import copy
 from typing import Self
 
 from shuffler.api.scheduling import Workload
-from shuffler.planning.loans.node_sets import NodeSet, last
 from shuffler.planning.loans.snapshot import Member, NodeState
+from shuffler.planning.node_sets import NodeSet, last
 
 
 class Holdings:

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.holdings import Holdings
-from shuffler.planning.loans.node_sets import NodeSet, last
 from shuffler.planning.loans.plan import LoanPlan, PlannedLoan, Prospect, Verdict
 from shuffler.planning.loans.scarcity import Scarce, deferred
 from shuffler.planning.loans.snapshot import Demand, NodeState, Snapshot
 from shuffler.planning.loans.trials import Trials, on_trial
+from shuffler.planning.node_sets import NodeSet, last
 
 
 def plan_loans(snapshot: Snapshot) -> LoanPlan:

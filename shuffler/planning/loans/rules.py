@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from maintainer import EnqueueReason, Ledger, Move, NodeClass, SchedulerState
 from shuffler.api.objects import Scheduler
-from shuffler.planning.loans.groups import in_one_group
+from shuffler.planning.groups import in_one_group
 from shuffler.planning.rules import States, must_leave, why_leaving
 
 

@@ -12,8 +12,8 @@ from operator import or_
 
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.holdings import Holdings
-from shuffler.planning.loans.node_sets import NodeSet
 from shuffler.planning.loans.snapshot import Demand
+from shuffler.planning.node_sets import NodeSet
 
 _FEWEST_RIVALS = 10  # Pods. A scheduler that keeps up has a few in its queue, too.
 _MOST_KINDS = 20  # Of rivals, for each borrower.

@@ -7,9 +7,9 @@ from functools import cached_property, reduce
 from operator import or_
 
 from shuffler.api.scheduling import Footprint, PodTerm, Relation, Workload, selects
-from shuffler.planning.loans.node_index import NodeIndex
-from shuffler.planning.loans.node_sets import NodeSet
 from shuffler.planning.loans.snapshot import NodeState
+from shuffler.planning.node_index import NodeIndex
+from shuffler.planning.node_sets import NodeSet
 
 # Comparisons of labels. A term that would take more, alone or after those before it, gives no hint.
 _MOST_FOR_TERM = 200_000

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from shuffler.api.scheduling import Workload
 from shuffler.planning.loans.fit import Fit
 from shuffler.planning.loans.holdings import Holdings
-from shuffler.planning.loans.node_sets import NodeSet, last, set_of
 from shuffler.planning.loans.plan import Prospect
 from shuffler.planning.loans.snapshot import Demand, Record, Snapshot
 from shuffler.planning.loans.topology import Topology
+from shuffler.planning.node_sets import NodeSet, last, set_of
 
 BUDGET = 5  # How many trials of a group may fail before it has to wait.
 _MOST_KEPT_BACK = 3  # Of the budget, from workloads that keep failing, for those that have not.

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from shuffler.planning.loans.node_sets import Column, last, set_of
+from shuffler.planning.node_sets import Column, last, set_of
 
 
 @pytest.mark.parametrize("most", [0, 1, 8, 1000, 2**64])

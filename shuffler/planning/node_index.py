@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from shuffler.api.objects import ApiObject
 from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, NodeSummary, Taint, Toleration
-from shuffler.planning.loans.node_sets import Column, NodeSet, set_of
+from shuffler.planning.node_sets import Column, NodeSet, set_of
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 _INT64 = 2**63
