@@ -21,7 +21,7 @@ T = TypeVar("T")
 def configs(schedulers: int, nodes: int, base: dict[str, object] | None = None) -> list[SchedulerConfig]:
     """One alone is a plain kube-scheduler with a member's QPS. It has the group's name, and every node."""
     template = SchedulerConfig(GROUP, confined=schedulers > 1, qps=MEMBER_QPS, replicas=1, base=base)
-    return GroupConfig(template, schedulers, nodes).member_configs() if schedulers > 1 else [template]
+    return GroupConfig(template, schedulers).member_configs() if schedulers > 1 else [template]
 
 
 async def enter(stack: ExitStack, programs: Sequence[AbstractContextManager[T]]) -> list[T]:

@@ -67,11 +67,8 @@ def without_extender(nodes: int, runs: int, progress: Callable[[str], None]) -> 
             "Their pods a second against its", spread(_ratios(outcomes, "rate", _FOUR, _ONE), " times", 2)
         ),
     ]
-    percentage = group.configs(4, nodes)[0].percentage_of_nodes_to_score
     return (
-        _report(
-            f"No extender. Each member has percentageOfNodesToScore {percentage}", nodes, outcomes, judged
-        )
+        _report("No extender", nodes, outcomes, judged)
         + "\n\nArithmetic, not measured: on a machine each, and with nothing else in the way, "
         f"four members would bind 4 / {median(cpu):.2f} = {4 / median(cpu):.1f} times as many pods a second."
     )

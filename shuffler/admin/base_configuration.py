@@ -13,15 +13,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
-from shuffler.api import keys
+from shuffler.admin.node_affinity import PREFERRED, REQUIRED, with_partition
 from shuffler.errors import InputError
 
 API_VERSION = "kubescheduler.config.k8s.io/v1"
 KIND = "KubeSchedulerConfiguration"
-PERCENTAGE = "percentageOfNodesToScore"
 
 _PLUGIN = "NodeAffinity"
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _ACCOUNT_FILES = "/var/run/secrets/kubernetes.io/serviceaccount"
 _LOOPBACK = re.compile(r"https?://(localhost|127\.[0-9.]+|\[::1\])([:/]|$)")
 
@@ -95,9 +93,14 @@ class _Selector(_Strict):
     node_selector_terms: list[_Term] = []
 
 
+class _Preference(_Strict):
+    weight: int = 0
+    preference: _Term = field(default_factory=_Term)
+
+
 class _Affinity(_Strict):
-    required: _Selector = field(default_factory=_Selector, name=_REQUIRED)
-    preferred_during_scheduling_ignored_during_execution: list[_Object] = []
+    required: _Selector = field(default_factory=_Selector, name=REQUIRED)
+    preferred: list[_Preference] = field(default_factory=list, name=PREFERRED)
 
 
 def with_one_profile(base: Mapping[str, Any], *names: str | None) -> _Object:
@@ -119,8 +122,8 @@ def with_one_profile(base: Mapping[str, Any], *names: str | None) -> _Object:
     return copied | {"profiles": profiles[:1]}
 
 
-def confined(profile: Mapping[str, Any], partition: str) -> _Object:
-    """A copy that uses only the partition's nodes. Terms are alternatives, so the label joins each one."""
+def confined(profile: Mapping[str, Any], partition: str, group: str | None) -> _Object:
+    """A copy that uses only the partition's nodes. In a group it uses the group's, and prefers those."""
     _check_filter(msgspec.convert(profile, _Profile).plugins)
     result = copy.deepcopy(dict(profile))
     entries = result.setdefault("pluginConfig", [])
@@ -131,13 +134,9 @@ def confined(profile: Mapping[str, Any], partition: str) -> _Object:
         raise InputError(f"the configuration's pluginConfig has {_PLUGIN} twice; merge the two")
     affinity = entry.setdefault("args", {}).setdefault("addedAffinity", {})
     _check_shape(affinity, _Affinity, ".addedAffinity")
-    selector = affinity.setdefault(_REQUIRED, {})
-    if not all(any(term.values()) for term in selector.get("nodeSelectorTerms", ())):
+    if not all(any(term.values()) for term in affinity.get(REQUIRED, {}).get("nodeSelectorTerms", ())):
         raise InputError("the configuration's addedAffinity has an empty term, which matches no node")
-    selector["nodeSelectorTerms"] = selector.get("nodeSelectorTerms") or [{}]
-    for term in selector["nodeSelectorTerms"]:
-        theirs = [each for each in term.get("matchExpressions", ()) if each.get("key") != keys.LABEL]
-        term["matchExpressions"] = [*theirs, {"key": keys.LABEL, "operator": "In", "values": [partition]}]
+    entry["args"]["addedAffinity"] = with_partition(affinity, partition, group)
     return result
 
 

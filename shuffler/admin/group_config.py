@@ -1,17 +1,16 @@
 """The objects that run N stock kube-schedulers as the members of one group."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, replace
 
-from shuffler.admin.base_configuration import PERCENTAGE, with_one_profile
-from shuffler.admin.scheduler_config import SchedulerConfig
+from shuffler.admin.base_configuration import with_one_profile
+from shuffler.admin.scheduler_config import MOST_ADOPTED, SchedulerConfig
 from shuffler.admin.scheduler_objects import Manifest
+from shuffler.api.selector import is_label_value
 from shuffler.errors import InputError
 
 MOST_MEMBERS = 64
-# Too high a guess costs little, as kube-scheduler never looks for fewer than 100 nodes.
-ASSUMED_NODES = 5000
 
 
 def member_name(first: str, number: int) -> str:
@@ -30,10 +29,9 @@ class GroupConfig:
 
     template: SchedulerConfig
     members: int
-    nodes: int | None = None
-    """How many the cluster has. It matters only if the template sets no percentage of them to score."""
-    retired: Sequence[str] = ()
-    """Scheduler names for the first member to adopt. Those of present members are left out."""
+    _: KW_ONLY
+    taken: Collection[str] = ()
+    """Names that schedulers outside the group serve. The first member adopts none of them unasked."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.members <= MOST_MEMBERS:
@@ -49,37 +47,26 @@ class GroupConfig:
         return [member_name(self.template.name, number) for number in range(1, self.members + 1)]
 
     @property
-    def needs_nodes(self) -> bool:
-        """Whether `nodes` makes a difference."""
-        return self.members > 1 and not self._given_percentage()
+    def adopts(self) -> list[str]:
+        """What the first member serves besides its name: the template's, and all that a larger group has.
+
+        So no pod is orphaned when the group shrinks, and nobody needs to remember how large it was.
+        """
+        asked = set(self.template.adopts) - set(self.names)
+        higher = (member_name(self.template.name, n) for n in range(self.members + 1, MOST_MEMBERS + 1))
+        unused = [name for name in higher if is_label_value(name) and name not in {*asked, *self.taken}]
+        room = max(0, MOST_ADOPTED - len(asked))
+        # By length first, so that shards-9 comes before shards-10.
+        return sorted([*asked, *unused[:room]], key=lambda name: (len(name), name))
 
     def member_configs(self) -> list[SchedulerConfig]:
         """The first member comes first."""
-        first, names = self.template, self.names
-        alike = replace(
-            first,
-            group=self.group,
-            adopts=(),
-            base=with_one_profile(first.base or {}, first.name, first.group),
-            percentage_of_nodes_to_score=self._percentage(),
-        )
-        # By length first, so that shards-9 comes before shards-10.
-        adopts = sorted({*first.adopts, *self.retired} - set(names), key=lambda name: (len(name), name))
-        return [replace(alike, adopts=tuple(adopts)), *(replace(alike, name=name) for name in names[1:])]
+        first = self.template
+        base = with_one_profile(first.base or {}, first.name, first.group)
+        alike = replace(first, group=self.group, adopts=(), base=base)
+        others = (replace(alike, name=name) for name in self.names[1:])
+        return [replace(alike, adopts=tuple(self.adopts)), *others]
 
     def objects(self) -> list[Manifest]:
         """In the order in which to apply them."""
         return [each for member in self.member_configs() for each in member.objects()]
-
-    def _given_percentage(self) -> int:
-        """0 asks for kube-scheduler's default, also in a profile whose file has another figure."""
-        configuration = self.template.configuration()
-        return int(configuration["profiles"][0].get(PERCENTAGE, configuration.get(PERCENTAGE, 0)))
-
-    def _percentage(self) -> int | None:
-        """It is taken of all nodes, so undivided, each member would do the work of one for the cluster."""
-        if self.members == 1:
-            return self.template.percentage_of_nodes_to_score
-        nodes = ASSUMED_NODES if self.nodes is None else self.nodes
-        whole = self._given_percentage() or max(5, 50 - nodes // 125)
-        return max(1, whole // self.members)

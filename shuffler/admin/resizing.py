@@ -1,37 +1,33 @@
 """What it takes to get from the Schedulers that a cluster has to the members that are wanted."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from shuffler.admin.commands import MANAGED_BY, Commands, is_helms, with_commands
-from shuffler.admin.group_config import MOST_MEMBERS, GroupConfig, member_name, member_number
+from shuffler.admin.group_config import GroupConfig, member_number
 from shuffler.api.objects import Scheduler
+from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.errors import InputError
 
 
 class Resizing:
     def __init__(self, wanted: GroupConfig, schedulers: Collection[Scheduler]) -> None:
-        self._wanted = wanted
         self._present = {each.name: each for each in schedulers}
-        first = self._present.get(wanted.template.name)
-        self._adopted = (first.spec.adopts or ()) if first else ()
-        self._groups = {wanted.group, first.spec.group if first else None} - {None}  # It may be changing.
-        members = [each for each in schedulers if each.spec.group in self._groups]
+        self._first = self._present.get(wanted.template.name)
+        groups = {wanted.group, self._first and self._first.spec.group} - {None}  # It may be changing.
+        members = [each for each in schedulers if each.spec.group in groups]
         numbers = {member_number(wanted.template.name, each.name) or 0: each for each in members}
-        self._retiring = {number: numbers[number] for number in sorted(numbers) if number > wanted.members}
-
-    def retired(self) -> list[str]:
-        """The names to adopt. A gap below the highest member is one that has been deleted already."""
-        below = range(self._wanted.members + 1, min(max(self._retiring, default=0), MOST_MEMBERS))
-        gaps = [member_name(self._wanted.template.name, number) for number in below]
-        return [
-            *self._adopted,
-            *(name for each in self._retiring.values() for name in each.scheduler_names),
-            *(name for name in gaps if name not in self._present),
-        ]
+        self._leaving = [numbers[number] for number in sorted(numbers) if number > wanted.members]
+        ours = {*wanted.names, *(each.name for each in self._leaving)}
+        self._others = {
+            name: each for each in schedulers if each.name not in ours for name in each.scheduler_names
+        }
+        self.wanted = replace(wanted, taken=self._others.keys())
+        """It leaves other schedulers their names."""
 
     def check(self) -> None:
         """Applying over the chart's objects would drop its values, and fail its next upgrade."""
-        for each in filter(is_helms, filter(None, map(self._present.get, self._wanted.names))):
+        for each in filter(is_helms, filter(None, map(self._present.get, self.wanted.names))):
             raise InputError(
                 f"Helm manages {each.name}; change the chart's value `groups` instead, or if Helm no longer "
                 f"does, remove the Scheduler's label {MANAGED_BY}"
@@ -39,7 +35,7 @@ class Resizing:
 
     def advice(self, commands: Commands) -> Iterator[str]:
         """What applying the objects does not do, or does unasked."""
-        wanted, first = self._wanted, self._wanted.template.name
+        wanted, first = self.wanted, self.wanted.template.name
         for each in filter(None, map(self._present.get, wanted.names)):
             if each.spec.weight == 0:
                 text = f"{each.name} has weight 0, and applying this does not change that. To give it nodes:"
@@ -47,38 +43,43 @@ class Resizing:
             if each.spec.group != wanted.group:
                 now = f"the group {each.spec.group}" if each.spec.group else "no group"
                 yield f"{each.name} exists, in {now}. This replaces it with a member of {wanted.group}."
-        for each in filter(None, map(self._present.get, wanted.retired)):
-            if not (each.draining or each in self._retiring.values()):
-                yield f"{each.name} is a Scheduler too. If it runs, two schedulers will serve that name."
-        if not self._serves_group_name():
-            yield (
-                f"No scheduler is named {wanted.group}, so a pod that names the group stays Pending if the "
-                f"router misses it. Pass --adopt {wanted.group} to have {first} serve those."
-            )
+        yield from self._about_names()
         if wanted.group != first:
             yield (
                 f"The binder's webhooks know members by name. Add {first}: {wanted.group} to the "
                 "router's firstMembers, or they can race while the binder is away."
             )
-        if returned := [name for name in self._adopted if name in wanted.names]:
-            yield f"{first} gives up the adopted names that are members again: {', '.join(returned)}."
-        if retiring := list(self._retiring.values()):
+        if self._leaving:
             yield with_commands(
-                f"{first} adopts {', '.join(each.name for each in retiring)}. "
+                f"{first} takes over the pods of {', '.join(each.name for each in self._leaving)}. "
                 "`kubectl apply` deletes nothing, so run this afterwards:",
-                commands.wait_for_rollout(first, wanted.template.namespace),
-                *(commands.drain(each.name) for each in reversed(retiring)),
-                *commands.delete(retiring),
+                *commands.delete(self._leaving),
             )
 
-    def _serves_group_name(self) -> bool:
-        """Whether a pod that names the group is scheduled even if it is not routed."""
-        others = [each for each in self._present.values() if each.name not in self._wanted.names]
-        served = {
-            "default-scheduler",
-            *self._wanted.names,
-            *self._wanted.retired,
-            *self._adopted,
-            *(name for each in others for name in each.scheduler_names),
-        }
-        return self._wanted.group in served
+    def _about_names(self) -> Iterator[str]:
+        wanted, first = self.wanted, self.wanted.template.name
+        ours = [*wanted.names, *wanted.adopts]
+        for name in ours:
+            if (other := self._others.get(name)) and not other.draining:
+                yield served_twice(name, other)
+        served = {DEFAULT_SCHEDULER, *ours, *self._others}
+        if wanted.group not in served:
+            yield (
+                f"No scheduler is named {wanted.group}, so a pod that names the group stays Pending if the "
+                f"router misses it. Pass --adopt {wanted.group} to have {first} serve those."
+            )
+        had = [name for each in (self._first, *self._leaving) if each for name in each.scheduler_names]
+        if dropped := [name for name in had if name not in served]:
+            yield (
+                f"Nobody will serve {', '.join(dropped)} any longer. "
+                f"If pods still name that, pass --adopt {','.join(dropped)}."
+            )
+
+
+def served_twice(name: str, other: Scheduler) -> str:
+    if name == other.scheduler_name:
+        return f"{other.name} is a Scheduler too. If it runs, two schedulers will serve the name {name}."
+    return (
+        f"{other.name} serves the name {name} too, and would take its pods. Afterwards, run the "
+        f"`shuffler scheduler-config` or `helm upgrade` that made {other.name} again."
+    )

@@ -1,6 +1,6 @@
-"""What runs a stock kube-scheduler inside one partition.
+"""What runs a stock kube-scheduler inside one partition, or as one member of a group.
 
-Nothing in kube-scheduler is changed: a node affinity on the partition's label is added to every pod that it
+Nothing in kube-scheduler is changed: a node affinity on our labels is added to every pod that it
 schedules, and its leader-election Lease serves as the heartbeat.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from shuffler.admin import base_configuration
-from shuffler.admin.base_configuration import API_VERSION, KIND, PERCENTAGE
+from shuffler.admin.base_configuration import API_VERSION, KIND
 from shuffler.admin.scheduler_objects import Manifest, Resources, SchedulerObjects
 from shuffler.admin.yaml_writer import to_yaml
 from shuffler.api.selector import is_label_value, is_namespace_name, is_object_name
@@ -39,7 +39,7 @@ class SchedulerConfig:
     _: KW_ONLY
     group: str | None = None
     adopts: Sequence[str] = ()
-    """Each name is one more profile, in this scheduler's partition."""
+    """Only for a member. Each name is one more profile, like its own."""
     qps: float | None = None
     """With twice that as the burst. Without it: that of `base`, else MEMBER_QPS in a group and 50 outside."""
     replicas: int = DEFAULT_REPLICAS
@@ -47,8 +47,6 @@ class SchedulerConfig:
     """The container's. Without it: DEFAULT_REQUESTS, and no limits."""
     base: Mapping[str, Any] | None = None
     """The user's own KubeSchedulerConfiguration. Its scheduler name, Lease and kubeconfig are replaced."""
-    percentage_of_nodes_to_score: int | None = None
-    """In place of any that `base` has."""
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -57,8 +55,6 @@ class SchedulerConfig:
             raise InputError(f"the QPS must be above 0 and at most {MOST_QPS:,}, not {self.qps}")
         if self.replicas < 1:
             raise InputError(f"a scheduler needs at least 1 replica, not {self.replicas}")
-        if not 0 <= (self.percentage_of_nodes_to_score or 0) <= 100:
-            raise InputError(f"{PERCENTAGE} must be 0 to 100, not {self.percentage_of_nodes_to_score}")
         self.configuration()
 
     @property
@@ -72,10 +68,7 @@ class SchedulerConfig:
         (profile,) = rest.pop("profiles")
         profile.pop("schedulerName", None)
         if self.confined:
-            profile = base_configuration.confined(profile, self.name)
-        if self.percentage_of_nodes_to_score is not None:
-            profile.pop(PERCENTAGE, None)
-            rest[PERCENTAGE] = self.percentage_of_nodes_to_score
+            profile = base_configuration.confined(profile, self.name, self.group)
         lease = {"leaderElect": True, "resourceNamespace": self.namespace, "resourceName": self.object_name}
         election = rest.pop("leaderElection", {}) | lease
         connection = self._connection(rest.pop("clientConnection", {}))

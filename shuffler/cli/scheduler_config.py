@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from shuffler.admin.base_configuration import remarks
 from shuffler.admin.base_file import read_base
-from shuffler.admin.group_config import ASSUMED_NODES, MOST_MEMBERS, GroupConfig
+from shuffler.admin.group_config import MOST_MEMBERS, GroupConfig
 from shuffler.admin.scheduler_config import (
     DEFAULT_IMAGE,
     DEFAULT_NAMESPACE,
@@ -42,8 +42,7 @@ _OPTIONAL_LOGIN_TIMEOUT = 10.0
 @click.option(
     "--group", metavar="NAME", help="The group's name, such as default-scheduler. Without it: NAME."
 )
-@click.option("--adopt", multiple=True, metavar="NAME", help="A retired name for NAME to serve. Repeatable.")
-@click.option("--nodes", type=click.IntRange(min=0), help="The cluster's size. Without it: counted.")
+@click.option("--adopt", multiple=True, metavar="NAME", help="Another name for NAME to serve. Repeatable.")
 @click.option(
     "--config", metavar="FILE", help="Your own KubeSchedulerConfiguration to build on, or - for stdin."
 )
@@ -61,7 +60,6 @@ def scheduler_config(
     only: str | None,
     members: int | None,
     adopt: tuple[str, ...],
-    nodes: int | None,
     config: str | None,
     requests: tuple[str, ...],
     limits: tuple[str, ...],
@@ -71,20 +69,23 @@ def scheduler_config(
 
     Pipe it to `kubectl apply -f -`. Pods choose it with `spec.schedulerName: NAME`.
 
-    If you have already deleted the highest member, name it in --adopt once.
+    A group's first member also serves the unused names up to NAME-64, so a group shrinks without a drain.
     """
     from shuffler.admin.container_resources import parse_resources
 
     given = click.get_current_context().get_parameter_source
-    for flag in ("group", "adopt", "nodes"):
+    for flag in ("group", "adopt"):
         if members is None and given(flag) is not ParameterSource.DEFAULT:
             raise InputError(f"--{flag} is for a group; add --members")
     base = None if config is None else read_base(config)
     first = SchedulerConfig(**fields, base=base, resources=parse_resources(requests, limits))
     adopted = [name.strip() for value in adopt for name in value.split(",")]
-    group = None if members is None else GroupConfig(first, members, nodes, adopted)
-    if group and (present := [name for name in adopted if name in group.names]):
-        raise InputError(f"{present[0]} is one of the {members} members, so it cannot be adopted")
+    group = None
+    if members is not None:
+        first = replace(first, group=first.group or first.name, adopts=sorted(set(adopted) - {first.name}))
+        group = GroupConfig(first, members)
+        for name in (name for name in adopted if name in group.names):
+            raise InputError(f"{name} is one of the {members} members, so it cannot be adopted")
 
     notes = list(remarks(base or {}, first.name, first.group))
     if not only and given("image") is ParameterSource.DEFAULT:
@@ -123,42 +124,28 @@ async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes:
 async def _fitted_to_cluster(
     group: GroupConfig, kubeconfig: str | None, context: str | None, notes: list[str], only_config: bool
 ) -> GroupConfig:
-    """This does log in, since a name that is not adopted would orphan pods."""
+    """This does log in, since the first member must not take the name of another scheduler."""
     from shuffler.admin.commands import Commands
     from shuffler.admin.resizing import Resizing
     from shuffler.kube.client import REQUEST_TIMEOUT, Client, list_all
-    from shuffler.kube.errors import StatusError
     from shuffler.kube.http import connect
-    from shuffler.kube.node_count import count_nodes
     from shuffler.kube.resources import SCHEDULERS
 
     named = bool(kubeconfig or context)
     timeout = REQUEST_TIMEOUT if named else _OPTIONAL_LOGIN_TIMEOUT
-    schedulers, problem = None, None
     try:
         async with connect(kubeconfig, context) as connection:
             schedulers = await list_all(Client(connection, timeout), replace(SCHEDULERS, optional=True))
-            if group.nodes is None and group.needs_nodes:
-                group = replace(group, nodes=await count_nodes(connection, timeout))
     except ShufflerError as error:
-        if named and schedulers is None:
+        if named:
             raise
-        if isinstance(error, StatusError) and schedulers is None and not group.retired:
-            # A cluster is there, and applying the output would erase the names that it has adopted.
-            raise ShufflerError(
-                f"the group's retired names are unknown ({error}); try again, or name them in --adopt"
-            ) from None
-        problem = error
-    if schedulers is None:
+        first, schedulers = group.template.name, []
         notes.append(
-            f"The group's present members are unknown ({problem}). If it has had more than {group.members}, "
-            "pass each retired name in --adopt, or their pods stay Pending."
+            f"The cluster's Schedulers are unknown ({error}). {first} will serve all unused names up to "
+            f"{first}-{MOST_MEMBERS}, so no other scheduler may have one of them."
         )
-    if group.nodes is None and group.needs_nodes:
-        cause = "" if schedulers is None else f" ({problem})"
-        notes.append(f"Assuming {ASSUMED_NODES:,} nodes, as they could not be counted{cause}. Pass --nodes.")
-    resizing = Resizing(group, schedulers or ())
+    resizing = Resizing(group, schedulers)
     if not only_config:
         resizing.check()
     notes += resizing.advice(Commands(kubeconfig, context))
-    return replace(group, retired=[*group.retired, *resizing.retired()])
+    return resizing.wanted

@@ -10,8 +10,8 @@ from shuffler.sandbox.kube_scheduler import KubeScheduler
 from tests.admission.pods import pods_in
 
 
-def configs(members, retired=(), **options):
-    return GroupConfig(SchedulerConfig("shards", **options), members, retired=retired).member_configs()
+def configs(members, **options):
+    return GroupConfig(SchedulerConfig("shards", **options), members).member_configs()
 
 
 def start(cluster, stack, members):

@@ -180,7 +180,7 @@ def test_a_group_grows_and_shrinks_under_a_stream_of_pods(cluster, controller, r
         first.close()
         for name in MEMBERS[2:]:
             cluster.delete_scheduler(name)
-        start(cluster, stack, configs(2, retired=MEMBERS[2:])[:1])
+        start(cluster, stack, configs(2)[:1])
         before = churn.bound_by["shards"]
         eventually(lambda: churn.bound_by["shards"] > before + 3, **SLOWLY)
 

@@ -8,7 +8,6 @@ import pytest
 from shuffler.kube import client as client_module
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
-from shuffler.kube.node_count import count_nodes
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, NODES
 from shuffler.kube.scheduling.pods import POD_SUMMARIES
 from shuffler.sandbox import node_body
@@ -44,12 +43,11 @@ async def test_a_deep_pod_counts_however_it_is_read(cluster, connection):
     assert await client.has_reached(SUMMARIES, watched.version)
 
 
-async def test_a_deep_node_is_listed_counted_and_patched(cluster, connection):
+async def test_a_deep_node_is_listed_and_patched(cluster, connection):
     client = Client(connection)
     create_deep(cluster, NODES.path(), node_body("deep"))
     cluster.add_node("plain")
 
-    assert await count_nodes(connection, 60) == 2
     for resource in (NODES, BY_KIND_WITH_STATUS["Node"]):
         assert [node.name for node in (await client.list(resource)).items] == ["deep", "plain"]
         patched = await client.patch(resource, "deep", {"metadata": {"labels": {"a": "b"}}})

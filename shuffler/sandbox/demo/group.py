@@ -39,7 +39,7 @@ async def one_scheduler_then_a_group(stage: Stage, screen: Screen, nodes: int) -
     screen.done(f"The stream: {pods} pods, at up to {stream.PODS_A_SECOND} a second")
 
     template = SchedulerConfig(_GROUP, base=extender.configuration())
-    members = GroupConfig(template, MEMBERS, nodes).member_configs()
+    members = GroupConfig(template, MEMBERS).member_configs()
     unconfined = [replace(template, name=member.name, confined=False) for member in members]
 
     with contextlib.ExitStack() as running:
