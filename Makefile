@@ -52,7 +52,7 @@ manifests: $(VENV)/.demo
 	render --show-only=templates/router/cert-manager.yaml --set=router.enabled=true,router.certManager.enabled=true \
 		> manifests/components/cert-manager/cert-manager.yaml
 
-# The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--scenario loans --replay 7'.
+# The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--scenario binder --replay 7'.
 .PHONY: soak
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.simulation $(SOAK_ARGS)

@@ -14,8 +14,6 @@ from benchmarks import (
     drain,
     dumps,
     group_churn,
-    loan_cases,
-    loan_planner,
     new_node,
     planner,
     pod_scale,
@@ -41,9 +39,7 @@ USUAL = (
     "dumps",
     "double-booking",
     "trace",
-    "loan-cases",
     "pods",
-    "loan-planner",
     "extender",
     "scheduler-cpu",
     "router",
@@ -95,10 +91,6 @@ def _report(
         return asyncio.run(races.measure(of_trace.workload(), runs, _progress))
     if scenario == "trace":
         return trace.measure(of_trace, runs, _progress)
-    if scenario == "loan-cases":
-        return loan_cases.measure(_progress)
-    if scenario == "loan-planner":
-        return table(loan_planner.measure(nodes, runs))
     if scenario in ("planner", "dumps"):
         return table(planner.measure(runs) if scenario == "planner" else dumps.measure(runs))
     if scenario == "small":
@@ -123,7 +115,7 @@ def _report(
     "--nodes",
     type=click.IntRange(1),
     help="By default 400 in extender, 2,000 in scheduler-cpu, 4,000 in drain, and 5,000 in small, pods, "
-    "loan-planner, router and binder. large has ten times as many.",
+    "router and binder. large has ten times as many.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option(

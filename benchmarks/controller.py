@@ -101,9 +101,6 @@ class Controller:
             ),
         )
 
-    async def wait_until_lending(self) -> None:
-        await self._until("/metrics", lambda text: b"\nshuffler_loans_ready 1" in text)
-
     async def wait_until_pending(self, state: str, count: int) -> None:
         def holds(text: bytes) -> bool:
             pending = samples(text, "shuffler_pending_pods")

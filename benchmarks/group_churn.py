@@ -1,4 +1,4 @@
-"""Pods, loans and members of a group come and go, while leaks, overcommitted nodes and waits are watched."""
+"""Pods and members of a group come and go, while leaks, overcommitted nodes and waits are watched."""
 
 import asyncio
 import json
@@ -12,11 +12,10 @@ from benchmarks import group, group_churn_load
 from benchmarks.api import connect, send
 from benchmarks.cluster import PODS, Cluster
 from benchmarks.controller import Controller, Footprint
-from benchmarks.group_churn_judge import Judge
+from benchmarks.group_churn_judge import Json, Judge
 from benchmarks.group_churn_load import Load
 from benchmarks.group_churn_members import Members
 from benchmarks.group_churn_report import Outcome
-from benchmarks.loan_cases import Json
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 from shuffler.sandbox.router import Router
@@ -44,7 +43,6 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
                 await cluster.create(NODES, node)
             await members.start()
             controller = await group.start_controller(plane, stack, len(nodes))
-            await controller.wait_until_lending()
             router = await group.start_router(plane, stack)
 
             listed = json.loads(await send(session, "GET", NODES.path()))
@@ -57,7 +55,6 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
 
             jobs = (
                 _follow(session, PODS.path(), version, judge.see_pod),
-                _follow(session, NODES.path(), version, judge.see_node),
                 load.run(),
                 members.run(judge.has_waiting_pods, tell),
             )

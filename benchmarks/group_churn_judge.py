@@ -1,14 +1,17 @@
-"""Judges a group by the events of its pods and nodes. It uses no code of the planner."""
+"""Judges a group by the events of its pods. It uses no code of the binder."""
 
-import json
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from benchmarks.loan_cases import LOAN, OWNER, Json, overcommitted
+Json = dict[str, Any]
 
 KIND = "kind"  # A label on each pod.
+
+_UNITS = {"m": 1, "": 1000, "Mi": 1000 * 2**20, "Gi": 1000 * 2**30}
 
 
 @dataclass
@@ -43,14 +46,32 @@ def percentile(values: Sequence[float], percent: int) -> float:
     return sorted(values)[math.ceil(percent * len(values) / 100) - 1]
 
 
+def overcommitted(nodes: Iterable[Json], pods: Iterable[Json]) -> list[str]:
+    """The nodes whose pods request more of anything than is allocatable. It reads containers only."""
+    requested = Counter[tuple[str, str]]()
+    for pod in pods:
+        if node := pod["spec"].get("nodeName"):
+            requests = [each["resources"].get("requests", {}) for each in pod["spec"]["containers"]]
+            for resources in (*requests, {"pods": "1"}):
+                requested.update({(node, key): _thousandths(amount) for key, amount in resources.items()})
+    room = {node["metadata"]["name"]: node["status"]["allocatable"] for node in nodes}
+    over = {
+        node for (node, key), total in requested.items() if total > _thousandths(room[node].get(key, "0"))
+    }
+    return sorted(over)
+
+
+def _thousandths(quantity: str) -> int:
+    digits = re.sub(r"\D+$", "", quantity)
+    return int(digits) * _UNITS[quantity.removeprefix(digits)]
+
+
 class Judge:
     """It must see every event, in order."""
 
     def __init__(self, nodes: Iterable[Json]) -> None:
         self.waits: dict[str, Wait] = {}
         self.overcommitted: set[str] = set()  # At any bind.
-        self.loans = 0
-        self.returns = 0
         self._nodes = {node["metadata"]["name"]: node for node in nodes}
         self._pods_on: defaultdict[str, dict[str, Json]] = defaultdict(dict)
 
@@ -70,14 +91,3 @@ class Judge:
             self.overcommitted.update(overcommitted([self._nodes[node]], self._pods_on[node].values()))
         if node and event == "DELETED":
             del self._pods_on[node][name]
-
-    def see_node(self, _event: str, node: Json, _now: float) -> None:
-        name = node["metadata"]["name"]
-        before, after = (each["metadata"].get("annotations", {}) for each in (self._nodes[name], node))
-        self._nodes[name] = node
-        if before.get(OWNER) == after.get(OWNER):
-            return
-        if LOAN in before and json.loads(before[LOAN])["home"] == after.get(OWNER):
-            self.returns += 1
-        elif LOAN in after:
-            self.loans += 1

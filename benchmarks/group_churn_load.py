@@ -21,8 +21,7 @@ from dataclasses import dataclass
 
 from benchmarks.cluster import PODS, Cluster
 from benchmarks.group import GROUP
-from benchmarks.group_churn_judge import KIND, Judge
-from benchmarks.loan_cases import Json
+from benchmarks.group_churn_judge import KIND, Json, Judge
 from shuffler.api import keys
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body

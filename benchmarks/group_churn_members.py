@@ -27,7 +27,7 @@ CHANGES = JOINED, RETIRED, RESTARTED, LOST = (
 )
 
 _MEMBERS = 4
-_STAYING = 2  # They outlive their loans, so nodes also go home because their time is up.
+_STAYING = 2
 _PAUSE = (15, 35)  # Seconds between changes. There are three in a round.
 _LEASE = 15.0  # Until it has lapsed, nobody can tell that a member is dead.
 _ADOPTED = 3  # The latest names. The first member gives up an older one unless a pod waits under it.

@@ -35,7 +35,6 @@ class Outcome:
         found += (f"stranded: {wait.pod}" for wait in unbound if wait.seconds(self.ended) > _STRANDED)
         found += (f"{program}: {trend.leak}" for program, trend in self._trends() if trend.leak)
         needed = {
-            "no node was lent": self.judge.loans,
             "no member joined": self.members.changes[JOINED],
             "no member was retired": self.members.changes[RETIRED],
             "no pod waited for a killed member": _KILLED in map(self._fate, self.judge.waits.values()),
@@ -66,8 +65,6 @@ class Outcome:
             verdict("Pods", f"{len(waits):,}"),
             verdict("Pods unbound at the end", str(sum(wait.bound is None for wait in waits))),
             verdict("Workloads left out, as they might not have fitted", str(self.load.left_out)),
-            verdict("Loans", str(judge.loans)),
-            verdict("Lent nodes that went home", str(judge.returns)),
             *(verdict(f"Members {change}", str(self.members.changes[change])) for change in CHANGES),
             verdict("Nodes overcommitted", str(len(judge.overcommitted)), "0", not judge.overcommitted),
             verdict(

@@ -89,7 +89,7 @@ async def _until_listed(controller: Controller, stand_in: StandIn, pods: int) ->
     """Call it as the list is about to begin."""
     before = await stand_in.counts()
     await stand_in.until(lambda counts: counts.watches > before.watches, f"a list of {pods:,} pods")
-    await controller.wait_until_lending()
+    await controller.wait_until_at_rest()
 
 
 async def _memory(controller: Controller) -> _Memory:
@@ -117,7 +117,7 @@ def _rows(runs: list[_Run]) -> list[Row]:
         Row("No group: resident memory", "MiB", [run.alone.resident for run in runs]),
         Row("Its peak", "MiB", [run.alone.peak for run in runs]),
         Row("Its requests for pods", "", [run.requests_alone for run in runs], at_most=0),
-        Row("A group: from the start until it can lend", "s", [run.ready.seconds for run in runs]),
+        Row("A group: from the start until it follows the pods", "s", [run.ready.seconds for run in runs]),
         Row("Its CPU time", "s", [run.ready.cpu_seconds for run in runs]),
         more("Resident memory, above no group", [run.listed.resident - run.alone.resident for run in runs]),
         more("Its peak, above no group", [run.listed.peak - run.alone.peak for run in runs]),

@@ -88,7 +88,6 @@ async def run(
                 pids["schedulers"] += (each.process.pid for each in started)
             if schedulers > 1:
                 controller = await group.start_controller(plane, stack, nodes)
-                await controller.wait_until_lending()
                 pids["controller"].append(controller.pid)
                 pids["router"].append((await group.start_router(plane, stack)).process.pid)
             return await _measure(cluster, pods_for(nodes), pids, bare=bare)

@@ -20,7 +20,6 @@ _COLUMNS = (
     "Of one scheduler's",
     "Pending that fit a node",
     "Nodes overcommitted",
-    "Loans",
     "Last bind",
 )
 _LEAST_PERCENT = 97
@@ -62,7 +61,7 @@ def measure(options: Options, runs: int, progress: Callable[[str], None]) -> str
         verdict = outcome.verdict
         summary = (
             f"{setup.value}, run {number + 1} of {runs}: {verdict.bound} bound in {outcome.seconds:.0f} s, "
-            f"{verdict.stranded} Pending that fit, {outcome.loans} loans"
+            f"{verdict.stranded} Pending that fit"
         )
         if verdict.overcommitted:
             raise ShufflerError(f"{summary}, and {verdict.overcommitted} nodes overcommitted")
@@ -111,7 +110,6 @@ def _report(outcomes: dict[Setup, list[Outcome]]) -> str:
             spread(percents[setup], "%", digits=1),
             spread([each.verdict.stranded for each in runs]),
             spread([each.verdict.overcommitted for each in runs]),
-            spread([each.loans for each in runs]),
             spread([each.seconds for each in runs], " s"),
         )
         for setup, runs in outcomes.items()
@@ -119,6 +117,6 @@ def _report(outcomes: dict[Setup, list[Outcome]]) -> str:
     stranded = any(each.verdict.stranded for each in outcomes[Setup.GROUP])
     enough = median(percents[Setup.GROUP]) >= _LEAST_PERCENT
     met = ("**no**" if missed else "yes" for missed in (not enough, stranded, False))
-    lines.append(("Target for the group", "", f"at least {_LEAST_PERCENT}%", "0", "0", "", ""))
-    lines.append(("Met", "", *met, "", ""))
+    lines.append(("Target for the group", "", f"at least {_LEAST_PERCENT}%", "0", "0", ""))
+    lines.append(("Met", "", *met, ""))
     return markdown(_COLUMNS, lines)

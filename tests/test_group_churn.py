@@ -1,6 +1,5 @@
 """The judge of `python -m benchmarks group-churn` must be able to fail."""
 
-import json
 from collections import Counter
 from types import SimpleNamespace
 
@@ -10,7 +9,6 @@ from benchmarks.controller import Footprint
 from benchmarks.group_churn_judge import KIND, Absence, Judge, Wait, percentile
 from benchmarks.group_churn_members import CHANGES
 from benchmarks.group_churn_report import Outcome
-from benchmarks.loan_cases import LOAN, OWNER
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 
@@ -24,18 +22,13 @@ def pod(name, node=None):
     return body
 
 
-def node(owner, home=None):
-    return node_body("n", annotations={OWNER: owner} | ({LOAN: json.dumps({"home": home})} if home else {}))
-
-
 @pytest.fixture
 def judge():
-    return Judge([node("a")])
+    return Judge([node_body("n")])
 
 
 @pytest.fixture
 def outcome(judge):
-    judge.see_node("MODIFIED", node("b", home="a"), 0)
     members = SimpleNamespace(changes=Counter(CHANGES), killed=[Absence("shards", 0)], retired=[])
     return Outcome(judge, SimpleNamespace(left_out=0), members, 0, 100, FLAT, FLAT)
 
@@ -62,12 +55,6 @@ def test_an_unbound_pod_counts_with_its_age_and_misses_the_target(judge, outcome
     assert outcome.faults() == ["stranded: unbound"]
 
 
-def test_a_loan_is_counted_once_and_a_move_for_fairness_is_none(judge):
-    for body in (node("b"), node("c", home="b"), node("c", home="b"), node("d", home="b"), node("b")):
-        judge.see_node("MODIFIED", body, 0)
-    assert (judge.loans, judge.returns) == (2, 1)
-
-
 def test_a_leak_fails_the_run(judge, outcome):
     judge.see_pod("ADDED", pod("any"), 0)
     outcome.router = [Footprint(50, 0, 30, 100 + number) for number in range(10)]
@@ -75,8 +62,8 @@ def test_a_leak_fails_the_run(judge, outcome):
 
 
 def test_a_run_in_which_nothing_happened_fails(judge, outcome):
-    judge.loans, outcome.members.changes, outcome.controller = 0, Counter(), []
-    assert len(outcome.faults()) == 5
+    outcome.members.changes, outcome.controller = Counter(), []
+    assert len(outcome.faults()) == 4
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.loan_cases import overcommitted
+from benchmarks.group_churn_judge import overcommitted
 from shuffler.api.keys import ROUTE_KEY, ROUTED_FROM
 from shuffler.sandbox import Process
 from shuffler.sandbox.process import go_runtime

@@ -4,7 +4,6 @@ from collections import Counter
 
 import pytest
 
-from shuffler.api import keys
 from shuffler.participant.resources import Node
 from shuffler.sandbox.demo import verdicts
 from shuffler.sandbox.demo.charts import charts, comparison, sparkline
@@ -18,14 +17,13 @@ def steady(rate, *, pods=100, bound=100, schedulers="abcd", **counts):
     return Timeline(pods, 100, samples, Counter(schedulers))
 
 
-def test_a_sample_counts_pending_pods_overcommitted_nodes_and_loans():
+def test_a_sample_counts_pending_pods_and_overcommitted_nodes():
     nodes = [
         Node("full", allocatable={"cpu": "2"}),
         Node("over", allocatable={"cpu": "1999m"}),
-        Node("lent", allocatable={"cpu": "1"}, annotations={keys.LOAN: "{}"}),
     ]
     pods = [Booking("pod", node=node, millicores=1000) for node in ("full", "full", "over", "over", "")]
-    assert Sample.of(3.0, pods, nodes) == Sample(3.0, bound=4, pending=1, overcommitted=1, lent=1)
+    assert Sample.of(3.0, pods, nodes) == Sample(3.0, bound=4, pending=1, overcommitted=1)
 
 
 def test_the_rate_ends_at_the_last_bind_and_not_when_the_demo_stops_waiting():
@@ -39,12 +37,11 @@ def test_a_little_is_not_drawn_as_nothing_and_too_much_stays_on_the_chart():
 
 
 def test_each_column_is_a_second_of_what_happened():
-    samples = [Sample(), Sample(0.9, 45, 55), Sample(1.9, 45, 55), Sample(3.9, 100, 0, 2, 7)]
+    samples = [Sample(), Sample(0.9, 45, 55), Sample(1.9, 45, 55), Sample(3.9, 100, 0, 2)]
     assert charts(Timeline(100, 100, samples), 80, unicode=True).plain.splitlines() == [
         "   Pods a second         26  ▄·▂  4s",
         "   Pending pods           0  ▄▄·  peak 55",
         "   Overcommitted nodes    2  ··█",
-        "   Nodes on loan          7  ··█",
     ]
 
 
@@ -74,10 +71,9 @@ STARVED = Timeline(100, 100, [Sample(), Sample(4.0, 98, 2), Sample(4.2, 100)], C
         (verdicts.members(steady(80), steady(20, bound=0), 4), "bound nothing"),
         (verdicts.members(steady(80, overcommitted=1), ONE, 4), "overcommitted: 1"),
         (verdicts.members(steady(80, schedulers="a"), ONE, 4), "only 1 of the 4"),
-        (verdicts.uneven_demand(steady(5, schedulers="a", lent=9)), None),
-        (verdicts.uneven_demand(steady(5, schedulers="a")), "No node was lent"),
-        (verdicts.uneven_demand(steady(5, schedulers="ab", lent=9)), "2 members"),
-        (verdicts.uneven_demand(steady(5, schedulers="a", lent=9, bound=99)), "unbound: 1"),
+        (verdicts.uneven_demand(steady(5, schedulers="a")), None),
+        (verdicts.uneven_demand(steady(5, schedulers="ab")), "2 members"),
+        (verdicts.uneven_demand(steady(5, schedulers="a", bound=99)), "unbound: 1"),
     ],
 )
 def test_a_verdict_is_green_only_for_what_was_seen(found, warning):

@@ -41,14 +41,11 @@ def charts(timeline: Timeline, width: int, *, unicode: bool) -> Text:
     rates = [_rate(period[0], period[-1]) for period in periods]
     pending = [max(sample.pending for sample in period[1:] or period) for period in periods]
     over = [period[-1].overcommitted for period in periods]
-    lent = [period[-1].lent for period in periods]
     rows = [
         row("Pods a second", timeline.pods_a_second, rates, timeline.offered, "cyan", f"{last.seconds:.0f}s"),
         row("Pending pods", last.pending, pending, timeline.pods, "yellow", f"peak {timeline.most_pending}"),
         row("Overcommitted nodes", last.overcommitted, over, max(over), "red" if any(over) else "green"),
     ]
-    if any(lent):
-        rows.append(row("Nodes on loan", last.lent, lent, max(lent), "magenta"))
     return Text("\n").join(rows)
 
 
@@ -57,8 +54,8 @@ def _rate(first: Sample, last: Sample) -> float:
 
 
 def comparison(timelines: Mapping[str, Timeline]) -> Text:
-    rows: list[tuple[str, ...]] = [("", "Pods", "Pods a", "Most pods", "Nodes", "Nodes")]
-    rows += [("", "bound", "second", "Pending", "overcommitted", "lent")]
+    rows: list[tuple[str, ...]] = [("", "Pods", "Pods a", "Most pods", "Nodes")]
+    rows += [("", "bound", "second", "Pending", "overcommitted")]
     styles = ["dim", "dim"]
     for name, timeline in timelines.items():
         last = timeline.last
@@ -66,7 +63,6 @@ def comparison(timelines: Mapping[str, Timeline]) -> Text:
             round(timeline.pods_a_second),
             timeline.most_pending,
             last.overcommitted,
-            timeline.most_lent,
         )
         rows.append((name, f"{last.bound} of {timeline.pods}", *map(str, figures)))
         styles.append("red" if last.overcommitted or last.bound < timeline.pods else "")

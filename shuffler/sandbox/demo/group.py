@@ -113,11 +113,8 @@ async def _members(
 
 
 async def _uneven_demand(stage: Stage, screen: Screen, pods: int, shares: Change) -> Timeline:
-    screen.step("Uneven demand, and loans")
-    screen.say(
-        f"{pods} pods share a route-key, which sends them to one member. It must borrow nodes, and "
-        "kube-scheduler retries a pod that did not fit only every 30s."
-    )
+    screen.step("Uneven demand")
+    screen.say(f"{pods} pods share a route-key, which sends them to one member.")
     outcome = await stream.play(stage, screen, pods, [_GROUP], {keys.ROUTE_KEY: "one-job"})
     screen.bars(replace(shares, before=shares.after, after=outcome.owners))
     _conclude(screen, [_dealt(outcome.timeline), *verdicts.uneven_demand(outcome.timeline)])

@@ -18,7 +18,7 @@ from shuffler.sandbox.workload import delete_pods, open_workload, until, watched
 
 PODS_A_SECOND = 100
 _SAMPLE_INTERVAL = 0.1
-_PATIENCE = 90.0  # Without a bind. A loan may miss one sweep of kube-scheduler, and they are 30 s apart.
+_PATIENCE = 90.0  # Without a bind.
 
 
 @dataclass(frozen=True)

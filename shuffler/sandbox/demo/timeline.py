@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from shuffler.api import keys
 from shuffler.participant.resources import Node
 from shuffler.sandbox.workload import Booking, overcommitted
 
@@ -15,13 +14,11 @@ class Sample:
     bound: int = 0
     pending: int = 0  # Unbound. With no kubelet, the phase of a bound pod stays Pending too.
     overcommitted: int = 0
-    lent: int = 0
 
     @classmethod
     def of(cls, seconds: float, pods: Collection[Booking], nodes: Collection[Node]) -> "Sample":
         bound = sum(bool(pod.node) for pod in pods)
-        lent = sum(keys.LOAN in node.annotations for node in nodes)
-        return cls(seconds, bound, len(pods) - bound, len(overcommitted(pods, nodes)), lent)
+        return cls(seconds, bound, len(pods) - bound, len(overcommitted(pods, nodes)))
 
 
 @dataclass
@@ -56,10 +53,6 @@ class Timeline:
     @property
     def most_pending(self) -> int:
         return max(sample.pending for sample in self.samples)
-
-    @property
-    def most_lent(self) -> int:
-        return max(sample.lent for sample in self.samples)
 
     def periods(self, length: int) -> list[list[Sample]]:
         """The samples of each period of that many seconds, after the one that came before them.

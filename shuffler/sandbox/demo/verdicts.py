@@ -42,9 +42,7 @@ def uneven_demand(timeline: Timeline) -> list[Verdict]:
     faults = _faults(timeline)
     if (reached := len(timeline.schedulers)) > 1:
         faults.append(Verdict(f"The pods went to {reached} members, and not to one.", "red"))
-    if not timeline.most_lent:
-        faults.append(Verdict("No node was lent.", "yellow"))
-    return faults or [Verdict(f"Every pod is bound. Nodes that the others lent it: {timeline.most_lent}.")]
+    return faults or [Verdict("Every pod is bound.")]
 
 
 def _speed(timeline: Timeline, one: Timeline) -> Verdict:
