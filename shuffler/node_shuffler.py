@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from shuffler.api.objects import Kind, Node, Scheduler
+from shuffler.cluster.binder_watch import BinderWatch
 from shuffler.cluster.node_watch import NodeWatch
 from shuffler.cluster.pod_watch import PodWatch
 from shuffler.cluster.policy_watch import PolicyWatch
@@ -16,7 +17,6 @@ from shuffler.cluster.state import ClusterState
 from shuffler.cluster.status import Eligibility
 from shuffler.controllers.eligibility.controller import EligibilityController
 from shuffler.controllers.leadership import LeadershipController
-from shuffler.controllers.loans.controller import LoanController
 from shuffler.controllers.node.controller import NodeController
 from shuffler.controllers.node.queue import NodeQueue
 from shuffler.controllers.rebalance.controller import RebalanceController
@@ -60,11 +60,11 @@ class NodeShuffler:
             SchedulerWatch(state, client),
             NodeWatch(state, client, events),
             PolicyWatch(state, policies),
+            BinderWatch(state, client),
             PodWatch(state, client),
             leadership := LeadershipController(state, client),  # May this replica act?
             EligibilityController(state),  # Who may own each node?
             rebalance := RebalanceController(state),  # Which nodes should move?
-            LoanController(state),  # Which nodes do unschedulable pods need?
             nodes := NodeController(state, client, self.queue),  # Moves them.
             reporter := Reporter(state, client, self.metrics),
         ]

@@ -244,6 +244,8 @@ spec:
         .filter(key, key != 'taints').map(key, 'spec.' + key) +
         (variables.new.filter(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec']) && variables.new[?key] != variables.old[?key]) +
         variables.old.filter(key, key != 'spec' && !(key in variables.new)))
+    - name: ownLabels
+      expression: "['nodeshuffler.io/scheduler', 'nodeshuffler.io/group']"
     - name: ownAnnotations
       expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff', 'nodeshuffler.io/loan']"
     - name: answers
@@ -253,7 +255,7 @@ spec:
       expression: >-
         (variables.newLabels.filter(key, variables.newLabels[?key] != variables.oldLabels[?key]) +
         variables.oldLabels.filter(key, !(key in variables.newLabels)))
-        .filter(key, key != 'nodeshuffler.io/scheduler' && !(key in variables.allowedLabels))
+        .filter(key, !(key in variables.ownLabels) && !(key in variables.allowedLabels))
     - name: annotations
       expression: >-
         (variables.newAnnotations.filter(key, variables.newAnnotations[?key] != variables.oldAnnotations[?key]) +

@@ -36,7 +36,7 @@ async def find_leftovers(client: Client, *, keep_owner: bool) -> list[Leftover]:
         Leftover(kind, node.name, ours.intersection(node.annotations), (kind, node.name) in held)
         for kind, resource in BY_KIND.items()
         for node in await list_all(client, resource)
-        if keys.LABEL in node.labels or not ours.isdisjoint(node.annotations) or (kind, node.name) in held
+        if node.labels.keys() & keys.LABELS or ours & node.annotations.keys() or (kind, node.name) in held
     ]
 
 
@@ -61,7 +61,7 @@ async def remove(client: Client, leftovers: list[Leftover]) -> None:
     refusals: list[StatusError] = []
 
     async def strip(leftover: Leftover) -> None:
-        metadata = {"annotations": dict.fromkeys(leftover.annotations), "labels": {keys.LABEL: None}}
+        metadata = {"annotations": dict.fromkeys(leftover.annotations), "labels": dict.fromkeys(keys.LABELS)}
         patch = partial(client.patch, BY_KIND[leftover.kind], leftover.name, {"metadata": metadata})
         try:
             with suppress(NotFoundError):

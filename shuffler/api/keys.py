@@ -5,7 +5,8 @@ LAST_MOVE = "nodeshuffler.io/last-move"
 PIN = "nodeshuffler.io/pin"
 LOAN = "nodeshuffler.io/loan"
 LABEL = "nodeshuffler.io/scheduler"
-GROUP = "nodeshuffler.io/group"  # A label: the owner's group.
+GROUP = "nodeshuffler.io/group"
+LABELS = (LABEL, GROUP)  # The owner, and the owner's group.
 
 HANDOFF = "nodeshuffler.io/handoff"
 RESERVED = "nodeshuffler.io/reserved"

@@ -44,8 +44,8 @@ class Node(ApiObject, frozen=True, gc=False):
 
     @property
     def foreign_labels(self) -> Mapping[str, str]:
-        """Without the one that follows the owner."""
-        return {key: value for key, value in self.labels.items() if key != keys.LABEL}
+        """Without those that follow the owner."""
+        return {key: value for key, value in self.labels.items() if key not in keys.LABELS}
 
     @property
     def owner(self) -> str | None:

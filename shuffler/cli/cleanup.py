@@ -23,7 +23,7 @@ def cleanup(
 ) -> None:
     """Take our keys and the binder's taint off every node, once the controller has stopped.
 
-    With --keep-owner, a lent node stays with its borrower, and the label for kube-scheduler still goes.
+    With --keep-owner, the labels for kube-scheduler still go.
     """
     from shuffler.admin.cleanup import find_leftovers, refuse_while_led, remove
     from shuffler.cli.connection import with_client

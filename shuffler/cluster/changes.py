@@ -57,6 +57,10 @@ class PolicyRead(Change, frozen=True):
     """The file has changed. If it is bad, `ClusterState.refused_reload` says why."""
 
 
+class BinderChanged(Change, frozen=True):
+    """A binder leads, or no longer."""
+
+
 class PodWatchChanged(Change, frozen=True):
     """Pods are watched, or no longer, or `Pods.watching` has changed."""
 

@@ -9,6 +9,7 @@ from shuffler.api.leader_status import RefusedReload
 from shuffler.api.objects import Lease, LeaseReference, Node, Pause, Scheduler
 from shuffler.api.pause_note import PauseNote
 from shuffler.cluster.changes import (
+    BinderChanged,
     LeaseChanged,
     MoveChanged,
     NodeChanged,
@@ -62,6 +63,7 @@ class ClusterState:
         )
         self.ledger, self.states = self.maintainer.ledger, self.maintainer.states
         self.loans = Loans(self.ledger, self.states, settings.loan_duration, clock)
+        self.binder_leads = False  # Its Lease is held, and being renewed. Always false without a group.
         self.pods = Pods()
         self.problem: str | None = None  # Why the cache cannot be trusted.
         self.synced = False  # Every kind has been listed once.
@@ -181,6 +183,11 @@ class ClusterState:
     def set_refused_reload(self, refused: RefusedReload | None) -> None:
         self.refused_reload = refused
         self.changes.emit(PolicyRead())
+
+    def set_binder_leads(self, leads: bool) -> None:
+        if leads != self.binder_leads:
+            self.binder_leads = leads
+            self.changes.emit(BinderChanged())
 
     def set_lease(self, lease: Lease | None) -> None:
         before, self.lease = self.lease, lease

@@ -28,6 +28,7 @@ from shuffler.settings import Settings
 log = Log(__name__)
 
 LEASE_NAME = "node-shuffler"
+BINDER_LEASE_NAME = "node-shuffler-binder"
 
 
 class Election:

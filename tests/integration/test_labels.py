@@ -8,8 +8,8 @@ from tests.support.cluster import NODES, SCHEDULERS
 from tests.support.waiting import eventually_equal
 
 
-def labels(cluster):
-    return {name: node.get("labels", {}).get(keys.LABEL) for name, node in cluster.metadata().items()}
+def labels(cluster, key=keys.LABEL):
+    return {name: node.get("labels", {}).get(key) for name, node in cluster.metadata().items()}
 
 
 def test_the_label_comes_with_the_owner_is_repaired_and_goes_with_the_setting(cluster, controller):
@@ -40,15 +40,36 @@ def test_the_label_comes_with_the_owner_is_repaired_and_goes_with_the_setting(cl
     assert {node["labels"]["zone"] for node in cluster.metadata().values()} == {"z"}
 
 
-def test_cleanup_removes_the_label_and_every_key_of_a_handoff_and_a_loan(cluster):
+def test_the_groups_label_comes_with_the_owner_is_repaired_and_follows_the_spec(cluster, controller):
+    names = cluster.add_nodes(4)
+    cluster.add_scheduler("a", group="g", labelNodes=True)
+    cluster.add_scheduler("b", group="g")
+    recorder = cluster.record()
+    controller()
+    eventually_equal(lambda: labels(cluster, keys.GROUP), dict.fromkeys(names, "g"))
+    assert len(recorder.writes()) == len(recorder.moves()) == 4
+
+    for name, value in zip(names, [None, "stranger"], strict=False):
+        cluster.patch(f"{NODES}/{name}", {"metadata": {"labels": {keys.GROUP: value}}})
+    eventually_equal(lambda: labels(cluster, keys.GROUP), dict.fromkeys(names, "g"))
+
+    for group in ("h", None):
+        cluster.patch(f"{SCHEDULERS}/b", {"spec": {"group": group}})
+        expected = {name: "g" if owner == "a" else group for name, owner in cluster.owners().items()}
+        eventually_equal(lambda: labels(cluster, keys.GROUP), expected)
+
+
+def test_cleanup_removes_the_labels_and_every_key_of_a_handoff_and_a_loan(cluster):
     theirs = {"example.com/rack": "7"}
     handoff = dict.fromkeys((keys.HANDOFF, keys.LOAN, *keys.ANSWERS), "1")
     cluster.add_node("n", owner="a", annotations=theirs | handoff, labels={keys.LABEL: "a", "zone": "z"})
+    cluster.add_node("labelled", labels={keys.GROUP: "g"})
     result = CliRunner().invoke(main, ["cleanup", "--yes", f"--kubeconfig={cluster.kubeconfig}"])
     assert result.exit_code == 0, result.output
     node = cluster.metadata()["n"]
     assert node["annotations"] == theirs
     assert (node["labels"].get(keys.LABEL), node["labels"]["zone"]) == (None, "z")
+    assert keys.GROUP not in cluster.metadata()["labelled"].get("labels", {})
 
 
 def test_cleanup_removes_the_binders_taint_and_no_other(cluster):

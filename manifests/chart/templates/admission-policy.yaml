@@ -16,6 +16,8 @@ spec:
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:node-shuffler$')
   variables:
     {{- include "node-shuffler.policyVariables" . | nindent 4 }}
+    - name: ownLabels
+      expression: "['nodeshuffler.io/scheduler', 'nodeshuffler.io/group']"
     - name: ownAnnotations
       expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff', 'nodeshuffler.io/loan']"
     - name: answers
@@ -25,7 +27,7 @@ spec:
       expression: >-
         (variables.newLabels.filter(key, variables.newLabels[?key] != variables.oldLabels[?key]) +
         variables.oldLabels.filter(key, !(key in variables.newLabels)))
-        .filter(key, key != 'nodeshuffler.io/scheduler' && !(key in variables.allowedLabels))
+        .filter(key, !(key in variables.ownLabels) && !(key in variables.allowedLabels))
     - name: annotations
       expression: >-
         (variables.newAnnotations.filter(key, variables.newAnnotations[?key] != variables.oldAnnotations[?key]) +

@@ -15,7 +15,7 @@ from shuffler.admission.binder.taints import Taints
 from shuffler.api import keys
 from shuffler.api.binding import Bind, Verdict
 from shuffler.kube.client import Client
-from shuffler.kube.election import Election
+from shuffler.kube.election import BINDER_LEASE_NAME, Election
 from shuffler.runtime.environment import Environment
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import run_all
@@ -24,7 +24,6 @@ from shuffler.settings import Settings
 
 log = Log(__name__)
 
-LEASE_NAME = "node-shuffler-binder"
 
 _ANSWER_WITHIN = 4.5  # The API server waits 5 s for us.
 _READ_WITHIN = 2.0
@@ -69,7 +68,7 @@ class Binder:
             self._follow,
             clock,
             environment,
-            name=LEASE_NAME,
+            name=BINDER_LEASE_NAME,
             eligible=self._eligible,
             annotations=self._annotations,
         )
@@ -78,7 +77,7 @@ class Binder:
         self._ledger = ledger = self.cache.ledger
         self._taints = Taints(client, ledger, self.term)
         self._judge = Judge(self.cache, self.groups, self._taints, metrics, self.term)
-        metrics.leader.labels(LEASE_NAME).set_function(lambda: bool(self.term()))
+        metrics.leader.labels(BINDER_LEASE_NAME).set_function(lambda: bool(self.term()))
         metrics.reservations.set_function(lambda: len(ledger.reservations))
         metrics.longest_refusal.set_function(lambda: ledger.waiting.longest_refused(now())[0])
 

@@ -31,7 +31,7 @@ class NodeController:
         self._worker = Worker(state, queue, waitlist, self._permits, self._handoffs, rejections, writer)
         self._reviewed = Wakeup()
         self._overdue = Wakeup()
-        self._labelling: dict[str, bool] = {}  # `labelNodes`, of each scheduler whose spec is known.
+        self._labelling: set[object] = set()  # All that the labels depend on, in the Schedulers.
         self._check_labels = True  # Any node's label may be wrong, without a change to say so.
         subscribe = state.changes.subscribe
         subscribe(Overwrites(state, queue).observe, changes.NodeUpdated)
@@ -73,7 +73,7 @@ class NodeController:
 
     def _labels_may_change(self, change: changes.Change) -> None:
         schedulers = self._state.schedulers.values()
-        labelling = {s.name: bool(s.spec.label_nodes) for s in schedulers if not s.invalid}
+        labelling: set[object] = {(s.name, s.spec.label_nodes, s.spec.group, s.invalid) for s in schedulers}
         self._check_labels |= labelling != self._labelling or isinstance(change, changes.TermChanged)
         self._labelling = labelling
 

@@ -1,4 +1,6 @@
-"""The label by which a stock scheduler is confined to its partition."""
+"""The labels by which a stock scheduler finds its partition, and a member its group's nodes."""
+
+from typing import NamedTuple, Self
 
 from maintainer import SchedulerState
 from shuffler.api import keys
@@ -6,19 +8,51 @@ from shuffler.api.objects import Kind, Node
 from shuffler.cluster.state import ClusterState
 
 
-def label_for(state: ClusterState, node: Node, owner: str | None) -> str | None:
-    """While an owner's spec is not known, a label that names it stays."""
-    present, scheduler = node.labels.get(keys.LABEL), state.schedulers.get(owner or "")
+class Labels(NamedTuple):
+    """The values of `keys.LABELS`. None: that label is absent."""
+
+    scheduler: str | None = None
+    group: str | None = None
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        return cls(node.labels.get(keys.LABEL), node.labels.get(keys.GROUP))
+
+    def patch_for(self, node: Node) -> dict[str, str | None]:
+        return {key: new for key, new in zip(keys.LABELS, self, strict=True) if node.labels.get(key) != new}
+
+
+def labels_for(state: ClusterState, node: Node, owner: str | None) -> Labels:
+    """What a node shows while it is in that owner's service."""
     if node.kind is not Kind.NODE:
-        return present
-    if scheduler and not scheduler.invalid:
-        return owner if scheduler.spec.label_nodes else None
-    return present if present == owner and state.states.get(owner or "") is SchedulerState.UNKNOWN else None
+        return Labels.of(node)
+    if owner is None:
+        return Labels()
+    return Labels(_scheduler_label(state, node, owner), _group_label(state, node, owner))
 
 
-def wanted_label(state: ClusterState, node: Node) -> str | None:
-    return None if state.moves[node.name].releasing else label_for(state, node, node.owner)
+def wanted_labels(state: ClusterState, node: Node) -> Labels:
+    labels = labels_for(state, node, node.owner)
+    return Labels(group=labels.group) if state.moves[node.name].releasing else labels
 
 
 def mislabelled(state: ClusterState, node: Node) -> bool:
-    return node.labels.get(keys.LABEL) != wanted_label(state, node)
+    return Labels.of(node) != wanted_labels(state, node)
+
+
+def _scheduler_label(state: ClusterState, node: Node, owner: str) -> str | None:
+    """While an owner's spec is not known, a label that names it stays."""
+    scheduler = state.schedulers.get(owner)
+    if scheduler and not scheduler.invalid:
+        return owner if scheduler.spec.label_nodes else None
+    stays = node.labels.get(keys.LABEL) == owner and state.states.get(owner) is SchedulerState.UNKNOWN
+    return owner if stays else None
+
+
+def _group_label(state: ClusterState, node: Node, owner: str) -> str | None:
+    """If the owner is deleted or unreadable, the other members keep the node until it moves."""
+    scheduler = state.schedulers.get(owner)
+    if scheduler and (scheduler.spec.group or not scheduler.problem):
+        return scheduler.spec.group
+    present = node.labels.get(keys.GROUP)
+    return present if any(each.spec.group == present for each in state.schedulers.values()) else None

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from shuffler.api import keys
 from shuffler.cluster.changes import NodeUpdated
 from shuffler.cluster.state import ClusterState
-from shuffler.controllers.node.labels import mislabelled
+from shuffler.controllers.node.labels import Labels, mislabelled
 from shuffler.controllers.node.queue import NodeQueue
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
@@ -44,4 +44,4 @@ class Overwrites:
             return old.owner is not None and new.owner != change.destination
         if keys.HANDOFF in old.annotations or keys.HANDOFF in new.annotations:
             return False
-        return old.labels.get(keys.LABEL) != new.labels.get(keys.LABEL) and mislabelled(self._state, new)
+        return Labels.of(old) != Labels.of(new) and mislabelled(self._state, new)

@@ -15,7 +15,7 @@ from shuffler.cluster.changes import MoveAbandoned, MoveChanged, NodeClassChange
 from shuffler.cluster.moves import Rejection
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.handoff.driver import HandoffDriver
-from shuffler.controllers.node.labels import label_for
+from shuffler.controllers.node.labels import labels_for
 from shuffler.controllers.node.writer import OutdatedError, Writer
 from shuffler.kube.errors import KubeError
 from shuffler.runtime.retry import Failure, Retry
@@ -96,6 +96,6 @@ class Rejections:
 
     async def _would_pass(self, node: Node, move: Move) -> bool:
         with suppress(OutdatedError, KubeError):
-            await self.writer.check_move(node, move, label_for(self.state, node, move.target))
+            await self.writer.check_move(node, move, labels_for(self.state, node, move.target))
             return True
         return False

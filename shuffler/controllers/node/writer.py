@@ -12,7 +12,7 @@ from shuffler.cluster import decisions
 from shuffler.cluster.changes import Moved, WriteEnded
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.state import ClusterState
-from shuffler.controllers.node.labels import mislabelled, wanted_label
+from shuffler.controllers.node.labels import Labels, mislabelled, wanted_labels
 from shuffler.kube.client import Client
 from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import NODES
@@ -37,23 +37,23 @@ class Writer:
         self._state = state
         self._client = client
 
-    async def move(self, machine: Machine, move: Move, label: str | None) -> None:
-        """One write sets the owner and the label, and ends any handoff."""
+    async def move(self, machine: Machine, move: Move, labels: Labels) -> None:
+        """One write sets the owner and the labels, and ends any handoff."""
         if machine.primary.kind is not Kind.NODE:
             await self._confirm(machine)
-        await self._set_owner(machine.primary, move, label, dry_run=False)
+        await self._set_owner(machine.primary, move, labels, dry_run=False)
         self._state.moves.committed_at = now()
         self._count(move.reason, "success")
         self._state.changes.emit(Moved(machine.primary, move))
         log.debug("Moved", node=machine.name, to=move.target, reason=move.reason, cause=move.cause)
         await self._align_followers(machine.name)
 
-    async def check_move(self, node: Node, move: Move, label: str | None) -> None:
+    async def check_move(self, node: Node, move: Move, labels: Labels) -> None:
         """Raises what `move` would, and stores nothing."""
-        await self._set_owner(node, move, label, dry_run=True)
+        await self._set_owner(node, move, labels, dry_run=True)
 
     async def set_handoff(
-        self, node: Node, handoff: str | None, label: str | None, reason: EnqueueReason
+        self, node: Node, handoff: str | None, labels: Labels, reason: EnqueueReason
     ) -> None:
         """Begin a phase, or with None abort. An answer that the new phase does not follow from is removed."""
         annotations = _without_handoff(node)
@@ -61,30 +61,30 @@ class Writer:
             annotations[keys.HANDOFF] = handoff
             if keys.HANDOFF in node.annotations:
                 annotations.pop(keys.RESERVED, None)
-        await self._patch(node, annotations, label, reason)
+        await self._patch(node, annotations, labels, reason)
 
     async def relabel(self, name: str) -> None:
         if (node := self._state.machines.primary(name)) and mislabelled(self._state, node):
-            await self._patch(node, {}, wanted_label(self._state, node), _MISMATCH)
+            await self._patch(node, {}, wanted_labels(self._state, node), _MISMATCH)
             self._count(_MISMATCH, "success")
 
     async def repair(self, name: str) -> None:
         machines = self._state.machines
         if (node := machines.primary(name)) and has_void_loan(self._state, node):
-            await self._patch(node, {keys.LOAN: None}, node.labels.get(keys.LABEL), _MISMATCH)
+            await self._patch(node, {keys.LOAN: None}, Labels.of(node), _MISMATCH)
             self._count(_MISMATCH, "success")
         if name in machines.disagreeing and (machine := machines.get(name)) and machine.primary.owner:
             await self._confirm(machine)
             await self._align_followers(name)
 
-    async def _set_owner(self, node: Node, move: Move, label: str | None, *, dry_run: bool) -> None:
+    async def _set_owner(self, node: Node, move: Move, labels: Labels, *, dry_run: bool) -> None:
         """The record of the move is left out if it does not fit. An older one would mislead, and goes."""
         time = format_time(self._state.clock())
         record = {"from": node.owner or "", "reason": move.reason, "cause": move.cause, "time": time}
         owner = {**_without_handoff(node), keys.OWNER: move.target}
         if (loan := decisions.loan_after(self._state, node.name, move)) or keys.LOAN in node.annotations:
             owner[keys.LOAN] = loan.encode() if loan else None
-        patch = partial(self._patch, node, label=label, reason=move.reason, dry_run=dry_run)
+        patch = partial(self._patch, node, labels=labels, reason=move.reason, dry_run=dry_run)
         try:
             await patch(owner | {keys.LAST_MOVE: msgspec.json.encode(record).decode()})
         except StatusError as error:
@@ -106,14 +106,14 @@ class Writer:
         machine = self._state.machines.get(name)
         if machine and (owner := machine.primary.owner):
             for follower in machine.disagreeing():
-                await self._patch(follower, {keys.OWNER: owner}, follower.labels.get(keys.LABEL), _MISMATCH)
+                await self._patch(follower, {keys.OWNER: owner}, Labels.of(follower), _MISMATCH)
                 self._count(_MISMATCH, "success")
 
     async def _patch(
         self,
         node: Node,
         annotations: Mapping[str, str | None],
-        label: str | None,
+        labels: Labels,
         reason: EnqueueReason,
         *,
         dry_run: bool = False,
@@ -121,8 +121,8 @@ class Writer:
         if not self._state.may_act:
             raise OutdatedError
         metadata = {"resourceVersion": node.version, "annotations": annotations}
-        if node.labels.get(keys.LABEL) != label:
-            metadata["labels"] = {keys.LABEL: label}
+        if changed := labels.patch_for(node):
+            metadata["labels"] = changed
         resource = self._state.policy.resources[node.kind]  # A reply must hold all that the watch reads.
         try:
             reply = await self._client.patch(resource, node.name, {"metadata": metadata}, dry_run=dry_run)
@@ -139,7 +139,7 @@ class Writer:
         undone = {key for key, value in annotations.items() if reply.annotations.get(key) != value}
         if not dry_run:
             self._state.observe_reply(node, reply)
-        if undone - {keys.LAST_MOVE} or reply.labels.get(keys.LABEL) != label:
+        if undone - {keys.LAST_MOVE} or Labels.of(reply) != labels:
             self._count(reason, "error")
             what = resource.describe(node.name)
             raise AlteredError(f"cannot patch {what}: a mutating admission webhook undid the change")

@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.binder.racers import small_node
 from shuffler.admission.binder import peers
-from shuffler.admission.binder.binder import LEASE_NAME
 from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import HELD
+from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.sandbox import Process
 from shuffler.sandbox.router import Router
 from tests.admission.pods import HOST, add_members, metric, pod, pods_in, term
@@ -17,7 +17,7 @@ from tests.admission.reviews import post, review
 from tests.support.api import NODES, leases
 from tests.support.waiting import eventually, eventually_equal
 
-LEASE = f"{leases()}/{LEASE_NAME}"
+LEASE = f"{leases()}/{BINDER_LEASE_NAME}"
 LEADS = "leader_election_master_status"
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry
 
-from shuffler.admission.binder.binder import LEASE_NAME, Binder, Endpoint
+from shuffler.admission.binder.binder import Binder, Endpoint
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.api import keys
 from shuffler.api.binding import Bind, Verdict
 from shuffler.api.objects import Scheduler, SchedulerSpec
 from shuffler.kube.client import Client
+from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.runtime.timing import now
 from shuffler.units import format_time
 from tests.simulation.binder.pods import CLAIMS, PODS, Pod, claim_body, node_body
@@ -168,7 +169,7 @@ class Cluster(World):
 
     def leader(self):
         """The replica that the Lease names, whatever it thinks itself."""
-        lease = self.api.objects[LEADER_LEASES].get(LEASE_NAME)
+        lease = self.api.objects[LEADER_LEASES].get(BINDER_LEASE_NAME)
         holder = lease and lease["spec"]["holderIdentity"]
         return next((each for each in self.running() if each.binder.election.identity == holder), None)
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from shuffler.admission.binder.binder import LEASE_NAME
 from shuffler.api.binding import Result
+from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.runtime.timing import now
 from tests.simulation.binder.cluster import FAIL_CLOSED
 from tests.simulation.binder.pods import KUBELETS_RULES, conflicts, fits
@@ -29,7 +29,7 @@ class Bookings:
             require(False, promise, detail)
 
     def _follow_lease(self, change):
-        holder = change.name == LEASE_NAME and change.after["spec"]["holderIdentity"]
+        holder = change.name == BINDER_LEASE_NAME and change.after["spec"]["holderIdentity"]
         if holder and holder != self._holder:
             self._holder = holder
             self._takeovers.append(now())

@@ -15,7 +15,7 @@ from shuffler.controllers.node.handoff.budget import Budget
 from shuffler.controllers.node.handoff.drain import Drains
 from shuffler.controllers.node.handoff.protocol import Awaiting, Pods, Situation, next_step
 from shuffler.controllers.node.handoff.scheduler_backoff import SchedulerBackoff
-from shuffler.controllers.node.labels import label_for
+from shuffler.controllers.node.labels import Labels, labels_for
 from shuffler.controllers.node.writer import OutdatedError, Writer
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
@@ -116,7 +116,7 @@ class HandoffDriver:
             self._agreed(Phase.OFFERED, move.target)
         elif self._state.moves[node.name].needs_dry_run:
             # The node would be out of use for nothing, if the commit is going to be rejected again.
-            await self._writer.check_move(node, move, label_for(self._state, node, move.target))
+            await self._writer.check_move(node, move, labels_for(self._state, node, move.target))
             self._state.moves.update(node.name, needs_dry_run=False)
             return Wait(until=now())  # The budget, and all else, may have changed meanwhile.
         elif held_back := self._hold_back(node.name, phase, source, move):
@@ -128,9 +128,11 @@ class HandoffDriver:
             self._loan(node.name, move),
         )
         handoff = Handoff(handoff_id, source, move.target, phase, loan.pods[0].pod if loan else "")
-        label = label_for(self._state, node, source) if phase is Phase.OFFERED else None
+        labels = labels_for(self._state, node, source)
+        if phase is Phase.RELEASING:
+            labels = Labels(group=labels.group)
         try:
-            await self._writer.set_handoff(node, handoff.encode(), label, move.reason)
+            await self._writer.set_handoff(node, handoff.encode(), labels, move.reason)
         except (OutdatedError, KubeError) as error:
             if taken and (isinstance(error, OutdatedError) or not error.may_have_landed):
                 self._budget.give_back(node.name)
@@ -174,10 +176,10 @@ class HandoffDriver:
     async def _end(self, machine: Machine, move: Move | None, outcome: Outcome) -> Result:
         state, node, record = self._state, machine.primary, self._state.moves[machine.name]
         if move and outcome.commits:
-            await self._writer.move(machine, move, label_for(state, node, move.target))
+            await self._writer.move(machine, move, labels_for(state, node, move.target))
         else:
             reason = move.reason if move else EnqueueReason.ANNOTATION_MISMATCH
-            await self._writer.set_handoff(node, None, label_for(state, node, node.owner), reason)
+            await self._writer.set_handoff(node, None, labels_for(state, node, node.owner), reason)
         if (handoff := record.handoff) is None:
             return Done()
         state.changes.emit(HandoffEnded(outcome))
