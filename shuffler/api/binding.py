@@ -18,6 +18,7 @@ class Bind(Struct, frozen=True, gc=False):
     user: str = ""
     process: str = ""  # The UID of the caller's pod, if its token names one.
     dry_run: bool = False
+    needs_binder: bool = False  # The request itself says so, whoever the user is.
 
     @property
     def pod(self) -> str:

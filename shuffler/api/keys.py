@@ -29,6 +29,9 @@ BINDER_FINGERPRINT = "nodeshuffler.io/certificate-sha256"
 HELD = "nodeshuffler.io/held"  # A node's taint, with the effect PreferNoSchedule.
 HELD_EFFECT = "PreferNoSchedule"
 
+# On a Binding, with any value. The bind fails unless a leading binder admits it, where one is installed.
+NEEDS_BINDER = "nodeshuffler.io/needs-binder"
+
 # On a pod.
 ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.
 ROUTED_BY = "nodeshuffler.io/routed-by"  # The rule that chose its member.

@@ -81,7 +81,9 @@ def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, 
             **({"matchConditions": [{"name": "caller", "expression": condition}]} if groups else {}),
         }
 
-    waits = _waits_for_binder(groups)
+    waits = (
+        f"{_waits_for_binder(groups)} || '{keys.NEEDS_BINDER}' in object.metadata.?annotations.orValue({{}})"
+    )
     members = [webhook("members", "Fail", waits)] if groups else []
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",

@@ -303,7 +303,7 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], scope: Namespaced, operations: [CREATE]}
     matchConditions:
       - name: caller
-        expression: "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$')"
+        expression: "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$') || 'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({})"
   - name: others.binder.nodeshuffler.io
     admissionReviewVersions: [v1]
     clientConfig:
@@ -315,7 +315,7 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/binding, bindings], scope: Namespaced, operations: [CREATE]}
     matchConditions:
       - name: caller
-        expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$'))"
+        expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$') || 'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({}))"
 ---
 # Source: node-shuffler/templates/router/admission-policy.yaml
 # RBAC cannot limit a patch to some fields, or a create to one name. This does.

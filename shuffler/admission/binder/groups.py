@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from shuffler.api.binding import Node, Result, Verdict
+from shuffler.api import keys
+from shuffler.api.binding import Bind, Node, Result, Verdict
 from shuffler.api.objects import Scheduler
 from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.planning.groups import first_member_first
@@ -22,13 +23,15 @@ class Groups:
         first.pop(DEFAULT_SCHEDULER, None)  # The cluster's own scheduler stands in for that group.
         self._guarded = {_ACCOUNT + each.name for each in members if each.name not in first.values()}
 
-    def needs_leader(self, user: str) -> bool:
+    def needs_leader(self, bind: Bind) -> bool:
         """As the webhooks' failure policies say: only one member of a group may bind without a leader."""
-        return user.startswith("system:serviceaccount:") and user.rpartition(":")[2] in self._guarded
+        is_account = bind.user.startswith("system:serviceaccount:")
+        return bind.needs_binder or (is_account and bind.user.rpartition(":")[2] in self._guarded)
 
     def refusal(self, scheduler_name: str, node: Node) -> Verdict | None:
+        """The owner has the last word, since a controller that is away or paused leaves the label behind."""
         group = self._of_pods.get(scheduler_name)
-        if group and self._of_owner.get(node.owner, group) != group:
+        if group and self._of_owner.get(node.owner, node.labels.get(keys.GROUP, group)) != group:
             return Verdict(
                 Result.GROUP, f"{node.name} has left the group {group}, and belongs to {node.owner}"
             )

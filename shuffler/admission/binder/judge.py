@@ -45,7 +45,7 @@ class Judge:
 
     async def without_leader(self, bind: Bind, deadline: float) -> Verdict:
         """As the failure policy would, but a rival that this replica knows of still counts."""
-        facts = _Facts() if self._groups.needs_leader(bind.user) else await self._read(bind, deadline)
+        facts = _Facts() if self._groups.needs_leader(bind) else await self._read(bind, deadline)
         facts.problem = "no binder leads"
         return self._decide(bind, facts)
 
@@ -89,7 +89,7 @@ class Judge:
         pod = self._cache.pod(bind, facts.pod)
         if not (pod and pod.needs and not pod.node and facts.node):
             return None
-        attempt = Attempt(self._ledger, pod, pod.needs, facts.node, bind.caller, now())
+        attempt = Attempt(self._ledger, pod, pod.needs, facts.node, bind.caller, now(), bool(bind.process))
         return self._groups.refusal(pod.needs.scheduler, facts.node) or refusal(attempt)
 
     def _decide(self, bind: Bind, facts: _Facts) -> Verdict:
@@ -98,7 +98,7 @@ class Judge:
         facts.node = facts.node or ledger.nodes.get(bind.node)
         full = len(ledger.reservations) >= _MOST_RESERVATIONS
         problem = facts.problem or ("too many binds are on their way" if full else None)
-        if problem and self._groups.needs_leader(bind.user):
+        if problem and self._groups.needs_leader(bind):
             verdict = Verdict(Result.NO_LEADER, f"{problem}, and this member would race with the others")
         else:
             admitted = Result.UNREADABLE if pod and pod.terms is None else Result.ADMITTED

@@ -134,8 +134,16 @@ class _Reference(Struct):
     uid: str = ""
 
 
+class _BindingAnnotations(Struct, rename={"needs_binder": keys.NEEDS_BINDER}):
+    needs_binder: Raw = _NULL
+
+
+class _BindingMetadata(_Reference):
+    annotations: _BindingAnnotations | None = None
+
+
 class _Binding(Struct):
-    metadata: _Reference
+    metadata: _BindingMetadata
     target: _Reference
 
 
@@ -175,7 +183,8 @@ def read_bind(request: AdmissionRequest) -> Bind:
         user.username[:_MOST_CHARACTERS],
         user.extra.pod.value[:_MOST_CHARACTERS] if user.extra else "",
     )
-    return checked(Bind(request.namespace, pod.name, pod.uid, node, *caller, bool(request.dry_run)))
+    marked = pod.annotations is not None and pod.annotations.needs_binder is not _NULL
+    return checked(Bind(request.namespace, pod.name, pod.uid, node, *caller, bool(request.dry_run), marked))
 
 
 def checked(bind: Bind) -> Bind:

@@ -3,7 +3,8 @@
 import pytest
 
 from shuffler.admission.binder.groups import Groups
-from shuffler.api.binding import Node, Result
+from shuffler.api import keys
+from shuffler.api.binding import Bind, Node, Result
 from shuffler.api.objects import Scheduler, SchedulerSpec
 
 
@@ -19,6 +20,10 @@ def groups_of(*schedulers):
 
 def account(name):
     return f"system:serviceaccount:kube-system:kube-scheduler-{name}"
+
+
+def bind_of(user, **fields):
+    return Bind("default", "p", "", "n1", user, **fields)
 
 
 GROUPS = groups_of(
@@ -38,17 +43,18 @@ GROUPS = groups_of(
     ],
 )
 def test_only_a_member_other_than_the_first_needs_a_leader(user, needed):
-    assert GROUPS.needs_leader(user) is needed
+    assert GROUPS.needs_leader(bind_of(user)) is needed
+    assert GROUPS.needs_leader(bind_of(user, needs_binder=True))
 
 
 def test_every_member_needs_a_leader_if_the_cluster_has_its_own_scheduler_for_the_group():
-    assert groups_of(member("only", "default-scheduler")).needs_leader(account("only"))
+    assert groups_of(member("only", "default-scheduler")).needs_leader(bind_of(account("only")))
 
 
 def test_a_member_that_was_deleted_is_forgotten():
     groups = groups_of(member("shards"), member("other"))
     groups.update([member("shards")])
-    assert not groups.needs_leader(account("other"))
+    assert not groups.needs_leader(bind_of(account("other")))
 
 
 @pytest.mark.parametrize(("scheduler", "owner"), [("other", "apart"), ("other", "gpu"), ("retired", "gpu")])
@@ -56,6 +62,19 @@ def test_a_member_is_refused_a_node_that_has_left_its_group(scheduler, owner):
     verdict = GROUPS.refusal(scheduler, Node("n1", owner=owner))
     assert verdict.result is Result.GROUP
     assert verdict.reason == f"n1 has left the group shards, and belongs to {owner}"
+
+
+@pytest.mark.parametrize(
+    ("owner", "label", "refused"),
+    [
+        ("deleted", "gpu", True),
+        ("deleted", "shards", False),
+        ("shards", "gpu", False),
+        ("gpu", "shards", True),
+    ],
+)
+def test_the_label_says_whose_a_node_is_once_its_owner_has_gone(owner, label, refused):
+    assert bool(GROUPS.refusal("other", Node("n1", labels={keys.GROUP: label}, owner=owner))) is refused
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,14 @@ def test_two_processes_of_one_scheduler_are_rivals():
     assert verdict(ledger, pod("p")).result is Result.REQUESTS
 
 
+@pytest.mark.parametrize("caller_is_a_pod", [True, False])
+def test_two_profiles_are_rivals_unless_their_token_shows_that_they_are_one_process(caller_is_a_pod):
+    ledger, ours = ledger_with(), pod("p")
+    ledger.reserve(pod("coming", "another profile", cpu=4), N1, "caller", 0)
+    refused = refusal(Attempt(ledger, ours, ours.needs, N1, "caller", 1, caller_is_a_pod))
+    assert bool(refused) is not caller_is_a_pod
+
+
 def test_a_pod_is_never_its_own_rival():
     again = pod("p", cpu=3, ports=(HTTP,), labels={"app": "web"}, terms=avoiding("web"), claims=("data",))
     ledger = ledger_with(again, on(N1, pod("bound", "theirs")))

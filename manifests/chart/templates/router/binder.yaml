@@ -48,7 +48,9 @@ metadata:
 webhooks:
   {{- $others := dict "prefix" "others" "failurePolicy" "Ignore" "namespace" $namespace }}
   {{- with $router.firstMembers }}
-  {{- $waits := include "node-shuffler.binder.waits" . }}
+  {{- /* A member that is written in Python has any account, and marks its binds. */}}
+  {{- $marked := "'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({})" }}
+  {{- $waits := printf "%s || %s" (include "node-shuffler.binder.waits" .) $marked }}
   {{- $_ := set $others "caller" (printf "!(%s)" $waits) }}
   # While the binder is away, only one scheduler may bind a group's pods: the first member, or the cluster's own.
   {{- $members := dict "prefix" "members" "failurePolicy" "Fail" "namespace" $namespace "caller" $waits }}

@@ -16,14 +16,16 @@ class Attempt:
     node: Node
     caller: str
     time: float
+    caller_is_a_pod: bool = False  # Its token names one, so no other scheduler is the same caller.
 
     def is_rival(self, other: Pod) -> bool:
-        """Whether another scheduler placed it. Two may share an account, and two processes a name."""
+        """Whether another process placed it. Two may share an account or a name, and one have many names."""
         if other.uid == self.pod.uid or not other.needs:
             return False
-        return other.needs.scheduler != self.needs.scheduler or any(
-            each.caller not in ("", self.caller) for each in self.ledger.placements.of_pod(other.uid)
-        )
+        callers = {each.caller for each in self.ledger.placements.of_pod(other.uid) if each.caller}
+        if callers - {self.caller}:
+            return True
+        return other.needs.scheduler != self.needs.scheduler and not (callers and self.caller_is_a_pod)
 
     def unseen(self, placements: Iterable[Placement]) -> Iterator[Placement]:
         """The rivals among them that the scheduler may not have known when it chose the node."""
