@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from maintainer import SchedulerState
-from shuffler.api.objects import HandoffMode, NodePartition, Scheduler
+from shuffler.api.objects import BINDS_GUARDED, HandoffMode, NodePartition, Scheduler
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
@@ -43,14 +43,27 @@ class Heartbeat:
         self._scheduler: Scheduler | None = None
         self._beat: _Beat | None = None
         self._inactive = False
+        self._guarded = False
         self._wakeup = Wakeup()
         self.validity: float | None = None  # Half of `schedulerTimeout`.
         # Rises after every spell with a `problem`, however short, and whether or not anyone saw it.
+        # Also when `shared_group` changes, as others may then have bound pods that we do not know of.
         self.term = 0
 
     @property
     def expiry(self) -> float:
         return self._beat.sent + self.validity if self._beat and self.validity else -math.inf
+
+    @property
+    def shared_group(self) -> str | None:
+        """Our group, while a binder leads. All of its nodes may then be used."""
+        return self._scheduler.spec.group if self._scheduler and self._guarded else None
+
+    @property
+    def needs_binder(self) -> bool:
+        """Without a binder only the first member may bind, and only once it has read its nodes anew."""
+        group = self._scheduler.spec.group if self._scheduler else None
+        return group is not None and (self._guarded or group != self._name)
 
     @property
     def problem(self) -> str | None:
@@ -97,11 +110,15 @@ class Heartbeat:
 
     def _see_scheduler(self, scheduler: Scheduler | None) -> None:
         self._before_change()
-        self._scheduler = scheduler
+        shared, self._scheduler = self.shared_group, scheduler
+        self.term += shared != self.shared_group
 
     def _see_partition(self, partition: NodePartition) -> None:
         self._before_change()
         self._inactive = partition.status.state is SchedulerState.INACTIVE
+        conditions = {each.type: each.status for each in partition.status.conditions}
+        shared, self._guarded = self.shared_group, conditions.get(BINDS_GUARDED) == "True"
+        self.term += shared != self.shared_group
         with suppress(ValueError):  # A new NodePartition has no status yet.
             validity = parse_duration(partition.status.scheduler_timeout) / 2
             if validity and validity != self.validity:

@@ -27,7 +27,7 @@ _CONCURRENCY = 16
 
 @dataclass
 class _Use:
-    """One unbroken spell in which a node is ours and not Releasing."""
+    """One unbroken spell in which a node is ours or our group's, and is not leaving."""
 
     pods: dict[str, Pod] = field(default_factory=dict)  # By UID.
     read: bool = False
@@ -39,11 +39,15 @@ class _View:
     """What was learned in one term of the heartbeat. None of it is trusted in the next."""
 
     term: int
+    group: str | None  # Whose nodes are shared.
     tasks: asyncio.TaskGroup
-    nodes: dict[str, Node] = field(default_factory=dict)  # Ours, and those offered to us.
+    nodes: dict[str, Node] = field(default_factory=dict)  # Ours, our group's, and those offered to us.
     uses: dict[str, _Use] = field(default_factory=dict)
     tending: set[str] = field(default_factory=set)
     listed: bool = False
+
+    def shares(self, node: Node) -> bool:
+        return self.group is not None and node.labels.get(keys.GROUP) == self.group
 
 
 class Ownership:
@@ -65,17 +69,23 @@ class Ownership:
         view = self._current()
         return self._heartbeat.problem or (None if view and view.listed else "its nodes are being listed")
 
+    @property
+    def needs_binder(self) -> bool:
+        return self._heartbeat.needs_binder
+
     def usable(self) -> dict[str, Node]:
         view = self._current()
         if not view or not view.listed:
             return {}
-        return {name: view.nodes[name] for name, use in view.uses.items() if use.read}
+        nodes = (view.nodes[name] for name, use in view.uses.items() if use.read)
+        return {node.name: node for node in sorted(nodes, key=lambda node: node.owner != self._name)}
 
     def owns(self, name: str) -> bool | None:
-        """True also while the node is Releasing. None while there is a `problem`."""
+        """True also while the node is Releasing, or is shared with us. None while there is a `problem`."""
         if self.problem or not self._view:
             return None
-        return name in self._view.nodes and self._view.nodes[name].owner == self._name
+        node = self._view.nodes.get(name)
+        return node is not None and (node.owner == self._name or self._view.shares(node))
 
     def pods(self, node: str) -> list[Pod]:
         use = self._use(node)
@@ -123,7 +133,11 @@ class Ownership:
                     await self._wakeup.wait(self._heartbeat.expiry)
                 following.cancel()
                 await asyncio.wait([following])
-                log.warning("Binding has stopped", scheduler=self._name, problem=self.problem)
+                self._report_stop()
+
+    def _report_stop(self) -> None:
+        if problem := self._heartbeat.problem:
+            log.warning("Binding has stopped", scheduler=self._name, problem=problem)
 
     async def _follow(self, term: int) -> None:
         """A new Reflector, so that each term begins with a list."""
@@ -132,7 +146,7 @@ class Ownership:
             view.listed = view.listed or reflector.problem is None
 
         async with asyncio.TaskGroup() as tasks:
-            view = self._view = _View(term, tasks)
+            view = self._view = _View(term, self._heartbeat.shared_group, tasks)
             handlers = Handlers[Node](partial(self._see, view), partial(self._forget, view), health)
             reflector = Reflector(self._client, NODES, handlers, WATCH_TIMEOUT)
             try:
@@ -148,12 +162,12 @@ class Ownership:
         return view.uses.get(node) if (view := self._current()) else None
 
     def _see(self, view: _View, node: Node) -> None:
-        handoff = Handoff.of(node)
-        if node.owner != self._name and not (handoff and handoff.target == self._name):
+        handoff, ours = Handoff.of(node), node.owner == self._name
+        if not (ours or view.shares(node) or (handoff and handoff.target == self._name)):
             self._forget(view, node)
             return
         view.nodes[node.name] = node
-        if node.owner == self._name and not (handoff and handoff.phase is Phase.RELEASING):
+        if (ours or view.shares(node)) and not (handoff and handoff.phase is Phase.RELEASING):
             view.uses.setdefault(node.name, _Use())
         else:
             view.uses.pop(node.name, None)

@@ -1,9 +1,11 @@
 """What a scheduler's own code sees: the nodes that it may use, their pods, and the guard around a bind."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from shuffler.kube.client import Client, field_is
+from shuffler.kube.errors import KubeError
 from shuffler.participant import binds, marks
 from shuffler.participant.binds import BindRefusedError
 from shuffler.participant.ownership import UNFINISHED, Ownership
@@ -28,7 +30,11 @@ class Partition:
 
     @property
     def nodes(self) -> Mapping[str, Node]:
-        """The nodes that may be bound to at this moment, by name. Empty while there is a `problem`."""
+        """The nodes that may be bound to at this moment, by name. Empty while there is a `problem`.
+
+        Our own come first. While a binder leads, those of our group's other members follow. Prefer the
+        former, by `node.owner`, since a bind to the latter is more often refused.
+        """
         return self._ownership.usable()
 
     @property
@@ -57,22 +63,32 @@ class Partition:
         ]
 
     async def mark_unschedulable(self, pod: Pod, message: str) -> None:
-        """Says that no node of ours fits the pod. That is how a member of a group asks for a loan.
+        """Says that no node fits the pod, as kube-scheduler does for users and autoscalers.
 
         Does nothing if the pod has that mark already, or has changed or gone since it was listed.
         """
         await marks.mark_unschedulable(self._client, pod, message)
 
     async def bind(self, pod: Pod, node: str) -> None:
-        """Binds under the guard. Raises BindRefusedError or BindUnknownError."""
-        async with self.guard(pod, node):
-            await binds.send(self._client, pod, node)
+        """Binds under the guard. Raises BindRefusedError or BindUnknownError.
+
+        If the binder refuses, its reason is the error's text, and `pods(node)` has been read again.
+        """
+        try:
+            async with self.guard(pod, node):
+                await self._send(pod, node)
+        except BindRefusedError as error:
+            if binds.lost_to_a_rival(error):
+                with suppress(KubeError):  # The next refusal reads again.
+                    await self.refresh(node)
+            raise
 
     @asynccontextmanager
     async def guard(self, pod: Pod, node: str) -> AsyncIterator[None]:
         """Holds back `released` around one bind, which the block must send at once.
 
-        Send it to `pods/binding`, with the pod's UID.
+        Send it to `pods/binding`, with the pod's UID. A member of a group adds the annotation
+        `nodeshuffler.io/needs-binder`, and calls `refresh` after a refusal.
 
         Leaving the block means that the pod is bound, and BindRefusedError that it is not. After any other
         exception, cancellation included, the node stays held while the library sees the bind through.
@@ -90,6 +106,10 @@ class Partition:
             raise
         self._ownership.settle(pod, node, bound=True)
 
+    async def _send(self, pod: Pod, node: str) -> None:
+        await binds.send(self._client, pod, node, needs_binder=self._ownership.needs_binder)
+
     async def _resolve(self, pod: Pod, node: str) -> None:
-        bound = await binds.resolve(self._client, pod, node, lambda: self._ownership.owns(node))
+        owned, send = partial(self._ownership.owns, node), partial(self._send, pod, node)
+        bound = await binds.resolve(self._client, pod, node, owned, send)
         self._ownership.settle(pod, node, bound=bound)

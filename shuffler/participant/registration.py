@@ -43,11 +43,12 @@ async def participate(
     in place afterwards, so that a restart moves no node. If a task of the library fails, so does the block.
     The official client's `configuration` takes the place of `kubeconfig` and `context`.
 
-    `group` and `adopts` set those fields of the spec. A member is lent nodes only for pods that it has marked
-    with `Partition.mark_unschedulable`, and must try those again when it gains a node. `adopts` is read once,
-    at the start. To leave a group, pass `spec={"group": None, "adopts": None}`.
+    `group` and `adopts` set those fields of the spec. A member may use all of its group's nodes while a
+    binder leads. `adopts` is read once, at the start. To leave a group, pass
+    `spec={"group": None, "adopts": None}`.
 
-    `accept` must not block. A node without a live owner is assigned with no offer.
+    `accept` must not block. A node without a live owner is assigned with no offer, and so is one that moves
+    within a group while a binder leads.
     """
     spec = _with_membership(spec or {}, group, adopts)
     async with connect(kubeconfig, context, configuration=configuration) as connection:

@@ -1,10 +1,7 @@
 """A Python scheduler as a member of a group: it joins, adopts names, and marks the pods that do not fit."""
 
-import asyncio
-
 import pytest
 
-from shuffler.api import keys
 from shuffler.participant import InputError, Pod, ShufflerError, participate
 from tests.participant.conftest import PODS, add_pod
 from tests.support.api import SCHEDULERS
@@ -100,7 +97,7 @@ async def test_a_pod_that_was_bound_or_deleted_since_the_list_is_not_marked(clus
 
 @pytest.fixture
 def may_mark(cluster):
-    """The right that docs/participant.md tells a member to add."""
+    """The right that docs/participant.md tells users to add."""
     name, account = "node-shuffler-member", "node-shuffler-participants:participant"
     cluster.kubectl("create", "clusterrole", name, "--verb=patch", "--resource=pods/status")
     cluster.kubectl(
@@ -112,22 +109,8 @@ def may_mark(cluster):
 
 
 @pytest.mark.usefixtures("may_mark")
-async def test_a_member_that_marks_and_retries_a_pod_is_lent_the_node_for_it(cluster, controller, proxy):
-    cluster.add_node("ours", owner="a")
-    cluster.add_node("theirs", owner="b")
-    cluster.add_scheduler("b", group="g")
-    add_pod(
-        cluster, "p", nodeSelector={"kubernetes.io/hostname": "theirs"}, tolerations=[{"operator": "Exists"}]
-    )
-
-    async with participate("a", group="g", kubeconfig=str(proxy.kubeconfig)) as partition:
-        await asyncio.to_thread(controller, "--no-leader-elect")
-        async with asyncio.timeout(60):
-            while pods := await partition.pending_pods():
-                if "theirs" in partition.nodes:
-                    await partition.bind(*pods, "theirs")
-                elif not partition.problem:
-                    await partition.mark_unschedulable(*pods, "no node of ours is called theirs")
-                await asyncio.sleep(0.2)
-    assert cluster.get(f"{PODS}/p")["spec"]["nodeName"] == "theirs"
-    assert "default/p" in cluster.metadata()["theirs"]["annotations"][keys.LOAN]
+async def test_the_documented_right_is_enough_to_mark_a_pod(cluster, proxy):
+    add_pod(cluster, "p")
+    async with participate("a", kubeconfig=str(proxy.kubeconfig)) as partition:
+        await partition.mark_unschedulable(*await partition.pending_pods(), "no room")
+    assert MARK.items() <= conditions(cluster, "p")[0].items()

@@ -9,16 +9,10 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.participant import BindRefusedError, BindUnknownError, InputError, participate
-from tests.participant.conftest import PODS, add_pod, may_change
+from tests.participant.conftest import PODS, add_pod, may_change, until
 from tests.support.api import NODES, PARTITIONS, SCHEDULERS
 from tests.support.proxy import answer, drop, hang, lose_reply
 from tests.support.waiting import eventually
-
-
-async def until(check):
-    async with asyncio.timeout(30):
-        while not check():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 def publish(cluster, **status):
