@@ -7,10 +7,14 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Self
+
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from shuffler.api.routing import DEFAULT_SCHEDULER
 from shuffler.errors import ShufflerError
@@ -21,6 +25,11 @@ from shuffler.sandbox.process import Process, free_port
 from shuffler.sandbox.webhooks import binder_configuration, router_configuration
 
 _TIMEOUT = 120.0
+
+
+def refusals(binds: Counter[str]) -> int:
+    """Of `Router.binds`, those that the scheduler had to try again."""
+    return binds.total() - sum(binds[result] for result in ("admitted", "unreadable", "unguarded"))
 
 
 class Router:
@@ -116,6 +125,20 @@ class Router:
                 return connection.getresponse().read().decode()
         except (OSError, HTTPException):
             return ""
+
+    def leads(self) -> bool:
+        return any(each.value for each in self._samples("leader_election_master_status"))
+
+    def binds(self) -> Counter[str]:
+        """Those that it has answered, by result and without zeros."""
+        counts = Counter[str]()
+        for each in self._samples("shuffler_binds_total"):
+            counts[each.labels["result"]] += int(each.value)
+        return +counts
+
+    def _samples(self, name: str) -> list[Sample]:
+        families = text_string_to_metric_families(self.get("/metrics"))
+        return [each for family in families for each in family.samples if each.name == name]
 
     def kill(self) -> None:
         self.process.kill()  # Whichever runs by then.
