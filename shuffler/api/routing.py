@@ -25,7 +25,8 @@ class Rule(StrEnum):
     OUTSIDE = "outside"
     DEVICES = "devices"
     KEY = "key"
-    NAMESPACE = "namespace"
+    TOPOLOGY = "topology"
+    PREEMPTOR = "preemptor"
     TURN = "turn"
 
 

@@ -13,7 +13,6 @@ class Member(Struct, frozen=True, gc=False):
     scheduler_name: str
     staying: bool = True  # It is neither leaving nor given up, although its heartbeat may be late.
     live: bool = True  # It is Active, and its Lease has not lapsed.
-    borrowing: bool = False  # It is getting a node on loan, or has got one within the last sweep.
 
 
 def route(
@@ -21,7 +20,7 @@ def route(
 ) -> Route | None:
     """None if no member can take the pod.
 
-    `members` has the first member first. `nodes` counts, by home, the nodes that the pod's selectors allow,
+    `members` has the first member first. `nodes` counts, by owner, the nodes that the pod's selectors allow,
     and holds no zeros. Only the last rule reads `turn`, so all replicas of the router agree on the others.
     """
     if group == DEFAULT_SCHEDULER and nodes and not any(each.name in nodes for each in members):
@@ -34,7 +33,7 @@ def route(
     elif pod.key:
         rule, member = Rule.KEY, _by_hash(f"{pod.namespace}/{pod.key}", staying)
     elif pod.spans_nodes:
-        rule, member = Rule.NAMESPACE, _by_hash(pod.namespace, staying)
+        rule, member = Rule.TOPOLOGY, _by_hash(pod.namespace, staying)
     else:
         rule, member = Rule.TURN, _in_turn(turn, members, nodes)
     return Route(member.scheduler_name, rule) if member else None
@@ -54,9 +53,7 @@ def _by_hash(key: str, members: Sequence[Member]) -> Member | None:
 
 def _in_turn(turn: int, members: Sequence[Member], nodes: Mapping[str | None, int]) -> Member | None:
     live = [each for each in members if each.live]
-    suitable = [each for each in live if each.name in nodes] or live
-    # A new pod would take the room that a borrower has been lent for another.
-    takers = [each for each in suitable if not each.borrowing] or suitable
+    takers = [each for each in live if each.name in nodes] or live
     return takers[_deal(turn, [nodes.get(each.name, 1) for each in takers])] if takers else None
 
 

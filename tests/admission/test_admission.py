@@ -2,11 +2,10 @@
 
 import json
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from shuffler.api.keys import HANDOFF, LOAN, OWNER, ROUTE, ROUTE_KEY, ROUTED_FROM
+from shuffler.api.keys import ROUTE, ROUTE_KEY, ROUTED_BY, ROUTED_FROM
 from shuffler.errors import ShufflerError
 from tests.admission.pods import (
     DEVICES,
@@ -69,17 +68,17 @@ def test_each_kind_of_pod_goes_where_the_table_says(cluster, router):
     for spec in (term("podAntiAffinity", HOST), spread(HOST), spread(ZONE, "ScheduleAnyway")):
         assert dealt(cluster, pod(**spec)) == EVENLY
 
-    counts = {rule: metric(running, ROUTED, rule=rule) for rule in ("devices", "key", "namespace", "turn")}
-    assert counts == {"devices": 8 * has_devices, "key": 32, "namespace": 24, "turn": 40 - 8 * has_devices}
+    counts = {rule: metric(running, ROUTED, rule=rule) for rule in ("devices", "key", "topology", "turn")}
+    assert counts == {"devices": 8 * has_devices, "key": 32, "topology": 24, "turn": 40 - 8 * has_devices}
     stored = cluster.metadata(pods_in()).values()
     assert {each["annotations"][ROUTED_FROM] for each in stored} == {"shards"}
+    assert Counter(each["annotations"][ROUTED_BY] for each in stored) == Counter(counts)
 
 
-def test_turns_follow_the_nodes_that_a_pod_may_use_counted_by_their_home(cluster, router):
+def test_turns_follow_the_nodes_that_a_pod_may_use(cluster, router):
     add_members(cluster)
     add_nodes(cluster, "shards-2", 1, gpu="a100")
-    lent, *_ = add_nodes(cluster, "shards-3", 3, gpu="a100")
-    lend(cluster, lent, "shards-3", "shards-4", ago=100)
+    add_nodes(cluster, "shards-3", 3, gpu="a100")
     router()
     any_gpu = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpu", "operator": "Exists"}]}]}
 
@@ -97,29 +96,6 @@ def test_turns_follow_the_nodes_that_a_pod_may_use_counted_by_their_home(cluster
     eventually_equal(lambda: dealt(cluster, pod(nodeSelector={"gpu": "l4"})), {"shards-2": 8})
     add_nodes(cluster, "shards-4", 1, gpu="h100")
     eventually_equal(lambda: dealt(cluster, pod(nodeSelector={"gpu": "h100"})), {"shards-4": 8})
-
-
-def lend(cluster, node, home, borrower, ago=0):
-    since = datetime.now(UTC) - timedelta(seconds=ago)
-    times = {"since": since.isoformat(), "until": (since + timedelta(minutes=5)).isoformat()}
-    loan = json.dumps({"home": home, "pod": "default/big", **times})
-    cluster.patch(f"{NODES}/{node}", {"metadata": {"annotations": {OWNER: borrower, LOAN: loan}}})
-
-
-def test_a_borrower_is_passed_over_for_a_sweep_unless_all_are(cluster, router):
-    add_members(cluster, MEMBERS[:2], nodes=2)
-    router()
-    both = {"shards": 4, "shards-2": 4}
-    handoff = {"id": "1", "from": "shards-2", "to": "shards", "phase": "Releasing", "pod": "default/big"}
-
-    cluster.patch(f"{NODES}/shards-2-0000", {"metadata": {"annotations": {HANDOFF: json.dumps(handoff)}}})
-    eventually_equal(lambda: dealt(cluster, pod()), {"shards-2": 8})
-    lend(cluster, "shards-2-0000", "shards-2", "shards", ago=100)
-    eventually_equal(lambda: dealt(cluster, pod()), both)
-    lend(cluster, "shards-2-0000", "shards-2", "shards")
-    eventually_equal(lambda: dealt(cluster, pod()), {"shards-2": 8})
-    lend(cluster, "shards-0000", "shards", "shards-2")
-    eventually_equal(lambda: dealt(cluster, pod()), both)
 
 
 def test_a_lapsed_lease_stops_plain_pods_and_only_leaving_moves_a_key(cluster, router, tmp_path):

@@ -30,7 +30,7 @@ def test_the_first_rule_that_applies_decides():
         pod = replace(pod, **{field: value})
         rules.append(route(pod, "m0", members(), {}, 0).rule)
 
-    assert rules == [Rule.DEVICES, Rule.KEY, Rule.NAMESPACE, Rule.TURN]
+    assert rules == [Rule.DEVICES, Rule.KEY, Rule.TOPOLOGY, Rule.TURN]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -46,10 +46,6 @@ def test_a_round_is_in_exact_proportion_and_any_part_of_one_nearly(seed):
         assert all(abs(dealt[name] - count * size / total) < 2 for name, size in nodes.items())
 
 
-def test_a_member_with_the_only_suitable_nodes_gets_the_pod_although_it_borrows():
-    assert deal(members(m1={"borrowing": True}), {"m1": 1}, range(4)) == {"m1": 4}
-
-
 def test_a_pod_for_a_dead_members_nodes_goes_to_the_live_ones():
     assert deal(members(m0={"live": False}), {"m0": 5}, range(3)) == {"m1": 1, "m2": 1, "m3": 1}
 
@@ -60,7 +56,7 @@ def test_keys_spread_evenly_and_a_new_member_takes_only_its_share():
     assert all(200 < count < 300 for count in Counter(four).values())
     assert {after for before, after in zip(four, five, strict=True) if before != after} == {"m4"}
     assert by_key(members(5, m4={"staying": False})) == four
-    assert by_key(members(m1={"live": False}, m2={"borrowing": True})) == four
+    assert by_key(members(m1={"live": False})) == four
 
 
 @pytest.mark.parametrize("pod", [DEVICES, replace(PLAIN, key="m0")])

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from maintainer import SchedulerState
 from shuffler.api.objects import Scheduler
 from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.cluster.changes import NodeChanged, SchedulersChanged
-from shuffler.cluster.lending import SWEEP
+from shuffler.cluster.changes import SchedulersChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.planning.groups import first_member_first
 from shuffler.planning.routing import Member
@@ -23,9 +22,7 @@ class Members:
         self._groups: Mapping[str, Sequence[Member]] = {}
         self._served: set[str] = set()
         self._good_until = -math.inf
-        self._being_lent: dict[str, str] = {}  # The borrower, by node.
         state.changes.subscribe(self._schedulers_changed, SchedulersChanged)
-        state.changes.subscribe(self._node_changed, NodeChanged)
 
     def of(self, group: str) -> Sequence[Member]:
         """The first member first."""
@@ -42,25 +39,14 @@ class Members:
     def _schedulers_changed(self, _: SchedulersChanged) -> None:
         self._good_until = -math.inf
 
-    def _node_changed(self, change: NodeChanged) -> None:
-        handoff = self._state.moves[change.name].handoff
-        if handoff and handoff.pod and change.name in self._state.ledger:
-            self._being_lent[change.name] = handoff.target
-        else:
-            self._being_lent.pop(change.name, None)
-
     def _read(self, time: float) -> Mapping[str, Sequence[Member]]:
         state, groups = self._state, defaultdict[str, list[Member]](list)
-        recent = (name for name, stored in state.loans.stored.items() if time < stored.began_at + SWEEP)
-        # While no controller runs, a handoff does not end.
-        coming = (to for name, to in self._being_lent.items() if time < state.moves[name].since + SWEEP)
-        borrowing = {*coming, *map(state.ledger.owner, recent)}
         for each in first_member_first(state.schedulers.values()):
             if each.spec.group:
-                groups[each.spec.group].append(self._member(each, time, each.name in borrowing))
+                groups[each.spec.group].append(self._member(each, time))
         return groups
 
-    def _member(self, scheduler: Scheduler, time: float, borrowing: bool) -> Member:
+    def _member(self, scheduler: Scheduler, time: float) -> Member:
         name, state = scheduler.name, self._state
         renewal = state.renewals.get(name)
         holds_lease = time < renewal.lapses_at if renewal else not scheduler.spec.lease
@@ -72,4 +58,4 @@ class Members:
             or (renewal and time >= renewal.at + state.settings.scheduler_timeout)
             or not (live or name in state.ledger.loads)
         )
-        return Member(name, scheduler.scheduler_name, not (scheduler.draining or given_up), live, borrowing)
+        return Member(name, scheduler.scheduler_name, not (scheduler.draining or given_up), live)

@@ -1,8 +1,8 @@
 """Answers an AdmissionReview from memory. It never refuses a pod."""
 
-from shuffler.admission.router.homes import Homes
 from shuffler.admission.router.members import Members
 from shuffler.admission.router.metrics import RouterMetrics
+from shuffler.admission.router.partitions import Partitions
 from shuffler.api import keys
 from shuffler.api.routing import NewPod, Rule, Skip
 from shuffler.cluster.state import ClusterState
@@ -18,7 +18,7 @@ class Router:
     def __init__(self, state: ClusterState, metrics: RouterMetrics) -> None:
         self._state = state
         self._metrics = metrics
-        self._members, self._homes = Members(state), Homes(state)
+        self._members, self._partitions = Members(state), Partitions(state)
         self._turns = _Turns()
 
     def review(self, request: AdmissionRequest) -> bytes | None:
@@ -53,10 +53,10 @@ class Router:
             log.recurring("No scheduler has the group's name, so pods that we miss stay Pending", group=group)
         pod = body.as_new(request.namespace)
         turn = self._turns.next(group, pod)
-        if (chosen := route(pod, group, members, self._homes.count(pod.selectors), turn)) is None:
+        if (chosen := route(pod, group, members, self._partitions.count(pod.selectors), turn)) is None:
             log.recurring("A pod's group has no live member", group=group)
             return Skip.NO_MEMBER
-        patch = body.patch(chosen.scheduler_name, group)
+        patch = body.patch(chosen.scheduler_name, {keys.ROUTED_FROM: group, keys.ROUTED_BY: chosen.rule})
         if not request.dry_run:
             self._metrics.count(group, chosen)
             if chosen.rule is Rule.TURN:
@@ -92,5 +92,8 @@ def _keep_route(old: PodBody, new: PodBody) -> bytes | None:
     """A pod's manifest still names the group. Applied again, that would be refused as a change of name."""
     group = old.annotations.get(keys.ROUTED_FROM)
     if group and new.spec.scheduler_name == group != old.spec.scheduler_name:
-        return new.patch(old.spec.scheduler_name, group)
+        ours = {
+            key: old.annotations[key] for key in (keys.ROUTED_FROM, keys.ROUTED_BY) if key in old.annotations
+        }
+        return new.patch(old.spec.scheduler_name, ours)
     return None

@@ -1,5 +1,6 @@
 """AdmissionReviews of pods and of binds, and the answers to them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import msgspec
@@ -116,16 +117,16 @@ class PodBody(Struct):
             spans_nodes(spec.affinity, spec.topology_spread_constraints),
         )
 
-    def patch(self, scheduler_name: str, group: str) -> bytes:
-        """A JSON Patch that routes it."""
-        annotations = self.annotations | {keys.ROUTED_FROM: group}
+    def patch(self, scheduler_name: str, notes: Mapping[str, str]) -> bytes:
+        """A JSON Patch that routes it, and adds the annotations in `notes`."""
+        annotations = {**self.annotations, **notes}
         if sum(len(f"{key}{value}".encode()) for key, value in annotations.items()) > _MOST_ANNOTATION_BYTES:
             raise Unreadable(f"its annotations leave no room for {keys.ROUTED_FROM}")
         changes: dict[str, object] = {"/spec/schedulerName": scheduler_name}
         if self.metadata.annotations is None:
             changes["/metadata/annotations"] = annotations
         else:
-            changes[f"/metadata/annotations/{keys.ROUTED_FROM.replace('/', '~1')}"] = group
+            changes |= {f"/metadata/annotations/{key.replace('/', '~1')}": notes[key] for key in notes}
         return msgspec.json.encode([{"op": "add", "path": path, "value": v} for path, v in changes.items()])
 
 

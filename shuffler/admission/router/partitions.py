@@ -1,4 +1,4 @@
-"""Counts the nodes that a pod's selectors allow, by their home."""
+"""Counts the nodes that a pod's selectors allow, by their owner."""
 
 import math
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from shuffler.api.objects import Node
 from shuffler.api.scheduling import NodeSelector
-from shuffler.cluster.changes import NodeChanged, SchedulersChanged
+from shuffler.cluster.changes import NodeChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.planning.node_index import LabelIndex
 from shuffler.planning.node_sets import NodeSet
@@ -18,7 +18,7 @@ _FRESH = 1.0  # While nodes come, go or are labelled, the index is built again t
 _MOST_BYTES = 4 * 2**20  # And it is when its answers take about this much.
 
 
-class Homes:
+class Partitions:
     """A node that only changes hands costs no new index."""
 
     def __init__(self, state: ClusterState) -> None:
@@ -28,11 +28,10 @@ class Homes:
         self._nodes: list[Node] = []
         self._numbers: dict[str, int] = {}
         self._index = LabelIndex(())
-        self._homes = defaultdict[str | None, NodeSet](int)
+        self._owners = defaultdict[str | None, NodeSet](int)
         self._counts: dict[Selectors, Mapping[str | None, int]] = {}
         self._bytes = 0
         state.changes.subscribe(lambda change: self._follow(change.name), NodeChanged)
-        state.changes.subscribe(self._follow_loans, SchedulersChanged)
 
     def count(self, selectors: Selectors) -> Mapping[str | None, int]:
         """It holds no zeros. Nodes without an owner count for None."""
@@ -44,7 +43,9 @@ class Homes:
             allowed = self._index.all
             for selector in selectors:
                 allowed &= self._index.selected(selector)
-            counts = {home: n for home, nodes in self._homes.items() if (n := (nodes & allowed).bit_count())}
+            counts = {
+                owner: n for owner, nodes in self._owners.items() if (n := (nodes & allowed).bit_count())
+            }
             self._counts[selectors] = counts
             self._bytes += self._size(selectors)
         return counts
@@ -54,26 +55,21 @@ class Homes:
         if number is None or node is None or node.foreign_labels != self._nodes[number].foreign_labels:
             self._stale = True
             return
-        home, bit = self._state.ledger.destination(name), 1 << number
-        if not self._homes[home] & bit:
-            for other in self._homes:
-                self._homes[other] &= ~bit
-            self._homes[home] |= bit
+        owner, bit = self._state.ledger.owner(name), 1 << number
+        if not self._owners[owner] & bit:
+            for other in self._owners:
+                self._owners[other] &= ~bit
+            self._owners[owner] |= bit
             self._counts.clear()
-
-    def _follow_loans(self, _: SchedulersChanged) -> None:
-        """A loan is forgotten when its home goes."""
-        for name in self._state.loans.stored:
-            self._follow(name)
 
     def _build(self) -> None:
         ledger, machines = self._state.ledger, self._state.machines
         self._nodes = [node for name in ledger if (node := machines.primary(name))]
         self._numbers = {node.name: number for number, node in enumerate(self._nodes)}
         self._index = LabelIndex(self._nodes)
-        self._homes.clear()
+        self._owners.clear()
         for name, number in self._numbers.items():
-            self._homes[ledger.destination(name)] |= 1 << number
+            self._owners[ledger.owner(name)] |= 1 << number
         self._counts, self._bytes = {}, 0
         self._built_at, self._stale = now(), False
 
@@ -82,4 +78,4 @@ class Homes:
         matches = [match for selector in selectors for term in selector for match in term]
         texts = [text for match in matches for text in (match.key, *match.values)]
         node_set = 200 + len(self._nodes) // 8
-        return sum(map(len, texts)) + (len(selectors) + len(texts)) * node_set + 50 * len(self._homes)
+        return sum(map(len, texts)) + (len(selectors) + len(texts)) * node_set + 50 * len(self._owners)
