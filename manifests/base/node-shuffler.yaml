@@ -163,7 +163,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: shuffler
-          image: "registry.invalid/node-shuffler:0.1.0"
+          image: "registry.invalid/node-shuffler:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

@@ -1,8 +1,8 @@
 apiVersion: v2
 name: node-shuffler
 description: Gives each of several Kubernetes schedulers a fair partition of the nodes, and shares pods among them.
-version: 0.1.1
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 dependencies:
   # The first of these values that is a boolean decides. If neither is, as when `groups` is a map, Helm takes it as true.

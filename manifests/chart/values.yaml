@@ -3,7 +3,7 @@
 # No image is published. Build the Dockerfile, push it, and name it here.
 image:
   repository: registry.invalid/node-shuffler
-  tag: 0.1.0
+  tag: 0.2.0
   # As sha256:..., in place of the tag.
   digest: ""
   pullPolicy: IfNotPresent

@@ -182,7 +182,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: router
-          image: "registry.invalid/node-shuffler:0.1.0"
+          image: "registry.invalid/node-shuffler:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - router
