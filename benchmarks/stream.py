@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
-from benchmarks import group
 from benchmarks.report import markdown, spread, verdict, verdicts
 from benchmarks.stream_run import MOST_WAITING, Outcome, pods_for, run
 from shuffler.admin.scheduler_config import MEMBER_QPS

@@ -47,7 +47,7 @@ podAnnotations: {}
 #   groups:
 #     shards: {members: 4}
 # Each group takes these:
-#   members     Required: 1 to 64.
+#   members     Required: 1 to 64. To resize the group, change it and upgrade.
 #   group       Its name, if not the key. default-scheduler takes over the pods that name no scheduler.
 #   config      Your KubeSchedulerConfiguration. Its scheduler name, Lease and kubeconfig are replaced.
 #   qps         Each member's requests a second: that in config, else 500. The burst is twice that.
@@ -55,8 +55,7 @@ podAnnotations: {}
 #   resources   For each replica. Replaces the default, requests of 100m CPU and 128Mi, as a whole.
 #   image       A whole reference. By default registry.k8s.io/kube-scheduler of the cluster's version.
 #   namespace   kube-system by default. It must exist, or be the chart's own.
-#   nodes       The cluster's size, for dividing percentageOfNodesToScore. Counted, or 5,000 with `helm template`.
-#   adopts      Retired scheduler names for the first member to serve.
+#   adopts      More scheduler names for the first member, which serves the unused ones up to NAME-64 anyway.
 #   imagePullSecrets, nodeSelector, tolerations, podLabels, podAnnotations
 #               For the members' pods, which do not take the controller's first three.
 # The default is false and not {}, since only a boolean can keep Helm from installing the CRDs.

@@ -33,6 +33,7 @@ class _Strict(Struct, rename="camel", forbid_unknown_fields=True):
 
 class _Named(Struct):
     name: str
+    weight: int = 0
 
 
 class _PluginSet(_Strict):

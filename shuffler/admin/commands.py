@@ -9,7 +9,10 @@ from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_L
 from shuffler.api.objects import Scheduler
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
-_KINDS = "scheduler,deployment,configmap,serviceaccount,role,rolebinding,clusterrolebinding"
+_KINDS = (
+    "scheduler,deployment,pdb,configmap,serviceaccount,role,rolebinding,clusterrolebinding,"
+    "validatingadmissionpolicybinding,validatingadmissionpolicy"
+)
 
 
 def is_generated(scheduler: Scheduler) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, replace
 
 from shuffler.admin.base_configuration import with_one_profile
+from shuffler.admin.needs_binder import policy_objects
 from shuffler.admin.scheduler_config import MOST_ADOPTED, SchedulerConfig
-from shuffler.admin.scheduler_objects import Manifest
+from shuffler.admin.scheduler_objects import Manifest, SchedulerObjects
 from shuffler.api.selector import is_label_value
 from shuffler.errors import InputError
 
@@ -69,4 +70,6 @@ class GroupConfig:
 
     def objects(self) -> list[Manifest]:
         """In the order in which to apply them."""
-        return [each for member in self.member_configs() for each in member.objects()]
+        first = SchedulerObjects(self.template.name, self.template.namespace)
+        policy = policy_objects(first, self.group, set(self.taken) - set(self.names))
+        return [*policy, *(each for member in self.member_configs() for each in member.objects())]

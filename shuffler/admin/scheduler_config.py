@@ -4,6 +4,7 @@ Nothing in kube-scheduler is changed: a node affinity on our labels is added to 
 schedules, and its leader-election Lease serves as the heartbeat.
 """
 
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,9 @@ DEFAULT_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
 MEMBER_QPS = 500  # kube-scheduler's own default is 50, and each pod takes a request.
 MOST_QPS = 1_000_000
 MOST_ADOPTED = 256  # As in the Scheduler CRD.
+
+_MOST_BYTES = 2**20
+_MOST_ALIASED = 150_000  # Values. kube-scheduler refuses a file whose aliases stand for many more.
 
 
 @dataclass(frozen=True)
@@ -63,12 +67,18 @@ class SchedulerConfig:
         return SchedulerObjects(self.name, self.namespace).object_name
 
     def configuration(self) -> Manifest:
-        """The file that kube-scheduler's `--config` names."""
+        """The file that kube-scheduler's `--config` names. Its profiles share their fields' values."""
         rest = base_configuration.with_one_profile(self.base or {}, self.name, self.group)
         (profile,) = rest.pop("profiles")
         profile.pop("schedulerName", None)
         if self.confined:
             profile = base_configuration.confined(profile, self.name, self.group)
+        values = len(re.findall(r"[,:{\[]", json.dumps(profile, default=str)))  # One of these precedes each.
+        if values * len(self.adopts) > _MOST_ALIASED:
+            raise InputError(
+                f"the configuration's profile is too large to repeat for {len(self.adopts)} more names; "
+                "select nodes by a label, not by a long list"
+            )
         lease = {"leaderElect": True, "resourceNamespace": self.namespace, "resourceName": self.object_name}
         election = rest.pop("leaderElection", {}) | lease
         connection = self._connection(rest.pop("clientConnection", {}))
@@ -89,13 +99,17 @@ class SchedulerConfig:
                 f"an extender's tlsConfig.{key} is {path!r}, which the generated pods will not have; "
                 f"give its content in {key.replace('File', 'Data')}, or run your own pods with --only config"
             )
-        config, made = to_yaml(configuration), SchedulerObjects(self.name, self.namespace)
+        config, made = to_yaml(configuration, aliases=True), SchedulerObjects(self.name, self.namespace)
+        if len(config.encode()) > _MOST_BYTES:
+            raise InputError("the configuration is too large: a ConfigMap holds 1 MiB")
+        member, delays = bool(self.group), bool(configuration.get("delayCacheUntilActive"))
         resources = {"requests": DEFAULT_REQUESTS} if self.resources is None else self.resources
         return [
             made.service_account(),
             *made.permissions(),
             made.config_map(config),
-            made.deployment(config, self.image, self.replicas, resources, member=bool(self.group)),
+            made.deployment(config, self.image, self.replicas, resources, member=member, delays_cache=delays),
+            *([made.disruption_budget()] if member else []),
             *([made.scheduler(self.group, self.adopts)] if self.confined else []),
         ]
 

@@ -82,12 +82,20 @@ class SchedulerObjects:
         ]
 
     def deployment(
-        self, config: str, image: str, replicas: int, resources: Resources, *, member: bool
+        self,
+        config: str,
+        image: str,
+        replicas: int,
+        resources: Resources,
+        *,
+        member: bool,
+        delays_cache: bool,
     ) -> Manifest:
         https = {"port": "https", "scheme": "HTTPS"}
         # /healthz passes while the caches are empty, as they stay if the server is too old for this image.
         # But 1.30 has no /readyz. Builds of scheduler-plugins call that version v0.30.
-        ready = "/healthz" if re.search(r":v?[01]\.30\b", image) else "/readyz"
+        # And a standby that delays its cache never passes that, and would hold up every rollout and drain.
+        ready = "/healthz" if delays_cache or re.search(r":v?[01]\.30\b", image) else "/readyz"
         container = {
             "name": "kube-scheduler",
             "image": image,
@@ -133,6 +141,24 @@ class SchedulerObjects:
             "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod},
         }
         return self._object("apps/v1", "Deployment", spec=spec)
+
+    def disruption_budget(self) -> Manifest:
+        """Neither a lone replica nor one that is not ready holds up a node's drain."""
+        spec = {
+            "maxUnavailable": 1,
+            "unhealthyPodEvictionPolicy": "AlwaysAllow",
+            "selector": {"matchLabels": self._labels()},
+        }
+        return self._object("policy/v1", "PodDisruptionBudget", spec=spec)
+
+    def admission_policy(self, spec: Manifest) -> list[Manifest]:
+        """And the binding that enforces it."""
+        version, name = "admissionregistration.k8s.io/v1", self.object_name
+        enforced = {"policyName": name, "validationActions": ["Deny"]}
+        return [
+            self._object(version, "ValidatingAdmissionPolicy", cluster_name=name, spec=spec),
+            self._object(version, "ValidatingAdmissionPolicyBinding", cluster_name=name, spec=enforced),
+        ]
 
     def scheduler(self, group: str | None, adopts: Sequence[str]) -> Manifest:
         # With no weight or selector here, applying this again keeps those that an operator has patched in.

@@ -7,6 +7,10 @@ import yaml
 
 
 class _Dumper(yaml.SafeDumper):
+    pass
+
+
+class _RepeatingDumper(_Dumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
@@ -21,5 +25,6 @@ def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _represent_text)
 
 
-def to_yaml(*documents: Mapping[str, object]) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False)
+def to_yaml(*documents: Mapping[str, object], aliases: bool = False) -> str:
+    """With `aliases`, a list or mapping that occurs twice is written once."""
+    return yaml.dump_all(documents, Dumper=_Dumper if aliases else _RepeatingDumper, sort_keys=False)

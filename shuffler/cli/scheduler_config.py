@@ -1,6 +1,7 @@
 """`shuffler scheduler-config`."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -90,16 +91,31 @@ def scheduler_config(
     notes = list(remarks(base or {}, first.name, first.group))
     if not only and given("image") is ParameterSource.DEFAULT:
         first = replace(first, image=asyncio.run(_image_for_cluster(kubeconfig, context, notes)))
-    configs = [first]
     if group:
         group = asyncio.run(
             _fitted_to_cluster(replace(group, template=first), kubeconfig, context, notes, bool(only))
         )
-        configs = group.member_configs()
-    documents = [each for one in configs for each in ([one.configuration()] if only else one.objects())]
+        notes += _remarks_on_group(group, bool(only))
+    if only:
+        configs = group.member_configs() if group else [first]
+        text = to_yaml(*(each.configuration() for each in configs), aliases=True)
+    else:
+        text = to_yaml(*(group or first).objects())
     for note in notes:  # Only now, so that an error stands alone.
         click.echo(note, err=True)
-    click.echo(to_yaml(*documents), nl=False)
+    click.echo(text, nl=False)
+
+
+def _remarks_on_group(group: GroupConfig, only_config: bool) -> Iterator[str]:
+    from shuffler.admin.scoring import remarks_on_weights
+
+    if group.members > 1:
+        yield from remarks_on_weights(group.template.configuration()["profiles"][0])
+    if only_config:
+        yield (
+            "Members are known by their ServiceAccounts, so name each kube-scheduler-MEMBER. This output "
+            "lacks the admission policy that keeps them from binding where no binder is installed."
+        )
 
 
 async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes: list[str]) -> str:

@@ -34,7 +34,7 @@ def start_kube_scheduler(
     kubeconfig = plane.write_kubeconfig(directory / "kubeconfig", token=token)
     connection = {**(configuration.get("clientConnection") or {}), "kubeconfig": str(kubeconfig)}
     file = directory / "config.yaml"
-    file.write_text(to_yaml(configuration | {"clientConnection": connection}))
+    file.write_text(to_yaml(configuration | {"clientConnection": connection}, aliases=True))
     command = [str(_program(plane)), f"--config={file}", *FLAGS, "--secure-port=0"]
     # Not our environment, so that it cannot find a cluster that we happen to run in.
     return Process(command, directory / "kube-scheduler.log", env=go_runtime())

@@ -22,7 +22,7 @@ from shuffler.kube.trust import SECRET
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.process import Process, free_port
-from shuffler.sandbox.webhooks import binder_configuration, router_configuration
+from shuffler.sandbox.webhooks import binder_configuration, binder_right, router_configuration
 
 _TIMEOUT = 120.0
 
@@ -69,7 +69,7 @@ class Router:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            for configuration in self.configurations(self.port):
+            for configuration in (*self.configurations(self.port), *([binder_right()] * self._binder)):
                 self._plane.apply(json.dumps(configuration))
                 stack.callback(self._delete, configuration)
             if self._own_certificate:

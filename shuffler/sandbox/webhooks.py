@@ -1,16 +1,14 @@
 """The webhook configurations that the chart installs, for a router on loopback."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 
+from shuffler.admin.needs_binder import RIGHT, waits_for_binder
 from shuffler.api import keys
 from shuffler.api.routing import DEFAULT_SCHEDULER, MIRROR
 
 ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
 BINDER = "node-shuffler-binder"
-
-_NUMBER = "-([2-9]|[1-9][0-9]+)"  # What follows the first member's name in that of another.
 
 
 def router_configuration(
@@ -82,7 +80,7 @@ def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, 
         }
 
     waits = (
-        f"{_waits_for_binder(groups)} || '{keys.NEEDS_BINDER}' in object.metadata.?annotations.orValue({{}})"
+        f"{waits_for_binder(groups)} || '{keys.NEEDS_BINDER}' in object.metadata.?annotations.orValue({{}})"
     )
     members = [webhook("members", "Fail", waits)] if groups else []
     return {
@@ -93,19 +91,14 @@ def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, 
     }
 
 
-def _waits_for_binder(groups: Mapping[str, str]) -> str:
-    """All members but the first, which gets the group's pods while the router is away.
-
-    Those of the group default-scheduler go to the cluster's own scheduler, so its first member waits too.
-    """
-
-    def is_account(names: Sequence[str]) -> str:
-        pattern = "|".join(names).replace(".", "[.]")
-        return (
-            f"request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-({pattern})$')"
-        )
-
-    free = [first for first in sorted(groups) if groups[first] != DEFAULT_SCHEDULER]
-    waits = is_account([first + (_NUMBER if first in free else f"({_NUMBER})?") for first in sorted(groups)])
-    lookalikes = [first for first in free if re.search(f"{_NUMBER}$", first)]  # As gpu-8 is, beside gpu.
-    return f"{waits} && !{is_account(lookalikes)}" if lookalikes else waits
+def binder_right() -> dict[str, object]:
+    """What tells a group's admission policy that the binder is installed."""
+    rbac = "rbac.authorization.k8s.io"
+    common = {"apiVersion": f"{rbac}/v1", "metadata": {"name": BINDER}}
+    granted = {
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": BINDER},
+        "subjects": [{"apiGroup": rbac, "kind": "Group", "name": "system:serviceaccounts"}],
+    }
+    role = {**common, "kind": "ClusterRole", "rules": [RIGHT]}
+    binding = {**common, "kind": "ClusterRoleBinding", **granted}
+    return {"apiVersion": "v1", "kind": "List", "items": [role, binding]}

@@ -12,6 +12,7 @@ from shuffler.errors import InputError
 from tests.manifests.rendering import ROOT, RefusedError, chart, chart_with
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 ZONE = {"key": "zone", "operator": "In", "values": ["y", "1e3", "{{ .Values }}"]}
 OTHER_PARTITION = {"key": keys.LABEL, "operator": "In", "values": ["old"]}
 NAMED = {"key": "metadata.name", "operator": "NotIn", "values": ["n"]}
@@ -51,12 +52,25 @@ OWN = {
     ],
 }
 
+PICKY = {"profiles": [{"pluginConfig": [affinity({"matchExpressions": [ZONE]}, {"matchFields": [NAMED]})]}]}
+PICKY["profiles"][0]["pluginConfig"][0]["args"]["addedAffinity"][PREFERRED] = [
+    {"weight": 5, "preference": {"matchExpressions": [ZONE]}}
+]
+HOSTS = {"key": "kubernetes.io/hostname", "operator": "In", "values": [f"n{n}" for n in range(1300)]}
+
 GROUPS = {
     "plain": {"members": 4},
     "no": {"members": 1, "config": {"percentageOfNodesToScore": 40, "clientConnection": {"qps": -1}}},
-    "1e3": {"members": 2, "nodes": 400, "qps": 12.25, "config": {"clientConnection": {"qps": 5, "burst": 7}}},
-    "a.b": {"members": 11, "nodes": 50_000, "replicas": 1, "adopts": ["a.b-100", "a.b-12", "a.b-3", "x"]},
+    "1e3": {"members": 2, "qps": 12.25, "config": {"clientConnection": {"qps": 5, "burst": 7}}},
+    "a.b": {"members": 11, "replicas": 1, "adopts": ["a.b-100", "a.b-12", "a.b-3", "x"]},
     "own": {"members": 3, "group": "default-scheduler", "adopts": ["own-4"], "config": OWN},
+    "plain-7": {"members": 2, "adopts": ["plain-9"], "config": {"delayCacheUntilActive": True}},
+    "again": {
+        "members": 2,
+        "config": GroupConfig(SchedulerConfig("again", base=PICKY), 3).member_configs()[0].configuration(),
+    },
+    "full": {"members": 1, "adopts": [f"name-{number}" for number in range(250)]},
+    "l" * 61: {"members": 2},
     "placed": {
         "members": 2,
         "namespace": "123",
@@ -67,9 +81,9 @@ GROUPS = {
 }
 
 
-def generated(name, members, nodes=None, config=None, **fields):
+def generated(name, members, taken=(), config=None, **fields):
     fields = {"group": name, "image": "registry.k8s.io/kube-scheduler:v1.33.2"} | fields
-    return GroupConfig(SchedulerConfig(name, base=config, **fields), members, nodes).objects()
+    return GroupConfig(SchedulerConfig(name, base=config, **fields), members, taken=taken).objects()
 
 
 def comparable(objects):
@@ -86,8 +100,13 @@ def comparable(objects):
 
 def test_the_chart_and_the_generator_make_the_same_objects():
     flags = ("--show-only=templates/groups/members.yaml", "--kube-version=v1.33.2-eks-abc")
-    rendered = chart_with(*flags, groups=GROUPS, router={"enabled": False})
-    expected = [each for name, values in GROUPS.items() for each in generated(name, **values)]
+    rendered = chart_with(*flags, groups=GROUPS, router={"enabled": False, "groups": ["plain-8"]})
+    taken = {"plain": ["plain-7", "plain-8", "plain-9"]}
+    expected = [
+        each
+        for name, values in GROUPS.items()
+        for each in generated(name, taken=taken.get(name, ()), **values)
+    ]
     assert comparable(rendered.values()) == comparable(expected)
 
 
@@ -107,6 +126,7 @@ def test_the_chart_and_the_generator_make_the_same_objects():
         (profile(plugins={"multiPoint": {"disabled": [{"name": "*"}]}}), "disables the filter"),
         (profile(pluginConfig=[affinity(), affinity()]), "twice"),
         (profile(pluginConfig=[affinity({})]), "empty term"),
+        (profile(pluginConfig=[affinity({"matchExpressions": [HOSTS]})]), "too large to repeat"),
     ],
 )
 def test_what_the_generator_refuses_the_chart_refuses_too(values, complaint):

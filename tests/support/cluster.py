@@ -159,6 +159,9 @@ class Cluster(Api):
             else:
                 self.install_crd(collection)
         self._empty(NODES)
+        # A group's policy would stop a later test's members, if that has no router.
+        policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
+        self.delete(f"{policies}?labelSelector=app.kubernetes.io/name%3Dpartition-scheduler")
         for namespace in {pod["namespace"] for pod in self.list_metadata("/api/v1/pods")[1]}:
             # No kubelet would end a grace period.
             self.delete(f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")

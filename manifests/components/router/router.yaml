@@ -28,6 +28,16 @@ kind: Secret
 metadata: {"labels":{"app.kubernetes.io/name":"node-shuffler-router"},"name":"node-shuffler-router-tls","namespace":"node-shuffler"}
 type: Opaque
 ---
+# Source: node-shuffler/templates/router/binder.yaml
+# No such resource exists. A group's admission policy asks for this right to learn that a binder is installed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-shuffler-binder
+  labels: {app.kubernetes.io/name: node-shuffler-router}
+rules:
+  - {apiGroups: [nodeshuffler.io], resources: [binder], verbs: [use]}
+---
 # Source: node-shuffler/templates/router/certificate.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -62,6 +72,16 @@ rules:
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+---
+# Source: node-shuffler/templates/router/binder.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-shuffler-binder
+  labels: {app.kubernetes.io/name: node-shuffler-router}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-shuffler-binder}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}
 ---
 # Source: node-shuffler/templates/router/certificate.yaml
 apiVersion: rbac.authorization.k8s.io/v1

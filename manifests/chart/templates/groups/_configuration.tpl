@@ -38,12 +38,12 @@
 {{- end }}
 {{- end }}
 {{- if and (not $enabled.filter) (or $disabled.filter (and $disabled.multiPoint (not $enabled.multiPoint))) }}
-{{- fail (printf "groups.%s.config disables the filter NodeAffinity, which holds a member to its partition: list it under plugins.filter.enabled" .name) }}
+{{- fail (printf "groups.%s.config disables the filter NodeAffinity, which holds a member to its group: list it under plugins.filter.enabled" .name) }}
 {{- end }}
 {{- omit $profile "schedulerName" | toJson }}
 {{- end }}
 
-{{- /* Confines `profile` to the partition `member`, in place. Terms are alternatives, so the label joins each one. */}}
+{{- /* Confines `profile` to the nodes of `group`, in place, and has it prefer those of `member`. */}}
 {{- define "node-shuffler.confine" -}}
 {{- $entries := list }}
 {{- range .profile.pluginConfig }}
@@ -56,42 +56,60 @@
 {{- if not $entries }}
 {{- $_ := set .profile "pluginConfig" (append (.profile.pluginConfig | default list) $at) }}
 {{- end }}
-{{- range list "args" "addedAffinity" "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- range list "args" "addedAffinity" }}
 {{- $at = get (set $at . (get $at . | default dict)) . }}
 {{- end }}
-{{- range $at.nodeSelectorTerms }}
-{{- if not (or .matchExpressions .matchFields) }}
+{{- $own := dict "key" "nodeshuffler.io/scheduler" "operator" "In" "values" (list .member) }}
+{{- $ofGroup := dict "key" "nodeshuffler.io/group" "operator" "In" "values" (list .group) }}
+
+{{- /* Terms are alternatives, so each of the user's is joined with each label. Ours from an earlier file go. */}}
+{{- $given := dig "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" list $at }}
+{{- $terms := list }}
+{{- range $term := $given | default (list dict) }}
+{{- if and $given (not (or $term.matchExpressions $term.matchFields)) }}
 {{- fail (printf "groups.%s.config has an empty term in addedAffinity, which matches no node" $.name) }}
 {{- end }}
-{{- end }}
-{{- $_ := set $at "nodeSelectorTerms" ($at.nodeSelectorTerms | default (list dict)) }}
-{{- range $term := $at.nodeSelectorTerms }}
 {{- $theirs := list }}
 {{- range $term.matchExpressions }}
-{{- if ne (toString .key) "nodeshuffler.io/scheduler" }}{{ $theirs = append $theirs . }}{{ end }}
+{{- if not (or (eq (toString .key) $own.key) (and (eq (toString .key) $ofGroup.key) (eq (toString .operator) "In"))) }}
+{{- $theirs = append $theirs . }}
 {{- end }}
-{{- $ours := dict "key" "nodeshuffler.io/scheduler" "operator" "In" "values" (list $.member) }}
-{{- $_ := set $term "matchExpressions" (append $theirs $ours) }}
+{{- end }}
+{{- range list $ofGroup $own }}
+{{- $terms = append $terms (set (deepCopy $term) "matchExpressions" (append $theirs .)) }}
+{{- end }}
+{{- end }}
+{{- $_ := set $at "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" (uniq $terms)) }}
+
+{{- $preferred := list }}
+{{- range $at.preferredDuringSchedulingIgnoredDuringExecution }}
+{{- $expressions := dig "preference" "matchExpressions" list . }}
+{{- if not (and (eq (len $expressions) 1) (eq (toString (first $expressions).key) $own.key)) }}
+{{- $preferred = append $preferred . }}
+{{- end }}
+{{- end }}
+{{- $ours := dict "weight" 1 "preference" (dict "matchExpressions" (list $own)) }}
+{{- $_ := set $at "preferredDuringSchedulingIgnoredDuringExecution" (append $preferred $ours) }}
+{{- end }}
+
+{{- /* The file's `profiles`: `profile` under the name `member`, and by aliases under each of `adopts`. */}}
+{{- define "node-shuffler.profiles" -}}
+{{- /* kube-scheduler refuses a file whose aliases stand for too much. In JSON, one of these precedes each value. */}}
+{{- if gt (mul (len .adopts) (regexFindAll `[,:{\[]` (toJson .profile) -1 | len)) 150000 }}
+{{- fail (printf "groups.%s.config has a profile that is too large to repeat for %d more names: select nodes by a label, not by a long list" .name (len .adopts)) }}
+{{- end -}}
+profiles:
+- schedulerName: {{ quote .member }}
+  {{- range $field, $value := .profile }}
+  {{ $field }}:{{ if $.adopts }} &{{ $field }}{{ end }}
+    {{- toYaml $value | nindent 4 }}
+  {{- end }}
+{{- range .adopts }}
+- {schedulerName: {{ quote . }}{{ range $field, $_ := $.profile }}, {{ $field }}: *{{ $field }}{{ end }}}
 {{- end }}
 {{- end }}
 
-{{- /* Each member's percentageOfNodesToScore. It is taken of all nodes, so undivided, each would do the work of all. */}}
-{{- define "node-shuffler.percentage" -}}
-{{- $inFile := dig "config" "percentageOfNodesToScore" 0 .values }}
-{{- $whole := include "node-shuffler.baseProfile" . | fromJson | dig "percentageOfNodesToScore" $inFile | int }}
-{{- if not $whole }}
-{{- $nodes := .values.nodes }}
-{{- if not $nodes }}
-{{- $listed := lookup "v1" "Node" "" "" }}
-{{- /* Too high a guess costs little, as kube-scheduler never looks for fewer than 100 nodes. */}}
-{{- $nodes = ternary (len ($listed.items | default list)) 5000 (not (empty $listed)) }}
-{{- end }}
-{{- $whole = max 5 (sub 50 (div $nodes 125)) }}
-{{- end }}
-{{- max 1 (div $whole .values.members) }}
-{{- end }}
-
-{{- /* The file. Takes `name` and `values` as above, and `member`, `namespace`, `adopts` and `percentage`. */}}
+{{- /* The file. Takes `name` and `values` as above, and `member`, `namespace` and `adopts`. */}}
 {{- define "node-shuffler.configuration" -}}
 {{- $file := deepCopy (.values.config | default dict) }}
 {{- range $extender := $file.extenders }}
@@ -103,15 +121,8 @@
 {{- end }}
 
 {{- $profile := include "node-shuffler.baseProfile" . | fromJson }}
-{{- include "node-shuffler.confine" (dict "name" .name "member" .member "profile" $profile) }}
-{{- with .percentage }}
-{{- $_ := unset $profile "percentageOfNodesToScore" }}
-{{- $_ := set $file "percentageOfNodesToScore" . }}
-{{- end }}
-{{- $profiles := list }}
-{{- range prepend .adopts .member }}
-{{- $profiles = append $profiles (set (deepCopy $profile) "schedulerName" .) }}
-{{- end }}
+{{- $own := dict "name" .name "group" (.values.group | default .name) "member" .member "adopts" .adopts "profile" $profile }}
+{{- include "node-shuffler.confine" $own }}
 
 {{- /* To kube-scheduler, 0 is a rate that is not set, and a negative one is no limit. */}}
 {{- $connection := omit ($file.clientConnection | default dict) "kubeconfig" }}
@@ -124,5 +135,6 @@
 {{- $lease := dict "leaderElect" true "resourceNamespace" .namespace "resourceName" (print "kube-scheduler-" .member) }}
 {{- $_ := set $file "leaderElection" (mergeOverwrite ($file.leaderElection | default dict) $lease) }}
 {{- $_ := set (set $file "apiVersion" "kubescheduler.config.k8s.io/v1") "kind" "KubeSchedulerConfiguration" }}
-{{- set (set $file "clientConnection" $connection) "profiles" $profiles | toYaml }}
+{{- omit (set $file "clientConnection" $connection) "profiles" | toYaml }}
+{{ include "node-shuffler.profiles" $own }}
 {{ end }}

@@ -5,6 +5,9 @@
 {{- $metadata := dict "name" $name "namespace" .namespace "labels" $labels | toJson }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .namespace) | toJson }}
 {{- $configuration := include "node-shuffler.configuration" . }}
+{{- if gt (len $configuration) 1048576 }}
+{{- fail (printf "groups.%s.config is too large: a ConfigMap holds 1 MiB" .name) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -87,7 +90,9 @@ spec:
             timeoutSeconds: 15
           readinessProbe:
             {{- /* 1.30 has no /readyz. Builds of scheduler-plugins call that version v0.30. */}}
-            httpGet: {path: {{ regexMatch `:v?[01]\.30\b` .image | ternary "/healthz" "/readyz" }}, port: https, scheme: HTTPS}
+            {{- /* A standby that delays its cache never passes it, and would hold up every rollout and drain. */}}
+            {{- $noReadyz := or (regexMatch `:v?[01]\.30\b` .image) (dig "config" "delayCacheUntilActive" false .values) }}
+            httpGet: {path: {{ ternary "/healthz" "/readyz" $noReadyz }}, port: https, scheme: HTTPS}
           resources: {{ dig "resources" (fromYaml "requests: {cpu: 100m, memory: 128Mi}") .values | toJson }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -98,6 +103,16 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{ $metadata }}
+# Neither a lone replica nor one that is not ready holds up a node's drain.
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ toJson $labels }}
 ---
 apiVersion: scheduling.godel.kubewharf.io/v1alpha1
 kind: Scheduler

@@ -37,16 +37,34 @@
 {{- /* What follows the release is a vendor's, as in v1.33.2-eks-abc and v1.33.2+k3s1. */}}
 {{- $version := regexFind `^v\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?` .Capabilities.KubeVersion.Version }}
 {{- $version = $version | default (printf "%s.0" .Capabilities.KubeVersion.Version) }}
+
+{{- /* The names of schedulers that `groups` does not run. This release's own are members, or about to go. */}}
+{{- $router := include "node-shuffler.router" . | fromJson }}
+{{- $foreign := keys $router.firstMembers }}
 {{- $release := printf "%s/%s" .Release.Namespace .Release.Name }}
+{{- range $schedulers }}
+{{- if not (or (hasKey $groupOf .metadata.name) (eq (include "node-shuffler.releaseOf" .) $release)) }}
+{{- $foreign = concat $foreign (list .metadata.name (dig "spec" "schedulerName" "" .)) (dig "spec" "adopts" list .) }}
+{{- end }}
+{{- end }}
 
 {{- range $name, $values := $groups }}
-{{- $group := dict "name" $name "values" $values "release" $release "schedulers" $schedulers "groupOf" $groupOf }}
+{{- $taken := list }}
+{{- range concat $foreign (keys $groupOf) }}
+{{- if ne (get $groupOf .) $name }}{{ $taken = append $taken . }}{{ end }}
+{{- end }}
+{{- range omit $groups $name }}
+{{- $taken = concat $taken (.adopts | default list) }}
+{{- end }}
+{{- $outside := $taken }}
+{{- range $schedulers }}
+{{- if eq (dig "spec" "group" "" .) ($values.group | default $name) }}{{ $outside = without $outside .metadata.name }}{{ end }}
+{{- end }}
+{{- $group := dict "name" $name "values" $values "groupOf" $groupOf "taken" $taken "outside" $outside }}
 {{- $adopts := include "node-shuffler.adopts" $group | fromJsonArray }}
+{{- include "node-shuffler.needsBinder" $group }}
 {{- $alike := dict "name" $name "values" $values "top" $.Values "namespace" ($values.namespace | default "kube-system") }}
 {{- $_ := set $alike "image" ($values.image | default (print "registry.k8s.io/kube-scheduler:" $version)) }}
-{{- if gt (int $values.members) 1 }}
-{{- $_ := set $alike "percentage" (include "node-shuffler.percentage" $group | int) }}
-{{- end }}
 {{- range $member, $of := $groupOf }}
 {{- if eq $of $name }}
 {{- include "node-shuffler.member" (set (set $alike "member" $member) "adopts" (ternary $adopts list (eq $member $name))) }}

@@ -18,6 +18,11 @@
   {{- end }}
 {{- end }}
 
+{{- /* CEL: whether the caller is a kube-scheduler of ours whose name matches one of these patterns. */}}
+{{- define "node-shuffler.binder.isAccount" -}}
+request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-({{ join "|" . }})$')
+{{- end }}
+
 {{- /* CEL: whether the caller is a member that must wait for the binder. Takes each group's name, by its first member. */}}
 {{- define "node-shuffler.binder.waits" -}}
 {{- $number := "-([2-9]|[1-9][0-9]+)" }}
@@ -32,9 +37,8 @@
 {{- if regexMatch (print $number "$") $first }}{{ $free = append $free $name }}{{ end }}
 {{- end }}
 {{- end }}
-{{- $account := "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(%s)$')" }}
-{{- printf $account (join "|" $waiting) }}
-{{- with $free }} && !{{ printf $account (join "|" .) }}{{ end }}
+{{- include "node-shuffler.binder.isAccount" $waiting }}
+{{- with $free }} && !{{ include "node-shuffler.binder.isAccount" . }}{{ end }}
 {{- end }}
 
 {{- $router := include "node-shuffler.router" . | fromJson }}
@@ -57,4 +61,22 @@ webhooks:
   {{- include "node-shuffler.binder.webhook" $members | nindent 2 }}
   {{- end }}
   {{- include "node-shuffler.binder.webhook" $others | nindent 2 }}
+---
+# No such resource exists. A group's admission policy asks for this right to learn that a binder is installed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-shuffler-binder
+  labels: { {{- include "node-shuffler.router.labels" . -}} }
+rules:
+  - {apiGroups: [nodeshuffler.io], resources: [binder], verbs: [use]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-shuffler-binder
+  labels: { {{- include "node-shuffler.router.labels" . -}} }
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-shuffler-binder}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}
 {{- end }}
