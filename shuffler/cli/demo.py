@@ -38,8 +38,8 @@ def demo(
     Starts a real etcd and kube-apiserver on loopback, fetching them on first use, and removes the cluster
     when it ends. Your own kubeconfig is never read.
 
-    The story group takes two to four minutes. It compares one kube-scheduler with four that race, and with
-    four behind the router.
+    The story group takes about two minutes. It compares one kube-scheduler with four that race, and with a
+    group of four. Then one member gets most of the demand, and pods of high priority.
 
     For a policy to work on, the schedulers are batch, services, training and analytics. The nodes have the
     labels topology.kubernetes.io/zone (zone-a to zone-c) and example.com/rack (r1 to r6), and a few have

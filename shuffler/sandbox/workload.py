@@ -122,6 +122,10 @@ class Workload:
         await for_each(enumerate(bodies), create, at_once=CONCURRENCY)
 
     @property
+    def listed(self) -> bool:
+        return self._pods.problem is None
+
+    @property
     def pods(self) -> Collection[Booking]:
         return self._pods.objects.values()
 

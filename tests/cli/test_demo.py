@@ -56,23 +56,25 @@ def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
         assert partitioned == ("594 of 594", "0")
 
 
-def test_a_group_shares_one_stream_and_lends_nodes_and_keep_leaves_a_member_to_retire(tmp_path):
+def test_a_group_acts_as_one_scheduler_and_keep_leaves_a_member_to_retire(tmp_path):
     with Demo([*DEMO, "--story=group", "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
         demo.wait_for("Then:")
         story, invitation = demo.stdout().split("The cluster stays up")
         assert max(map(len, story.splitlines())) <= 80
         assert "\x1b" not in story
 
-        rows = re.findall(r"^   (\w.*?) +(\d+ of \d+) +\d+ +\d+ +(\d+) +(\d+)$", story, re.MULTILINE)
-        one, unconfined, members, uneven = rows
+        row = r"^   (\w.*?) +(\d+ of \d+) +\d+ of \d+ +[\d.]+s +(\d+) +(\d+)$"
+        one, unconfined, members, uneven, urgent = re.findall(row, story, re.MULTILINE)
         assert one == ("One scheduler", "32 of 32", "0", "0")
         assert members == ("Four members", "32 of 32", "0", "0")
+        assert uneven == ("Uneven demand", "22 of 22", "0", "0")  # A member's own nodes hold nine pods.
+        assert urgent == ("High priority", "7 of 7", "0", "0")
         # So few pods need not race, and then the demo has to say so.
         assert (unconfined[2] == "0") == ("this time they did not" in story)
-        assert uneven[:3] == ("Uneven demand", "16 of 16", "0")
-        assert int(uneven[3]) >= 3  # Its own three nodes hold nine pods.
-        dealt = [counts.split(", ") for counts in re.findall(r"Pods by member: (.*)\.", story)]
-        assert list(map(len, dealt)) == [4, 1]
+        assert re.search(r"Pods by member: (shards\S* \d+[,.] ?){4}$", story, re.MULTILINE)
+        assert "bound 13 of them on the other members' nodes" in story
+        assert "none was evicted to make room" in story
+        assert "should not happen" not in story
 
         printed = dict(re.findall(r"^ +(\w+): +(.*)$", invitation, re.MULTILINE))
 

@@ -7,14 +7,14 @@ import pytest
 from shuffler.participant.resources import Node
 from shuffler.sandbox.demo import verdicts
 from shuffler.sandbox.demo.charts import charts, comparison, sparkline
-from shuffler.sandbox.demo.timeline import Sample, Timeline
+from shuffler.sandbox.demo.timeline import Sample, Sampler, Timeline
 from shuffler.sandbox.workload import Booking
 
 
-def steady(rate, *, pods=100, bound=100, schedulers="abcd", **counts):
-    """All the pods exist from the start, and `bound` of them are bound at that rate."""
+def steady(rate, *, pods=100, bound=100, schedulers="abcd", own=25, **counts):
+    """All the pods exist from the start. `bound` are bound at that rate, `own` of them on the nodes of a."""
     samples = [Sample(done / rate, done, pods - done, **counts) for done in range(bound + 1)]
-    return Timeline(pods, 100, samples, Counter(schedulers))
+    return Timeline(pods, 100, samples, Counter(schedulers), Counter(a=own, b=bound - own))
 
 
 def test_a_sample_counts_pending_pods_and_overcommitted_nodes():
@@ -22,8 +22,24 @@ def test_a_sample_counts_pending_pods_and_overcommitted_nodes():
         Node("full", allocatable={"cpu": "2"}),
         Node("over", allocatable={"cpu": "1999m"}),
     ]
-    pods = [Booking("pod", node=node, millicores=1000) for node in ("full", "full", "over", "over", "")]
-    assert Sample.of(3.0, pods, nodes) == Sample(3.0, bound=4, pending=1, overcommitted=1)
+    places = ("full", "full", "over", "over", "")
+    pods = [Booking(f"pod-{index}", node=node, millicores=1000) for index, node in enumerate(places)]
+    assert Sampler([]).sample(3.0, pods, nodes) == Sample(3.0, 4, 1, overcommitted=1, longest_wait=3.0)
+
+
+def test_a_wait_is_never_understated_and_ends_at_the_bind():
+    sampler, waiting, bound = Sampler([]), [Booking("pod")], [Booking("pod", node="node")]
+    shown = [[], waiting, waiting, bound, bound]
+    samples = [sampler.sample(second, pods, []) for second, pods in enumerate(shown, 1)]
+    assert [each.longest_wait for each in samples] == [0, 1, 2, 3, 3]
+
+
+def test_a_preemption_is_remembered_once_the_preemptor_is_bound():
+    victim, other = (Booking(name, node="node") for name in ("victim", "other"))
+    sampler = Sampler([victim, other])
+    sampler.sample(1.0, [victim, other, Booking("urgent", unschedulable=True)], [])
+    last = sampler.sample(2.0, [other, Booking("urgent", node="node")], [])
+    assert last == Sample(2.0, bound=1, pending=0, longest_wait=2.0, unschedulable=1, evicted=1)
 
 
 def test_the_rate_ends_at_the_last_bind_and_not_when_the_demo_stops_waiting():
@@ -53,6 +69,7 @@ def test_charts_of_any_length_fit_80_columns_and_need_no_unicode(timeline):
 
 
 ONE = steady(20)
+FREE = {"a": 0, "b": 100}
 STARVED = Timeline(100, 100, [Sample(), Sample(4.0, 98, 2), Sample(4.2, 100)], Counter("abcd"))
 
 
@@ -74,6 +91,13 @@ STARVED = Timeline(100, 100, [Sample(), Sample(4.0, 98, 2), Sample(4.2, 100)], C
         (verdicts.uneven_demand(steady(5, schedulers="a")), None),
         (verdicts.uneven_demand(steady(5, schedulers="ab")), "2 members"),
         (verdicts.uneven_demand(steady(5, schedulers="a", bound=99)), "unbound: 1"),
+        (verdicts.uneven_demand(steady(5, schedulers="a", own=100)), "none of them on the other"),
+        (verdicts.uneven_demand(steady(5, schedulers="a", unschedulable=3)), "Unschedulable: 3"),
+        (verdicts.uneven_demand(steady(5, schedulers="a", longest_wait=30)), "30.0s, which is too long"),
+        (verdicts.high_priority(steady(5, schedulers="a"), FREE), None),
+        (verdicts.high_priority(steady(5, schedulers="a", evicted=2), FREE), "evicted: 2"),
+        (verdicts.high_priority(steady(5, schedulers="a", unschedulable=1), FREE), "Unschedulable: 1"),
+        (verdicts.high_priority(steady(5, schedulers="b"), FREE), "proves little"),
     ],
 )
 def test_a_verdict_is_green_only_for_what_was_seen(found, warning):

@@ -54,18 +54,16 @@ def _rate(first: Sample, last: Sample) -> float:
 
 
 def comparison(timelines: Mapping[str, Timeline]) -> Text:
-    rows: list[tuple[str, ...]] = [("", "Pods", "Pods a", "Most pods", "Nodes")]
-    rows += [("", "bound", "second", "Pending", "overcommitted")]
+    rows: list[tuple[str, ...]] = [("", "Pods", "Pods a", "Longest", "Nodes", "Pods")]
+    rows += [("", "bound", "second", "wait", "overcommitted", "evicted")]
     styles = ["dim", "dim"]
     for name, timeline in timelines.items():
         last = timeline.last
-        figures = (
-            round(timeline.pods_a_second),
-            timeline.most_pending,
-            last.overcommitted,
+        speed = f"{timeline.pods_a_second:.0f} of {timeline.offered:.0f}", f"{last.longest_wait:.1f}s"
+        rows.append(
+            (name, f"{last.bound} of {timeline.pods}", *speed, str(last.overcommitted), str(last.evicted))
         )
-        rows.append((name, f"{last.bound} of {timeline.pods}", *map(str, figures)))
-        styles.append("red" if last.overcommitted or last.bound < timeline.pods else "")
+        styles.append("red" if last.overcommitted or last.evicted or last.bound < timeline.pods else "")
     name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return Text("\n").join(
         Text("   " + "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]), style)

@@ -94,6 +94,27 @@ class Screen:
                 sep="  ",
             )
 
+    def fullness(
+        self, places: Mapping[str, int], earlier: Counter[str | None], new: Counter[str | None]
+    ) -> None:
+        """The pods on each scheduler's own nodes, against those for which the nodes have room."""
+        width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
+        scale, name_width = width / max(places.values()), max(map(len, places))
+        digits = len(str(max(places.values())))
+        legend = f"{self._kept} earlier  " * bool(earlier) + f"{self._gained} new  {self._lost} free"
+        self._console.print(f"   Pods on each member's own nodes:  {legend}", style="dim")
+        for name, room in places.items():
+            pods = earlier[name] + new[name]
+            bar = (self._kept * round(earlier[name] * scale)).ljust(round(pods * scale), self._gained)
+            self._console.print(
+                Text(f"   {name:<{name_width}}", self._colours[name]),
+                Text(f"{pods:>{digits}} of {room:>{digits}}", "bold"),
+                Text.assemble(
+                    (bar, self._colours[name]), (self._lost * (round(room * scale) - len(bar)), "dim")
+                ),
+                sep="  ",
+            )
+
     def partitions(self, change: Change) -> None:
         self.bars(change)
         verdict = f"Moves made: {change.moves}. Fewest possible: {change.fewest}."

@@ -1,7 +1,7 @@
 """What the API server showed while one stream of pods was being scheduled."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from shuffler.participant.resources import Node
@@ -14,11 +14,45 @@ class Sample:
     bound: int = 0
     pending: int = 0  # Unbound. With no kubelet, the phase of a bound pod stays Pending too.
     overcommitted: int = 0
+    # So far:
+    longest_wait: float = 0.0
+    unschedulable: int = 0
+    evicted: int = 0
 
-    @classmethod
-    def of(cls, seconds: float, pods: Collection[Booking], nodes: Collection[Node]) -> "Sample":
-        bound = sum(bool(pod.node) for pod in pods)
-        return cls(seconds, bound, len(pods) - bound, len(overcommitted(pods, nodes)))
+
+class Sampler:
+    """Follows a stream's pods. `earlier` ones count only for the room that they take, and when evicted.
+
+    A wait runs from the last sample without the pod to the first that has it bound, so it errs on the
+    long side. The demo deletes no pod during a stream, so one that goes was evicted.
+    """
+
+    def __init__(self, earlier: Iterable[Booking]) -> None:
+        self._earlier = {pod.name for pod in earlier}
+        self._seen = set(self._earlier)
+        self._waiting_since: dict[str, float] = {}
+        self._unschedulable: set[str] = set()
+        self._last = Sample()
+
+    def own(self, pods: Iterable[Booking]) -> list[Booking]:
+        return [pod for pod in pods if pod.name not in self._earlier]
+
+    def sample(self, seconds: float, pods: Collection[Booking], nodes: Collection[Node]) -> Sample:
+        own, names = self.own(pods), {pod.name for pod in pods}
+        since = self._waiting_since | dict.fromkeys(names - self._seen, self._last.seconds)
+        self._waiting_since = {pod.name: since[pod.name] for pod in own if not pod.node}
+        self._seen |= names
+        self._unschedulable |= {pod.name for pod in own if pod.unschedulable}
+        self._last = Sample(
+            seconds,
+            bound=len(own) - len(self._waiting_since),
+            pending=len(self._waiting_since),
+            overcommitted=len(overcommitted(pods, nodes)),
+            longest_wait=max(self._last.longest_wait, seconds - min(since.values(), default=seconds)),
+            unschedulable=len(self._unschedulable),
+            evicted=len(self._seen - names),
+        )
+        return self._last
 
 
 @dataclass
@@ -29,6 +63,8 @@ class Timeline:
     samples: list[Sample] = field(default_factory=lambda: [Sample()])
     schedulers: Counter[str] = field(default_factory=Counter)
     """The pods by `spec.schedulerName`, as stored."""
+    partitions: Counter[str | None] = field(default_factory=Counter)
+    """The bound pods by their node's owner."""
 
     @property
     def last(self) -> Sample:

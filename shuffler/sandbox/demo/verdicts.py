@@ -1,10 +1,12 @@
 """What each act of the group's story has shown, in words. An act that went otherwise than meant says so."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from shuffler.sandbox.demo.timeline import Timeline
 
 _CLEARLY_FASTER = 3.0
+_NO_WAIT = 2.0  # Seconds. A bind that is refused is tried again after one.
 
 
 class Verdict(NamedTuple):
@@ -40,9 +42,31 @@ def members(timeline: Timeline, one: Timeline, count: int) -> list[Verdict]:
 
 def uneven_demand(timeline: Timeline) -> list[Verdict]:
     faults = _faults(timeline)
-    if (reached := len(timeline.schedulers)) > 1:
-        faults.append(Verdict(f"The pods went to {reached} members, and not to one.", "red"))
-    return faults or [Verdict("Every pod is bound.")]
+    if (reached := len(timeline.schedulers)) != 1:
+        return [*faults, Verdict(f"The pods went to {reached} members, and not to one.", "red")]
+    (member,) = timeline.schedulers
+    if elsewhere := timeline.last.bound - timeline.partitions[member]:
+        placed = Verdict(f"{member} bound {elsewhere} of them on the other members' nodes.")
+    else:
+        placed = Verdict(f"{member} bound none of them on the other members' nodes.", "red")
+    return [*(faults or [placed]), _wait(timeline)]
+
+
+def high_priority(timeline: Timeline, free: Mapping[str, int]) -> list[Verdict]:
+    """`free` has the pods for which each member's own nodes had room beforehand."""
+    faults = _faults(timeline)
+    if (room := sum(free[member] for member in timeline.schedulers)) >= timeline.pods:
+        faults.append(Verdict(f"That proves little: their member's own nodes had room for {room}.", "yellow"))
+    return [*(faults or [Verdict("Every pod is bound, and none was evicted to make room.")]), _wait(timeline)]
+
+
+def _wait(timeline: Timeline) -> Verdict:
+    words = f"The longest wait was {timeline.last.longest_wait:.1f}s"
+    if count := timeline.last.unschedulable:
+        return Verdict(f"This should not happen. Pods marked Unschedulable: {count}. {words}.", "red")
+    if timeline.last.longest_wait > _NO_WAIT:
+        return Verdict(f"{words}, which is too long. A busy machine can do that.", "yellow")
+    return Verdict(f"No pod was marked Unschedulable. {words}.")
 
 
 def _speed(timeline: Timeline, one: Timeline) -> Verdict:
@@ -68,4 +92,6 @@ def _faults(timeline: Timeline) -> list[Verdict]:
     faults = _unbound(timeline)
     if count := timeline.last.overcommitted:
         faults.append(Verdict(f"This should not happen. Nodes overcommitted: {count}.", "red"))
+    if count := timeline.last.evicted:
+        faults.append(Verdict(f"This should not happen. Pods evicted: {count}.", "red"))
     return faults
