@@ -1,8 +1,9 @@
-"""Finds the name that a user probably meant."""
+"""Names as people write them: the one that a user probably meant, and many in few words."""
 
 import difflib
 import heapq
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 
 _MOST_COMPARED = 100  # difflib takes seconds over the names of a large cluster.
 _A_SLIP_AWAY = 0.8
@@ -15,6 +16,23 @@ def kind_and_name(typed: str) -> tuple[str | None, str]:
     prefix, slash, name = typed.partition("/")
     kind = _KINDS.get(prefix.lower()) if slash else None
     return kind, name if kind else typed
+
+
+def in_ranges(names: Iterable[str]) -> str:
+    """Such as `old, shards-5 to shards-64`."""
+    runs: list[list[str]] = []
+    previous = None
+    for stem, number, name in sorted({(*_numbered(name), name) for name in names}):
+        if previous != (stem, number - 1):
+            runs.append([])
+        runs[-1].append(name)
+        previous = stem, number
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[2:] else ", ".join(run) for run in runs)
+
+
+def _numbered(name: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(.*-)([1-9][0-9]*)", name)
+    return (found[1], int(found[2])) if found else (name, -1)
 
 
 def did_you_mean(typed: str, names: Collection[str]) -> str:

@@ -10,8 +10,6 @@ from msgspec import Meta, Struct
 from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
 
-LOANS_READY = "LoansReady"  # A condition of a member's NodePartition.
-
 
 class Loan(Struct, frozen=True, gc=False):
     """The borrower is the node's owner."""
@@ -41,11 +39,3 @@ class LoanResult(StrEnum):
     FAILED = "failed"  # Its pods still wait after a sweep.
     UNUSED = "unused"  # They went elsewhere, or were deleted.
     ABORTED = "aborted"  # The node never changed hands.
-
-
-class PendingState(StrEnum):
-    QUEUED = "queued"  # It is up to its scheduler.
-    REFUSED = "refused"  # By the binder. Its scheduler tries again.
-    WAITING_FOR_LOAN = "waiting_for_loan"
-    FITS_NOWHERE = "fits_nowhere"
-    ORPHANED = "orphaned"  # No live member serves its scheduler name.

@@ -198,9 +198,7 @@ class PartitionStatus(Struct, frozen=True, rename="camel"):
     scheduler_timeout: str = ""
     last_cause: str = ""
     conditions: tuple[Condition, ...] = ()
-    # None outside a group. The last two also while pods are not being watched.
-    lent_nodes: int | None = None
-    borrowed_nodes: int | None = None
+    # Both are None outside a group, and while pods are not being watched.
     pending_pods: int | None = None
     unschedulable_pods: int | None = None
     last_move_time: str | None = None

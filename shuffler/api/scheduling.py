@@ -4,7 +4,7 @@ A namespaced object's `name` is `namespace/name` here. Equal footprints and work
 """
 
 from collections.abc import Mapping
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 from msgspec import Struct, field
 
@@ -97,27 +97,42 @@ class Workload(Struct, frozen=True, cache_hash=True, weakref=True):
     problem: str = ""  # Why we do not look for a node for it.
 
 
-class Unbound(Struct, frozen=True, gc=False):
-    workload: Workload
-    created: str = ""  # As the API writes it, which sorts by time.
-    claims: tuple[str, ...] = ()  # Of volumes.
-    gated: bool = False
-    unschedulable: bool = False  # It keeps this mark while it is retried.
-    nominated_node: str = ""
-    refused: bool = False  # The binder refused its last bind. It keeps this mark too.
+class PendingState(StrEnum):
+    """Of a pod that waits for a member of a group."""
+
+    QUEUED = "queued"  # It is up to its scheduler.
+    REFUSED = "refused"  # By the binder. Its scheduler tries again.
+    FITS_NOWHERE = "fits_nowhere"  # Its scheduler has marked it Unschedulable.
+    ORPHANED = "orphaned"  # No live member serves its scheduler name.
+
+
+class Wait(Struct, frozen=True, cache_hash=True, weakref=True):
+    """For whom a pod waits, and how its last try ended. It keeps that mark while it is retried."""
+
+    scheduler_name: str
+    routed_from: str = ""
+    unschedulable: bool = False
+    refused: bool = False  # By the binder.
 
 
 class PodSummary(ApiObject, frozen=True, gc=False):
-    """One that has finished, or is being deleted before it was bound, has none of these."""
+    """Its size is bounded, whatever the pod's."""
 
-    node: str = ""
-    footprint: Footprint | None = None  # If it is bound.
-    unbound: Unbound | None = None
+    created: str = ""  # As the API writes it, which sorts by time.
+    wait: Wait | None = None  # None if it is bound, gated, terminating or finished.
+    unrouted_name: str = ""  # Its scheduler name, unless it was routed or is exempt.
 
 
 class PodDetails(PodSummary, frozen=True, gc=False):
     scheduler_name: str = ""
+    node: str = ""
+    nominated_node: str = ""
+    gated: bool = False
+    routed_from: str = ""
+    routed_by: str = ""
     message: str = ""  # Why its scheduler has not bound it.
+    refusal: str = ""  # The binder's words in that.
+    binder_away: bool = False  # It says that the binder did not answer.
 
 
 class NodeSummary(ApiObject, frozen=True, gc=False):

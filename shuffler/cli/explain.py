@@ -1,19 +1,14 @@
 """`shuffler explain`."""
 
-from contextlib import aclosing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from shuffler.cli import options
-from shuffler.errors import InputError
 
 if TYPE_CHECKING:
-    from shuffler.inspection.configuration import Given
     from shuffler.inspection.forecast import Forecast
     from shuffler.inspection.pod_explanation import PodExplanation
-    from shuffler.kube.client import Client
 
 
 @click.command()
@@ -43,57 +38,36 @@ def explain(
     In a node's table, "score 5 -> 50" is a plugin's raw score and then the weighted one, and "-" means that
     the plugin was not asked. An extender that overrode it is named in parentheses.
     """
-    from shuffler.cli.connection import with_client
-    from shuffler.cli.looking import look
+    from shuffler.cli.looking import look, look_at_pod
     from shuffler.inspection.what_if import WhatIf
     from shuffler.spelling import kind_and_name
 
     kind, name = kind_and_name(node)
     if kind == "pod":
-        if files:
-            raise InputError("pods are not read from files; leave out -f to ask the cluster")
-        if "/" in name:  # As a loan's annotation writes it.
+        if "/" in name:  # As the binder's messages write it.
             namespace, _, name = name.partition("/")
         given = options.given(flags, registry)
-        _print_pod(with_client(kubeconfig, context, lambda c: _ask(c, given, namespace, name)), output)
+        _print_pod(look_at_pod(given, namespace, name, files, kubeconfig, context), output)
     else:
         given = options.given(flags, registry, leader_elect_namespace=namespace)
         _print_node(look(given, WhatIf(), files, kubeconfig, context), name, output)
 
 
-async def _ask(client: "Client", given: "Given", namespace: str | None, name: str) -> "PodExplanation":
-    from shuffler.inspection.forecast import forecast
-    from shuffler.inspection.pod_explanation import explain_pod
-    from shuffler.inspection.pods import read_pods
-    from shuffler.inspection.survey import surveyed
-
-    async def look() -> "Forecast":
-        found, configuration = await surveyed(client, given)
-        return await forecast(replace(found, pods=await read_pods(client, found)), configuration.policy)
-
-    async with aclosing(given):
-        return await explain_pod(client, namespace or client.namespace, name, look)
-
-
 def _print_pod(found: "PodExplanation", output: str) -> None:
-    from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
+    from shuffler.cli.output import DOCUMENTS, print_document, print_facts, printable, warn
 
     warn(found.warnings)
     if output in DOCUMENTS:
         print_document(found, output)
         return
-    adopted = found.scheduler not in (None, found.scheduler_name)
+    adopted = f", served by {found.scheduler}" * (found.scheduler not in (None, found.scheduler_name))
+    state = f" ({found.scheduler_state})" if found.scheduler else ""
+    optional = {"Group": found.group, "Routed": found.routing, "State": found.state}
     print_facts(
-        {
-            "Pod": found.pod,
-            "Scheduler": found.scheduler_name + f", served by {found.scheduler}" * adopted,
-            **({"Group": found.group, "State": found.state} if found.scheduler else {}),
-            "Message": found.message,
-        }
+        {"Pod": found.pod, "Scheduler": found.scheduler_name + adopted + state}
+        | {name: value for name, value in optional.items() if value}
+        | {"Message": found.message}
     )
-    if found.objections:
-        print_table([{"nodes": count, "why not": f"it {why}"} for why, count in found.objections.items()])
-        click.echo()
     click.echo(printable(found.conclusion))
 
 
@@ -101,21 +75,18 @@ def _print_node(ahead: "Forecast", name: str, output: str) -> None:
     from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
     from shuffler.inspection.explanation import explain_node
     from shuffler.inspection.what_if import require
-    from shuffler.units import format_time
 
     found = explain_node(ahead, require("node", name, ahead.survey.nodes, "; for a pod, write pod/NAME"))
     warn(ahead.warnings())
     if output in DOCUMENTS:
         print_document(found, output)
         return
-    last, handoff, loan = found.last_move, found.handoff, found.loan
+    last, handoff = found.last_move, found.handoff
     no_effect = f", which has no effect: {found.pin_problem}" if found.pin_problem else ""
     facts = {
         "Node": found.node,
         "Owner": found.owner,
-        **(
-            {"Loan": f"from {loan.home}, for pod {loan.pod}, until {format_time(loan.until)}"} if loan else {}
-        ),
+        **({"Group": found.group} if found.group else {}),
         **({"Pin": found.pin + no_effect} if found.pin else {}),
         "Last move": last and f"{last.time}, from {last.source or 'no owner'} ({last.reason}): {last.cause}",
         "Pool": found.pool,

@@ -1,4 +1,4 @@
-"""What `plan` and `explain` share: a forecast from the cluster or from files."""
+"""What `plan` and `explain` share: a look at the cluster, or at files."""
 
 import asyncio
 import time
@@ -9,12 +9,14 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from shuffler.api.objects import ApiObject
 from shuffler.cli.connection import with_client
 from shuffler.cli.output import printable
-from shuffler.inspection.configuration import Given, configured
+from shuffler.inspection.configuration import Configuration, Given, configured
 from shuffler.inspection.dump.cluster import leader_lease_in, read_dump, survey_dump
 from shuffler.inspection.forecast import Forecast, forecast
-from shuffler.inspection.pods import with_pods_if_grouped
+from shuffler.inspection.pod_explanation import PodExplanation, explain_pod
+from shuffler.inspection.pods import pod_in, read_pod
 from shuffler.inspection.survey import Survey, surveyed
 from shuffler.inspection.what_if import WhatIf
 from shuffler.kube.client import Client
@@ -29,19 +31,51 @@ def look(
         return await forecast(imagined, policy, changes)
 
     async def at_files() -> Forecast:
-        with _progress() as progress:
-            objects = read_dump(files, progress)
-        lease = leader_lease_in(objects, given.settings.leader_elect_namespace)
+        objects = _read(files)
         async with aclosing(given):
-            configuration = configured(given, lease)
-            return await imagine(survey_dump(objects, configuration, lease), configuration.policy)
+            found, configuration = _surveyed_dump(objects, given)
+            return await imagine(found, configuration.policy)
 
     async def at_cluster(client: Client) -> Forecast:
         async with aclosing(given):
             found, configuration = await surveyed(client, given)
-            return await imagine(await with_pods_if_grouped(client, found), configuration.policy)
+            return await imagine(found, configuration.policy)
 
     return asyncio.run(at_files()) if files else with_client(kubeconfig, context, at_cluster)
+
+
+def look_at_pod(
+    given: Given,
+    namespace: str | None,
+    name: str,
+    files: Sequence[str],
+    kubeconfig: str | None,
+    context: str | None,
+) -> PodExplanation:
+    async def at_files() -> PodExplanation:
+        objects = _read(files, pods=True)
+        async with aclosing(given):
+            found, _ = _surveyed_dump(objects, given)
+        return explain_pod(pod_in(objects, namespace, name), found)
+
+    async def at_cluster(client: Client) -> PodExplanation:
+        async with aclosing(given):
+            pod = await read_pod(client, namespace or client.namespace, name)
+            found, _ = await surveyed(client, given)
+        return explain_pod(pod, found)
+
+    return asyncio.run(at_files()) if files else with_client(kubeconfig, context, at_cluster)
+
+
+def _read(files: Sequence[str], *, pods: bool = False) -> list[ApiObject]:
+    with _progress() as progress:
+        return read_dump(files, progress, pods=pods)
+
+
+def _surveyed_dump(objects: Sequence[ApiObject], given: Given) -> tuple[Survey, Configuration]:
+    lease = leader_lease_in(objects, given.settings.leader_elect_namespace)
+    configuration = configured(given, lease)
+    return survey_dump(objects, configuration, lease), configuration
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def plan(
         print_document(planned, output)
         return
     print_table(planned.schedulers, "No schedulers.")
-    for rows in (planned.pools, planned.loans, planned.moves):
+    for rows in (planned.pools, planned.moves):
         if rows:
             click.echo()
             print_table(rows, without=() if output == "wide" else ("cause",))

@@ -36,7 +36,7 @@ def status(
     watch: bool = False,
     **flags: Any,
 ) -> None:
-    """Show each scheduler's state, nodes and target, and its loans and pending pods.
+    """Show each scheduler's state, nodes and target, and its pending pods.
 
     It also tells who leads, who has paused it and why, and what looks like a mistake.
 

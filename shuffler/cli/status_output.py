@@ -1,16 +1,20 @@
 """A `Status` as a table, and as a document for scripts."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
 import click
 
 from shuffler.api.objects import PartitionStatus
+from shuffler.api.scheduling import PendingState
 from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
 from shuffler.inspection.status import Status
 from shuffler.inspection.survey import Survey
 from shuffler.kube.wire import parse_time
+from shuffler.reporting.backlogs import Backlog
 from shuffler.runtime.timing import wall_clock
+from shuffler.spelling import in_ranges
 from shuffler.units import format_age
 
 _MOST_NAMES = 5
@@ -45,8 +49,8 @@ def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
         "pauseNote": found.pause_note,
         "refusedReload": found.refused_reload,
         "leaderStatus": found.leader_status,
-        "pendingPods": +seen.pending_states,
-        "unservedPods": seen.unserved,
+        "pendingPods": _pending_states(seen),
+        "unservedPods": seen.backlogs and seen.backlogs.unserved,
         "strandedPods": seen.stranded,
     }
     return {
@@ -61,21 +65,30 @@ def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
         "leader": found.leader,
         "paused": found.pause,
         "warnings": seen.warnings,
+        **({"bindsGuarded": found.binder_leads} if found.grouped else {}),
     } | {key: value for key, value in optional.items() if value}
 
 
 def _rows(seen: Status) -> dict[str, dict[str, object]]:
     """Columns that would say nothing are left out."""
     groups = {name: each.spec.group for name, each in seen.survey.schedulers.items() if each.spec.group}
+    backlogs = seen.backlogs.in_groups | seen.backlogs.alone if seen.backlogs else {}
+    with_pods = backlogs and (groups or any(each.pending for each in backlogs.values()))
     rows: dict[str, dict[str, object]] = {}
     for each in seen.summary.partitions:
         name = each.name
         row = rows[name] = {"name": name, "state": each.state, "nodes": each.nodes, "target": each.target}
-        if groups or seen.lent:
-            row |= {"group": groups.get(name), "lent": seen.lent[name], "borrowed": seen.borrowed[name]}
-        if seen.survey.pods and (groups or seen.pending.total()):
-            row |= {"pending": seen.pending[name], "unschedulable": seen.unschedulable[name]}
+        if groups:
+            row["group"] = groups.get(name)
+        if with_pods:
+            backlog = backlogs.get(name, Backlog())
+            row |= {"pending": backlog.pending, "unschedulable": backlog.unschedulable}
     return rows
+
+
+def _pending_states(seen: Status) -> Counter[PendingState]:
+    backlogs = seen.backlogs.in_groups if seen.backlogs else {}
+    return sum((each.states for each in backlogs.values()), Counter())
 
 
 def _heartbeat(seen: Status, name: str) -> str | None:
@@ -101,19 +114,8 @@ def _wide(found: Survey, name: str, age: Callable[[datetime | None], str | None]
 def _summary(seen: Status) -> Iterator[str]:
     found = seen.survey
     yield f"{len(found.nodes)} nodes, {seen.summary.unowned} without a live owner."
-    if states := ", ".join(
-        f"{n} {state.replace('_', ' ')}" for state, n in seen.pending_states.most_common()
-    ):
-        yield f"Pending pods in groups: {states}. See `shuffler explain pod/NAME`."
-    if seen.unserved:
-        named = [f"{n} for {name}" for name, n in seen.unserved.most_common(_MOST_NAMES)]
-        more = ", and others" * (len(seen.unserved) > _MOST_NAMES)
-        yield f"Pending pods that name no Scheduler: {', '.join(named)}{more}."
-    if seen.stranded:
-        yield (
-            f"Unschedulable pods that fit another partition: {seen.stranded}. "
-            "A group would help: give the Schedulers the same spec.group."
-        )
+    yield from _groups(found)
+    yield from _pods(seen)
     yield f"States are from {found.state_source}."
     yield f"The policy is {found.provenance.source}."
     if found.targets is None and (caveat := found.provenance.caveat):
@@ -122,6 +124,28 @@ def _summary(seen: Status) -> Iterator[str]:
         yield f"{found.pause.meaning}. End it with `shuffler resume`."
     if found.pause_note:
         yield str(found.pause_note)
+
+
+def _groups(found: Survey) -> Iterator[str]:
+    if found.grouped and found.binder_leads:
+        yield "A binder leads, and guards the binds of groups."
+    for name, scheduler in sorted(found.schedulers.items()):
+        if scheduler.spec.adopts:
+            yield f"{name} also serves the pods of {in_ranges(scheduler.spec.adopts)}."
+
+
+def _pods(seen: Status) -> Iterator[str]:
+    if states := [f"{n} {state.replace('_', ' ')}" for state, n in _pending_states(seen).most_common()]:
+        yield f"Pending pods in groups: {', '.join(states)}. See `shuffler explain pod/NAME`."
+    if seen.backlogs and (unserved := seen.backlogs.unserved):
+        named = [f"{n} for {name}" for name, n in unserved.most_common(_MOST_NAMES)]
+        more = ", and others" * (len(unserved) > _MOST_NAMES)
+        yield f"Pending pods that name no Scheduler: {', '.join(named)}{more}."
+    if seen.stranded:
+        yield (
+            f"Unschedulable pods that may not use another partition: {seen.stranded}. "
+            "If they would fit there, give the Schedulers the same spec.group."
+        )
 
 
 def _in_force(found: Survey) -> Iterator[str]:

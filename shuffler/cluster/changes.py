@@ -6,7 +6,7 @@ from maintainer import EnqueueReason, Move, Transition
 from shuffler.api.handoff import Outcome
 from shuffler.api.loan import LoanResult
 from shuffler.api.objects import Node
-from shuffler.api.scheduling import Workload
+from shuffler.api.scheduling import PodSummary
 from shuffler.cluster.lending import Lending
 from shuffler.planning.loans.plan import LoanPlan, PlannedLoan
 from shuffler.planning.review import Review
@@ -62,21 +62,17 @@ class BinderChanged(Change, frozen=True):
 
 
 class PodWatchChanged(Change, frozen=True):
-    """Pods are watched, or no longer, or `Pods.watching` has changed."""
+    """Pods are watched, or no longer, or `Pods.current` or `Pods.problem` has changed."""
 
 
-class RoomChanged(Change, frozen=True):
-    """A pod, a volume or what a node offers has changed."""
-
-
-class DemandChanged(Change, frozen=True):
-    """A pod needs a node, or no longer."""
+class PendingChanged(Change, frozen=True):
+    """`Pods.waits` has changed."""
 
 
 class PodCreated(Change, frozen=True):
     """The watch has shown a new pod that has no node."""
 
-    workload: Workload
+    pod: PodSummary
 
 
 class PodBound(Change, frozen=True):
@@ -84,15 +80,6 @@ class PodBound(Change, frozen=True):
 
     scheduler_name: str
     waited: float  # Since its creation, or the lifting of its last gate.
-
-
-class PodPlaced(Change, frozen=True):
-    """A pod that had been marked unschedulable is bound to a node, or nominated for it."""
-
-    workload: Workload
-    node: str
-    bound: bool
-    waited: float
 
 
 # From the controllers

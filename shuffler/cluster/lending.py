@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from maintainer import Ledger, SchedulerState
-from shuffler.api.loan import PendingState
 from shuffler.api.objects import Scheduler
-from shuffler.api.scheduling import Workload
+from shuffler.api.scheduling import PendingState, Workload
 from shuffler.cluster.loans import Loans
 from shuffler.cluster.pods import PendingPod, Pods
 from shuffler.planning.groups import serving, was_for_group

@@ -1,36 +1,27 @@
-"""Watches pods, what nodes offer them, and their volumes: on the leader, and only while there is a group."""
-
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
-from msgspec.structs import replace
+"""Watches the pods that have no node: on the leader, and only while there is a group."""
 
 from shuffler.api.scheduling import PodSummary
 from shuffler.cluster import changes
-from shuffler.cluster.pods import Pods, Watching
+from shuffler.cluster.pods import Pods
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
-from shuffler.kube.minor_version import MinorVersion
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.resources import Resource, T
-from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
-from shuffler.kube.scheduling.pods import UNFINISHED, pod_summaries
-from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNBOUND
 from shuffler.kube.wire import parse_time
-from shuffler.runtime.supervision import Tasks, run_all
+from shuffler.runtime.supervision import Tasks
 from shuffler.runtime.timing import now
 
 _LINGER = 0.05
+_IF_FORBIDDEN = "; apply the manifests of this version, which allow that"
 
 
 class PodWatch:
-    """A failure here is not the state's `problem`: only loans wait for it."""
+    """A failure here is not the state's `problem`: only reports wait for it."""
 
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self._client = client
-        self._term = 0  # Of the watches that are running.
+        self._term = 0  # Of the watch that is running.
         self._tasks = Tasks()
         self.run = self._tasks.run
         state.changes.subscribe(self._follow, changes.SchedulersChanged, changes.TermChanged)
@@ -40,97 +31,68 @@ class PodWatch:
         term = state.term if any(each.spec.group for each in state.schedulers.values()) else 0
         if term != self._term:
             self._term, state.pods = term, Pods()
-            self._tasks.set(None, _Watches(state, self._client).run if term else None)
+            self._tasks.set(None, _Watch(state, self._client).run if term else None)
             state.changes.emit(changes.PodWatchChanged())
 
 
-class _Watches:
-    """They fill the `Pods` that the state has now, and no later one."""
+class _Watch:
+    """It fills the `Pods` that the state has now, and no later one."""
 
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
-        self._client = client
-        self._pods = pods = state.pods
-        self._reflectors: list[Reflector[Any]] = []
-        self._server = MinorVersion(client)
-        self._pod_watch = self._watch(pod_summaries(lambda: self._server.minor), self._update_pod, UNFINISHED)
-        self._watch(CLAIM_SUMMARIES, pods.update_claim)
-        pods.nodes = self._watch(NODE_SUMMARIES).objects
-        pods.volumes = self._watch(VOLUME_SUMMARIES).objects
-        pods.storage_classes = self._watch(STORAGE_CLASS_SUMMARIES).objects
-        self._judge_health()
-
-    async def run(self) -> None:
-        await self._server.read()
-        await run_all(*(reflector.run for reflector in self._reflectors), self._server.follow)
-
-    def _watch(
-        self,
-        resource: Resource[T],
-        update: Callable[[T | None, T | None], None] | None = None,
-        only: str = "",
-    ) -> Reflector[T]:
-        state = self._state
-
-        def changed(old: T | None, new: T | None) -> None:
-            if state.pods is self._pods and not (old and new and replace(old, version=new.version) == new):
-                if update:
-                    update(old, new)
-                state.changes.emit(changes.RoomChanged())
-
-        handlers = Handlers[T](
-            partial(changed, None), lambda old: changed(old, None), self._report_health, update=changed
-        )
-        timeout, environment = state.settings.watch_timeout, state.environment
-        reflector = Reflector(
-            self._client,
-            resource,
-            handlers,
-            timeout,
-            field_selector=only,
+        self._pods = state.pods
+        self._since: dict[str, float] = {}  # When each pending pod was created, or its last gate was lifted.
+        self._reflector = Reflector(
+            client,
+            POD_SUMMARIES,
+            Handlers[PodSummary](self._add, self._delete, self._report_health, update=self._update),
+            state.settings.watch_timeout,
+            field_selector=UNBOUND,
             linger=lambda: _LINGER,
-            environment=environment,
+            environment=state.environment,
         )
-        self._reflectors.append(reflector)
-        return reflector
+        self.run = self._reflector.run
 
-    def _update_pod(self, old: PodSummary | None, new: PodSummary | None) -> None:
-        pending, emit = self._pods.pending, self._state.changes.emit
-        before = pending.get(old.name) if old else None
-        self._pods.update_pod(old, new, now(), 0 if old else self._age(new))
-        after = pending.get(new.name) if new else None
-        if new and new.unbound and not old and self._pods.current:
-            emit(changes.PodCreated(new.unbound.workload))
-        if new and new.node and before:
-            emit(changes.PodBound(before.unbound.workload.scheduler_name, now() - before.since))
-        if new and before and before.marked_at is not None:
-            node = new.node or (after.unbound.nominated_node if after else "")
-            if node:
-                emit(
-                    changes.PodPlaced(before.unbound.workload, node, bool(new.node), now() - before.marked_at)
-                )
-        if bool(before and before.needs_node) != bool(after and after.needs_node):
-            emit(changes.DemandChanged())
+    def _add(self, pod: PodSummary) -> None:
+        """A timestamp has whole seconds, by another clock. So only a pod that a list shows is aged by it."""
+        created = None if self._pods.current else parse_time(pod.created)
+        self._store(pod, max((self._state.clock() - created).total_seconds(), 0) if created else 0)
+        if self._pods.current:
+            self._emit(changes.PodCreated(pod))
 
-    def _age(self, pod: PodSummary | None) -> float:
-        """A timestamp has whole seconds, by another clock. So a pod that the watch shows counts as new."""
-        if self._pod_watch.problem is None or not (pod and pod.unbound):
-            return 0
-        created = parse_time(pod.unbound.created)
-        return max((self._state.clock() - created).total_seconds(), 0) if created else 0
+    def _update(self, _: PodSummary, pod: PodSummary) -> None:
+        self._store(pod, 0)
+
+    def _store(self, pod: PodSummary, age: float) -> None:
+        before = self._pods.pending.get(pod.name)
+        self._pods.store(pod)
+        if pod.wait:
+            self._since.setdefault(pod.name, now() - age)
+        else:
+            self._since.pop(pod.name, None)
+        if pod.wait != (before and before.wait):
+            self._emit(changes.PendingChanged())
+
+    def _delete(self, pod: PodSummary) -> None:
+        """The watch shows a bind as a deletion, with the pod as it was before.
+
+        A real one shows the pod terminating first, even with no grace period. So a pod that leaves while it
+        is pending has been bound. If a list lacks it instead, we know neither why nor since when.
+        """
+        if pod.wait:
+            self._pods.forget(pod.name)
+            waited = now() - self._since.pop(pod.name)
+            self._emit(changes.PendingChanged())
+            if self._pods.current:
+                self._emit(changes.PodBound(pod.wait.scheduler_name, waited))
 
     def _report_health(self) -> None:
-        self._judge_health()
-        self._state.changes.emit(changes.PodWatchChanged())
+        reflector = self._reflector
+        advice = _IF_FORBIDDEN if reflector.forbidden else ""
+        self._pods.current = reflector.problem is None
+        self._pods.problem = None if reflector.in_touch else f"{reflector.problem}{advice}"
+        self._emit(changes.PodWatchChanged())
 
-    def _judge_health(self) -> None:
-        worst = max(self._reflectors, key=lambda each: list(Watching).index(_watching(each)))
-        self._pods.watching, self._pods.problem = _watching(worst), worst.problem
-
-
-def _watching(reflector: Reflector[Any]) -> Watching:
-    if reflector.problem is None:
-        return Watching.CURRENT
-    if reflector.in_touch or not reflector.tried:
-        return Watching.LISTING
-    return Watching.FORBIDDEN if reflector.forbidden else Watching.FAILING
+    def _emit(self, change: changes.Change) -> None:
+        if self._state.pods is self._pods:
+            self._state.changes.emit(change)

@@ -31,7 +31,7 @@ class Progress:
 
 
 def nodes_of(found: Survey, name: str) -> list[str]:
-    """With those that it has borrowed, and those that are on their way to it. Not those that it has lent."""
+    """With those that are on their way to it."""
     return [
         node
         for node, machine in found.nodes.items()
@@ -44,8 +44,6 @@ def consequences(found: Survey, name: str) -> Iterator[str]:
     """What weight 0 does that the operator may not expect."""
     if pinned := sum(each.primary.annotations.get(keys.PIN) == name for each in found.nodes.values()):
         yield f"Pins to {name} do not count at weight 0, so those nodes go to others too: {pinned}."
-    if lent := sum(loan.home == name for loan in found.loans.values()):
-        yield f"Nodes that it has lent do not come back to it, but are shared out like its others: {lent}."
 
 
 async def follow(client: Client, configuration: Configuration, name: str) -> AsyncIterator[Progress]:

@@ -8,7 +8,6 @@ from msgspec import Struct
 from maintainer import Ledger, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
-from shuffler.api.loan import Loan
 from shuffler.api.objects import Node, Pause, Scheduler
 from shuffler.inspection.forecast import Forecast
 from shuffler.inspection.what_if import require
@@ -16,7 +15,6 @@ from shuffler.planning.pools import describe_pool
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
 from shuffler.reporting.mistakes import pin_problem
-from shuffler.units import format_time
 
 
 class LastMove(Struct, frozen=True):
@@ -46,7 +44,7 @@ class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
     trace: list[dict[str, object]]
     moves_to: str | None
     conclusion: str
-    loan: Loan | None = None
+    group: str | None = None  # Its owner's.
     pin: str | None = None
     pin_problem: str | None = None  # Why the pin has no effect.
 
@@ -82,14 +80,13 @@ def explain(
         last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
     except (msgspec.DecodeError, RecursionError):
         last_move = None
-    move, loan = ledger.moves.get(node.name), Loan.of(node) if node.name in ledger.homes else None
+    move = ledger.moves.get(node.name)
     owner, pin = ledger.owner(node.name), node.annotations.get(keys.PIN) or None
-    if loan and not move:
-        conclusion = _while_lent(node, loan, states)
-    else:
-        conclusion = _conclusion(node, owner, move, decision, states, refusal)
+    conclusion = _conclusion(node, owner, move, decision, states, refusal)
     if move and pause and pause.holds(owner):
         conclusion += " That waits for `shuffler resume`."
+    if group := schedulers[owner].spec.group if owner and owner in schedulers else None:
+        conclusion += f" Any member of the group {group} may use it, and its owner prefers it."
     return Explanation(
         node.name,
         node.owner,
@@ -100,7 +97,7 @@ def explain(
         [step._asdict() for step in decision.trace],
         move.target if move else None,
         conclusion,
-        loan,
+        group,
         pin,
         pin and pin_problem(pin, schedulers),
     )
@@ -133,15 +130,6 @@ def _verdict(plugin: str, steps: list[Step], scheduler: str, refusal: str, eligi
     words += [f"score {step.verdict} -> {step.score}" for step in own if step.score is not None]
     words += [f"({step.override})" for step in own if step.override]
     return ", ".join(words) or "-"
-
-
-def _while_lent(node: Node, loan: Loan, states: Mapping[str, SchedulerState]) -> str:
-    lent = f"{node.name} stays with {node.owner}, because {loan.home} has lent it"
-    if unknown := [
-        name for name in (node.owner, loan.home) if states.get(name or "") is SchedulerState.UNKNOWN
-    ]:
-        return f"{lent}, and {unknown[0]} is Unknown."
-    return f"{lent}. It goes home from {format_time(loan.until)} on, once no waiting pod needs it."
 
 
 def _conclusion(

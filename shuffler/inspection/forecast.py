@@ -3,18 +3,15 @@
 import asyncio
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from maintainer import Ledger, SchedulerState
 from shuffler.api.handoff import Handoff, Phase
-from shuffler.api.loan import Loan
 from shuffler.api.objects import Node
-from shuffler.inspection.loans import LoanForecast, forecast_loans
 from shuffler.inspection.survey import Survey
-from shuffler.planning.loans.rules import loan_stands, reason_to_leave, recall
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
-from shuffler.planning.rules import is_of_loan, joined, must_leave, resumed, still_good
+from shuffler.planning.rules import joined, must_leave, resumed, still_good
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.policy.source import Policy
 from shuffler.reporting.mistakes import Mistake, find_mistakes
@@ -31,7 +28,6 @@ class Forecast:
     ledger: Ledger  # With the moves that the controller would make as its pending ones.
     review: Review  # Its snapshot is from before those moves, but with the handoffs under way.
     mistakes: Sequence[Mistake] = ()
-    loans: LoanForecast | None = None  # If pods have been read. Its moves are in the ledger too.
 
     def warnings(self) -> list[str]:
         """Why the controller may not do as foretold."""
@@ -57,13 +53,7 @@ async def forecast(found: Survey, policy: Policy, changes: Sequence[str] = ()) -
             states[name] = SchedulerState.DRAINING if scheduler.draining else SchedulerState.ACTIVE
     nodes = [machine.primary for machine in found.nodes.values()]
     decisions = await _decide_all(nodes, policy.framework, SchedulerSet.of(found.schedulers, states))
-    ahead = await asyncio.to_thread(_plan_moves, found, states, decisions, policy, changes)
-    if found.pods is None:
-        return ahead
-    loans = await forecast_loans(found, found.pods, ahead.ledger, states)
-    for name, move in loans.plan.moves(ahead.ledger.homes).items():
-        ahead.ledger.set_move(name, move)
-    return replace(ahead, loans=loans)
+    return await asyncio.to_thread(_plan_moves, found, states, decisions, policy, changes)
 
 
 def _plan_moves(
@@ -82,13 +72,8 @@ def _plan_moves(
     gone = [snapshot.describe(owner) for owner in sorted(movable - snapshot.active)]
     cause = joined([*changes]) or found.rebalance or joined(gone)
     verdict = review(snapshot, policy.tolerance, cause or None)
-    for name, _, move in verdict.moves(ledger.cells, scores, {*ledger.moves, *ledger.homes}):
-        ledger.set_home(name, None)
+    for name, _, move in verdict.moves(ledger.cells, scores, set(ledger.moves)):
         ledger.set_move(name, move)
-    for name, home in list(ledger.homes.items()):
-        reason = reason_to_leave(ledger, name, found.schedulers, states)
-        if reason and name not in ledger.moves and states[home] is SchedulerState.ACTIVE:
-            ledger.set_move(name, recall(ledger, name, reason, snapshot.describe))
     nodes = [machine.primary for machine in found.nodes.values()]
     mistakes = find_mistakes(
         policy, found.schedulers, states, nodes, shares=ledger.loads, targets=verdict.exact.targets
@@ -105,14 +90,10 @@ def _ledger_of(
         owner, group = machine.owner(found.schedulers), decisions[name].group
         ledger.set_owner(name, owner)
         ledger.set_group(name, group)
-        if (loan := Loan.of(machine.primary)) and loan_stands(loan.home, group, states):
-            ledger.set_home(name, loan.home)
         if owner is None or states.setdefault(owner, SchedulerState.UNKNOWN) is SchedulerState.UNKNOWN:
             continue
         handoff = Handoff.of(machine.primary)
         if handoff is None or (handoff.phase is Phase.OFFERED and not offers):
-            continue
-        if is_of_loan(handoff, ledger.homes.get(name)):
             continue
         move = resumed(handoff, must_leave(group, owner, states), "its handoff is under way")
         if still_good(move, group, owner, states):

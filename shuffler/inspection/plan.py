@@ -6,9 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from maintainer import EnqueueReason, Pool, SchedulerState
-from shuffler.api.loan import Loan
 from shuffler.inspection.forecast import Forecast
-from shuffler.inspection.loans import LoanRow
 from shuffler.planning.pools import describe_pool
 from shuffler.runtime.environment import in_batches
 
@@ -35,7 +33,7 @@ class MoveRow(Struct, frozen=True, gc=False):
     cause: str
 
 
-class PlanReport(Struct, frozen=True, rename="camel", omit_defaults=True):
+class PlanReport(Struct, frozen=True, rename="camel"):
     schedulers: list[SchedulerRow]
     pools: list[PoolRow]  # Empty if all nodes are in one pool.
     moves: list[MoveRow]
@@ -46,21 +44,17 @@ class PlanReport(Struct, frozen=True, rename="camel", omit_defaults=True):
     warnings: list[str]
     policy_source: str
     summary: list[str]  # The figures above, in sentences.
-    loans: list[LoanRow] = []  # Those that stand. The ones to come are among the moves.
 
 
 async def report(ahead: Forecast) -> PlanReport:
-    """Targets are the sizes after the moves, with each lent node counted for its home."""
+    """Targets are the sizes after the moves."""
     ledger, found = ahead.ledger, ahead.survey
-    present, moves, loans = Counter[tuple[Pool, str | None]](ledger.pool_loads), [], []
-    async for name in in_batches(sorted({*ledger.moves, *ledger.homes})):
-        owner, pool = ledger.owner(name), ledger.group(name).pool
-        present[pool, ledger.destination(name)] -= 1
+    present, moves = Counter[tuple[Pool, str | None]](ledger.pool_loads), []
+    async for name in in_batches(sorted(ledger.moves)):
+        move, owner, pool = ledger.moves[name], ledger.owner(name), ledger.group(name).pool
+        present[pool, move.target] -= 1
         present[pool, owner] += 1
-        if move := ledger.moves.get(name):
-            moves.append(MoveRow(name, owner, move.target, move.reason, move.cause))
-        if name in ledger.homes and (loan := Loan.of(found.nodes[name].primary)):
-            loans.append(LoanRow.of(name, owner, loan))
+        moves.append(MoveRow(name, owner, move.target, move.reason, move.cause))
     pools = [
         PoolRow(describe_pool(pool), name, present[pool, name], ledger.pool_loads.get((pool, name), 0))
         for pool, name in sorted((pool, name) for pool, name in present if name)
@@ -80,7 +74,6 @@ async def report(ahead: Forecast) -> PlanReport:
         ahead.warnings(),
         found.provenance.source,
         _summary(ahead, len(moves)),
-        loans,
     )
 
 

@@ -1,208 +1,156 @@
-"""Why one pod waits, and what will happen, for `shuffler explain pod/NAME`."""
+"""Why one pod waits, for `shuffler explain pod/NAME`: its scheduler's reason, and what only we know."""
 
-from collections.abc import Awaitable, Callable, Collection
+import re
+from collections.abc import Collection, Iterator
 
-import msgspec
 from msgspec import Struct
 
 from maintainer import SchedulerState
-from shuffler.api.loan import PendingState
 from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.api.scheduling import PodDetails
-from shuffler.api.selector import is_namespace_name, is_object_name
-from shuffler.errors import InputError
-from shuffler.inspection.forecast import Forecast
-from shuffler.inspection.loans import LoanForecast, forecast_loans
+from shuffler.api.scheduling import PendingState, PodDetails, Wait
 from shuffler.inspection.survey import Survey
-from shuffler.inspection.what_if import require
-from shuffler.kube.client import Client, field_is, named
-from shuffler.kube.scheduling.pods import POD_DETAILS
-from shuffler.planning.groups import serving
-from shuffler.planning.loans.fit import Fit
-from shuffler.planning.loans.holdings import Holdings
-from shuffler.planning.loans.plan import Prospect, Verdict
-from shuffler.planning.loans.snapshot import Demand
-from shuffler.planning.loans.trials import on_trial
+from shuffler.reporting.backlogs import Queues
 from shuffler.spelling import did_you_mean
 
-_RETRY = "Its scheduler retries it within about 40 s."
-_TRIAL = (
-    "That is a trial, since only its scheduler can judge its pod affinity, spread or devices. "
-    "After failed trials the leader backs off, which cannot be seen from here."
-)
+_RULES = {  # By the value of `Rule`.
+    "outside": "since no node of the group suits it",
+    "devices": "as all pods that claim devices",
+    "key": "with the other pods of its route key or gang",
+    "topology": "with the other pods that its spread or affinity is about",
+    "preemptor": "as all pods that may have to preempt",
+    "turn": "whose turn it was",
+}
+# kube-scheduler writes "0/5 nodes are available: 1 Too many pods, 4 Insufficient cpu. preemption: ...".
+_UNAVAILABLE = re.compile(r"0/[0-9]+ nodes are available: (.*?)(?:\. |\.?\Z)")
+_OBJECTION = re.compile(r"(?:\A|, )([0-9]{1,9}) ")
+_MOST_OBJECTIONS = 100
 
 
 class PodExplanation(Struct, frozen=True, rename="camel"):
     pod: str
     scheduler_name: str
     message: str  # Its scheduler's own.
-    conclusion: str = ""
-    scheduler: str | None = None  # The Scheduler that serves that name.
-    group: str | None = None
-    state: PendingState | None = None  # Only in a group.
-    node: str | None = None  # Where it is, or is expected to go.
-    objections: dict[str, int] = {}  # Why other nodes will not do, with how many.
-    warnings: list[str] = []
+    conclusion: str
+    scheduler: str | None  # The Scheduler that serves that name.
+    scheduler_state: SchedulerState | None
+    group: str | None
+    state: PendingState | None  # Only in a group.
+    node: str | None  # Where it is, or is nominated for.
+    routed_from: str | None
+    routed_by: str | None
+    routing: str | None  # Those two, in words.
+    refusal: str | None  # Why the binder refused its last bind.
+    objections: dict[str, int]  # The reasons in the message, with how many nodes each rules out.
+    warnings: list[str]
 
 
-async def explain_pod(
-    client: Client, namespace: str, name: str, look: Callable[[], Awaitable[Forecast]]
-) -> PodExplanation:
-    """`look` gives a forecast with pods. It is called only if the pod is waiting."""
-    pod = await _find(client, namespace, name)
-    facts = PodExplanation(pod.name, pod.scheduler_name, pod.message, node=pod.node or None)
-    if pod.unbound is None or pod.unbound.gated:
-        return _conclude(facts, _why_not_pending(pod))
-    ahead = await look()
-    told = await _explain_pending(msgspec.structs.replace(facts, warnings=ahead.warnings()), ahead)
-    return _conclude(told, " ".join(filter(None, [told.conclusion, ahead.survey.provenance.caveat])))
+def explain_pod(pod: PodDetails, found: Survey) -> PodExplanation:
+    queues = Queues(found.schedulers, found.states)
+    scheduler = queues.served_by.get(pod.scheduler_name)
+    if pod.wait is None:
+        conclusion = _why_not_pending(pod)
+    elif scheduler is None:
+        conclusion = _why_unserved(pod.wait, queues)
+    else:
+        conclusion = " ".join(_why_waiting(pod, pod.wait, scheduler, found))
+    return PodExplanation(
+        pod.name,
+        pod.scheduler_name,
+        pod.message,
+        conclusion,
+        scheduler,
+        found.states[scheduler] if scheduler else None,
+        found.schedulers[scheduler].spec.group if scheduler else None,
+        queues.state_of(pod.wait) if pod.wait else None,
+        pod.node or pod.nominated_node or None,
+        pod.routed_from or None,
+        pod.routed_by or None,
+        _routing(pod, {each.spec.group for each in found.schedulers.values()}),
+        pod.refusal or None,
+        _objections(pod.message),
+        found.all_warnings() if pod.wait else [],
+    )
 
 
-async def _find(client: Client, namespace: str, name: str) -> PodDetails:
-    if not is_namespace_name(namespace):
-        raise InputError(f"{namespace!r:.80} is not a namespace's name")
-    pods = POD_DETAILS.within(namespace)
-    # A list, since the controller, which asks this for its page, may not `get` pods.
-    if is_object_name(name) and (found := (await client.list(pods, named(name))).items):
-        return found[0]
-    unbound = (await client.list(pods, field_is("spec.nodeName", ""))).items
-    names = {each.name.partition("/")[2]: each for each in unbound}
-    return names[require(f"pod in the namespace {namespace} named", name, names)]
+def _routing(pod: PodDetails, groups: Collection[str | None]) -> str | None:
+    if pod.routed_from:
+        why = f", {_RULES[pod.routed_by]}" if pod.routed_by in _RULES else ""
+        return f"from {pod.routed_from} to {pod.scheduler_name}{why}"
+    if pod.scheduler_name in groups:
+        return "no, it has missed the router" if pod.unrouted_name else "no, it is exempt"
+    return None
+
+
+def _objections(message: str) -> dict[str, int]:
+    listed = _UNAVAILABLE.match(message)
+    _, *parts = _OBJECTION.split(listed[1] if listed else "", _MOST_OBJECTIONS)
+    counts = zip(parts[1::2], map(int, parts[::2]), strict=True)
+    return dict(sorted(counts, key=lambda each: -each[1]))
 
 
 def _why_not_pending(pod: PodDetails) -> str:
     if pod.node:
         return f"It is bound to {pod.node}."
-    if pod.unbound:
-        return (
-            "It has scheduling gates. No scheduler tries it, and no node is lent for it, until they are gone."
-        )
+    if pod.gated:
+        return "It has scheduling gates. No scheduler tries it until they are gone."
     return "It has ended or is being deleted, and was never bound."
 
 
-async def _explain_pending(facts: PodExplanation, ahead: Forecast) -> PodExplanation:
-    found, states, loans = ahead.survey, ahead.review.snapshot.states, ahead.loans
-    if not (loans and found.pods and (pod := found.pods.pending.get(facts.pod))):
-        return _conclude(facts, "It has just been bound or deleted.")
-    served_by = serving(found.schedulers.values(), states)
-    scheduler = served_by.get(facts.scheduler_name)
-    group = loans.lending.groups.get(scheduler or "")
-    member = next((name for name, each in loans.lending.backlogs.items() if facts.pod in each.pods), None)
-    state = loans.lending.pending_state(member, pod, loans.plan.verdicts.get(facts.pod)) if member else None
-    facts = msgspec.structs.replace(facts, scheduler=scheduler, group=group, state=state)
-
-    if state is PendingState.ORPHANED:
-        why = f"{scheduler} is {states[scheduler]}" if scheduler else "No Scheduler has its scheduler name"
-        fix = f"add {facts.scheduler_name} to the profiles and to the spec.adopts of a live member, as "
-        fix += "`shuffler scheduler-config --adopt` does"
-        return _conclude(facts, f"{why}, so it stays Pending. Recreate it for another scheduler, or {fix}.")
-    if scheduler is None:
-        return _conclude(facts, _why_unserved(facts.scheduler_name, served_by))
-    if states[scheduler] is not SchedulerState.ACTIVE:
-        return _conclude(facts, f"{scheduler} is {states[scheduler]}, and gets no nodes until it is Active.")
-    if state is PendingState.REFUSED:
-        return _conclude(facts, f"The binder has refused its last bind, and {scheduler} tries again.")
-    if nominated := pod.unbound.nominated_node:
-        return _conclude(
-            facts, f"It is nominated for {nominated}, and waits for pods there to end.", node=nominated
-        )
-    if (
-        (node := found.pods.awaited_node(facts.pod))
-        and node in found.nodes
-        and ahead.ledger.owner(node) == scheduler
-    ):
-        return _conclude(facts, f"It waits for its volume, which is being made for {node}.", node=node)
-    if not pod.needs_node:
-        return _conclude(facts, f"It is in the queue of {scheduler}, which has not marked it unschedulable.")
-    if group is None:
-        loans = await forecast_loans(found, found.pods, ahead.ledger, states, as_one_group=True)
-    return _explain_demand(facts, found, loans)
-
-
-def _why_unserved(name: str, served: Collection[str]) -> str:
+def _why_unserved(wait: Wait, queues: Queues) -> str:
+    name = wait.scheduler_name
+    if queues.state_of(wait) is PendingState.ORPHANED:
+        return f"No Scheduler has its scheduler name, so it stays Pending. {_how_to_adopt(name)}"
+    if wait.refused:
+        return f"The binder has refused its last bind, and {name} tries again."
     if name == DEFAULT_SCHEDULER:
         return (
             "It waits for the cluster's own scheduler, which has no Scheduler, so no partition holds it back."
         )
     return (
-        "No Scheduler has its scheduler name, so no partition holds it back. "
-        f"But it stays Pending unless a scheduler named {name} runs{did_you_mean(name, served) or '.'}"
+        "No Scheduler has its scheduler name, so no partition holds it back. But it stays Pending "
+        f"unless a scheduler named {name} runs{did_you_mean(name, queues.served_by) or '.'}"
     )
 
 
-def _explain_demand(facts: PodExplanation, found: Survey, loans: LoanForecast) -> PodExplanation:
-    pod, verdict = (
-        next(p for p in loans.snapshot.demand if p.pod == facts.pod),
-        loans.plan.verdicts[facts.pod],
+def _how_to_adopt(name: str) -> str:
+    return (
+        f"Recreate it for another scheduler, or add {name} to the profiles and to the spec.adopts of a "
+        "live member, as `shuffler scheduler-config --adopt` does."
     )
-    fit = Fit(loans.snapshot.nodes)
-    in_reach = Holdings(fit.nodes, loans.snapshot.members).in_reach(pod.borrower)
-    objections = fit.objections(pod, in_reach)
-    objections["is outside the group, or is ruled out by a pin, selector or plugin"] = (
-        len(fit.nodes) - in_reach.bit_count()
-    )
-    owner = found.nodes[verdict.node].primary.owner if verdict.node else None
-    if verdict.prospect is Prospect.NO_ROOM:
-        fitting = fit.with_room(pod.workload, fit.allowed(pod) & in_reach).bit_count()
-        conclusion = _why_no_room(pod, fitting)
-    elif verdict.prospect is Prospect.UP_TO_SCHEDULER:
-        conclusion = (
-            f"By our count it fits only nodes that {pod.borrower} has already, so no loan would help."
-        )
-    elif facts.group:
-        conclusion = _outlook(pod, verdict, owner)
+
+
+def _why_waiting(pod: PodDetails, wait: Wait, scheduler: str, found: Survey) -> Iterator[str]:
+    state, group = found.states[scheduler], found.schedulers[scheduler].spec.group
+    if state is SchedulerState.INACTIVE and group:
+        yield f"{scheduler} is Inactive, so it stays Pending until that runs again."
+        yield _how_to_adopt(pod.scheduler_name)
+        return
+    if state is not SchedulerState.ACTIVE and not group:
+        yield f"{scheduler} is {state}, and gets no nodes until it is Active."
+        return
+    if state is SchedulerState.UNKNOWN:
+        yield f"{scheduler} is Unknown, so it may not be running."
+
+    if wait.refused:
+        yield f"The binder has refused its last bind, because {pod.refusal}. {scheduler} tries again."
+    elif pod.binder_away:
+        yield f"The binder did not answer for its last bind, and {scheduler} may not bind without it."
+    elif pod.nominated_node and wait.unschedulable:
+        yield f"It is nominated for {pod.nominated_node}, and waits for pods there to end."
+    elif pod.nominated_node:
+        yield f"{scheduler} has chosen {pod.nominated_node} for it, and has yet to bind it."
+    elif wait.unschedulable and group:
+        yield f"{scheduler} may use every node of the group {group}, and has found that it fits none."
+    elif wait.unschedulable:
+        yield from _outside_a_group(scheduler, found)
+    elif pod.message:
+        yield f"The last try of {scheduler} has failed, as its message says, and it tries again."
     else:
-        conclusion = _outlook_alone(pod, verdict, owner)
-    return _conclude(
-        facts, conclusion, node=verdict.node or None, objections=dict((+objections).most_common())
-    )
+        yield f"It is in the queue of {scheduler}, which has not marked it unschedulable."
 
 
-def _why_no_room(pod: Demand, fitting: int) -> str:
-    if pod.problem:
-        return f"No node is lent for it, because {pod.problem}."
-    if not fitting:
-        return "It fits no node that its scheduler has or could borrow, so no loan would help."
-    if pod.workload.terms:
-        return "The nodes with room fail its rules about other pods, or go to pods that are ahead of it."
-    return "The room that it would fit goes to pods with a higher priority, or that have waited longer."
-
-
-def _outlook(pod: Demand, verdict: Verdict, owner: str | None) -> str:
-    match verdict.prospect:
-        case Prospect.AT_HOME:
-            then = "If it is refused again, other nodes are lent on trial."
-            return f"By our count it fits {verdict.node}, which {pod.borrower} has already. {_RETRY} {then}"
-        case Prospect.LOAN if owner == pod.borrower and pod.workload.gang:
-            return f"It fits {verdict.node}, which {owner} has, and waits for the loans of its gang. {_RETRY}"
-        case Prospect.LOAN if owner == pod.borrower:
-            return f"{verdict.node} has just been lent to {pod.borrower}, and has room for it. {_RETRY}"
-        case Prospect.LOAN:
-            lend = f"{owner} is to lend {verdict.node} to {pod.borrower} for it."
-            return f"{lend} {_TRIAL if on_trial(pod.workload, None) else _RETRY}"
-        case Prospect.GANG:
-            return "Another pod of its gang fits no node, so nothing is lent for the rest."
-        case Prospect.BACKING_OFF:
-            return "It waits to see how the trial loans for other pods end."
-    return (
-        "It fits only nodes that cannot be lent just now: they are moving, are held or have just been lent "
-        "for other pods, or their owner or home is not Active. It gets one when that is over."
-    )
-
-
-def _outlook_alone(pod: Demand, verdict: Verdict, owner: str | None) -> str:
-    """From what would happen if all schedulers were one group."""
-    if owner == pod.borrower:
-        return f"By our count it fits {verdict.node}, which {owner} has already. See the message above."
-    if verdict.prospect is Prospect.GANG:
-        return "Another pod of its gang fits no node of any partition."
-    where = f"{verdict.node}, which {owner} owns" if owner else "a node of another partition"
-    fits = "may fit" if on_trial(pod.workload, None) else "fits"
-    return (
-        f"It {fits} {where}, but {pod.borrower} is in no group and cannot borrow that. "
-        "A group would help: give both Schedulers the same spec.group."
-    )
-
-
-def _conclude(facts: PodExplanation, conclusion: str, **more: object) -> PodExplanation:
-    return msgspec.structs.replace(facts, conclusion=conclusion, **more)
+def _outside_a_group(scheduler: str, found: Survey) -> Iterator[str]:
+    sizes = found.sizes()
+    yield f"It fits none of the nodes of {scheduler}, which has {sizes[scheduler]} of {len(found.nodes)}."
+    if sizes.keys() - {scheduler, None}:
+        yield "If it would fit another partition, a group helps: give both Schedulers the same spec.group."

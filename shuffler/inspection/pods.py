@@ -1,64 +1,48 @@
 """One look at the pods, for whoever does not watch them."""
 
-import math
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Sequence
 
-from shuffler.cluster.pods import Pods, Watching
-from shuffler.inspection.survey import Survey
-from shuffler.kube.client import Client, field_is
-from shuffler.kube.errors import StatusError
-from shuffler.kube.scheduling.nodes import NODE_SUMMARIES
-from shuffler.kube.scheduling.pods import UNFINISHED, pod_summaries
-from shuffler.kube.scheduling.volumes import CLAIM_SUMMARIES, STORAGE_CLASS_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.api.objects import ApiObject
+from shuffler.api.scheduling import PodDetails
+from shuffler.api.selector import is_namespace_name, is_object_name
+from shuffler.cluster.pods import Pods
+from shuffler.errors import InputError
+from shuffler.inspection.what_if import require
+from shuffler.kube.client import Client, named
+from shuffler.kube.scheduling.pods import POD_DETAILS, POD_SUMMARIES, UNBOUND
 from shuffler.runtime.environment import in_batches
 
 
-async def with_pods(client: Client, found: Survey) -> Survey:
-    """Without the right to read them, it gets a warning instead."""
-    try:
-        return replace(found, pods=await read_pods(client, found))
-    except StatusError as error:
-        return replace(found, warnings=[*found.warnings, f"pending pods are left out: {error}"])
-
-
-async def with_pods_if_grouped(client: Client, found: Survey) -> Survey:
-    """Only a group's pods move nodes."""
-    grouped = any(each.spec.group for each in found.schedulers.values())
-    return await with_pods(client, found) if grouped else found
-
-
-async def read_pods(client: Client, found: Survey) -> Pods:
-    """The bound ones, and their nodes, are read only if there is something to lend or to return."""
-    names = {name for scheduler in found.schedulers.values() for name in scheduler.scheduler_names}
-    pods = await read_unbound_pods(client)
-    if demand := _any_needs_node(pods, names):
-        pods = await _list(client, UNFINISHED, await client.minor_version())
-    if demand or found.loans:
-        pods.nodes = {each.name: each for each in (await client.list(NODE_SUMMARIES)).items}
-    if pods.nodes and any(pod.unbound.claims for pod in pods.pending.values()):
-        for claim in (await client.list(CLAIM_SUMMARIES)).items:
-            pods.update_claim(None, claim)
-        pods.volumes = {each.name: each for each in (await client.list(VOLUME_SUMMARIES)).items}
-        pods.storage_classes = {
-            each.name: each for each in (await client.list(STORAGE_CLASS_SUMMARIES)).items
-        }
-    return pods
-
-
 async def read_unbound_pods(client: Client) -> Pods:
-    return await _list(client, f"{UNFINISHED},{field_is('spec.nodeName', '')}")
-
-
-async def _list(client: Client, selector: str, minor: int | None = None) -> Pods:
     pods = Pods()
-    async for pod in in_batches((await client.list(pod_summaries(lambda: minor), selector)).items):
-        pods.update_pod(None, pod, -math.inf)  # When it was marked cannot be told from here.
-    pods.watching = Watching.CURRENT
+    async for pod in in_batches((await client.list(POD_SUMMARIES, UNBOUND)).items):
+        pods.store(pod)
     return pods
 
 
-def _any_needs_node(pods: Pods, names: Collection[str]) -> bool:
-    return any(
-        pod.needs_node and pod.unbound.workload.scheduler_name in names for pod in pods.pending.values()
-    )
+async def read_pod(client: Client, namespace: str, name: str) -> PodDetails:
+    """By a list, since the controller, which asks this for its page, may not `get` pods."""
+    if not is_namespace_name(namespace):
+        raise InputError(f"{namespace!r:.80} is not a namespace's name")
+    pods = POD_DETAILS.within(namespace)
+    if is_object_name(name) and (found := (await client.list(pods, named(name))).items):
+        return found[0]
+    return _among((await client.list(pods, UNBOUND)).items, namespace, name)
+
+
+def pod_in(objects: Sequence[ApiObject], namespace: str | None, name: str) -> PodDetails:
+    """Of some dumps. They have no context, so a pod needs a namespace only if several have its name."""
+    if not (pods := [each for each in objects if isinstance(each, PodDetails)]):
+        raise InputError("there is no Pod in the files; add pods to the kinds that kubectl gets")
+    if namespace is not None:
+        return _among(pods, namespace, name)
+    names = [each.name.partition("/")[2] for each in pods]
+    if names.count(require("pod", name, names)) > 1:
+        raise InputError(f"several namespaces have a pod {name!r:.80}; choose one with -n")
+    return pods[names.index(name)]
+
+
+def _among(pods: list[PodDetails], namespace: str, name: str) -> PodDetails:
+    prefix = f"{namespace}/"
+    names = {each.name.removeprefix(prefix): each for each in pods if each.name.startswith(prefix)}
+    return names[require(f"pod in the namespace {namespace:.63} named", name, names)]

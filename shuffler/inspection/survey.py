@@ -1,21 +1,32 @@
 """One look at a cluster, for commands that cannot stay to watch."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.leader_status import LeaderStatus, RefusedReload
-from shuffler.api.loan import LOANS_READY, Loan
-from shuffler.api.objects import WRITES_REJECTED, Kind, Lease, Node, PartitionStatus, Pause, Scheduler
+from shuffler.api.objects import (
+    BINDS_GUARDED,
+    WRITES_REJECTED,
+    Condition,
+    Kind,
+    Lease,
+    Node,
+    PartitionStatus,
+    Pause,
+    Scheduler,
+)
 from shuffler.api.pause_note import PauseNote
 from shuffler.cluster.machines import Machine, Machines
-from shuffler.cluster.pods import Pods
 from shuffler.inspection.configuration import Configuration, Given, Provenance, configured
 from shuffler.kube.client import Client, list_all
-from shuffler.kube.leader_lease import LeaderLease, find_leader_lease_to_read
+from shuffler.kube.election import BINDER_LEASE_NAME
+from shuffler.kube.errors import StatusError
+from shuffler.kube.leader_lease import LeaderLease, find_leader_lease_to_read, live_holder
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
-from shuffler.planning.groups import unlike_members
+from shuffler.reporting.groups import NO_BINDER
 from shuffler.runtime.timing import wall_clock
 
 
@@ -29,7 +40,7 @@ class Survey:
     pause: Pause | None = None
     targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
     warnings: Sequence[str] = ()
-    pods: Pods | None = None  # None: they have not been read.
+    binder_leads: bool | None = None  # None: it is not known.
     pause_note: PauseNote | None = None
     refused_reload: RefusedReload | None = None
     rebalance: str | None = None  # The cause of an exact plan that the leader has yet to finish.
@@ -38,15 +49,17 @@ class Survey:
     leader_status: LeaderStatus | None = None  # Also of one that has stopped.
 
     @property
-    def loans(self) -> dict[str, Loan]:
-        """By node. Also those that do not stand."""
-        return {name: loan for name, machine in self.nodes.items() if (loan := Loan.of(machine.primary))}
+    def grouped(self) -> bool:
+        return any(each.spec.group for each in self.schedulers.values())
 
     @property
     def balanced(self) -> bool:
         """A running leader says that it has no move to make."""
         conditions = [c for each in self.partitions.values() for c in each.conditions if c.type == "Balanced"]
         return bool(conditions) and all(each.status == "True" for each in conditions)
+
+    def sizes(self) -> Counter[str | None]:
+        return Counter(machine.owner(self.schedulers) for machine in self.nodes.values())
 
     def all_warnings(self) -> list[str]:
         refused = [str(self.refused_reload)] if self.refused_reload else []
@@ -55,7 +68,8 @@ class Survey:
             for name, scheduler in sorted(self.schedulers.items())
             if scheduler.invalid
         ]
-        return [*self.provenance.warnings, *refused, *self.warnings, *invalid]
+        unguarded = [NO_BINDER] if self.grouped and self.binder_leads is False else []
+        return [*self.provenance.warnings, *refused, *self.warnings, *invalid, *unguarded]
 
 
 async def surveyed(client: Client, given: Given) -> tuple[Survey, Configuration]:
@@ -94,6 +108,9 @@ async def survey(client: Client, configuration: Configuration, lease: LeaderLeas
             states[name], targets[name] = owner.state, owner.target
 
     knows_targets = leader and published.keys() == schedulers.keys() and not configuration.provenance.imagined
+    conditions = [condition for each in published.values() for condition in each.conditions]
+    rejections = [each.message for each in conditions if each.reason == WRITES_REJECTED]
+    grouped = any(each.spec.group for each in schedulers.values())
     return Survey(
         schedulers,
         states,
@@ -102,11 +119,8 @@ async def survey(client: Client, configuration: Configuration, lease: LeaderLeas
         leader,
         lease.pause,
         targets if knows_targets else None,
-        [
-            *_about_the_lease(lease, leader, status),
-            *_from_conditions(published),
-            *unlike_members(schedulers.values()),
-        ],
+        [*_about_the_lease(lease, leader, status), *rejections[:1]],
+        binder_leads=await _binder_leads(client, lease.namespace, conditions) if grouped else None,
         pause_note=PauseNote.of(lease.lease),
         refused_reload=current.refused_reload if current else None,
         rebalance=current.rebalance if current else None,
@@ -143,10 +157,13 @@ def _about_the_lease(lease: LeaderLease, leader: str | None, status: LeaderStatu
         yield f"no controller holds the Lease {lease}, so no node moves or gets an owner"
 
 
-def _from_conditions(published: Mapping[str, PartitionStatus]) -> Iterator[str]:
-    conditions = [condition for status in published.values() for condition in status.conditions]
-    yield from [each.message for each in conditions if each.reason == WRITES_REJECTED][:1]
-    yield from [each.message for each in conditions if each.type == LOANS_READY and each.status != "True"][:1]
+async def _binder_leads(client: Client, namespace: str, conditions: Sequence[Condition]) -> bool | None:
+    """By a running leader's word, or else by the age of the binder's Lease."""
+    if guarded := [each.status == "True" for each in conditions if each.type == BINDS_GUARDED]:
+        return any(guarded)
+    with suppress(StatusError):
+        return bool(live_holder(await client.get(LEASES.within(namespace), BINDER_LEASE_NAME), wall_clock()))
+    return None
 
 
 def machines_of(nodes: Sequence[Node]) -> dict[str, Machine]:

@@ -32,12 +32,15 @@ class LeaderLease:
         return self.lease.pause if self.lease else None
 
     def leader(self, wall_time: datetime) -> str | None:
-        """The holder, if by our clock it has renewed in time."""
-        lease = self.lease
-        if lease is None or not lease.holder or lease.renewed is None:
-            return None
-        age = abs((wall_time - lease.renewed).total_seconds())
-        return lease.holder if age < (lease.duration or USUAL_DURATION) else None
+        return live_holder(self.lease, wall_time)
+
+
+def live_holder(lease: Lease | None, wall_time: datetime) -> str | None:
+    """The holder, if by our clock it has renewed in time."""
+    if lease is None or not lease.holder or lease.renewed is None:
+        return None
+    age = abs((wall_time - lease.renewed).total_seconds())
+    return lease.holder if age < (lease.duration or USUAL_DURATION) else None
 
 
 async def leader_leases(client: Client) -> list[Lease] | None:

@@ -8,12 +8,11 @@ from typing import Any
 
 from maintainer import SchedulerState
 from shuffler.api.objects import Node, Scheduler
-from shuffler.cluster.changes import MovesPlanned, NodeLent, PolicyRead, SchedulersChanged
+from shuffler.cluster.changes import MovesPlanned, PolicyRead, SchedulersChanged
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import KubeError
-from shuffler.kube.pods import PODS
 from shuffler.kube.resources import BY_KIND, EVENTS, LEASES, SCHEDULERS, Resource
 from shuffler.runtime.logs import Log
 from shuffler.units import format_time
@@ -31,7 +30,6 @@ class Events:
         self._backlog: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_BACKLOG)
         state.changes.subscribe(self._states_changed, SchedulersChanged)
         state.changes.subscribe(self._planned, MovesPlanned)
-        state.changes.subscribe(self._lent, NodeLent)
         state.changes.subscribe(self._policy_read, PolicyRead)
 
     def warn(self, on: Node | Scheduler | None, reason: str, message: str) -> None:
@@ -61,16 +59,6 @@ class Events:
         for name in sorted({*gains, *losses}):
             message = f"Nodes to gain: {gains[name]}, to lose: {losses[name]}. Cause: {cause}"
             self._record(name, "Rebalancing", message, normal=True)
-
-    def _lent(self, change: NodeLent) -> None:
-        home, borrower = self._state.ledger.homes.get(change.name), change.loan.borrower
-        how = f"is lent to {borrower} by {home}" if home else f"is back with {borrower}"
-        message = f"Node {change.name} {how}. The pod is to be retried in its scheduler's next sweep."
-        for each in change.loan.pods:
-            # Half of the backlog is kept for the Schedulers.
-            if (pod := self._state.pods.pending.get(each.pod)) and self._backlog.qsize() < _BACKLOG / 2:
-                namespace, name = each.pod.split("/")
-                self._add(PODS.within(namespace), name, pod.uid, "NodeLent", message, normal=True)
 
     async def run(self) -> None:
         while True:

@@ -11,14 +11,13 @@ from prometheus_client.registry import Collector
 
 from maintainer import EnqueueReason, SchedulerState
 from shuffler.api.handoff import Outcome
-from shuffler.api.loan import LoanResult, PendingState
+from shuffler.api.scheduling import PendingState
 from shuffler.controllers.node.queue_metrics import DURATION_BUCKETS, QueueMetrics
-from shuffler.reporting.loans import LoanSummary
+from shuffler.reporting.groups import GroupSummary
 from shuffler.reporting.summary import Summary
 
 _CONVERGENCE_BUCKETS = (0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800)
 _POD_WAIT_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
-_LOAN_WAIT_BUCKETS = (1, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1800)
 
 
 class Metrics:
@@ -44,13 +43,6 @@ class Metrics:
         self._moves = {labels: moves.labels(*labels) for labels in product(EnqueueReason, results)}
         handoffs = counter("shuffler_handoffs_total", "Handoffs that have ended.", ["result"])
         self._handoffs = {str(result): handoffs.labels(result) for result in Outcome}
-        loans = counter("shuffler_loans_total", "Loans, by what came of them.", ["result"])
-        self._loans = {result: loans.labels(result) for result in LoanResult}
-        self.loan_wait = histogram(
-            "shuffler_loan_wait_seconds",
-            "Time from a pod's mark as unschedulable until it is bound to a node that was lent.",
-            buckets=_LOAN_WAIT_BUCKETS,
-        )
         self.pod_wait = histogram(
             "shuffler_pod_wait_seconds",
             "Time from a pod's creation, or the lifting of its gates, until it is bound.",
@@ -83,9 +75,6 @@ class Metrics:
 
     def count_handoff(self, result: str) -> None:
         self._handoffs[result].inc()
-
-    def count_loan(self, result: LoanResult) -> None:
-        self._loans[result].inc()
 
     def count_request(self, code: str, method: str, host: str) -> None:
         self._requests(code, method, host).inc()
@@ -125,7 +114,8 @@ class _PartitionGauges(Collector):
         yield GaugeMetricFamily(
             "shuffler_imbalance_nodes", "Moves still to make; 0 within the tolerance.", summary.imbalance
         )
-        yield from _loan_gauges(summary.loans)
+        if summary.groups.members:
+            yield from _pod_gauges(summary.groups)
 
 
 def _up_gauge(summary: Summary) -> GaugeMetricFamily:
@@ -139,24 +129,13 @@ def _up_gauge(summary: Summary) -> GaugeMetricFamily:
     return up
 
 
-def _loan_gauges(loans: LoanSummary) -> Iterator[GaugeMetricFamily]:
-    nodes = GaugeMetricFamily("shuffler_loaned_nodes", "Nodes on loan.", labels=["scheduler", "direction"])
-    for direction, counts in (("lent", loans.lent), ("borrowed", loans.borrowed)):
-        for name, count in counts.items():
-            nodes.add_metric([name, direction], count)
+def _pod_gauges(groups: GroupSummary) -> Iterator[GaugeMetricFamily]:
     pending = GaugeMetricFamily(
         "shuffler_pending_pods", "Unbound pods of a group's members.", labels=["scheduler", "state"]
     )
-    longest = GaugeMetricFamily(
-        "shuffler_longest_loan_wait_seconds",
-        "For how long the oldest pod that waits for a loan has been unschedulable.",
-        labels=["scheduler"],
+    for (name, backlog), state in product(groups.backlogs.items(), PendingState):
+        pending.add_metric([name, state], backlog.states[state])
+    yield pending
+    yield GaugeMetricFamily(
+        "shuffler_pods_watched", "1 while the view of unbound pods is current.", bool(groups.backlogs)
     )
-    for name, pods in loans.pending.items():
-        longest.add_metric([name], pods.longest_wait)
-        for state in PendingState:
-            pending.add_metric([name, state], pods.states[state])
-    yield from (nodes, pending, longest)
-    if loans.ready:
-        ready = loans.ready.status == "True"
-        yield GaugeMetricFamily("shuffler_loans_ready", "1 while pods and volumes are being watched.", ready)

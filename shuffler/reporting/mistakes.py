@@ -33,10 +33,7 @@ def find_mistakes(
     shares: Mapping[Any, int],
     targets: Mapping[str, int],
 ) -> list[Mistake]:
-    """`shares` are the sizes once all that is planned has moved, with each lent node at its home.
-
-    `targets` are those of an exact plan.
-    """
+    """`shares` are the sizes once all that is planned has moved. `targets` are those of an exact plan."""
     active = [each for name, each in sorted(schedulers.items()) if states[name] is SchedulerState.ACTIVE]
     empty = [each for each in active if nodes and not shares.get(each.name)]
     kinds = (

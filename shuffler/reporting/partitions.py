@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from maintainer import SchedulerState
 from shuffler.api.objects import WRITES_REJECTED, Condition, NodePartition, PartitionStatus
 from shuffler.cluster.changes import (
-    LoansReviewed,
+    BinderChanged,
     MoveChanged,
     NodeChanged,
+    PendingChanged,
     PodWatchChanged,
     Reviewed,
     SchedulersChanged,
@@ -34,7 +35,8 @@ log = Log(__name__)
 
 _POD_COUNTS = ("pending_pods", "unschedulable_pods")
 _LAST_MOVE = ("last_cause", "last_move_time")
-_COUNTS = ("nodes", "target_nodes", "lent_nodes", "borrowed_nodes", *_POD_COUNTS, *_LAST_MOVE)
+_COUNTS = ("nodes", "target_nodes", *_POD_COUNTS, *_LAST_MOVE)
+_REMOVED = ("lentNodes", "borrowedNodes")  # Version 0.1.0 stored them, and Helm upgrades no CRD.
 _REST = 0.25  # After a pass.
 _POD_COUNTS_REST = 5.0  # They change all the time in a busy cluster.
 _MOST_WRITES = 10  # In a pass, so that a new Scheduler never waits behind all the others.
@@ -87,7 +89,7 @@ class PartitionPublisher:
         handlers = Handlers[NodePartition](notice, notice, notice)
         self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
         state.changes.subscribe(notice, NodeChanged, MoveChanged, SchedulersChanged, Reviewed)
-        state.changes.subscribe(notice, LoansReviewed, PodWatchChanged)
+        state.changes.subscribe(notice, BinderChanged, PendingChanged, PodWatchChanged)
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._keep_publishing)
@@ -140,10 +142,10 @@ class PartitionPublisher:
         self, partition: Partition, summary: Summary, stored: NodePartition | None
     ) -> PartitionStatus:
         before = stored.status if stored else PartitionStatus()
-        name, loans, time = partition.name, summary.loans, format_time(self._state.clock())
-        conditions = [balanced(partition, summary), loans.ready if name in loans.members else None]
+        name, groups, time = partition.name, summary.groups, format_time(self._state.clock())
+        conditions = [balanced(partition, summary), groups.binds_guarded if name in groups.members else None]
         since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
-        pending = loans.pending.get(name) if name in loans.members else None
+        backlog = groups.backlogs.get(name)
         moved_at = summary.moved_at.get(name)
         return PartitionStatus(
             state=partition.state,
@@ -156,10 +158,8 @@ class PartitionPublisher:
                 replace(each, last_transition_time=since.get((each.type, each.status)) or time)
                 for each in filter(None, conditions)
             ),
-            lent_nodes=loans.lent.get(name),
-            borrowed_nodes=loans.borrowed.get(name),
-            pending_pods=pending.states.total() if pending else None,
-            unschedulable_pods=pending.unschedulable if pending else None,
+            pending_pods=backlog.pending if backlog else None,
+            unschedulable_pods=backlog.unschedulable if backlog else None,
         )
 
     async def _write(
@@ -170,7 +170,8 @@ class PartitionPublisher:
             await self._client.delete(NODE_PARTITIONS, name)
             return (stored.version,) if stored else ()
         stored = stored or await self._client.create(NODE_PARTITIONS, {"metadata": {"name": name}})
-        patch = {"metadata": {"resourceVersion": stored.version}, "status": msgspec.to_builtins(status)}
+        fields = msgspec.to_builtins(status) | dict.fromkeys(_REMOVED)
+        patch = {"metadata": {"resourceVersion": stored.version}, "status": fields}
         return stored.version, (await self._client.patch(NODE_PARTITIONS, name, patch, "status")).version
 
 

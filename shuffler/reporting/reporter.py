@@ -6,9 +6,9 @@ from shuffler.cluster import changes, decisions
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.reporting.events import Events
+from shuffler.reporting.groups import GroupReport
 from shuffler.reporting.history import History
 from shuffler.reporting.leader_status import LeaderStatusPublisher
-from shuffler.reporting.loans import LoanReport
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.mistake_report import MistakeReport
 from shuffler.reporting.partitions import PartitionPublisher
@@ -29,7 +29,7 @@ class Reporter:
         self._metrics = metrics
         self.progress = Progress(state, metrics)
         self.history = History(state)
-        self.loans = LoanReport(state)
+        self._groups = GroupReport(state)
         self._unrouted = UnroutedPods(state, metrics, client.namespace)
         self._pod_waits = PodWaits(state, metrics)
         self._events = Events(state, client)
@@ -44,9 +44,7 @@ class Reporter:
         self._count(changes.PolicyChanged())
         state.changes.subscribe(self._log_transitions, changes.SchedulersChanged)
         counted = changes.WriteEnded, changes.HandoffEnded, changes.PauseChanged, changes.PolicyRead
-        state.changes.subscribe(
-            self._count, *counted, changes.PolicyChanged, changes.LoanJudged, changes.PodPlaced
-        )
+        state.changes.subscribe(self._count, *counted, changes.PolicyChanged)
 
     async def run(self) -> None:
         writers = [] if self._state.settings.dry_run else self._writers
@@ -57,7 +55,7 @@ class Reporter:
         state, progress = self._state, self.progress
         if not state.may_act:
             return None
-        sizes, pending = state.ledger.sizes, state.ledger.moves_of_shares + progress.deferred
+        sizes, pending = state.ledger.sizes, len(state.ledger.moves) + progress.deferred
         pending += sum(name not in state.ledger.moves for name in decisions.stranded(state))
         return replace(
             summarize(
@@ -72,7 +70,7 @@ class Reporter:
             rejections=describe_rejections(state.moves.rejections),
             refusal=progress.refusal,
             rebalance=progress.rebalance,
-            loans=self.loans.summary(),
+            groups=self._groups.summary(),
             leaving=frozenset(name for name, each in state.schedulers.items() if each.draining),
         )
 
@@ -89,11 +87,6 @@ class Reporter:
                 self._metrics.count_move(reason, result)
             case changes.HandoffEnded(outcome):
                 self._metrics.count_handoff(outcome)
-            case changes.LoanJudged(result):
-                self._metrics.count_loan(result)
-            case changes.PodPlaced(node=node, bound=True, waited=waited):
-                if node in self._state.ledger.homes or node in self._state.loans.arrivals:
-                    self._metrics.loan_wait.observe(waited)
             case changes.PauseChanged():
                 self._metrics.paused.set(self._state.pause is not None)
             case changes.PolicyRead():

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from maintainer import SchedulerState
 from shuffler.cluster.moves import Rejection
-from shuffler.reporting.loans import LoanSummary
+from shuffler.reporting.groups import GroupSummary
 
 _MOST_NAMED = 10
 
@@ -36,7 +36,7 @@ class Summary:
     rebalance: str | None = None  # The cause of an exact plan that waits, or is being carried out.
     rejections: str | None = None  # The nodes that cannot be written, and why.
     refusal: str | None = None  # Why no exact plan can be made.
-    loans: LoanSummary = field(default_factory=LoanSummary)
+    groups: GroupSummary = field(default_factory=GroupSummary)
     leaving: frozenset[str] = frozenset()  # Schedulers at weight 0 or being deleted, in whatever state.
 
 

@@ -29,7 +29,6 @@ class UnroutedPods:
         self._groups = groups
 
     def _count(self, change: PodCreated) -> None:
-        pod = change.workload
-        ours = pod.scheduler_name == DEFAULT_SCHEDULER and pod.namespace == self._own_namespace
-        if pod.scheduler_name in self._groups and not (pod.routed_from or pod.exempt or ours):
-            self._counter.labels(pod.scheduler_name).inc()
+        group, namespace = change.pod.unrouted_name, change.pod.name.partition("/")[0]
+        if group in self._groups and (group, namespace) != (DEFAULT_SCHEDULER, self._own_namespace):
+            self._counter.labels(group).inc()

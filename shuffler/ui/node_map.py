@@ -22,11 +22,10 @@ class Mark(IntEnum):
     """Bits, which static/squares.js draws. The last two are about the present owner."""
 
     ARRIVING = 1
-    LENT = 2
-    PINNED = 4
-    PIN_IGNORED = 8
-    ORPHANED = 16
-    IN_DOUBT = 32
+    PINNED = 2
+    PIN_IGNORED = 4
+    ORPHANED = 8
+    IN_DOUBT = 16
 
 
 _BY_OWNER = {SchedulerState.INACTIVE: Mark.ORPHANED, SchedulerState.UNKNOWN: Mark.IN_DOUBT}
@@ -51,7 +50,6 @@ class NodeMap(Struct, frozen=True, rename="camel"):
     layout: str  # A digest of the names.
     names: list[list[str]] | None  # For each row. None: the page has this layout already.
     rows: list[Row]
-    borrowers: dict[str, str | None]  # By node.
     pins: list[Pin]  # Those without effect first.
     pin_count: int
 
@@ -68,10 +66,7 @@ class _Snapshot:
         self._cells = defaultdict[tuple[Pool, str | None], list[str]](list)
         for (group, destination), names in ledger.cells.items():
             self._cells[group.pool, destination] += names
-        self._arriving = {
-            name: ledger.owner(name) for name, m in ledger.moves.items() if not m.reason.of_loan
-        }
-        self._borrowers = {name: ledger.owner(name) for name in ledger.homes}
+        self._arriving = {name: ledger.owner(name) for name in ledger.moves}
         self._states, self._schedulers, self._pins = dict(state.states), dict(state.schedulers), dict(pins)
 
     def draw(self, known_layout: str) -> NodeMap:
@@ -86,7 +81,7 @@ class _Snapshot:
         problems = {pin: pin_problem(pin, self._schedulers) for pin in {self._pins[node] for node in first}}
         pins = [Pin(node, self._pins[node][:253], problems[self._pins[node]]) for node in first]
         news = None if layout == known_layout else names
-        return NodeMap(layout, news, rows, self._borrowers, pins, len(self._pins))
+        return NodeMap(layout, news, rows, pins, len(self._pins))
 
     def _state(self, owner: str | None) -> SchedulerState:
         return self._states.get(owner, SchedulerState.UNKNOWN) if owner else SchedulerState.INACTIVE
@@ -100,8 +95,6 @@ class _Snapshot:
         owner, marks = destination, 0
         if node in self._arriving:
             owner, marks = self._arriving[node], Mark.ARRIVING
-        elif node in self._borrowers:
-            owner, marks = self._borrowers[node], Mark.LENT
         if node in self._pins:
             marks |= Mark.PINNED if self._holds(node) else Mark.PIN_IGNORED
         return marks | _BY_OWNER.get(self._state(owner), 0)

@@ -5,15 +5,14 @@ from itertools import islice
 
 from maintainer import Ledger, Pool
 from shuffler.inspection.live import survey_without_nodes
-from shuffler.inspection.loans import LoanRow
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.planning.pools import describe_pool
 from shuffler.reporting.history import Entry
 from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import in_batches
 from shuffler.runtime.timing import now
+from shuffler.spelling import in_ranges
 
-MOST_LOANS = 50
 _RECENT = 50
 
 
@@ -39,11 +38,6 @@ async def overview(shuffler: NodeShuffler) -> dict[str, object]:
         "imbalance": summary.imbalance if summary else None,
         "refusal": summary.refusal if summary else None,
         "schedulers": _schedulers(shuffler, summary),
-        "loanCount": len(ledger.homes),
-        "loans": [
-            LoanRow.of(name, ledger.owner(name), state.loans.stored[name].loan)
-            for name in islice(ledger.homes, MOST_LOANS)
-        ],
         "map": blocks,
         "decisions": [describe_entry(each) for each in islice(shuffler.reporter.history.entries, _RECENT)],
     }
@@ -63,7 +57,7 @@ def _warnings(shuffler: NodeShuffler, summary: Summary | None) -> list[str]:
 def _schedulers(shuffler: NodeShuffler, summary: Summary | None) -> list[dict[str, object]]:
     maintainer, ledger = shuffler.maintainer, shuffler.state.ledger
     targets = {partition.name: partition.target for partition in summary.partitions} if summary else {}
-    pending = summary.loans.pending if summary else {}
+    backlogs = summary.groups.backlogs if summary else {}
     return [
         {
             "name": name,
@@ -73,9 +67,8 @@ def _schedulers(shuffler: NodeShuffler, summary: Summary | None) -> list[dict[st
             "target": targets.get(name),
             "heartbeatAge": maintainer.heartbeat_age(name, now()),
             "group": each.spec.group if (each := shuffler.schedulers.get(name)) else None,
-            "lent": ledger.lent.get(name, 0),
-            "borrowed": ledger.borrowed.get(name, 0),
-            "pending": pending[name].states if name in pending else None,
+            "adopts": in_ranges(each.spec.adopts or ()) if each else "",
+            "pending": backlogs[name].states if name in backlogs else None,
         }
         for name, state in sorted(maintainer.states.items())
         if name in shuffler.schedulers or name in ledger.sizes
@@ -85,7 +78,7 @@ def _schedulers(shuffler: NodeShuffler, summary: Summary | None) -> list[dict[st
 async def _blocks(ledger: Ledger) -> list[dict[str, object]]:
     arriving = Counter[tuple[Pool, str | None]]()
     async for name in in_batches(list(ledger.moves)):
-        if (move := ledger.moves.get(name)) and not move.reason.of_loan:
+        if move := ledger.moves.get(name):
             arriving[ledger.group(name).pool, move.target] += 1
     cells = sorted(ledger.pool_loads.items(), key=lambda cell: (cell[0][0], cell[0][1] or ""))
     return [

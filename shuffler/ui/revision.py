@@ -12,7 +12,7 @@ _KINDS = (
     changes.NodePlaced,
     changes.Reviewed,
     changes.PodWatchChanged,
-    changes.DemandChanged,
+    changes.BinderChanged,
 )
 
 

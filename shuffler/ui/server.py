@@ -68,7 +68,7 @@ def ui_app(shuffler: NodeShuffler, address: Address) -> web.Application:
 def _api(views: Views) -> list[web.RouteDef]:
     """The overview waits behind nothing else, since the page takes its silence for a frozen controller."""
     pulse, quick, searches, with_plugins = Turns(), Turns(), Turns(), Turns()
-    with_pods = Turns(_LONGEST_REST_AFTER_PODS)  # Each may list all the pods.
+    with_pods = Turns(_LONGEST_REST_AFTER_PODS)  # Each may list a namespace's unbound pods.
     handlers = {
         "overview": pulse.handler(lambda _: views.overview()),
         "map": quick.handler(lambda r: views.map(r.query.get("layout", ""))),

@@ -11,12 +11,13 @@ from shuffler.inspection.forecast import Forecast, forecast
 from shuffler.inspection.live import live_survey
 from shuffler.inspection.plan import report
 from shuffler.inspection.pod_explanation import PodExplanation, explain_pod
+from shuffler.inspection.pods import read_pod
 from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.planning.pools import describe_pool
 from shuffler.runtime.supervision import run_all
 from shuffler.ui.node_map import NodeMap, node_map
-from shuffler.ui.overview import MOST_LOANS, describe_entry, overview
+from shuffler.ui.overview import describe_entry, overview
 from shuffler.ui.probe import api_probe
 from shuffler.ui.revision import Revision
 from shuffler.ui.search import search
@@ -57,7 +58,7 @@ class Views:
             if destination == owner and describe_pool(group.pool) == pool
             for name in nodes
         ]
-        moving = {name for name, move in self._ledger.moves.items() if not move.reason.of_loan}
+        moving = set(self._ledger.moves)
         return await asyncio.to_thread(sorted, names, key=lambda name: (name in moving, name))
 
     async def search(self, text: str) -> dict[str, object]:
@@ -77,9 +78,9 @@ class Views:
         namespace, slash, name = name.partition("/")
         if not slash:
             raise InputError("name a pod as NAMESPACE/NAME")
-        return await explain_pod(
-            self._client, namespace, name, lambda: self._forecast(WhatIf(), for_pod=True)
-        )
+        pod = await read_pod(self._client, namespace, name)
+        found = await live_survey(self._state, self._shuffler.summary())
+        return await asyncio.to_thread(explain_pod, pod, found)
 
     async def decision(self, number: str, node: str | None) -> dict[str, object]:
         """Another process gives the same numbers to other moves, so an address has the node too."""
@@ -95,7 +96,7 @@ class Views:
     async def what_if(self, what_if: WhatIf) -> dict[str, object]:
         planned = await report(await self._forecast(what_if))
         count = len(planned.moves)
-        del planned.moves[_MOST_MOVES:], planned.loans[MOST_LOANS:]
+        del planned.moves[_MOST_MOVES:]
         return {**to_builtins(planned), "moveCount": count}
 
     def _all_is_planned(self) -> bool:
@@ -104,8 +105,8 @@ class Views:
         planned = state.rebalance.settled and state.rebalance.moves_valid and state.eligibility.ready
         return planned and state.may_act and not (state.pause or self._shuffler.reporter.progress.deferred)
 
-    async def _forecast(self, what_if: WhatIf, *, for_pod: bool = False) -> Forecast:
-        found = await live_survey(self._state, self._shuffler.summary(), self._client, for_pod=for_pod)
+    async def _forecast(self, what_if: WhatIf) -> Forecast:
+        found = await live_survey(self._state, self._shuffler.summary())
         policy = self._state.policy
         imagined, changes = what_if.apply(found, policy)
         return await forecast(imagined, policy, changes)

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from shuffler.cluster.pods import PendingPod
+from shuffler.api.scheduling import PodSummary
 from shuffler.cluster.state import ClusterState
 from shuffler.inspection.pods import read_unbound_pods
 from shuffler.kube.client import Client
@@ -61,12 +61,13 @@ def waiting_pods(state: ClusterState, client: Client) -> OnDemand[Waiting]:
     return OnDemand(read, rest)
 
 
-def _count(pending: Mapping[str, PendingPod], served_by: Mapping[str, str], time: datetime) -> Waiting:
+def _count(pending: Mapping[str, PodSummary], served_by: Mapping[str, str], time: datetime) -> Waiting:
     queues = defaultdict[tuple[str, bool], list[tuple[bool, str, str]]](list)
     for name, pod in pending.items():
-        wanted = pod.unbound.workload.scheduler_name
-        queue = queues[served_by.get(wanted, wanted), wanted in served_by]
-        queue.append((not pod.unbound.unschedulable, pod.unbound.created, name))
+        if pod.wait:
+            wanted = pod.wait.scheduler_name
+            queue = queues[served_by.get(wanted, wanted), wanted in served_by]
+            queue.append((not pod.wait.unschedulable, pod.created, name))
     backlogs = [
         Backlog(
             name,

@@ -3,7 +3,7 @@
 import os
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -17,9 +17,10 @@ from shuffler.errors import InputError
 from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.dump.documents import Item, items_in
 from shuffler.inspection.survey import Survey, machines_of, status_of_holder
-from shuffler.kube.election import LEASE_NAME
+from shuffler.kube.election import BINDER_LEASE_NAME, LEASE_NAME
+from shuffler.kube.leader_lease import live_holder
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
-from shuffler.planning.groups import unlike_members
+from shuffler.kube.scheduling.pods import POD_DETAILS
 from shuffler.runtime.timing import wall_clock
 
 MOST_BYTES = 2 * 2**30
@@ -31,7 +32,6 @@ _WANTED: list[Resource[Any]] = [
     SCHEDULERS,
     LEASES,
 ]
-_LISTS = {"List", *(f"{resource.kind}List" for resource in _WANTED)}
 
 
 def leader_lease_in(objects: Sequence[ApiObject], namespace: str | None) -> Lease | None:
@@ -60,7 +60,6 @@ def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, leas
         else:
             timeout, required = settings.scheduler_timeout, settings.require_heartbeat
             states[name] = state_by_age(report, then, timeout, require_heartbeat=required)
-    warnings += unlike_members(schedulers.values())
     nodes = [node for node in objects if isinstance(node, Node)]
     if not nodes:
         warnings.append("there is no Node or NMNode in the files")
@@ -75,19 +74,32 @@ def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, leas
         machines_of(nodes),
         pause=lease.pause if lease else None,
         warnings=warnings,
+        binder_leads=_binder_leads(leases, lease),
         refused_reload=status.refused_reload if status else None,
         rebalance=status.rebalance if status else None,
         provenance=configuration.provenance,
     )
 
 
-def read_dump(paths: Sequence[str], progress: Callable[[str, float], None]) -> list[ApiObject]:
+def _binder_leads(leases: Mapping[str, Lease], leader: Lease | None) -> bool | None:
+    """As of the last renewal of the leader's Lease. Without that, the files may lack the binder's too."""
+    if not (leader and leader.renewed):
+        return None
+    binder = leases.get(f"{leader.namespace}/{BINDER_LEASE_NAME}")
+    then = max(leader.renewed, binder.renewed) if binder and binder.renewed else leader.renewed
+    return bool(live_holder(binder, then))
+
+
+def read_dump(
+    paths: Sequence[str], progress: Callable[[str, float], None], *, pods: bool = False
+) -> list[ApiObject]:
+    wanted = [*_WANTED, POD_DETAILS] if pods else _WANTED
     found: dict[tuple[str, str, str], tuple[ApiObject, str]] = {}
     for path in dict.fromkeys(file for each in paths for file in _files(each)):
         name = "standard input" if path == "-" else path
         try:
             for item in items_in(_content(path), partial(progress, name)):
-                if (resource := _resource_of(item)) is None:
+                if (resource := _resource_of(item, wanted)) is None:
                     continue
                 try:
                     body = item.read(resource.body)
@@ -137,12 +149,12 @@ def _content(path: str) -> bytes:
     return content
 
 
-def _resource_of(item: Item) -> Resource[Any] | None:
+def _resource_of(item: Item, wanted: Sequence[Resource[Any]]) -> Resource[Any] | None:
     """None for a kind that plays no part. What may hide a node or a scheduler is refused, not skipped."""
-    if item.kind in _LISTS:
+    if item.kind == "List" or any(item.kind == f"{resource.kind}List" for resource in wanted):
         raise ValueError(f"{item.place}: this {item.kind} has no items, or is inside a list")
     letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", item.kind))).lower()
-    for resource in _WANTED:
+    for resource in wanted:
         if letters != resource.kind.lower():
             continue
         if item.api_version and _group(item.api_version) != _group(resource.api_version):

@@ -1,9 +1,9 @@
 // The dialog that explains one node, one pod or one past decision.
 
-import { NO_DETAIL, current, go, nodeLink, podLink } from "./address.js";
+import { NO_DETAIL, current, go, nodeLink } from "./address.js";
 import { Follower, ask } from "./api.js";
-import { byId, element, facts, folded, paragraph, patch, scrolling, table, warningList } from "./dom.js";
-import { PENDING_STATES, clock, number, poolName, sentence, stateLabel } from "./format.js";
+import { byId, facts, folded, paragraph, patch, scrolling, table, warningList } from "./dom.js";
+import { PENDING_STATES, clock, poolName, sentence, stateLabel } from "./format.js";
 
 function verdicts({ schedulers, trace }) {
   const plugins = Object.keys(schedulers[0]?.verdicts ?? {});
@@ -17,14 +17,14 @@ function verdicts({ schedulers, trace }) {
 
 async function node(name) {
   const found = await ask("node", { name });
-  const { lastMove: last, handoff, loan } = found;
+  const { lastMove: last, handoff } = found;
   return [
     paragraph(found.conclusion, "conclusion"),
     found.pinProblem && paragraph(sentence(`Its pin has no effect: ${found.pinProblem}`), "warning"),
     facts({
       Owner: found.owner ?? "none",
+      Group: found.group,
       "Pinned to": found.pin,
-      Loan: loan && element("span", {}, `from ${loan.home}, for pod `, podLink(loan.pod), `, until ${loan.until}`),
       "Last move": last && `${last.time}, from ${last.from || "no owner"} (${last.reason}): ${last.cause}`,
       Pool: poolName(found.pool),
       Handoff: handoff && `${handoff.phase}, from ${handoff.from} to ${handoff.to}`,
@@ -36,17 +36,16 @@ async function node(name) {
 async function pod(name) {
   const found = await ask("pod", { name });
   const adopted = found.scheduler && found.scheduler !== found.schedulerName;
-  const objections = Object.entries(found.objections).map(([why, nodes]) => [number(nodes), `it ${why}`]);
   return [
     paragraph(found.conclusion, "conclusion"),
     facts({
-      Scheduler: `${found.schedulerName}${adopted ? `, served by ${found.scheduler}` : ""}`,
+      Scheduler: `${found.schedulerName}${adopted ? `, served by ${found.scheduler}` : ""}${found.scheduler ? ` (${found.schedulerState})` : ""}`,
       Group: found.group,
+      Routed: found.routing,
       State: PENDING_STATES[found.state],
       Node: found.node && nodeLink(found.node),
       "Its scheduler says": found.message,
     }),
-    objections.length && table(["Nodes", "Why not"], objections, Object.keys(found.objections)),
     warningList(found.warnings),
   ];
 }

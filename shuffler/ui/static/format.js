@@ -3,7 +3,7 @@
 import { span } from "./dom.js";
 
 export const STATE_MARKS = { Inactive: "✕", Unknown: "?", Draining: "↓", Active: "●" }; // The worst first.
-export const PENDING_STATES = { queued: "queued", refused: "refused by the binder", waiting_for_loan: "waiting for a loan", fits_nowhere: "fitting nowhere", orphaned: "orphaned" };
+export const PENDING_STATES = { queued: "queued", refused: "refused by the binder", fits_nowhere: "fitting nowhere", orphaned: "orphaned" };
 
 export const number = (value) => value?.toLocaleString("en") ?? "–";
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;

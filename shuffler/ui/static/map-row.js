@@ -31,7 +31,7 @@ export class Row {
     resized.unobserve(this.canvas);
   }
 
-  // Each of `nodes` has a name, marks, and perhaps a borrower.
+  // Each of `nodes` has a name and marks.
   show({ owner, state, nodes }, pitch) {
     const pointed = this.nodes?.[this.#cursor]?.name;
     const index = nodes.findIndex((node) => node.name === pointed);
@@ -66,7 +66,7 @@ export class Row {
 
   #describe(index) {
     const node = this.nodes[index];
-    const words = [...MEANINGS].filter(([mark]) => node?.marks & mark).map(([, meaning]) => (meaning === "lent" ? `lent to ${node.borrower}` : meaning));
+    const words = [...MEANINGS].filter(([mark]) => node?.marks & mark).map(([, meaning]) => meaning);
     const text = node ? `${node.name}${words.length ? `: ${words.join(", ")}` : ""}` : "";
     if (this.canvas.title !== text) this.canvas.title = text;
     patch(byId("cursor"), text);

@@ -5,11 +5,11 @@ import { Follower, ask } from "./api.js";
 import { arrange, byId, element, paragraph, patch, span, table } from "./dom.js";
 import { number, poolName, severity } from "./format.js";
 import { Row } from "./map-row.js";
-import { ARRIVING, IN_DOUBT, LENT, MEANINGS, ORPHANED, PINNED, PIN_IGNORED, painter } from "./squares.js";
+import { ARRIVING, IN_DOUBT, MEANINGS, ORPHANED, PINNED, PIN_IGNORED, painter } from "./squares.js";
 
 const MOST_POOLS = 100;
 const LARGEST_PITCH = 16;
-const FILTERS = new Map([["pinned", PINNED | PIN_IGNORED], ["lent", LENT], ["moving", ARRIVING], ["orphaned", ORPHANED | IN_DOUBT]]);
+const FILTERS = new Map([["pinned", PINNED | PIN_IGNORED], ["moving", ARRIVING], ["orphaned", ORPHANED | IN_DOUBT]]);
 
 const pools = new Map();
 let latest = null;
@@ -21,9 +21,8 @@ async function load() {
   return { ...map, names: map.names ?? known.names };
 }
 
-function rowsOf({ rows, names, borrowers }, filter) {
-  const lent = new Map(Object.entries(borrowers));
-  const nodesOf = (row, index) => row.marks.map((marks, at) => ({ marks, name: names[index][at], borrower: lent.get(names[index][at]) }));
+function rowsOf({ rows, names }, filter) {
+  const nodesOf = (row, index) => row.marks.map((marks, at) => ({ marks, name: names[index][at] }));
   return rows
     .map((row, index) => ({ ...row, nodes: nodesOf(row, index).filter((node) => !filter || node.marks & filter) }))
     .filter((row) => row.nodes.length);

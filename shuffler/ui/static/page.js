@@ -6,7 +6,7 @@ import { followDetail } from "./detail.js";
 import { drawHealth, drawStaleness, staleness } from "./health.js";
 import { followMap } from "./map.js";
 import { drawPartitions } from "./partitions.js";
-import { drawLoans, drawWaiting } from "./pods.js";
+import { drawWaiting } from "./pods.js";
 import { followSearch } from "./search.js";
 import { followWhatIf } from "./what-if.js";
 
@@ -24,7 +24,7 @@ function follow() {
 }
 
 function draw() {
-  if (overview) for (const part of [drawHealth, drawPartitions, drawWaiting, drawLoans, drawDecisions]) part(overview);
+  if (overview) for (const part of [drawHealth, drawPartitions, drawWaiting, drawDecisions]) part(overview);
   follow();
 }
 

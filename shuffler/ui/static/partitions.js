@@ -20,15 +20,14 @@ function why({ name, state, description, heartbeatAge }) {
 export function drawPartitions({ schedulers }) {
   if (!schedulers.length) return patch(byId("partitions"), paragraph("No Scheduler objects. Apply one to add a partition.", "note"));
   const largest = Math.max(1, ...schedulers.flatMap((s) => [s.nodes, s.target]));
-  const rows = schedulers
-    .toSorted((a, b) => severity(a.state) - severity(b.state))
-    .map((s) => [
-      s.name,
-      element("div", {}, stateLabel(s.state), why(s) !== "" && span(why(s), "why")),
-      s.heartbeatAge === null ? null : `${age(s.heartbeatAge)} ago`,
-      element("div", {}, number(s.nodes), s.lent > 0 && span(`${number(s.lent)} more lent`, "why"), s.borrowed > 0 && span(`${number(s.borrowed)} borrowed`, "why")),
-      number(s.target),
-      bar(s.nodes, s.target, largest),
-    ]);
-  patch(byId("partitions"), table(["Scheduler", "State", "Last beat", "Nodes", "Target", "Nodes against target"], rows));
+  const rows = schedulers.toSorted((a, b) => severity(a.state) - severity(b.state));
+  const cells = rows.map((s) => [
+    element("div", {}, s.name, s.group && span(`in the group ${s.group}`, "why"), s.adopts !== "" && span(`also serves ${s.adopts}`, "why")),
+    element("div", {}, stateLabel(s.state), why(s) !== "" && span(why(s), "why")),
+    s.heartbeatAge === null ? null : `${age(s.heartbeatAge)} ago`,
+    number(s.nodes),
+    number(s.target),
+    bar(s.nodes, s.target, largest),
+  ]);
+  patch(byId("partitions"), table(["Scheduler", "State", "Last beat", "Nodes", "Target", "Nodes against target"], cells, rows.map((s) => s.name)));
 }

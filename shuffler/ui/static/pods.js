@@ -1,8 +1,8 @@
-// Waiting pods by scheduler, and the loans that are made for them.
+// Waiting pods by scheduler.
 
-import { nodeLink, podLink } from "./address.js";
+import { podLink } from "./address.js";
 import { byId, element, paragraph, patch, span, table } from "./dom.js";
-import { PENDING_STATES, age, clock, number } from "./format.js";
+import { PENDING_STATES, age, number } from "./format.js";
 
 const FRESH = 10;
 
@@ -32,17 +32,5 @@ export function drawWaiting(overview) {
     !waiting && !waitingProblem && paragraph("Reading the pods…", "note"),
     waiting && (waiting.pending ? waitingTable(waiting, overview) : paragraph("No pod is waiting for a node.", "note")),
     notes.length && paragraph(notes.join(" "), "note"),
-  );
-}
-
-export function drawLoans({ schedulers, loans, loanCount }) {
-  const members = schedulers.filter((s) => s.group || s.lent || s.borrowed);
-  byId("groups").hidden = !members.length;
-  const lent = loans.map((l) => [nodeLink(l.node), l.home, l.borrower, l.pod ? podLink(l.pod) : null, clock(l.until)]);
-  patch(byId("members"), table(["Member", "Group", "Lent", "Borrowed"], members.map((s) => [s.name, s.group, number(s.lent), number(s.borrowed)])));
-  patch(
-    byId("loans"),
-    lent.length ? table(["Node", "Home", "Borrower", "For pod", "Until (UTC)"], lent) : paragraph("No node is lent.", "note"),
-    loanCount > loans.length && paragraph(`These are ${loans.length} of ${number(loanCount)} loans.`, "note"),
   );
 }

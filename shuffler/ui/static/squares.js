@@ -2,15 +2,13 @@
 
 // The bits of `Mark` in node_map.py.
 export const ARRIVING = 1;
-export const LENT = 2;
-export const PINNED = 4;
-export const PIN_IGNORED = 8;
-export const ORPHANED = 16;
-export const IN_DOUBT = 32;
+export const PINNED = 2;
+export const PIN_IGNORED = 4;
+export const ORPHANED = 8;
+export const IN_DOUBT = 16;
 
 export const MEANINGS = new Map([
   [ARRIVING, "on its way here"],
-  [LENT, "lent"],
   [PINNED, "pinned"],
   [PIN_IGNORED, "pin has no effect"],
   [IN_DOUBT, "owner is Unknown"],
@@ -22,7 +20,7 @@ export function painter(canvas, width, height, pitch) {
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
   canvas.style.height = `${height}px`;
   const style = getComputedStyle(document.body);
-  const [accent, card, text, warning, danger, loan] = ["accent", "card", "text", "warning", "danger", "loan"].map((name) => style.getPropertyValue(`--${name}`));
+  const [accent, card, text, warning, danger] = ["accent", "card", "text", "warning", "danger"].map((name) => style.getPropertyValue(`--${name}`));
   const pen = canvas.getContext("2d");
   const side = pitch - (pitch > 6 ? 2 : 1);
   pen.scale(devicePixelRatio, devicePixelRatio);
@@ -43,7 +41,7 @@ export function painter(canvas, width, height, pitch) {
   function square(x, y, marks) {
     const hollow = marks & (ARRIVING | ORPHANED | IN_DOUBT);
     const pin = marks & PINNED ? text : marks & PIN_IGNORED ? warning : null;
-    pen.fillStyle = pen.strokeStyle = marks & ORPHANED ? danger : marks & IN_DOUBT ? warning : marks & LENT ? loan : (pin ?? accent);
+    pen.fillStyle = pen.strokeStyle = marks & ORPHANED ? danger : marks & IN_DOUBT ? warning : (pin ?? accent);
     pen.lineWidth = 1;
     if (side < 5) return pen.fillRect(x, y, side, hollow ? 1 : side); // Too small for a shape.
     if (marks & ARRIVING || marks & IN_DOUBT) pen.strokeRect(x + 0.5, y + 0.5, side - 1, side - 1);
@@ -54,8 +52,7 @@ export function painter(canvas, width, height, pitch) {
     } else if (marks & IN_DOUBT) {
       trace(x, y, [[0, 0], [1, 1], [0, 1]]);
       pen.fill();
-    } else if (marks & LENT) disc(x, y, 0.5, loan);
-    else if (!hollow) pen.fillRect(x, y, side, side);
+    } else if (!hollow) pen.fillRect(x, y, side, side);
     if (marks & PINNED) disc(x, y, 0.22, hollow ? pin : card);
     if (marks & PIN_IGNORED) {
       pen.fillStyle = hollow ? pin : card;

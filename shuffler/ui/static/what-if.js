@@ -3,15 +3,14 @@
 import { bind, current, nodeLink } from "./address.js";
 import { Follower, ask } from "./api.js";
 import { byId, folded, paragraph, patch, scrolling, table, warningList } from "./dom.js";
-import { clock, number, poolName, stateLabel } from "./format.js";
+import { number, poolName, stateLabel } from "./format.js";
 
 const MOST_POOL_ROWS = 1000;
 
-function draw({ summary, warnings, schedulers, pools, loans = [], moves, moveCount, stateSource, policySource }) {
+function draw({ summary, warnings, schedulers, pools, moves, moveCount, stateSource, policySource }) {
   const unchanged = (s) => s.nodes === s.target;
   const sizes = schedulers.toSorted((a, b) => unchanged(a) - unchanged(b)).map((s) => [s.name, stateLabel(s.state), number(s.nodes), number(s.target)]);
   const byPool = pools.slice(0, MOST_POOL_ROWS).map((p) => [poolName(p.pool) ?? "(none)", p.scheduler, number(p.nodes), number(p.target)]);
-  const lent = loans.map((l) => [nodeLink(l.node), l.home, l.borrower, l.pod, clock(l.until)]);
   const moved = moves.map((m) => [nodeLink(m.node), m.from, m.to, m.reason]);
   patch(
     byId("plan"),
@@ -19,7 +18,6 @@ function draw({ summary, warnings, schedulers, pools, loans = [], moves, moveCou
     warningList(warnings),
     scrolling("Sizes", table(["Scheduler", "State", "Nodes", "Would have"], sizes)),
     byPool.length && folded("By pool", pools.length > byPool.length ? `By pool, the first ${number(byPool.length)} rows` : "By pool", table(["Pool", "Scheduler", "Nodes", "Would have"], byPool)),
-    lent.length && folded("Loans", "Loans", table(["Node", "Home", "Borrower", "For pod", "Until (UTC)"], lent)),
     moved.length && folded("Moves", moveCount > moved.length ? `The first ${moved.length} moves` : "The moves", table(["Node", "From", "To", "Reason"], moved)),
     paragraph(`States are from ${stateSource}. The policy is ${policySource}.`, "note"),
   );
