@@ -101,12 +101,10 @@ class Controller:
             ),
         )
 
-    async def wait_until_pending(self, state: str, count: int) -> None:
-        def holds(text: bytes) -> bool:
-            pending = samples(text, "shuffler_pending_pods")
-            return sum(pods for labels, pods in pending if labels["state"] == state) == count
-
-        await self._until("/metrics", holds)
+    async def wait_until_pending(self, count: int) -> None:
+        await self._until(
+            "/metrics", lambda text: sum(n for _, n in samples(text, "shuffler_pending_pods")) == count
+        )
 
     async def _until(self, path: str, holds: Callable[[bytes], bool]) -> None:
         deadline = time.monotonic() + _STALLED

@@ -37,13 +37,13 @@ async def _cost(bench: Bench) -> Cost:
         await controller.wait_for_writes(bench.nodes)
         await controller.wait_until_at_rest()
         meter = Meter(controller.pid, bench.plane.apiserver_pid)
-        await run_drain(bench.plane, retired)
+        await _drain(bench.plane, retired)
         cost = meter.read()
     await bench.verify(staying, bench.nodes + _WRITES_PER_MOVE * (bench.nodes // len(bench.schedulers)))
     return cost
 
 
-async def run_drain(plane: ControlPlane, name: str) -> None:
+async def _drain(plane: ControlPlane, name: str) -> None:
     command = [sys.executable, "-P", "-m", "shuffler", "drain", name, f"--kubeconfig={plane.kubeconfig}"]
     drain = Process(command, plane.directory / "drain.log", env={})
     try:

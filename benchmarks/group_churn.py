@@ -38,7 +38,7 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
     with ExitStack() as stack:
         plane = await group.start_control_plane(stack)
         async with connect(plane) as session:
-            cluster, members = Cluster(session), Members(plane, stack, len(nodes))
+            cluster, members = Cluster(session), Members(plane, stack)
             for node in nodes:
                 await cluster.create(NODES, node)
             await members.start()
@@ -56,7 +56,7 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
             jobs = (
                 _follow(session, PODS.path(), version, judge.see_pod),
                 load.run(),
-                members.run(judge.has_waiting_pods, tell),
+                members.run(tell),
             )
             try:
                 async with asyncio.TaskGroup() as tasks:

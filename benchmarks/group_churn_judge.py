@@ -78,9 +78,6 @@ class Judge:
     def is_bound(self, pod: str) -> bool:
         return pod in self.waits and self.waits[pod].bound is not None
 
-    def has_waiting_pods(self, member: str) -> bool:
-        return any(wait.member == member and wait.bound is None for wait in self.waits.values())
-
     def see_pod(self, event: str, pod: Json, now: float) -> None:
         metadata, spec = pod["metadata"], pod["spec"]
         name, node = metadata["name"], spec.get("nodeName")

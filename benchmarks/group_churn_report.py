@@ -8,12 +8,12 @@ from benchmarks.churn import Trend, trends
 from benchmarks.controller import Footprint
 from benchmarks.group_churn_judge import Judge, Wait, percentile
 from benchmarks.group_churn_load import Load
-from benchmarks.group_churn_members import CHANGES, JOINED, RETIRED, Members
+from benchmarks.group_churn_members import CHANGES, JOINED, REMOVED, Members
 from benchmarks.report import markdown, spread, verdict, verdicts
 
 _LONGEST_WAIT = 60
 _STRANDED = 300
-_KILLED, _RETIRED, _AT_WORK = "was killed", "was being retired, or adopting", "stayed"
+_KILLED, _RESIZED, _AT_WORK = "was killed", "was stopped for a resize", "stayed"
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Outcome:
         found += (f"{program}: {trend.leak}" for program, trend in self._trends() if trend.leak)
         needed = {
             "no member joined": self.members.changes[JOINED],
-            "no member was retired": self.members.changes[RETIRED],
+            "no member was removed": self.members.changes[REMOVED],
             "no pod waited for a killed member": _KILLED in map(self._fate, self.judge.waits.values()),
             "it was too short to show a leak": self._trends(),
         }
@@ -75,7 +75,7 @@ class Outcome:
     def _waits(self) -> Iterator[list[str]]:
         waits = list(self.judge.waits.values())
         parts = {"All pods": waits}
-        for fate in (_AT_WORK, _RETIRED, _KILLED):
+        for fate in (_AT_WORK, _RESIZED, _KILLED):
             for wait in sorted(waits, key=lambda each: each.kind):
                 if self._fate(wait) == fate:
                     parts.setdefault(f"`{wait.kind}`, whose member {fate}", []).append(wait)
@@ -88,7 +88,7 @@ class Outcome:
 
     def _fate(self, wait: Wait) -> str:
         """Of its member, while it waited."""
-        for fate, absences in ((_KILLED, self.members.killed), (_RETIRED, self.members.retired)):
+        for fate, absences in ((_KILLED, self.members.killed), (_RESIZED, self.members.resized)):
             if any(absence.touches(wait) for absence in absences):
                 return fate
         return _AT_WORK

@@ -1,4 +1,4 @@
-"""What following the pods of a large cluster costs the controller, against the same cluster with no group."""
+"""What following a large cluster's unbound pods costs the controller, against the same with no group."""
 
 import asyncio
 from dataclasses import dataclass
@@ -33,6 +33,7 @@ class _Run:
     listed_again: _Memory
     ready: Usage
     share: float
+    shown: float  # The part of the events that the controller is sent.
     share_while_waiting: float
     stall: float
 
@@ -44,7 +45,7 @@ async def measure(benches: Benches) -> str:
         async with benches.fair() as bench:
             samples = await take_samples(bench.cluster.session)
             async with standing_in(bench.plane, samples, bench.nodes, pods) as stand_in:
-                runs.append(await _run(bench, stand_in, pods))
+                runs.append(await _run(bench, stand_in))
                 counts = await stand_in.counts()
             await bench.verify(bench.schedulers, 0)
     size = counts.listed_bytes / counts.listed_pods / 1000
@@ -56,7 +57,7 @@ async def measure(benches: Benches) -> str:
     )
 
 
-async def _run(bench: Bench, stand_in: StandIn, pods: int) -> _Run:
+async def _run(bench: Bench, stand_in: StandIn) -> _Run:
     flag = f"--kubeconfig={stand_in.kubeconfig}"
     before = await stand_in.counts()
     with Controller(bench.plane, flag) as controller:
@@ -68,27 +69,28 @@ async def _run(bench: Bench, stand_in: StandIn, pods: int) -> _Run:
     await stand_in.set_waiting(0)
     forget_stalls(bench.plane)
     with Controller(bench.plane, flag) as controller:
-        await _until_listed(controller, stand_in, pods)
+        await _until_listed(controller, stand_in)
         ready = controller.usage()
         listed = await _memory(controller)
         share = await _share_of_a_core(controller, stand_in)
+        shown = ((await stand_in.counts()).sent_events - before.sent_events) / (_RATE * _SECONDS)
 
         await stand_in.set_waiting(_WAITING)
-        await controller.wait_until_pending("fits_nowhere", _WAITING)
+        await controller.wait_until_pending(_WAITING)
         share_while_waiting = await _share_of_a_core(controller, stand_in)
 
         await stand_in.expire()
-        await _until_listed(controller, stand_in, pods)
-        await controller.wait_until_pending("fits_nowhere", _WAITING)
+        await _until_listed(controller, stand_in)
+        await controller.wait_until_pending(_WAITING)
         listed_again = await _memory(controller)
     stall = longest_stall(bench.plane)
-    return _Run(alone, requests_alone, listed, listed_again, ready, share, share_while_waiting, stall)
+    return _Run(alone, requests_alone, listed, listed_again, ready, share, shown, share_while_waiting, stall)
 
 
-async def _until_listed(controller: Controller, stand_in: StandIn, pods: int) -> None:
+async def _until_listed(controller: Controller, stand_in: StandIn) -> None:
     """Call it as the list is about to begin."""
     before = await stand_in.counts()
-    await stand_in.until(lambda counts: counts.watches > before.watches, f"a list of {pods:,} pods")
+    await stand_in.until(lambda counts: counts.watches > before.watches, "a list of the pods")
     await controller.wait_until_at_rest()
 
 
@@ -112,7 +114,7 @@ def _rows(runs: list[_Run]) -> list[Row]:
     def more(name: str, values: list[float]) -> Row:
         return Row(name, "MiB", values, at_most=_MOST_MIB)
 
-    events = f"{_RATE:,} pod events a second: share of a core"
+    events = f"{_RATE:,} pod events a second in the cluster: share of a core"
     return [
         Row("No group: resident memory", "MiB", [run.alone.resident for run in runs]),
         Row("Its peak", "MiB", [run.alone.peak for run in runs]),
@@ -127,8 +129,9 @@ def _rows(runs: list[_Run]) -> list[Row]:
         ),
         more("Its peak, above no group", [run.listed_again.peak - run.alone.peak for run in runs]),
         Row(events, "%", [run.share for run in runs], at_most=40),
+        Row("Those of them that concern an unbound pod", "%", [100 * run.shown for run in runs]),
         Row(
-            f"The same while {_WAITING:,} pods of {_WAITING // 10} Jobs wait and fit nowhere",
+            f"The same while {_WAITING:,} pods of {_WAITING // 10} Jobs wait as unschedulable",
             "%",
             [run.share_while_waiting for run in runs],
             at_most=40,

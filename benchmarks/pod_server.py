@@ -10,8 +10,8 @@ import random
 import ssl
 import sys
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import aiohttp
@@ -22,7 +22,11 @@ from benchmarks import pod_population
 from benchmarks.pod_population import Replica
 from benchmarks.pod_samples import Samples, Stage
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_SELECTORS: dict[str, Callable[[Replica], bool]] = {
+    "": lambda _: True,
+    "status.phase!=Succeeded,status.phase!=Failed": lambda _: True,
+    "spec.nodeName=": lambda pod: pod.stage in (Stage.QUEUED, Stage.MARKED),
+}
 _EXPIRED = b'{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old resource version"}}\n'
 _PASSED_ON = ("Accept", "Authorization", "Content-Type", "User-Agent")
 _REPLACEMENT = (
@@ -49,9 +53,23 @@ class Config(msgspec.Struct):
 class Counts(msgspec.Struct):
     requests: int = 0  # For pods, of any kind.
     watches: int = 0
+    sent_events: int = 0
     unsent_events: int = 0
     listed_pods: int = 0
     listed_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Event:
+    before: Replica | None
+    after: Replica | None
+
+    def shown(self, selects: Callable[[Replica], bool]) -> tuple[str, Replica] | None:
+        """As by the real server, a pod that leaves a selection is shown deleted, and as it was before."""
+        was_selected = self.before and selects(self.before)
+        if self.after and selects(self.after):
+            return "MODIFIED" if was_selected else "ADDED", self.after
+        return ("DELETED", self.before) if self.before and was_selected else None
 
 
 class _Pods:
@@ -63,7 +81,7 @@ class _Pods:
         self._waiting: list[Replica] = []
         self._random = random.Random(0)
         self._oldest = 1  # The version that `_events` follow.
-        self._events: list[tuple[str, Replica]] = []
+        self._events: list[_Event] = []
         self._changed = asyncio.Event()
         self.counts = Counts()
 
@@ -72,12 +90,14 @@ class _Pods:
         return self._oldest + len(self._events)
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
-        if request.query.get("fieldSelector", _UNFINISHED) != _UNFINISHED:
-            raise web.HTTPBadRequest(text=f"the stand-in for pods knows no selector but {_UNFINISHED}")
-        return await self._watch(request) if "watch" in request.query else self._page(request)
+        if not (selects := _SELECTORS.get(selector := request.query.get("fieldSelector", ""))):
+            raise web.HTTPBadRequest(text=f"the stand-in for pods does not know the selector {selector}")
+        return (
+            await self._watch(request, selects) if "watch" in request.query else self._page(request, selects)
+        )
 
-    def _page(self, request: web.Request) -> web.Response:
-        pods = self._running + self._waiting
+    def _page(self, request: web.Request, selects: Callable[[Replica], bool]) -> web.Response:
+        pods = list(filter(selects, self._running + self._waiting))
         start = int(request.query.get("continue", 0))
         end = min(start + int(request.query.get("limit", len(pods))), len(pods))
         metadata = f'{{"resourceVersion":"{self._version}","continue":"{end if end < len(pods) else ""}"}}'
@@ -87,7 +107,7 @@ class _Pods:
         self.counts.listed_bytes += len(items)
         return web.Response(body=body, content_type="application/json")
 
-    async def _watch(self, request: web.Request) -> web.StreamResponse:
+    async def _watch(self, request: web.Request, selects: Callable[[Replica], bool]) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "application/json"})
         await response.prepare(request)
         version = int(request.query["resourceVersion"])
@@ -98,10 +118,12 @@ class _Pods:
                     if version == self._version:
                         await self._changed.wait()
                         continue
-                    change, pod = self._events[version - self._oldest]
-                    await response.write(
-                        f'{{"type":"{change}","object":{pod.json(self._samples)}}}\n'.encode()
-                    )
+                    if shown := self._events[version - self._oldest].shown(selects):
+                        change, pod = shown
+                        await response.write(
+                            f'{{"type":"{change}","object":{pod.json(self._samples)}}}\n'.encode()
+                        )
+                        self.counts.sent_events += 1
                     version += 1
                     self.counts.unsent_events = self._version - version
                 await response.write(_EXPIRED)
@@ -112,9 +134,9 @@ class _Pods:
         rate, seconds = int(request.query["rate"]), int(request.query["seconds"])
         started, sent = time.monotonic(), 0
         while sent < rate * seconds:
-            for change, pod in self._replacements():
+            for change, pod, stage in self._replacements():
                 await asyncio.sleep(started + sent / rate - time.monotonic())
-                self._emit(change, pod)
+                self._emit(change, pod, stage)
                 sent += 1
         return web.Response(text=str(sent))
 
@@ -128,8 +150,7 @@ class _Pods:
     async def bind(self, request: web.Request) -> web.Response:
         """Those of the queued pods whose indexes the body lists."""
         for index in await request.json():
-            self._waiting[index].stage = Stage.BOUND
-            self._emit("MODIFIED", self._waiting[index])
+            self._emit("MODIFIED", self._waiting[index], Stage.BOUND)
         return web.Response()
 
     async def expire(self, _: web.Request) -> web.Response:
@@ -149,17 +170,18 @@ class _Pods:
             self._emit("ADDED", pod)
         return web.Response()
 
-    def _replacements(self) -> Iterator[tuple[str, Replica]]:
+    def _replacements(self) -> Iterator[tuple[str, Replica, Stage]]:
         pods = self._random.sample(self._running, min(_REPLACED_TOGETHER, len(self._running)))
         for change, stage in _REPLACEMENT:
             for pod in pods:
-                pod.stage = stage
                 pod.generation += change == "ADDED"
-                yield change, pod
+                yield change, pod, stage
 
-    def _emit(self, change: str, pod: Replica) -> None:
+    def _emit(self, change: str, pod: Replica, stage: Stage | None = None) -> None:
         pod.version = self._version + 1
-        self._events.append((change, replace(pod)))
+        before = None if change == "ADDED" else replace(pod)
+        pod.stage = stage or pod.stage
+        self._events.append(_Event(before, None if change == "DELETED" else replace(pod)))
         self.counts.unsent_events += 1
         self._wake()
 

@@ -29,7 +29,7 @@ def judge():
 
 @pytest.fixture
 def outcome(judge):
-    members = SimpleNamespace(changes=Counter(CHANGES), killed=[Absence("shards", 0)], retired=[])
+    members = SimpleNamespace(changes=Counter(CHANGES), killed=[Absence("shards", 0)], resized=[])
     return Outcome(judge, SimpleNamespace(left_out=0), members, 0, 100, FLAT, FLAT)
 
 
