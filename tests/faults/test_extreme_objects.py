@@ -9,13 +9,13 @@ from shuffler.kube import client as client_module
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, NODES
-from shuffler.kube.scheduling.pods import POD_SUMMARIES
+from shuffler.kube.scheduling.binding import binder_pods
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from tests.support.deep import create_deep
 from tests.support.pods import PODS, add_pod
 
-SUMMARIES = POD_SUMMARIES.within("default")
+SUMMARIES = binder_pods(lambda: None).within("default")
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ async def test_a_deep_pod_counts_however_it_is_read(cluster, connection):
     while len(cached := (await client.list_cached(SUMMARIES, "spec.nodeName=node")).items) < 2:  # noqa: ASYNC110
         await asyncio.sleep(0.01)
 
-    assert dict(watched.footprint.requests)["cpu"] == 3000
+    assert dict(watched.needs.requests)["cpu"] == 3000
     assert cached == (await client.list(SUMMARIES)).items == [watched, following]
     assert await client.get(SUMMARIES, "deep") == await client.patch(SUMMARIES, "deep", {}) == watched
     assert await client.has_reached(SUMMARIES, watched.version)

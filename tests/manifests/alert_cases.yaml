@@ -129,37 +129,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Handoffs keep being refused, timing out or being forced."}
-  - name: a busy group is no churn, and no imbalance however far its sizes are from their targets
-    interval: 1m
-    input_series:
-      - {series: 'shuffler_partition_nodes{scheduler="a"}', values: 95x120}
-      - {series: 'shuffler_partition_nodes{scheduler="b"}', values: 5x120}
-      - {series: 'shuffler_partition_target_nodes{scheduler="a"}', values: 50x120}
-      - {series: 'shuffler_partition_target_nodes{scheduler="b"}', values: 50x120}
-      - {series: shuffler_imbalance_nodes, values: 0x120}
-      - {series: 'shuffler_moves_total{result="success", reason="PodUnschedulable"}', values: 0+10x120}
-      - {series: 'shuffler_moves_total{result="success", reason="LoanEnded"}', values: 0+10x120}
-    alert_rule_test:
-      - {eval_time: 115m, alertname: ShufflerChurn}
-      - {eval_time: 115m, alertname: ShufflerLastingImbalance}
-  - name: many short waits for a loan are quiet, as is a long one in a pause, and any other names the member
-    interval: 1m
-    input_series:
-      - {series: 'shuffler_longest_loan_wait_seconds{scheduler="a"}', values: 90x60}
-      - {series: 'shuffler_longest_loan_wait_seconds{scheduler="b"}', values: 0+60x60}
-      - {series: shuffler_paused, values: 0x29 1x30}
-    alert_rule_test:
-      - {eval_time: 14m, alertname: ShufflerSlowLoans}
-      - eval_time: 17m
-        alertname: ShufflerSlowLoans
-        exp_alerts:
-          - exp_labels: {severity: warning, scheduler: b}
-            exp_annotations: {summary: "A pod has waited a quarter of an hour, though another member's node seems to fit it."}
-      - {eval_time: 50m, alertname: ShufflerSlowLoans}
-  - name: a member's short outage and pods that fit nowhere are quiet, and lasting orphans name the member
+  - name: a member's short outage and pods that fit nowhere or are refused are quiet, and lasting orphans name the member
     interval: 1m
     input_series:
       - {series: 'shuffler_pending_pods{scheduler="a", state="fits_nowhere"}', values: 9x60}
+      - {series: 'shuffler_pending_pods{scheduler="a", state="refused"}', values: 90x60}
       - {series: 'shuffler_pending_pods{scheduler="a", state="orphaned"}', values: 4x9 0x50}
       - {series: 'shuffler_pending_pods{scheduler="b", state="orphaned"}', values: 0x29 1x30}
     alert_rule_test:
@@ -172,15 +146,15 @@ tests:
             exp_annotations: {summary: "Pods wait for a member that is gone, and no other has adopted its name."}
   - name: no group and a first list of the pods are quiet, and a lasting gap is not
     interval: 1m
-    input_series: [{series: shuffler_loans_ready, values: _x20 0x2 1x16 0x20}]
+    input_series: [{series: shuffler_pods_watched, values: _x20 0x2 1x16 0x20}]
     alert_rule_test:
-      - {eval_time: 15m, alertname: ShufflerLoansNotReady}
-      - {eval_time: 22m, alertname: ShufflerLoansNotReady}
+      - {eval_time: 15m, alertname: ShufflerPodsNotWatched}
+      - {eval_time: 22m, alertname: ShufflerPodsNotWatched}
       - eval_time: 55m
-        alertname: ShufflerLoansNotReady
+        alertname: ShufflerPodsNotWatched
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The node shuffler cannot follow pods or volumes, so no node is lent."}
+            exp_annotations: {summary: "The node shuffler cannot watch pods, so orphaned and unrouted ones raise no alert."}
   - name: one burst of unrouted pods is quiet, and a trickle names the group, through a change of leader
     interval: 1m
     input_series:

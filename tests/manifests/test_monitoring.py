@@ -13,11 +13,10 @@ import yaml
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
 from shuffler.sandbox.router import Router
-from tests.manifests.loans import add_pod_that_needs
 from tests.manifests.rendering import MANIFESTS, ROOT, chart, kustomize
 from tests.support.api import SCHEDULERS
 from tests.support.debian import debian_program
-from tests.support.pods import add_pod
+from tests.support.pods import PODS, add_pod
 from tests.support.prometheus import metric_names, prometheus
 from tests.support.waiting import eventually, eventually_equal
 
@@ -98,8 +97,8 @@ def test_the_dashboard_keeps_other_controllers_out_of_the_metrics_that_all_have(
         assert expression.count("and on (job, instance) shuffler_paused") == shared, expression
 
 
-def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_alerts_and_the_dashboard(
-    cluster, controller, other_controller, router, tmp_path, request
+def test_a_real_prometheus_that_scraped_a_rebalance_and_a_bind_has_data_for_the_alerts_and_the_dashboard(
+    cluster, controller, other_controller, router, tmp_path
 ):
     cluster.add_nodes(6)
     cluster.add_scheduler("a", labelNodes=True, group="g")
@@ -123,18 +122,15 @@ def test_a_real_prometheus_that_scraped_a_rebalance_and_a_loan_has_data_for_the_
         eventually_equal(lambda: panel("Sizes against targets"), {"a": 3, "b": 3})
 
         cluster.patch(f"{SCHEDULERS}/b", {"spec": {"group": "g"}})
+        add_pod(cluster, "late", "b", 1)
+        eventually(lambda: panel("Pending pods").get("fits_nowhere"))
         node = next(name for name, owner in cluster.owners().items() if owner == "a")
-        pod = add_pod_that_needs(cluster, node, "b")
-        request.addfinalizer(lambda: cluster.delete(f"{pod}?gracePeriodSeconds=0"))
-        on_loan = {"lenta": 1, "borroweda": 0, "lentb": 0, "borrowedb": 1}
-        eventually_equal(lambda: panel("Nodes on loan"), on_loan)
-        cluster.create(f"{pod}/binding", {"metadata": {"name": "stranded"}, "target": {"name": node}})
+        cluster.create(f"{PODS}/late/binding", {"metadata": {"name": "late"}, "target": {"name": node}})
         add_pod(cluster, "routed", "g", marked=False)
         eventually_equal(lambda: {name for name in names if query(name)}, names)
         eventually_equal(lambda: [key for key in QUERIES if not has_data(key)], [DOWN])
-        eventually(lambda: panel("Loans")["bound"] > 0)
-        assert query('shuffler_partition_nodes{scheduler="b"} == 4')
-        assert panel("Sizes against targets") == {"a": 3, "b": 3}
+        assert list(panel("Wait for a bind")) == ["b"]
+        assert panel("Pods watched") == {"": 1}
         assert [name for name, expression in ALERTS.items() if query(expression)] == []
         assert panel("Sizes against targets", "B") == {"a": 3, "b": 3}
         assert panel("Scheduler states") == {"active": 2, "unknown": 0, "inactive": 0, "draining": 0}

@@ -3,7 +3,9 @@
 from shuffler.sandbox.kube_scheduler import pod_body
 
 PODS = "/api/v1/namespaces/default/pods"
-MESSAGE = "0/4 nodes are available"
+MESSAGE = "0/4 nodes are available: 1 Too many pods, 3 Insufficient cpu. preemption: 0/4 nodes are available."
+DENIED = 'running Bind plugin "DefaultBinder": admission webhook "{}" denied the request: {}'
+BINDER = "members.binder.nodeshuffler.io"
 
 
 def add_pod(cluster, name, scheduler, cpu=20, *, marked=True, nominated=None, metadata=None, **spec):
@@ -13,9 +15,13 @@ def add_pod(cluster, name, scheduler, cpu=20, *, marked=True, nominated=None, me
     body["metadata"] |= metadata or {}
     cluster.create(PODS, body)
     if marked and not {"nodeName", "schedulingGates"} & spec.keys():
-        mark = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": MESSAGE}
-        status = {"conditions": [mark], "nominatedNodeName": nominated}
-        cluster.patch(f"{PODS}/{name}/status", {"status": status})
+        mark(cluster, name, "Unschedulable", MESSAGE, nominated)
+
+
+def mark(cluster, name, reason, message, nominated=None):
+    condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
+    status = {"conditions": [condition], "nominatedNodeName": nominated}
+    cluster.patch(f"{PODS}/{name}/status", {"status": status})
 
 
 def fill(cluster, *nodes):

@@ -56,10 +56,8 @@ spec:
           annotations:
             summary: The API server keeps refusing or losing writes to nodes.
         - alert: ShufflerChurn
-          # Loans and their returns follow demand, so a busy group makes many.
           expr: >-
-            sum(increase(shuffler_moves_total{result="success",
-            reason!~"NoSchedulerName|AnnotationMismatch|PodUnschedulable|LoanEnded"}[1h]))
+            sum(increase(shuffler_moves_total{result="success", reason!~"NoSchedulerName|AnnotationMismatch"}[1h]))
             > 2 * sum(shuffler_partition_nodes)
           for: 15m
           labels: {severity: warning}
@@ -90,27 +88,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Handoffs keep being refused, timing out or being forced.
-        - alert: ShufflerSlowLoans
-          # A loan takes about a minute. The rest leaves room for a few trials and their backoff.
-          expr: >-
-            max by (scheduler) (shuffler_longest_loan_wait_seconds) > 600
-            unless on() max(shuffler_paused) == 1
-          for: 5m
-          labels: {severity: warning}
-          annotations:
-            summary: A pod has waited a quarter of an hour, though another member's node seems to fit it.
         - alert: ShufflerOrphanedPods
           expr: max by (scheduler) (shuffler_pending_pods{state="orphaned"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: Pods wait for a member that is gone, and no other has adopted its name.
-        - alert: ShufflerLoansNotReady
-          expr: max(shuffler_loans_ready) == 0
+        - alert: ShufflerPodsNotWatched
+          expr: max(shuffler_pods_watched) == 0
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: The node shuffler cannot follow pods or volumes, so no node is lent.
+            summary: The node shuffler cannot watch pods, so orphaned and unrouted ones raise no alert.
         - alert: ShufflerUnroutedPods
           # Only the leader counts them. One burst, as when both routers restart, leaves the window before `for` is over.
           expr: sum by (group) (increase(shuffler_unrouted_pods_total[10m])) > 0

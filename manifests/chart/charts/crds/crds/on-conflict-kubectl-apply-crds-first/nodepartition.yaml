@@ -24,8 +24,7 @@ spec:
         - {name: Nodes, type: integer, jsonPath: .status.nodes}
         - {name: Target, type: integer, jsonPath: .status.targetNodes}
         - {name: Balanced, type: string, jsonPath: '.status.conditions[?(@.type=="Balanced")].status'}
-        - {name: Lent, type: integer, jsonPath: .status.lentNodes}
-        - {name: Borrowed, type: integer, jsonPath: .status.borrowedNodes}
+        - {name: Guarded, type: string, jsonPath: '.status.conditions[?(@.type=="BindsGuarded")].status'}
         - {name: Pending, type: integer, jsonPath: .status.pendingPods}
         - {name: Unschedulable, type: integer, jsonPath: .status.unschedulablePods}
         - {name: Last move, type: date, jsonPath: .status.lastMoveTime, priority: 1}
@@ -51,25 +50,17 @@ spec:
                   enum: [Active, Unknown, Draining, Inactive]
                 nodes:
                   type: integer
-                  description: How many nodes it owns now, with those it has borrowed and without those it has lent.
+                  description: How many nodes it owns now.
                   minimum: 0
                 targetNodes:
                   type: integer
-                  description: How many nodes an exact plan would give it. A lent node counts for its home.
-                  minimum: 0
-                lentNodes:
-                  type: integer
-                  description: How many of its nodes other members of its group have borrowed.
-                  minimum: 0
-                borrowedNodes:
-                  type: integer
-                  description: How many of the nodes that it owns are on loan from other members of its group.
+                  description: How many nodes an exact plan would give it.
                   minimum: 0
                 pendingPods:
                   type: integer
                   description: >-
                     How many of its pods have no node and no scheduling gate. Absent outside a group,
-                    and while LoansReady is not True.
+                    and while the shuffler cannot watch pods.
                   minimum: 0
                 unschedulablePods:
                   type: integer
@@ -88,10 +79,9 @@ spec:
                 conditions:
                   type: array
                   description: >-
-                    Balanced is True when no planned move is left and none is waiting to be planned. Loans do not
-                    count. A member of a group also has LoansReady, which is True (Watching) while the shuffler's view
-                    of pods and volumes is current. While it is Unknown (Listing) or False (Forbidden, WatchFailing),
-                    no node is lent.
+                    Balanced is True when no planned move is left and none is waiting to be planned. A member of a
+                    group also has BindsGuarded, which is True (BinderLeads) while a binder leads. While it is False
+                    (NoBinder), the members either wait or can double-book a node.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
                   items:

@@ -132,8 +132,8 @@ spec:
                 group:
                   type: string
                   description: >-
-                    The group that it is a member of. Members lend each other nodes for pods that are
-                    Unschedulable. Unset means that it neither lends nor borrows.
+                    The group that it is a member of. A member may use all of its group's nodes, and prefers
+                    its own. Unset means that it keeps to its own.
                   maxLength: 63
                   x-kubernetes-validations:
                     - rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
@@ -143,8 +143,9 @@ spec:
                 adopts:
                   type: array
                   description: >-
-                    The scheduler names of retired members, whose pods this scheduler now serves as well.
-                    Drains and loans count those pods as its own. Needs group.
+                    Other scheduler names whose pods this scheduler serves as well: those of retired members, and
+                    for a group's first member the names that no member has yet. Drains and reports count those
+                    pods as its own. Needs group.
                   maxItems: 256
                   x-kubernetes-list-type: set
                   items:
