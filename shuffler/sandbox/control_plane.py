@@ -43,6 +43,7 @@ class ControlPlane:
     """Holds the data, the credentials and the servers' logs."""
     kubeconfig: Path
     ca_file: Path
+    key_file: Path
 
     def __init__(self, binaries: Binaries | None = None, *, apiserver_flags: Sequence[str] = ()) -> None:
         self.binaries = binaries or kubernetes_binaries()
@@ -56,6 +57,7 @@ class ControlPlane:
         with contextlib.ExitStack() as stack:
             self.directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shuffler-")))
             self.ca_file = self.directory / "apiserver.crt"
+            self.key_file = self.directory / "apiserver.key"
             self.kubeconfig = self.write_kubeconfig(self.directory / "kubeconfig")
             (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
             self._start_etcd()
@@ -138,7 +140,7 @@ class ControlPlane:
             return
         self.kill_apiserver()
         # The server makes this key for its own certificate before it reads the service-account flags.
-        key = self.directory / "apiserver.key"
+        key = self.key_file
         command = [
             str(self.binaries.kube_apiserver),
             f"--etcd-servers={self.etcd_url}",

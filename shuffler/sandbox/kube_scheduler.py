@@ -26,16 +26,19 @@ def pod_body(name: str, scheduler: str, cpu: str | float) -> dict[str, object]:
 
 
 def start_kube_scheduler(
-    plane: ControlPlane, namespace: str, account: str, configuration: Manifest
+    plane: ControlPlane, namespace: str, account: str, configuration: Manifest, port: int = 0
 ) -> Process:
-    """With only the rights of that ServiceAccount, and listening on no port."""
+    """With only the rights of that ServiceAccount. On a `port` of the loopback it serves its metrics."""
     directory = Path(tempfile.mkdtemp(prefix=f"{account}-", dir=plane.directory))
     token = plane.kubectl("create", "token", account, f"--namespace={namespace}", "--duration=24h").strip()
     kubeconfig = plane.write_kubeconfig(directory / "kubeconfig", token=token)
     connection = {**(configuration.get("clientConnection") or {}), "kubeconfig": str(kubeconfig)}
     file = directory / "config.yaml"
     file.write_text(to_yaml(configuration | {"clientConnection": connection}, aliases=True))
-    command = [str(_program(plane)), f"--config={file}", *FLAGS, "--secure-port=0"]
+    command = [str(_program(plane)), f"--config={file}", *FLAGS, f"--secure-port={port}"]
+    if port:
+        command += ["--bind-address=127.0.0.1", "--authorization-always-allow-paths=/metrics"]
+        command += [f"--tls-cert-file={plane.ca_file}", f"--tls-private-key-file={plane.key_file}"]
     # Not our environment, so that it cannot find a cluster that we happen to run in.
     return Process(command, directory / "kube-scheduler.log", env=go_runtime())
 
@@ -57,7 +60,10 @@ class KubeScheduler:
 
     process: Process
 
-    def __init__(self, plane: ControlPlane, name: str | SchedulerConfig, *, confined: bool = True) -> None:
+    def __init__(
+        self, plane: ControlPlane, name: str | SchedulerConfig, *, confined: bool = True, port: int = 0
+    ) -> None:
+        self.port = port
         self.config = SchedulerConfig(name, confined=confined) if isinstance(name, str) else name
         self.name = self.config.name
         self._plane = plane
@@ -69,7 +75,7 @@ class KubeScheduler:
         config = self.config
         with contextlib.ExitStack() as stack:
             self.process = start_kube_scheduler(
-                self._plane, config.namespace, config.object_name, config.configuration()
+                self._plane, config.namespace, config.object_name, config.configuration(), self.port
             )
             stack.callback(self.process.kill)
             self._wait_until_leading()

@@ -1,0 +1,88 @@
+"""Finds in a record what no scheduler should have done. Where a watch leaves doubt, it acquits."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from comparison.record import Life, Record
+from comparison.rules import Placed, objections
+
+_LAG = 5.0  # How long before a bind its scheduler may have chosen the node.
+
+
+@dataclass(frozen=True)
+class Breach:
+    rule: str
+    pod: str
+    node: str
+
+    def __str__(self) -> str:
+        return f"{self.pod} on {self.node}: {self.rule}"
+
+
+def breaches(record: Record) -> list[Breach]:
+    """Each bind is held against the pods that were there at that moment."""
+    bound, found = record.bound, list[Breach]()
+    by_node = defaultdict[str, list[Life]](list)
+    for life in bound:
+        by_node[life.node].append(life)
+    repelling = [life for life in bound if life.pod.anti_affinity]
+    for life in bound:
+        pod = life.pod
+        looks_afar = pod.affinity or pod.anti_affinity or pod.spreads or pod.claims
+        others = bound if looks_afar else [*{*by_node[life.node], *repelling}]
+        found += (Breach(rule, pod.name, life.node) for rule in _broken_by(record, life, others))
+    return found
+
+
+def overcommitted(record: Record) -> set[str]:
+    """The nodes whose pods, at any moment, requested more than they have."""
+    return {breach.node for breach in breaches(record) if breach.rule == "requests"}
+
+
+def _broken_by(record: Record, life: Life, others: Sequence[Life]) -> Iterator[str]:
+    """A scheduler's binds overtake each other, so a pod that is bound later may count in its favour.
+
+    Not so for pods that must be near their own kind: those that follow a wrong first one would excuse it.
+    """
+    at, pod = life.bound, life.pod
+    follows_own_kind = any(term.label_selector.matches(pod.labels) for term in pod.affinity)
+    against = [_placed(record, each, each.leaving < at) for each in others if each.bound < at < each.gone]
+    in_favour = [
+        _placed(record, each, each.leaving < at - _LAG)
+        for each in others
+        if each is not life and (each.bound if follows_own_kind else each.created) < at < each.gone + _LAG
+    ]
+    return objections(record, _placed(record, life), against, in_favour)
+
+
+def needless_preemptions(record: Record) -> list[Breach]:
+    """Pods that evicted others although one node had room for them all the time since their creation."""
+    return [
+        Breach(f"it preempted, and {room} had room", life.pod.name, node)
+        for life in record.lives.values()
+        for at, node in life.nominations[:1]
+        if any(each.node == node and each.leaving > life.created for each in record.evicted)
+        and (room := _room_throughout(record, life, at))
+    ]
+
+
+def _room_throughout(record: Record, life: Life, until: float) -> str | None:
+    """Another pod takes room wherever it was nominated or bound, even later: it may have been assumed."""
+    others = [each for each in record.lives.values() if each is not life and each.gone > life.created]
+    against = [
+        Placed(each.pod, record.nodes[node])
+        for each in others
+        if each.created < until
+        for node in {each.node, *(node for at, node in each.nominations if at < until + _LAG)} - {""}
+    ]
+    in_favour = [_placed(record, each) for each in others if each.bound < life.created < until < each.leaving]
+    for node in record.nodes.values():
+        placed = Placed(life.pod, node)
+        if not node.spec.unschedulable and not any(objections(record, placed, against, in_favour)):
+            return node.name
+    return None
+
+
+def _placed(record: Record, life: Life, leaving: bool = False) -> Placed:
+    return Placed(life.pod, record.nodes[life.node], leaving)

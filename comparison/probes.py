@@ -1,0 +1,54 @@
+"""Asks running kube-schedulers whether they have caught up, and have nothing left to try."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Sequence
+
+import aiohttp
+import msgspec
+
+from comparison.api import send
+from comparison.objects import Pod
+from shuffler.api import keys
+from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
+
+_PODS = "/api/v1/namespaces/kube-public/pods"  # Out of the record's sight.
+_JSON = {"Content-Type": "application/json"}
+_TOO_MANY_CORES = 1_000_000
+_POLL_INTERVAL = 0.05
+_BUSY = re.compile(
+    rb'^scheduler_(pending_pods{queue="(active|backoff)"}|goroutines{operation="binding"}) [1-9]',
+    re.MULTILINE,
+)
+
+
+async def probe(session: aiohttp.ClientSession, schedulers: Sequence[KubeScheduler]) -> list[str]:
+    """Gives each a pod that fits nowhere, and returns what they say of it.
+
+    By then each has seen every earlier change to a pod, and has tried the pods that were ahead in its queue.
+    """
+
+    async def ask(scheduler: str) -> str:
+        name = f"probe-{secrets.token_hex(6)}"
+        body = pod_body(name, scheduler, _TOO_MANY_CORES)
+        body["metadata"] = {"name": name, "labels": {keys.ROUTE: "false"}}
+        await send(session, "POST", _PODS, msgspec.json.encode(body), _JSON)
+        try:
+            while True:
+                await asyncio.sleep(_POLL_INTERVAL)
+                pod = msgspec.json.decode(await send(session, "GET", f"{_PODS}/{name}"), type=Pod)
+                if message := pod.condition("PodScheduled").message:
+                    return message
+        finally:
+            await send(session, "DELETE", f"{_PODS}/{name}")
+
+    return await asyncio.gather(*(ask(each.name) for each in schedulers))
+
+
+async def idle(session: aiohttp.ClientSession, schedulers: Sequence[KubeScheduler]) -> bool:
+    """None binds a pod, or has one in its queue or backing off. `session` must have no base URL."""
+    for each in schedulers:
+        if _BUSY.search(await send(session, "GET", f"https://127.0.0.1:{each.port}/metrics")):
+            return False
+    return True

@@ -1,0 +1,38 @@
+"""Waiting for a condition, and work that goes on meanwhile."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+
+from shuffler.errors import ShufflerError
+
+PATIENCE = 120.0
+_POLL_INTERVAL = 0.05
+
+Start = Callable[[Coroutine[object, object, None]], None]
+
+
+class GaveUp(ShufflerError):
+    pass
+
+
+async def until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
+    deadline = time.monotonic() + patience
+    while not condition():
+        if time.monotonic() > deadline:
+            raise GaveUp(f"waited in vain for {what}")
+        await asyncio.sleep(_POLL_INTERVAL)
+
+
+@contextlib.asynccontextmanager
+async def background() -> AsyncIterator[Start]:
+    """Its tasks end with the block. The first failure, theirs or the block's, is raised as it is."""
+    started: list[asyncio.Task[None]] = []
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            yield lambda work: started.append(tasks.create_task(work))
+            for task in started:
+                task.cancel()
+    except BaseExceptionGroup as failures:
+        raise failures.exceptions[0] from None

@@ -1,0 +1,32 @@
+"""Runs the real kube-controller-manager, so that workloads make and replace their pods."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from shuffler.sandbox.control_plane import ControlPlane
+from shuffler.sandbox.process import Process, go_runtime
+
+# Not those of nodes: with no kubelet to report, they would taint every node and evict its pods.
+_CONTROLLERS = "deployment,replicaset,job,statefulset,daemonset,persistentvolume-binder"
+
+
+@contextlib.contextmanager
+def controller_manager(plane: ControlPlane) -> Iterator[Process]:
+    """It collects no garbage. Its rate is raised from 20 requests a second, so that pods come in bursts."""
+    directory = Path(tempfile.mkdtemp(prefix="controller-manager-", dir=plane.directory))
+    command = [
+        str(plane.binaries.kube_apiserver.with_name("kube-controller-manager")),
+        f"--kubeconfig={plane.kubeconfig}",
+        f"--controllers={_CONTROLLERS}",
+        "--kube-api-qps=500",
+        "--kube-api-burst=1000",
+        "--leader-elect=false",
+        "--secure-port=0",
+    ]
+    process = Process(command, directory / "kube-controller-manager.log", env=go_runtime())
+    try:
+        yield process
+    finally:
+        process.kill()
