@@ -13,9 +13,7 @@ class EnqueueReason(StrEnum):
     INACTIVE_SCHEDULER = "InactiveScheduler"
     ANNOTATION_MISMATCH = "AnnotationMismatch"
     NOT_ELIGIBLE = "NotEligible"
-    POD_UNSCHEDULABLE = "PodUnschedulable"
     TOO_MANY_NODES = "TooManyNodesInThisPartition"
-    LOAN_ENDED = "LoanEnded"
 
     @property
     def out_of_service(self) -> bool:
@@ -25,15 +23,7 @@ class EnqueueReason(StrEnum):
     @property
     def disruptive(self) -> bool:
         """The node is to be taken from a live owner."""
-        return self in (EnqueueReason.NOT_ELIGIBLE, EnqueueReason.TOO_MANY_NODES) or self.of_loan
-
-    @property
-    def of_loan(self) -> bool:
-        """The node is to be lent or returned, which changes nobody's share."""
-        return self in _OF_LOAN
-
-
-_OF_LOAN = frozenset([EnqueueReason.POD_UNSCHEDULABLE, EnqueueReason.LOAN_ENDED])
+        return self in (EnqueueReason.NOT_ELIGIBLE, EnqueueReason.TOO_MANY_NODES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,19 +64,14 @@ class Ledger:
     """Every change is O(1). An owner of None means that a node has none.
 
     A node's *destination* is its owner once the pending moves are written. Deciding on destinations, not
-    on present owners, is what keeps concurrent workers from all picking the same target. But a node that is
-    lent, or is about to be, has its *home* for a destination, so that no plan sees a loan.
+    on present owners, is what keeps concurrent workers from all picking the same target.
     """
 
     def __init__(self) -> None:
         self._owners: dict[str, str | None] = {}
         self._groups: dict[str, NodeClass] = {}  # Has the same keys as `_owners`.
         self._moves: dict[str, Move] = {}  # A move's target is never the node's present owner.
-        self._loan_moves = 0
-        self._homes: dict[str, str] = {}  # Of the nodes that are lent.
-        # These seven hold no zeros and no empty sets.
-        self._lent: dict[str, int] = {}
-        self._borrowed: dict[str, int] = {}
+        # These five hold no zeros and no empty sets.
         self._sizes: dict[str | None, int] = {}
         self._loads: dict[str | None, int] = {}
         self._control_plane_loads: dict[str | None, int] = {}
@@ -130,26 +115,6 @@ class Ledger:
     def moves(self) -> Mapping[str, Move]:
         return self._moves
 
-    @property
-    def moves_of_shares(self) -> int:
-        """How many of the moves are no loan and no return."""
-        return len(self._moves) - self._loan_moves
-
-    @property
-    def homes(self) -> Mapping[str, str]:
-        """Of the nodes that are lent."""
-        return self._homes
-
-    @property
-    def lent(self) -> Mapping[str, int]:
-        """How many of those each home has."""
-        return self._lent
-
-    @property
-    def borrowed(self) -> Mapping[str, int]:
-        """How many of those each owner has."""
-        return self._borrowed
-
     def owner(self, node: str) -> str | None:
         return self._owners[node]
 
@@ -158,20 +123,17 @@ class Ledger:
 
     def destination(self, node: str) -> str | None:
         move = self._moves.get(node)
-        return (
-            move.target if move and move.reason not in _OF_LOAN else self._homes.get(node, self._owners[node])
-        )
+        return move.target if move else self._owners[node]
 
     def set_owner(self, node: str, owner: str | None) -> None:
-        """Record what the API server holds. A new owner ends the node's pending move, and its loan."""
+        """Record what the API server holds. A new owner ends the node's pending move."""
         if node not in self._owners:
             self._groups[node] = _UNCONSTRAINED
         elif self._owners[node] == owner:
             return
         else:
             self._leave_cell(node)
-            self._set_move(node, None)
-            self._set_home(node, None)
+            self._moves.pop(node, None)
             _count(self._sizes, self._owners[node], -1)
         self._owners[node] = owner
         _count(self._sizes, owner, 1)
@@ -180,8 +142,7 @@ class Ledger:
     def remove(self, node: str) -> None:
         if node in self._owners:
             self._leave_cell(node)
-            self._set_move(node, None)
-            self._set_home(node, None)
+            self._moves.pop(node, None)
             del self._groups[node]
             _count(self._sizes, self._owners.pop(node), -1)
 
@@ -193,32 +154,11 @@ class Ledger:
     def set_move(self, node: str, move: Move | None) -> None:
         """Decide a move, or with None cancel it."""
         self._leave_cell(node)
-        self._set_move(node, move if move and move.target != self._owners[node] else None)
-        self._enter_cell(node)
-
-    def set_home(self, node: str, home: str | None) -> None:
-        """Record that a node which has an owner is lent to it, or with None that it is not."""
-        if home != self._homes.get(node):
-            self._leave_cell(node)
-            self._set_home(node, home)
-            self._enter_cell(node)
-
-    def _set_move(self, node: str, move: Move | None) -> None:
-        if old := self._moves.get(node):
-            self._loan_moves -= old.reason.of_loan
-        if move:
+        if move and move.target != self._owners[node]:
             self._moves[node] = move
-            self._loan_moves += move.reason.of_loan
-        elif old:
-            del self._moves[node]
-
-    def _set_home(self, node: str, home: str | None) -> None:
-        for each, change in ((self._homes.pop(node, None), -1), (home, 1)):
-            if each is not None:
-                _count(self._lent, each, change)
-                _count(self._borrowed, self._owners[node] or "", change)
-        if home is not None:
-            self._homes[node] = home
+        else:
+            self._moves.pop(node, None)
+        self._enter_cell(node)
 
     def _enter_cell(self, node: str) -> None:
         cell = self._groups[node], self.destination(node)

@@ -294,7 +294,7 @@ class SchedulerMaintainer:
             self._transitions.append(Transition(name, before, state, self.describe(name)))
 
     def _forget_if_unused(self, name: str | None, now: float) -> None:
-        if name is None or name in self.ledger.sizes or name in self.ledger.lent:
+        if name is None or name in self.ledger.sizes:
             return
         record = self._records[name]
         # One that was just retired is remembered for a while, since a move to it may yet land.

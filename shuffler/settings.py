@@ -26,7 +26,6 @@ class Settings:
     drain_delay: float = 2.0
     handoff_timeout: float = 30.0
     max_unavailable: NodeCount = _DEFAULT_MAX_UNAVAILABLE
-    loan_duration: float = 300.0
     leader_elect: bool = True
     leader_elect_namespace: str | None = None  # None: the connection's.
     leader_elect_lease_duration: float = 15.0

@@ -26,7 +26,7 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     """The tests that wait minutes for kube-scheduler's sweep go first, so that no run ends by idling."""
-    items.sort(key=lambda item: not item.nodeid.startswith(("tests/loans/", "tests/admission/test_kube")))
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/admission/test_kube"))
 
 
 def pytest_collection_finish():

@@ -35,7 +35,7 @@ class Handoff(Struct, frozen=True, omit_defaults=True):
     source: str = msgspec.field(name="from")
     target: str = msgspec.field(name="to")
     phase: Phase
-    pod: str = ""  # If it is a loan, one that it is for.
+    group: str = ""  # While Releasing: the group that the node leaves, and whose label is off.
 
     @classmethod
     def of(cls, node: Node) -> Self | None:

@@ -3,7 +3,7 @@
 OWNER = "godel.bytedance.com/scheduler-name"
 LAST_MOVE = "nodeshuffler.io/last-move"
 PIN = "nodeshuffler.io/pin"
-LOAN = "nodeshuffler.io/loan"
+LOAN = "nodeshuffler.io/loan"  # Version 0.1 wrote it, and the controller only removes it.
 LABEL = "nodeshuffler.io/scheduler"
 GROUP = "nodeshuffler.io/group"
 LABELS = (LABEL, GROUP)  # The owner, and the owner's group.
@@ -14,8 +14,8 @@ REFUSED = "nodeshuffler.io/refused"
 RELEASED = "nodeshuffler.io/released"
 
 ANSWERS = (RESERVED, REFUSED, RELEASED)  # Schedulers write these, and the controller only removes them.
-WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF, LOAN)
-PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS)
+WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF)
+PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS, LOAN)
 
 # On the leader Lease.
 PAUSED = "nodeshuffler.io/paused"

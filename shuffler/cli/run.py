@@ -41,7 +41,6 @@ if TYPE_CHECKING:
     default=str(DEFAULTS.max_unavailable),
     type=options.NODE_COUNT,
 )
-@duration("--loan-duration", "How long a member of a group keeps a node that it has borrowed.")
 @option("--dry-run", "Decide and log, but write nothing and take no Lease.", is_flag=True)
 @duration("--watch-timeout", "A watch that has been silent this long is opened anew.")
 @option("--leader-elect/--no-leader-elect", "Write only while holding the leader Lease.", default=True)

@@ -59,11 +59,15 @@ class BinderWatch:
 
     def _observe(self, lease: Lease, *, listed: bool) -> None:
         """A renewal that a list shows may be an old one, so it is judged as at first sight."""
-        before = self._renewal
+        before, wall_time = self._renewal, self._state.clock()
         if listed and before and before.stamp != lease.renewed:
             before = None
-        held = lease.holder and lease.duration
-        self._renewal = Renewal.of(lease, before, now(), self._state.clock()) if held else None
+        if not (lease.holder and lease.duration and lease.renewed):
+            self._renewal = None
+        elif before is None and (lease.renewed - wall_time).total_seconds() > lease.duration:
+            self._renewal = Renewal(lease.renewed, -NEVER, -NEVER)  # A clock is wrong, so wait for the next.
+        else:
+            self._renewal = Renewal.of(lease, before, now(), wall_time)
         self._wakeup.set()
 
     def _forget(self, _: Lease | None = None) -> None:

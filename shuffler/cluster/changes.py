@@ -4,11 +4,8 @@ from msgspec import Struct
 
 from maintainer import EnqueueReason, Move, Transition
 from shuffler.api.handoff import Outcome
-from shuffler.api.loan import LoanResult
 from shuffler.api.objects import Node
 from shuffler.api.scheduling import PodSummary
-from shuffler.cluster.lending import Lending
-from shuffler.planning.loans.plan import LoanPlan, PlannedLoan
 from shuffler.planning.review import Review
 
 
@@ -146,20 +143,6 @@ class WriteEnded(Change, frozen=True):
 
 class HandoffEnded(Change, frozen=True):
     outcome: Outcome
-
-
-class LoansReviewed(Change, frozen=True):
-    lending: Lending
-    plan: LoanPlan
-
-
-class NodeLent(Change, frozen=True):
-    name: str
-    loan: PlannedLoan
-
-
-class LoanJudged(Change, frozen=True):
-    result: LoanResult
 
 
 # After any of these, pending moves may be wrong, and nothing is written until they have been reviewed.

@@ -1,31 +1,17 @@
 """Decisions about one node's move, each O(schedulers). Any controller may make them."""
 
-from datetime import timedelta
-
 from maintainer import EnqueueReason, Move, SchedulerState
-from shuffler.api.loan import Loan
 from shuffler.cluster.changes import MoveAbandoned, NodePlaced
-from shuffler.cluster.loans import Setback
 from shuffler.cluster.state import ClusterState
 from shuffler.planning import rules
-from shuffler.planning.groups import in_one_group
-from shuffler.planning.loans.fit import Fit
-from shuffler.planning.loans.rules import recall
-from shuffler.planning.loans.snapshot import NodeState
 from shuffler.planning.placement import choose_owner
-from shuffler.runtime.retry import Failure
-from shuffler.runtime.timing import now
 
 
 def place(state: ClusterState, name: str) -> None:
     """Give a move to a node that has none, if it has no owner or cannot stay with its own."""
     if name in state.ledger.moves or not (reason := state.must_leave(name)) or _paused(state, name):
         return
-    if name in state.ledger.homes:
-        move = recall(state.ledger, name, reason, state.maintainer.describe)
-        if still_good(state, name, move):  # If its home is Unknown, it waits.
-            state.moves.set(name, move, quietly=True)
-    elif target := _best_target(state, name):
+    if target := _best_target(state, name):
         cause = rules.why_leaving(state.ledger.owner(name), reason, state.maintainer.describe)
         state.moves.set(name, Move(target, reason, cause), quietly=True)  # It is queued, as it must leave.
         state.rebalance.totals[target] += 1
@@ -34,40 +20,7 @@ def place(state: ClusterState, name: str) -> None:
 
 def still_good(state: ClusterState, name: str, move: Move) -> bool:
     owner, node_class = state.ledger.owner(name), state.ledger.group(name)
-    if move.reason is EnqueueReason.LOAN_ENDED and move.target != state.ledger.homes.get(name):
-        return False
-    if move.reason is EnqueueReason.POD_UNSCHEDULABLE and not _may_lend(state, name, move.target):
-        return False
     return rules.still_good(move, node_class, owner, state.states) and not _paused(state, name)
-
-
-def _may_lend(state: ClusterState, name: str, borrower: str) -> bool:
-    owner, home = state.ledger.owner(name), state.ledger.homes.get(name)
-    at_home_or_active = home is None or state.states[home] is SchedulerState.ACTIVE
-    return (
-        at_home_or_active and not state.must_leave(name) and in_one_group(state.schedulers, owner, borrower)
-    )
-
-
-def pod_to_lend_for(state: ClusterState, name: str) -> str | None:
-    """One of the pods of a node's planned loan that still needs a node, and still fits this one."""
-    pods, planned = state.pods, state.loans.planned.get(name)
-    if not (pods.current and planned and (node := pods.nodes.get(name))):
-        return None
-    fit = Fit([NodeState(node, pods.usage(name))])
-    waiting = (each.pod for each in planned.pods if (pod := pods.pending.get(each.pod)) and pod.needs_node)
-    return next((pod for pod in waiting if fit.fitting(pods.demand(pod, planned.borrower))), None)
-
-
-def loan_after(state: ClusterState, name: str, move: Move) -> Loan | None:
-    """What a node is to show once this move is written. One that is lent onward keeps its first home."""
-    home, planned = state.ledger.destination(name), state.loans.planned.get(name)
-    if move.reason is not EnqueueReason.POD_UNSCHEDULABLE or home is None or home == move.target:
-        return None
-    pod = pod_to_lend_for(state, name) or (planned.pods[0].pod if planned else "")
-    time = state.clock()
-    until = time + timedelta(seconds=state.settings.loan_duration)
-    return Loan(home, pod, time.replace(microsecond=0), until.replace(microsecond=0))
 
 
 def reconsider(state: ClusterState, name: str) -> None:
@@ -89,23 +42,13 @@ def refused(state: ClusterState, name: str) -> None:
     record = state.moves[name]
     if record.move is None:
         return
-    if record.move.reason.of_loan and not state.must_leave(name):
-        _give_up_loan(state, name)
-    elif state.must_leave(name):
+    if state.must_leave(name):
         state.moves.update(name, refused_by=frozenset([*(record.refused_by or ()), record.move.target]))
         if (move := detour(state, name, record.move)) != record.move:
             state.moves.set(name, move)
     elif record.refused_by is None:
         state.moves.update(name, refused_by=frozenset())
         state.changes.emit(MoveAbandoned(record.move.cause))
-
-
-def _give_up_loan(state: ClusterState, name: str) -> None:
-    """No share is affected, so this calls for no plan. The node is left alone for a while."""
-    count = before.count + 1 if (before := state.loans.setbacks.get(name)) else 1
-    until = now() + state.environment.backoff(Failure.HANDOFF, count)
-    state.loans.setbacks[name] = Setback(state.ledger.owner(name), count, until)
-    state.moves.set(name, None)
 
 
 def stranded(state: ClusterState) -> set[str]:
@@ -115,10 +58,8 @@ def stranded(state: ClusterState) -> set[str]:
 
 def detour(state: ClusterState, name: str, move: Move) -> Move:
     """A node that must leave tries the other schedulers before one that it could not be moved to."""
-    if move.target in (state.moves[name].refused_by or ()) and (reason := state.must_leave(name)):
-        target = _best_target(state, name) or move.target
-        if target != move.target and reason is not EnqueueReason.LOAN_ENDED:
-            return Move(target, reason if move.reason.of_loan else move.reason, move.cause)
+    if move.target in (state.moves[name].refused_by or ()) and state.must_leave(name):
+        return Move(_best_target(state, name) or move.target, move.reason, move.cause)
     return move
 
 

@@ -76,10 +76,7 @@ class Moves:
 
     def to_avoid(self) -> set[str]:
         """The nodes that a plan should pick last."""
-        troubled = {name for name, r in self._records.items() if r.under_way or r.refused_by is not None}
-        return troubled.union(
-            self._ledger.homes, (name for name, m in self._pending.items() if m.reason.of_loan)
-        )
+        return {name for name, r in self._records.items() if r.under_way or r.refused_by is not None}
 
     def set(self, name: str, move: Move | None, *, quietly: bool = False) -> None:
         """Decide a move, or with None call it off. An old write that lands is a change like any other."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from maintainer import EnqueueReason, SchedulerMaintainer
+from shuffler.api import keys
 from shuffler.api.handoff import Handoff
 from shuffler.api.leader_status import RefusedReload
 from shuffler.api.objects import Lease, LeaseReference, Node, Pause, Scheduler
@@ -11,9 +12,7 @@ from shuffler.api.pause_note import PauseNote
 from shuffler.cluster.changes import (
     BinderChanged,
     LeaseChanged,
-    MoveChanged,
     NodeChanged,
-    NodeClassChanged,
     NodeUpdated,
     PauseChanged,
     PolicyChanged,
@@ -23,14 +22,12 @@ from shuffler.cluster.changes import (
     TermChanged,
     WatchChanged,
 )
-from shuffler.cluster.loans import Loans
 from shuffler.cluster.machines import Machines
 from shuffler.cluster.moves import MovePhase, Moves
 from shuffler.cluster.pods import Pods
 from shuffler.cluster.renewals import Renewal
 from shuffler.cluster.status import Eligibility, RebalanceStatus
-from shuffler.planning.loans.rules import reason_to_leave
-from shuffler.planning.rules import is_of_loan, resumed
+from shuffler.planning.rules import must_leave, resumed
 from shuffler.policy.source import Policy
 from shuffler.runtime.broadcaster import Broadcaster
 from shuffler.runtime.environment import Environment
@@ -38,6 +35,7 @@ from shuffler.runtime.timing import WallClock, now
 from shuffler.settings import Settings
 
 UNFINISHED = "an earlier leader left a rebalance unfinished"
+LOANS_ENDED = "an earlier version left nodes on loan"
 
 
 class ClusterState:
@@ -62,7 +60,7 @@ class ClusterState:
             settings.scheduler_timeout, require_heartbeat=settings.require_heartbeat
         )
         self.ledger, self.states = self.maintainer.ledger, self.maintainer.states
-        self.loans = Loans(self.ledger, self.states, settings.loan_duration, clock)
+        self.lent: set[str] = set()  # With a loan of 0.1. They count for their owners, so a plan is due.
         self.binder_leads = False  # Its Lease is held, and being renewed. Always false without a group.
         self.pods = Pods()
         self.problem: str | None = None  # Why the cache cannot be trusted.
@@ -79,10 +77,6 @@ class ClusterState:
         self.scores: dict[str, Mapping[str, int]] = {}  # By node, then by scheduler.
         self.rebalance = RebalanceStatus()
         self.moves = Moves(self.ledger, self.changes)
-
-        # Before any other subscriber, who must find the homes up to date.
-        self.changes.subscribe(self._recheck_loans, SchedulersChanged, TermChanged, PauseChanged)
-        self.changes.subscribe(lambda change: self.loans.recheck(change.name), NodeClassChanged)
 
     @property
     def may_act(self) -> bool:
@@ -106,7 +100,7 @@ class ClusterState:
         )
 
     def must_leave(self, name: str) -> EnqueueReason | None:
-        return reason_to_leave(self.ledger, name, self.schedulers, self.states)
+        return must_leave(self.ledger.group(name), self.ledger.owner(name), self.states)
 
     def observe_node(self, node: Node) -> None:
         """From a watch or a list. A new version and nothing else, as after a status update, is no change."""
@@ -139,18 +133,13 @@ class ClusterState:
         else:
             self.maintainer.delete_node(name, now())
             self.scores.pop(name, None)
-        self.loans.observe(name, machine.primary if machine else None)
+        self.lent.discard(name)
+        if machine and keys.LOAN in machine.primary.annotations:
+            self.lent.add(name)
         refused = self.moves.observe(name, Handoff.of(machine.primary) if machine else None)
         surprising = expected != ((ledger.destination(name),) if machine else ())
         self.changes.emit(NodeChanged(name, off_plan=refused or surprising))
         self.emit_transitions()
-
-    def _recheck_loans(self, _: object) -> None:
-        """No plan sees a borrower, so this is what queues the nodes that it must give back."""
-        for name in self.loans.stored:
-            self.loans.recheck(name)
-            if self.term and (name not in self.ledger.homes or self.must_leave(name)):
-                self.changes.emit(MoveChanged(name))
 
     def emit_transitions(self) -> None:
         """Call after telling the maintainer anything."""
@@ -195,13 +184,10 @@ class ClusterState:
             self.changes.emit(LeaseChanged())
 
     def set_term(self, term: int) -> None:
-        """A new leader takes over the handoffs that the nodes show. Its first plan may call them off.
-
-        Those of loans are aborted, since it has yet to read the pods.
-        """
+        """A new leader takes over the handoffs that the nodes show. Its first plan may call them off."""
         was_leading, self.term = bool(self.term), term
         for name, handoff in self.moves.restart().items():
-            if term and not is_of_loan(handoff, self.ledger.homes.get(name)):
+            if term:
                 self.moves.set(name, resumed(handoff, self.must_leave(name), UNFINISHED))
                 self.moves.update(name, phase=MovePhase.WRITING)
         self.changes.emit(TermChanged(was_leading))

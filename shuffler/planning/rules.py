@@ -30,17 +30,13 @@ def why_leaving(owner: str | None, reason: EnqueueReason, describe: Callable[[st
 
 
 def still_good(move: Move, node_class: NodeClass, owner: str | None, states: States) -> bool:
-    by_choice = move.reason is EnqueueReason.TOO_MANY_NODES or move.reason.of_loan
+    by_choice = move.reason is EnqueueReason.TOO_MANY_NODES
     return (
         states.get(move.target) is SchedulerState.ACTIVE
         and node_class.allows(move.target)
         and (by_choice or must_leave(node_class, owner, states) is not None)
         and not (owner and states[owner] is SchedulerState.UNKNOWN and move.reason.disruptive)
     )
-
-
-def is_of_loan(handoff: Handoff, home: str | None) -> bool:
-    return bool(handoff.pod) or handoff.target == home
 
 
 def resumed(handoff: Handoff, reason_to_leave: EnqueueReason | None, cause: str) -> Move:

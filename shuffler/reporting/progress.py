@@ -56,7 +56,7 @@ class Progress:
         if isinstance(change, changes.TermChanged):
             self.targets, self._changed_at, self._plan_cause = None, None, None
             self.causes, self.moved_at = {}, {}  # Another leader may have made later moves.
-            self._moved = self.carrying_out = bool(self._state.ledger.moves_of_shares)
+            self._moved = self.carrying_out = bool(self._state.ledger.moves)
         self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
         if self._changed_at is None:
             self._changed_at = now()
@@ -86,7 +86,7 @@ class Progress:
             log.warning(_UNPLACEABLE, nodes=self.unplaceable, why=why)
 
     def _check_converged(self, _: changes.Change) -> None:
-        if self._state.ledger.moves_of_shares:
+        if self._state.ledger.moves:
             return
         self.carrying_out, self._plan_cause = False, self._plan_cause if self.deferred else None
         if self._state.rebalance.moves_valid and not self._state.rebalance.cause:

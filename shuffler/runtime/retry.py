@@ -17,7 +17,6 @@ class Failure(Enum):
     DENIED = auto()  # A plugin did not permit a move.
     HANDOFF = auto()  # A scheduler refused a handoff, or let it time out.
     SCHEDULER = auto()  # The same, counted for the scheduler.
-    LOAN = auto()  # A node that was lent for a workload has not served it.
     OVERWRITTEN = auto()  # Something else has changed what we wrote.
     ABANDONED = auto()  # A move was given up, so the plan must be made again.
     PLUGIN = auto()  # A plugin raised, hung or returned nonsense.
@@ -33,7 +32,6 @@ BACKOFFS = {
     Failure.DENIED: (0, 2.0, 120.0),
     Failure.HANDOFF: (0, 2.0, 120.0),
     Failure.SCHEDULER: (2, 1.0, 600.0),
-    Failure.LOAN: (1, 60.0, 1800.0),
     Failure.OVERWRITTEN: (1, 1.0, 300.0),
     Failure.ABANDONED: (0, 1.0, 1.0),
     Failure.PLUGIN: (0, 1.0, 30.0),

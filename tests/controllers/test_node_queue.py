@@ -9,7 +9,7 @@ from shuffler.runtime.timing import now
 
 pytestmark = pytest.mark.looptime
 
-NEW, ORPHAN, MISMATCH, NOT_ELIGIBLE, LOAN, FAIRNESS, RETURN = EnqueueReason
+NEW, ORPHAN, MISMATCH, NOT_ELIGIBLE, FAIRNESS = EnqueueReason
 
 
 async def drain(queue):
@@ -30,13 +30,6 @@ async def test_a_name_is_held_once_and_nodes_out_of_service_go_first():
     for name, reason in [("a", FAIRNESS), ("b", FAIRNESS), ("c", MISMATCH), ("d", NEW), ("b", ORPHAN)]:
         queue.add(NodeToBeProcessed(name, reason))
     assert await drain(queue) == [("d", NEW), ("b", ORPHAN), ("c", MISMATCH), ("a", FAIRNESS)]
-
-
-async def test_a_loan_goes_before_fairness_and_its_return_after():
-    queue = NodeQueue()
-    for name, reason in [("a", RETURN), ("b", FAIRNESS), ("c", LOAN), ("d", NOT_ELIGIBLE)]:
-        queue.add(NodeToBeProcessed(name, reason))
-    assert [name for name, _ in await drain(queue)] == ["d", "c", "b", "a"]
 
 
 async def test_workers_that_never_wait_leave_the_event_loop_its_turns():

@@ -7,13 +7,6 @@ import pytest
 from shuffler.api import keys
 from shuffler.sandbox import ControlPlane
 from tests.manifests.admission import CORDON, mutating_webhook, refusal
-from tests.manifests.loans import (
-    NAMESPACE,
-    add_pod_that_needs,
-    home_and_owner,
-    loans_ready,
-    mark_unschedulable,
-)
 from tests.manifests.rendering import MANIFESTS, kustomize, overlay
 from tests.support.cluster import CNRS, NMNODES, NODES, SCHEDULERS
 from tests.support.waiting import eventually, eventually_equal
@@ -29,6 +22,7 @@ FORBIDDEN = [
     {"metadata": {"annotations": {"example.com/old": "changed"}}},
     {"metadata": {"annotations": {"example.com/old": None}}},
     {"metadata": {"annotations": {"nodeshuffler.io/released": "id"}}},
+    {"metadata": {"annotations": {"nodeshuffler.io/loan": "{}"}}},
     {"metadata": {"annotations": None}},
     {"metadata": {"finalizers": ["example.com/hold"]}},
     {"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "u"}]}},
@@ -101,7 +95,8 @@ def add_waiting_pod_with_claims(cluster, scheduler):
         "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}],
     }
     pod = cluster.create(PODS, {"metadata": {"name": "waiting"}, "spec": spec})
-    mark_unschedulable(cluster, f"{PODS}/waiting")
+    mark = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    cluster.patch(f"{PODS}/waiting/status", {"status": {"conditions": [mark]}})
     return "resourceClaims" in pod["spec"]
 
 
@@ -125,7 +120,7 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
     ours = {
         "metadata": {
             "annotations": dict.fromkeys(keys.WRITTEN_ANNOTATIONS, "x") | {keys.RESERVED: None},
-            "labels": {keys.LABEL: "x"},
+            "labels": dict.fromkeys(keys.LABELS, "x"),
         }
     }
     assert all(may_change(cluster, token, path, ours) for path in paths)
@@ -142,20 +137,15 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
     for collection, count in ((NODES, 6), (NMNODES, 2), (CNRS, 1)):
         eventually_equal(lambda collection=collection: cluster.sizes(collection), {"a": count})
     cluster.delete_scheduler("b")
-    assert not {("pods", "watch"), ("persistentvolumes", "list")} & used(cluster.control_plane)
+    assert ("pods", "watch") not in used(cluster.control_plane)
 
     cluster.patch(f"{SCHEDULERS}/a", {"spec": {"group": "g"}})
     cluster.add_scheduler("c", group="g")
     eventually(lambda: "c" in cluster.sizes())
     eventually_equal(lambda: [cluster.balanced(name).get("status") for name in "ac"], ["True", "True"])
-    node = next(name for name, owner in cluster.owners().items() if owner == "a")
-    pod = add_pod_that_needs(cluster, node, "c")
-    eventually_equal(lambda: home_and_owner(cluster, node), ("a", "c"))
-    (event,) = eventually(lambda: cluster.get(f"{NAMESPACE}/events?fieldSelector=reason%3DNodeLent")["items"])
-    assert event["involvedObject"]["uid"] == cluster.get(pod)["metadata"]["uid"]
-    cluster.delete(pod)
-    cluster.patch(f"{SCHEDULERS}/c", {"spec": {"group": None}})
-    eventually_equal(lambda: home_and_owner(cluster, node), (None, "a"))
+    assert {node["labels"].get(keys.GROUP) for node in cluster.metadata().values()} == {"g"}
+    cluster.patch(paths[0], {"metadata": {"annotations": {keys.LOAN: "{}"}}})
+    eventually(lambda: keys.LOAN not in cluster.metadata()[names[0]]["annotations"])
 
     # A CNR is read only after a conflict, which cannot be had on demand.
     unused = {("customnoderesources", "get")} | (
@@ -164,30 +154,22 @@ def test_the_service_account_does_all_the_work_and_can_do_nothing_else(cluster, 
     eventually_equal(lambda: used(cluster.control_plane) | unused, granted())
 
 
-@pytest.mark.parametrize("resource", ["pods", "persistentvolumes"])
-def test_without_a_right_that_loans_need_a_condition_says_so_and_placing_goes_on(
-    cluster, controller, tmp_path, resource
-):
-    name, roles = f"without-{resource}", "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+def test_without_the_right_to_read_pods_a_groups_nodes_are_still_placed(cluster, controller, tmp_path):
+    name, roles = "without-pods", "/apis/rbac.authorization.k8s.io/v1/clusterroles"
     rules = kustomize()["ClusterRole", "node-shuffler"]["rules"]
     cluster.create(
-        roles, {"metadata": {"name": name}, "rules": [r for r in rules if r["resources"] != [resource]]}
+        roles, {"metadata": {"name": name}, "rules": [r for r in rules if r["resources"] != ["pods"]]}
     )
     token = account(cluster, name, role=name)
-    cluster.add_nodes(2)
     for scheduler in "ab":
         cluster.add_scheduler(scheduler, group="g")
     kubeconfig = cluster.control_plane.write_kubeconfig(tmp_path / "kubeconfig", token=token)
     running = controller("--no-leader-elect", kubeconfig=kubeconfig)
 
-    eventually(lambda: f'"{resource}"' in loans_ready(cluster, "a").get("message", ""))
-    assert {"status": "False", "reason": "Forbidden"}.items() <= loans_ready(cluster, "a").items()
-    assert (running.metric("shuffler_loans_ready"), running.ready()) == (0, True)
-    cluster.add_nodes(2)
+    eventually(lambda: "cannot list pods: 403" in running.logs())
+    cluster.add_nodes(4)
     eventually_equal(cluster.sizes, {"a": 2, "b": 2})
-
-    cluster.patch(f"{roles}/{name}", {"rules": rules})
-    eventually_equal(lambda: loans_ready(cluster, "a")["status"], "True")
+    assert running.ready()
 
 
 def test_a_participant_that_an_overlay_has_moved_is_guarded_and_told_of_a_webhooks_keys(cluster, tmp_path):

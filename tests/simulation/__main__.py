@@ -9,12 +9,12 @@ from functools import partial
 import click
 
 from tests.simulation.binder.scenario import BinderScenario
-from tests.simulation.loans.scenario import LoanScenario
+from tests.simulation.groups.scenario import GroupScenario
 from tests.simulation.promises import describe
 from tests.simulation.scenario import Scenario, replay_command
 
-_SCENARIOS = {"partitions": Scenario, "loans": LoanScenario, "binder": BinderScenario}
-_SEEDS = {"partitions": 10_000, "loans": 2_000, "binder": 2_000}
+_SCENARIOS = {"partitions": Scenario, "groups": GroupScenario, "binder": BinderScenario}
+_SEEDS = {"partitions": 10_000, "groups": 2_000, "binder": 2_000}
 
 
 def _prepare_worker():

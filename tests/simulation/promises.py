@@ -12,7 +12,7 @@ from shuffler.kube.resources import EVENTS, NODE_PARTITIONS
 from shuffler.runtime.timing import now
 from tests.simulation.api import cluster_wide, merge
 from tests.simulation.network import LONGEST_DELAY
-from tests.simulation.schedulers import annotations_of, handoff_of, label_of
+from tests.simulation.schedulers import annotations_of, group_of, handoff_of
 from tests.simulation.world import (
     CNRS,
     EPOCH,
@@ -28,7 +28,7 @@ _OURS = {
     "metadata": {
         "resourceVersion": None,
         "annotations": dict.fromkeys(keys.PROTOCOL_ANNOTATIONS),
-        "labels": {keys.LABEL: None},
+        "labels": dict.fromkeys(keys.LABELS),
     }
 }
 
@@ -152,10 +152,16 @@ def check_burst(world, since, before):
 
 def check_still(world, since, moves, promise="Still"):
     """After version `since`, exactly so many machines were written, and no object twice in a phase."""
-    writes = world.writes(since)
+    writes = [write for write in world.writes(since) if not _unlabels_deleted_member(world, write)]
     once = len({(w.collection, w.name, handoff_of(w.after).get("phase")) for w in writes}) == len(writes)
     if not once or len({write.name for write in writes}) != moves:
         require(False, promise, f"{moves} moves were needed, but: {[describe(write) for write in writes]}")
+
+
+def _unlabels_deleted_member(world, write):
+    """Its node has to wait for the group's drain."""
+    only_labels = annotations_of(write.before) == annotations_of(write.after)
+    return only_labels and group_of(write.after) and owner_of(write.after) not in world.sources
 
 
 def check_history(world):
@@ -178,7 +184,9 @@ def _not_narrow(change):
     before, after = annotations_of(change.before), annotations_of(change.after)
     if any(after.get(answer) not in (None, before.get(answer)) for answer in keys.ANSWERS):
         return "and answers for a scheduler"
-    if change.collection != NODES and label_of(change.before) != label_of(change.after):
+    if change.collection != NODES and change.before["metadata"].get("labels") != change.after["metadata"].get(
+        "labels"
+    ):
         return "and labels what is no Node"
     if (
         change.author.link.seen.get(change.before["metadata"]["resourceVersion"], math.inf)
@@ -212,7 +220,7 @@ class _Past:
             self._beats[change.name].append(time)
         elif change.collection == LEADER_LEASES and change.author:
             self._renewals[change.author.link].append(change.author.sent)
-        elif change.collection == LEADER_LEASES:
+        elif (change.collection, change.name) == (LEADER_LEASES, LEASE_NAME):
             self._pauses.append((time, change.after["metadata"].get("annotations", {}).get(keys.PAUSED)))
 
     def not_careful(self, change):

@@ -9,7 +9,12 @@ import random
 from shuffler.kube.resources import NODE_PARTITIONS
 from shuffler.settings import Settings
 from shuffler.units import NodeCount
-from tests.simulation.handoff_promises import check_handed_over, check_handoff_history, check_handoffs_end
+from tests.simulation.handoff_promises import (
+    HandoffHistory,
+    check_handed_over,
+    check_handoff_history,
+    check_handoffs_end,
+)
 from tests.simulation.ordeal import Ordeal
 from tests.simulation.promises import (
     check_burst,
@@ -29,6 +34,8 @@ def replay_command(seed, scenario="partitions"):
 
 
 class Scenario:
+    STORM, HISTORY = Storm, HandoffHistory
+
     def __init__(self, seed):
         rng = random.Random(f"settings {seed}")
         settings = Settings(
@@ -73,11 +80,11 @@ class Scenario:
             self.world.run(self._play)
         finally:
             check_history(self.world)  # A bad write is the likely cause of any later failure.
-            check_handoff_history(self.world)
+            check_handoff_history(self.world, self.HISTORY)
 
     async def _play(self, world):
         await self._cold_start()
-        await Storm(world, self._sources).blow(self._rng.randint(4, 20))
+        await self.STORM(world, self._sources).blow(self._rng.randint(4, 20))
         await check_handoffs_end(world)
         world.schedulers.cooperate()
         await world.rest()

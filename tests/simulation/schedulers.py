@@ -31,6 +31,10 @@ def label_of(body):
     return body["metadata"].get("labels", {}).get(keys.LABEL)
 
 
+def group_of(body):
+    return body["metadata"].get("labels", {}).get(keys.GROUP)
+
+
 def handoff_of(body):
     """Empty unless the node's present owner is handing it off."""
     annotations = annotations_of(body)

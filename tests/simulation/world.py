@@ -28,6 +28,7 @@ from shuffler.runtime.timing import now
 from shuffler.settings import Settings
 from shuffler.units import format_time
 from tests.simulation.api import MemoryApi
+from tests.simulation.binder_lease import BinderLease
 from tests.simulation.loop import Process, VirtualEnvironment, VirtualLoop
 from tests.simulation.network import Faults, Link
 from tests.simulation.schedulers import SPECS, Schedulers, handoff_of, mode_of
@@ -89,6 +90,8 @@ class World:
         self.late = set()  # Alive, but a script times their beats.
         self.skews = {}
         self.modes = {}  # The key in `SPECS` that each Scheduler is created with.
+        self.groups = {}  # And the group.
+        self.binder = BinderLease(self.api, LEADER_LEASES, wall_clock)
         self.schedulers = Schedulers(self.api, self._acknowledges)
         self._faults, self._reachable = Faults(), True
         self._numbers = itertools.count()
@@ -137,7 +140,8 @@ class World:
             lease = {"lease": {"namespace": "kube-system", "name": name}} if source == "lease" else {}
             if lease and name not in self.api.objects[HEARTBEAT_LEASES]:
                 self.api.create(HEARTBEAT_LEASES, {"metadata": {"name": name}, "spec": {}})
-            fields = lease | SPECS[self.modes.get(name, "Immediate")] | (spec or {})
+            group = {"group": self.groups[name]} if self.groups.get(name) else {}
+            fields = lease | group | SPECS[self.modes.get(name, "Immediate")] | (spec or {})
             self.api.create(ROSTER, {"metadata": {"name": name}, "spec": fields})
             self.sources[name] = source
             self.silent.discard(name)

@@ -19,9 +19,9 @@ spec:
     - name: ownLabels
       expression: "['nodeshuffler.io/scheduler', 'nodeshuffler.io/group']"
     - name: ownAnnotations
-      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff', 'nodeshuffler.io/loan']"
-    - name: answers
-      expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released']"
+      expression: "['godel.bytedance.com/scheduler-name', 'nodeshuffler.io/last-move', 'nodeshuffler.io/handoff']"
+    - name: removable
+      expression: "['nodeshuffler.io/reserved', 'nodeshuffler.io/refused', 'nodeshuffler.io/released', 'nodeshuffler.io/loan']"
     # Each of the rest lists what has changed and may not: first what was set, then what was removed.
     - name: labels
       expression: >-
@@ -31,7 +31,7 @@ spec:
     - name: annotations
       expression: >-
         (variables.newAnnotations.filter(key, variables.newAnnotations[?key] != variables.oldAnnotations[?key]) +
-        variables.oldAnnotations.filter(key, !(key in variables.newAnnotations) && !(key in variables.answers)))
+        variables.oldAnnotations.filter(key, !(key in variables.newAnnotations) && !(key in variables.removable)))
         .filter(key, !(key in variables.ownAnnotations) && !(key in variables.allowedAnnotations))
     - name: taints
       expression: >-

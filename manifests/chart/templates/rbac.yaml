@@ -13,19 +13,16 @@ rules:
   - {apiGroups: [node.godel.kubewharf.io], resources: [nmnodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [get, list, watch, patch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
-  # A drain lists the unbound pods of the scheduler that is giving up nodes, and reads their claims.
-  # While a group exists, the leader also watches pods and claims, to lend nodes.
+  # A drain lists the unbound pods of those who give up nodes, and reads their claims.
+  # While a group exists, the leader also watches unbound pods, to report how long they wait.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list]}
-  # Loans read these to learn on which nodes a pod's volumes can be.
-  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions], verbs: [list, watch, create, delete]}
   - {apiGroups: [nodeshuffler.io], resources: [nodepartitions/status], verbs: [patch]}
-  # An Event about a pod goes to that pod's namespace, and the others go to `default`.
+  # Most Events go to `default`. A Role would not do, since kustomize moves it to another namespace.
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

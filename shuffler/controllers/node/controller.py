@@ -12,7 +12,7 @@ from shuffler.controllers.node.permits import Permits
 from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
 from shuffler.controllers.node.rejections import Rejections
 from shuffler.controllers.node.worker import NEXT_REVIEW, Worker
-from shuffler.controllers.node.writer import Writer, has_void_loan
+from shuffler.controllers.node.writer import Writer
 from shuffler.kube.client import Client
 from shuffler.runtime.retry import Failure, Waitlist
 from shuffler.runtime.supervision import run_all
@@ -31,6 +31,7 @@ class NodeController:
         self._worker = Worker(state, queue, waitlist, self._permits, self._handoffs, rejections, writer)
         self._reviewed = Wakeup()
         self._overdue = Wakeup()
+        self._binder_changed = Wakeup()
         self._labelling: set[object] = set()  # All that the labels depend on, in the Schedulers.
         self._check_labels = True  # Any node's label may be wrong, without a change to say so.
         subscribe = state.changes.subscribe
@@ -39,10 +40,11 @@ class NodeController:
         subscribe(self._labels_may_change, changes.SchedulersChanged, changes.TermChanged)
         subscribe(self._reviewed.notice, changes.Reviewed)
         subscribe(self._overdue.notice, changes.ReviewOverdue)
+        subscribe(self._binder_changed.notice, changes.BinderChanged)
 
     async def run(self) -> None:
         workers = [self._worker.run] * self._state.settings.concurrency
-        feeders = self._resync_after_reviews, self._enqueue_overdue
+        feeders = self._resync_after_reviews, self._enqueue_overdue, self._enqueue_when_guarded
         await run_all(*feeders, self._permits.run, self._handoffs.run, *workers)
 
     async def resync(self) -> None:
@@ -71,6 +73,15 @@ class NodeController:
                 self._enqueue(name)
             await self.resync()
 
+    async def _enqueue_when_guarded(self) -> None:
+        """Once a binder leads, a move within a group has nothing left to wait for."""
+        state = self._state
+        while True:
+            await self._binder_changed.wait()
+            if state.binder_leads:
+                async for name in state.environment.in_batches(list(state.ledger.moves)):
+                    self._enqueue(name)
+
     def _labels_may_change(self, change: changes.Change) -> None:
         schedulers = self._state.schedulers.values()
         labelling: set[object] = {(s.name, s.spec.label_nodes, s.spec.group, s.invalid) for s in schedulers}
@@ -98,7 +109,7 @@ class NodeController:
             reason: EnqueueReason | None = EnqueueReason.NO_SCHEDULER_NAME
         else:
             reason = record.move.reason if record.move else state.must_leave(node.name)
-        leftovers = keys.HANDOFF in node.annotations or has_void_loan(state, node)
+        leftovers = keys.HANDOFF in node.annotations or keys.LOAN in node.annotations
         if not reason and (leftovers or machine.disagreeing() or mislabelled(state, node)):
             reason = EnqueueReason.ANNOTATION_MISMATCH
         had_its_turn = bool(record.handoff or record.permitted or record.denial)

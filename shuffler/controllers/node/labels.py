@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 from maintainer import SchedulerState
 from shuffler.api import keys
+from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Kind, Node
 from shuffler.cluster.state import ClusterState
 
@@ -31,9 +32,15 @@ def labels_for(state: ClusterState, node: Node, owner: str | None) -> Labels:
     return Labels(_scheduler_label(state, node, owner), _group_label(state, node, owner))
 
 
-def wanted_labels(state: ClusterState, node: Node) -> Labels:
+def labels_during(state: ClusterState, node: Node, handoff: Handoff | None) -> Labels:
     labels = labels_for(state, node, node.owner)
-    return Labels(group=labels.group) if state.moves[node.name].releasing else labels
+    if handoff is None or handoff.phase is Phase.OFFERED:
+        return labels
+    return Labels() if handoff.group else Labels(group=labels.group)
+
+
+def wanted_labels(state: ClusterState, node: Node) -> Labels:
+    return labels_during(state, node, state.moves[node.name].handoff)
 
 
 def mislabelled(state: ClusterState, node: Node) -> bool:
@@ -54,5 +61,6 @@ def _group_label(state: ClusterState, node: Node, owner: str) -> str | None:
     scheduler = state.schedulers.get(owner)
     if scheduler and (scheduler.spec.group or not scheduler.problem):
         return scheduler.spec.group
-    present = node.labels.get(keys.GROUP)
-    return present if any(each.spec.group == present for each in state.schedulers.values()) else None
+    handoff = state.moves[node.name].handoff
+    group = handoff.group if handoff and handoff.group else node.labels.get(keys.GROUP)
+    return group if any(each.spec.group == group for each in state.schedulers.values()) else None

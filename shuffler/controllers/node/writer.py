@@ -8,7 +8,6 @@ import msgspec
 from maintainer import EnqueueReason, Move
 from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
-from shuffler.cluster import decisions
 from shuffler.cluster.changes import Moved, WriteEnded
 from shuffler.cluster.machines import Machine
 from shuffler.cluster.state import ClusterState
@@ -64,15 +63,14 @@ class Writer:
         await self._patch(node, annotations, labels, reason)
 
     async def relabel(self, name: str) -> None:
-        if (node := self._state.machines.primary(name)) and mislabelled(self._state, node):
-            await self._patch(node, {}, wanted_labels(self._state, node), _MISMATCH)
+        """The same write removes the annotation of a loan."""
+        node = self._state.machines.primary(name)
+        if node and (mislabelled(self._state, node) or keys.LOAN in node.annotations):
+            await self._patch(node, _without_loan(node), wanted_labels(self._state, node), _MISMATCH)
             self._count(_MISMATCH, "success")
 
     async def repair(self, name: str) -> None:
         machines = self._state.machines
-        if (node := machines.primary(name)) and has_void_loan(self._state, node):
-            await self._patch(node, {keys.LOAN: None}, Labels.of(node), _MISMATCH)
-            self._count(_MISMATCH, "success")
         if name in machines.disagreeing and (machine := machines.get(name)) and machine.primary.owner:
             await self._confirm(machine)
             await self._align_followers(name)
@@ -81,9 +79,7 @@ class Writer:
         """The record of the move is left out if it does not fit. An older one would mislead, and goes."""
         time = format_time(self._state.clock())
         record = {"from": node.owner or "", "reason": move.reason, "cause": move.cause, "time": time}
-        owner = {**_without_handoff(node), keys.OWNER: move.target}
-        if (loan := decisions.loan_after(self._state, node.name, move)) or keys.LOAN in node.annotations:
-            owner[keys.LOAN] = loan.encode() if loan else None
+        owner = {**_without_handoff(node), **_without_loan(node), keys.OWNER: move.target}
         patch = partial(self._patch, node, labels=labels, reason=move.reason, dry_run=dry_run)
         try:
             await patch(owner | {keys.LAST_MOVE: msgspec.json.encode(record).decode()})
@@ -153,9 +149,8 @@ class Writer:
         self._state.changes.emit(WriteEnded(reason, result))
 
 
-def has_void_loan(state: ClusterState, node: Node) -> bool:
-    """Garbage, or a loan that has been forgotten."""
-    return keys.LOAN in node.annotations and node.name not in state.ledger.homes
+def _without_loan(node: Node) -> dict[str, str | None]:
+    return {keys.LOAN: None} if keys.LOAN in node.annotations else {}
 
 
 def _without_handoff(node: Node) -> dict[str, str | None]:

@@ -14,7 +14,7 @@ from functools import partial
 from maintainer import Cell, EnqueueReason, SchedulerState
 from shuffler.cluster import changes, decisions
 from shuffler.cluster.moves import MovePhase
-from shuffler.cluster.state import UNFINISHED, ClusterState
+from shuffler.cluster.state import LOANS_ENDED, UNFINISHED, ClusterState
 from shuffler.controllers.rebalance.baseline import Baseline
 from shuffler.controllers.rebalance.hold import Hold
 from shuffler.planning.planner import Snapshot
@@ -97,7 +97,7 @@ class RebalanceController:
                 status.cause = "the policy changed"
             case changes.TermChanged():
                 self._baseline = Baseline(state)
-                status.cause = UNFINISHED if state.ledger.moves else None
+                status.cause = UNFINISHED if state.ledger.moves else LOANS_ENDED if state.lent else None
                 status.partial_cause = None
                 if state.settings.rebalance_delay:
                     self._delay.extend()
@@ -248,7 +248,6 @@ class RebalanceController:
             elif self._overtaken((ledger.group(name), move.target), planned):
                 decisions.place(state, name)
             elif ledger.group(name).allows(move.target):
-                state.loans.forget(name)  # Lent nodes are picked last, so the plan cannot do without it.
                 state.moves.set(name, decisions.detour(state, name, move))
         self._nodes_changed |= not self._status.replanning  # No review has seen what the workers placed.
         state.changes.emit(changes.MovesPlanned(verdict))
@@ -267,7 +266,6 @@ class RebalanceController:
         async for name in state.environment.in_batches(list(state.ledger.moves)):
             record = state.moves[name]
             stands = record.under_way and not (withdraw and record.phase is MovePhase.OFFERED)
-            stands |= bool(record.move and record.move.reason.of_loan)  # No plan sees it.
             if record.refused_by is not None and not (record.handoff or state.must_leave(name)):
                 stands = False  # It is only being retried, and another node is to move in its place.
             if (move := record.move) and not (stands and decisions.still_good(state, name, move)):

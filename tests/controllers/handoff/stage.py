@@ -33,11 +33,11 @@ async def begin_drain(world, **options):
     return since
 
 
-async def reaches(world, phase):
+async def reaches(world, phase, within=30):
     def found():
         return [name for name, handoff in world.handoffs().items() if handoff["phase"] == phase]
 
-    await world.until(found, within=30, what=f"a node to be {phase}")
+    await world.until(found, within=within, what=f"a node to be {phase}")
     return found()[0]
 
 

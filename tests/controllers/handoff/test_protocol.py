@@ -12,9 +12,17 @@ IMMEDIATE, DRAIN, ACKNOWLEDGE = HandoffMode.IMMEDIATE, HandoffMode.DRAIN, Handof
 FLAG = (False, True)
 DRAINS = (None, Outcome.COMMITTED, Outcome.FORCED, Outcome.HELD, Outcome.TIMEOUT)
 EVERY = itertools.product(
-    (None, *HandoffMode), HandoffMode, (None, *Phase), *[FLAG] * 4, DRAINS, FLAG, FLAG, Pods
+    (None, *HandoffMode), HandoffMode, (None, *Phase), *[FLAG] * 4, DRAINS, FLAG, FLAG, Pods, FLAG
 )
 STEPS = {now: next_step(now) for now in itertools.starmap(Situation, EVERY)}
+
+
+def in_use(now):
+    return bool(now.source or now.leaves_group)
+
+
+def drains(now):
+    return now.source is DRAIN or now.leaves_group
 
 
 def leading_to(*steps):
@@ -26,13 +34,13 @@ def leading_to(*steps):
 def test_a_move_aborts_exactly_when_it_is_no_longer_wanted_or_has_skipped_an_offer():
     def skipped_offer(now):
         unasked = now.target is HandoffMode.ACKNOWLEDGE and not now.reserved
-        return unasked and now.source and now.phase is Phase.RELEASING
+        return unasked and in_use(now) and now.phase is Phase.RELEASING
 
     assert leading_to(Outcome.ABORTED) == [now for now in STEPS if not now.wanted or skipped_offer(now)]
 
 
-def test_a_node_without_a_live_owner_moves_at_once():
-    assert {step for now, step in STEPS.items() if now.wanted and now.source is None} == {Outcome.COMMITTED}
+def test_a_node_that_nobody_uses_moves_at_once():
+    assert {step for now, step in STEPS.items() if now.wanted and not in_use(now)} == {Outcome.COMMITTED}
 
 
 def test_a_live_owner_loses_only_what_it_has_released_or_drained():
@@ -44,40 +52,37 @@ def test_a_live_owner_loses_only_what_it_has_released_or_drained():
 
 
 def test_only_a_drain_is_ever_forced():
-    assert {now.source for now in leading_to(Outcome.FORCED)} == {DRAIN}
+    assert all(map(drains, leading_to(Outcome.FORCED)))
 
 
 def test_a_drain_begins_only_once_the_pods_are_read_and_never_on_a_node_that_one_holds():
-    drains = [now for now in leading_to(Phase.OFFERED, Phase.RELEASING) if now.source is DRAIN]
-    assert {now.pods for now in drains if now.phase is None} == {Pods.CLEAR}
-    assert Pods.HOLDING not in {now.pods for now in drains}
+    begun = list(filter(drains, leading_to(Phase.OFFERED, Phase.RELEASING)))
+    assert {now.pods for now in begun if now.phase is None} == {Pods.CLEAR}
+    assert Pods.HOLDING not in {now.pods for now in begun}
 
 
-def test_only_a_drain_waits_for_pods_but_a_hold_stops_any_move_from_a_live_owner():
-    assert {now.source for now in leading_to(Awaiting.PODS)} == {DRAIN}
-    held = {step for now, step in STEPS.items() if now.source and now.pods is Pods.HOLDING}
+def test_only_a_drain_waits_for_pods_and_a_hold_stops_nothing_else():
+    assert all(map(drains, leading_to(Awaiting.PODS, Outcome.HELD)))
+    held = {step for now, step in STEPS.items() if drains(now) and now.pods is Pods.HOLDING}
     assert held == {Outcome.HELD, Outcome.ABORTED}
 
 
-def test_a_loan_is_never_forced_and_is_committed_only_while_it_is_needed():
-    assert {next_step(replace(now, of_loan=True)) for now in leading_to(Outcome.FORCED)} == {Outcome.TIMEOUT}
-    commits = [replace(now, of_loan=True) for now in leading_to(Outcome.COMMITTED) if now.source]
-    assert {next_step(now) for now in commits} == {Outcome.COMMITTED}
-    for now in commits:
-        overdue = now.phase and now.timed_out
-        assert next_step(replace(now, needed=False)) is (Outcome.ABORTED if overdue else Awaiting.DEMAND)
+def test_a_node_leaves_a_group_only_once_that_is_drained_whoever_owns_it():
+    leaving = [now for now in leading_to(Outcome.COMMITTED, Outcome.FORCED) if now.leaves_group]
+    assert {now.source for now in leaving} == {None, *HandoffMode}
+    assert all((now.phase, now.drained) == (Phase.RELEASING, STEPS[now]) for now in leaving)
 
 
 def test_an_offer_goes_further_only_if_reserved_and_not_refused():
     for now in leading_to(Phase.RELEASING, Outcome.COMMITTED, Awaiting.BUDGET):
-        if now.source and now.target is ACKNOWLEDGE and now.phase is not Phase.RELEASING:
+        if in_use(now) and now.target is ACKNOWLEDGE and now.phase is not Phase.RELEASING:
             assert (now.phase, now.reserved, now.refused) == (Phase.OFFERED, True, False)
 
 
 def test_phases_only_go_forward_and_only_for_those_who_take_part():
     assert {(now.phase, now.target) for now in leading_to(Phase.OFFERED)} == {(None, ACKNOWLEDGE)}
     assert {now.phase for now in leading_to(Phase.RELEASING)} == {None, Phase.OFFERED}
-    assert {now.source for now in leading_to(Phase.RELEASING)} == {DRAIN, ACKNOWLEDGE}
+    assert {now.source for now in leading_to(Phase.RELEASING) if not now.leaves_group} == {DRAIN, ACKNOWLEDGE}
 
 
 def test_the_budget_holds_back_releasing_and_nothing_else():

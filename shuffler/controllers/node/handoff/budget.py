@@ -33,11 +33,10 @@ class Budget:
     def allows(self, node: Node) -> bool:
         return node.name in self._slots or self._spare(node.owner) > 0
 
-    def wait(self, node: Node, *, urgent: bool) -> Wait:
-        """A node that pods wait for is `urgent`, and goes before the others."""
+    def wait(self, node: Node) -> Wait:
         self._wanted[node.owner] = None
         self._wakeup.set()
-        return Wait(_slot_of(node.owner, urgent=urgent))
+        return Wait(_slot_of(node.owner))
 
     def take(self, node: Node) -> bool:
         """False if the node holds a slot already."""
@@ -61,11 +60,8 @@ class Budget:
                 if taken_at < overdue and name not in self._state.ledger.moves:
                     self.give_back(name)  # Its write got no answer, and no watch has shown it by now.
             for owner in list(self._wanted):
-                spare, lanes = max(self._spare(owner), 0), [_slot_of(owner, urgent=u) for u in (True, False)]
-                for lane in lanes:
-                    spare -= (woken := len(self._waitlist.waiting(lane, spare)))
-                    self._waitlist.wake(lane, woken)
-                if not any(self._waitlist.waiting(lane, 1) for lane in lanes):
+                self._waitlist.wake(_slot_of(owner), max(self._spare(owner), 0))
+                if not self._waitlist.waiting(_slot_of(owner), 1):
                     del self._wanted[owner]
 
     def _spare(self, owner: str | None) -> int:
@@ -77,9 +73,8 @@ class Budget:
         return size if now() < until else 0
 
     def _remember_size(self, change: Moved) -> None:
-        """Loans and returns can go on for ever, and so do not count."""
         owner, settings = change.before.owner, self._state.settings
-        if owner is None or change.move.reason.of_loan:
+        if owner is None:
             return
         if owner not in self._earlier_sizes:
             self._earlier_sizes = {
@@ -97,5 +92,5 @@ class Budget:
             self.give_back(change.name)
 
 
-def _slot_of(owner: str | None, *, urgent: bool) -> str:
-    return f"{'the next' if urgent else 'a'} slot of {owner}"
+def _slot_of(owner: str | None) -> str:
+    return f"a slot of {owner}"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Outcome, Phase
-from shuffler.api.objects import HandoffMode, Kind, Node, Scheduler
+from shuffler.api.objects import Node
 from shuffler.cluster import decisions
 from shuffler.cluster.changes import HandoffEnded
 from shuffler.cluster.machines import Machine
@@ -13,13 +13,13 @@ from shuffler.cluster.moves import MovePhase
 from shuffler.cluster.state import ClusterState
 from shuffler.controllers.node.handoff.budget import Budget
 from shuffler.controllers.node.handoff.drain import Drains
-from shuffler.controllers.node.handoff.protocol import Awaiting, Pods, Situation, next_step
+from shuffler.controllers.node.handoff.parties import Parties, parties_to
+from shuffler.controllers.node.handoff.protocol import Awaiting, Situation, next_step
 from shuffler.controllers.node.handoff.scheduler_backoff import SchedulerBackoff
-from shuffler.controllers.node.labels import Labels, labels_for
+from shuffler.controllers.node.labels import labels_during, labels_for
 from shuffler.controllers.node.writer import OutdatedError, Writer
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
-from shuffler.planning.loans.plan import PlannedLoan
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
 from shuffler.runtime.supervision import run_all
@@ -28,7 +28,6 @@ from shuffler.runtime.timing import now
 log = Log(__name__)
 
 _AGREEMENT = "a scheduler that is backing off to agree"
-_NEXT_LOAN_PLAN = 0.5
 
 
 class HandoffDriver:
@@ -49,68 +48,55 @@ class HandoffDriver:
         if move is None:
             return await self._end(machine, None, Outcome.ABORTED)
         moves.update(node.name, phase=MovePhase.WRITING)
-        match next_step(self._situation(node, move)):
+        parties = parties_to(self._state, node, move.target)
+        match next_step(self._situation(node, move, parties)):
             case Outcome.HELD:
                 result = await self._keep(machine, move)
             case Outcome.TIMEOUT if moves[node.name].handoff is None:
                 self._state.changes.emit(HandoffEnded(Outcome.TIMEOUT))
-                if move.reason.of_loan and not self._state.must_leave(node.name):
-                    decisions.refused(self._state, node.name)
-                result = _retry(node.name, f"the pods of {node.owner} cannot be read")
+                result = _retry(node.name, f"the pods of {parties.group or node.owner} cannot be read")
             case Outcome() as outcome:
                 result = await self._end(machine, move, outcome)
             case Phase() as phase:
-                result = await self._enter(node, move, phase)
+                result = await self._enter(node, move, phase, parties.group)
             case Awaiting.BUDGET:
-                result = self._budget.wait(node, urgent=move.reason is EnqueueReason.POD_UNSCHEDULABLE)
+                result = self._budget.wait(node)
             case Awaiting.PODS:
-                result = self._drains.ask(node)
+                result = self._drains.ask(node, parties.group)
             case Awaiting.DRAIN:
                 result = self._drains.wait(node)
-            case Awaiting.DEMAND:
-                result = Wait(until=now() + _NEXT_LOAN_PLAN)
             case Awaiting.ANSWER:
                 result = Wait(until=moves[node.name].since + self._state.settings.handoff_timeout)
         moves.end_write(node.name)
         return result
 
-    def _situation(self, node: Node, move: Move) -> Situation:
-        """An NMNode alone always moves at once: only Gödel uses those, and its binder settles conflicts."""
-        schedulers, record, source = self._state.schedulers, self._state.moves[node.name], node.owner or ""
-        source_state = self._state.states.get(source, SchedulerState.INACTIVE)
-        live = source_state is not SchedulerState.INACTIVE and node.kind is Kind.NODE and source in schedulers
-        modes = schedulers[source].handoff if live else None, schedulers[move.target].handoff
-        budget = not live or self._budget.allows(node)
-        before_drain = modes[0] is HandoffMode.DRAIN and not record.releasing
-        pods = self._drains.answer(node) if before_drain else Pods.CLEAR
-        if live and self._is_held(node, schedulers[source]):
-            pods = Pods.HOLDING
-        lends = move.reason is EnqueueReason.POD_UNSCHEDULABLE
-        needed = not lends or decisions.pod_to_lend_for(self._state, node.name) is not None
-        situation = Situation(*modes, budget=budget, pods=pods, of_loan=move.reason.of_loan, needed=needed)
+    def _situation(self, node: Node, move: Move, parties: Parties) -> Situation:
+        state, record = self._state, self._state.moves[node.name]
+        situation = Situation(
+            source=parties.owner.handoff if parties.owner else None,
+            target=state.schedulers[move.target].handoff,
+            budget=self._budget.allows(node),
+            leaves_group=bool(parties.group),
+        )
+        if situation.drains and not record.releasing:
+            situation = replace(situation, pods=self._drains.answer(node, parties.group))
         if (handoff := record.handoff) is None:
             return situation
+        owner_unknown = state.states.get(handoff.source) is SchedulerState.UNKNOWN
+        # The target or the owner has changed its group since, so a label is on that should have gone.
+        outdated = record.releasing and parties.group not in ("", handoff.group)
         return replace(
             situation,
             phase=handoff.phase,
-            wanted=handoff.target == move.target and source_state is not SchedulerState.UNKNOWN,
+            wanted=handoff.target == move.target and not (owner_unknown or outdated),
             reserved=handoff.answered(node, keys.RESERVED),
             refused=handoff.answered(node, keys.REFUSED),
             released=handoff.answered(node, keys.RELEASED),
             drained=record.drained,
-            timed_out=now() >= record.since + self._state.settings.handoff_timeout,
+            timed_out=now() >= record.since + state.settings.handoff_timeout,
         )
 
-    def _is_held(self, node: Node, owner: Scheduler) -> bool:
-        """A member's pods are watched, so this holds whatever its mode."""
-        pods = self._state.pods
-        if pod := owner.spec.group and pods.current and pods.holder(node.name, owner.scheduler_names):
-            log.recurring(
-                "A pod holds a node, so the node stays", node=node.name, scheduler=owner.name, pod=pod
-            )
-        return bool(pod)
-
-    async def _enter(self, node: Node, move: Move, phase: Phase) -> Result:
+    async def _enter(self, node: Node, move: Move, phase: Phase, group: str) -> Result:
         source, offer = node.owner or "", self._state.moves[node.name].handoff
         if offer:
             self._agreed(Phase.OFFERED, move.target)
@@ -123,14 +109,9 @@ class HandoffDriver:
             return held_back
         # A slot that is held already is for an earlier write, which may have landed whatever this one does.
         taken = phase is Phase.RELEASING and self._budget.take(node)
-        handoff_id, loan = (
-            offer.id if offer else self._state.environment.new_id(),
-            self._loan(node.name, move),
-        )
-        handoff = Handoff(handoff_id, source, move.target, phase, loan.pods[0].pod if loan else "")
-        labels = labels_for(self._state, node, source)
-        if phase is Phase.RELEASING:
-            labels = Labels(group=labels.group)
+        handoff_id = offer.id if offer else self._state.environment.new_id()
+        handoff = Handoff(handoff_id, source, move.target, phase, group if phase is Phase.RELEASING else "")
+        labels = labels_during(self._state, node, handoff)
         try:
             await self._writer.set_handoff(node, handoff.encode(), labels, move.reason)
         except (OutdatedError, KubeError) as error:
@@ -139,17 +120,13 @@ class HandoffDriver:
             raise
         return Done()
 
-    def _loan(self, name: str, move: Move) -> PlannedLoan | None:
-        return self._state.loans.planned.get(name) if move.reason is EnqueueReason.POD_UNSCHEDULABLE else None
-
     def _hold_back(self, name: str, first: Phase, source: str, move: Move) -> Wait | Retry | None:
         """No handoff begins while a scheduler that it would have to ask is backing off."""
         target = move.target
         asked = {Phase.RELEASING: source} | ({Phase.OFFERED: target} if first is Phase.OFFERED else {})
         for phase, scheduler in asked.items():
             if (next_try := self._backoffs[phase].next_try(scheduler)) > now():
-                # Another target may do, or another lender.
-                if self._state.must_leave(name) if scheduler == target else self._loan(name, move):
+                if scheduler == target and self._state.must_leave(name):  # Another target may do.
                     decisions.refused(self._state, name)
                 if (present := self._state.ledger.moves.get(name)) and present.target == target:
                     return Wait(_AGREEMENT, next_try)
