@@ -47,7 +47,7 @@ async def measure(benches: Benches) -> str:
             async with standing_in(bench.plane, samples, bench.nodes, pods) as stand_in:
                 runs.append(await _run(bench, stand_in))
                 counts = await stand_in.counts()
-            await bench.verify(bench.schedulers, 0)
+            await bench.verify(bench.schedulers, bench.nodes)
     size = counts.listed_bytes / counts.listed_pods / 1000
     return (
         f"- {benches.nodes:,} nodes on a real API server. **The {pods:,} pods are not on it:** "
@@ -66,6 +66,8 @@ async def _run(bench: Bench, stand_in: StandIn) -> _Run:
     requests_alone = (await stand_in.counts()).requests - before.requests
 
     await bench.cluster.set_group(MEMBERS, MEMBERS[0])
+    with Controller(bench.plane) as controller:  # Each node gets the group's label, which is not measured.
+        await controller.wait_for_writes(bench.nodes)
     await stand_in.set_waiting(0)
     forget_stalls(bench.plane)
     with Controller(bench.plane, flag) as controller:
