@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL, SchedulerObjects
+from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL
 from shuffler.api.objects import Scheduler
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -35,13 +35,6 @@ class Commands:
     def line(self, *words: str) -> str:
         flags = {"--kubeconfig": self.kubeconfig, "--context": self.context}
         return shlex.join([*words, *(f"{flag}={value}" for flag, value in flags.items() if value)])
-
-    def drain(self, name: str) -> str:
-        return self.line("shuffler", "drain", name)
-
-    def wait_for_rollout(self, name: str, namespace: str) -> str:
-        deployment = SchedulerObjects(name, namespace).object_name
-        return self.line("kubectl", "rollout", "status", f"deployment/{deployment}", "-n", namespace)
 
     def set_weight(self, name: str, weight: int | None = None) -> str:
         patch = json.dumps({"spec": {"weight": weight}})

@@ -61,7 +61,7 @@ class Resizing:
         ours = [*wanted.names, *wanted.adopts]
         for name in ours:
             if (other := self._others.get(name)) and not other.draining:
-                yield served_twice(name, other)
+                yield _served_twice(name, other)
         served = {DEFAULT_SCHEDULER, *ours, *self._others}
         if wanted.group not in served:
             yield (
@@ -76,7 +76,12 @@ class Resizing:
             )
 
 
-def served_twice(name: str, other: Scheduler) -> str:
+def adopters(name: str, schedulers: Collection[Scheduler]) -> Iterator[str]:
+    """A warning for each first member that took the name of a new scheduler for an unused one."""
+    return (_served_twice(name, each) for each in schedulers if name in (each.spec.adopts or ()))
+
+
+def _served_twice(name: str, other: Scheduler) -> str:
     if name == other.scheduler_name:
         return f"{other.name} is a Scheduler too. If it runs, two schedulers will serve the name {name}."
     return (

@@ -45,6 +45,8 @@ def drain(
     """Take all nodes from a scheduler, so that it can be retired.
 
     It sets the weight to 0 and waits. Then it lists what still names the scheduler, and the next step.
+
+    A group needs no drain to shrink: just lower its number of members.
     """
     from shuffler.admin.commands import Commands
     from shuffler.cli.connection import with_client

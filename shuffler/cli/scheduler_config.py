@@ -1,9 +1,12 @@
 """`shuffler scheduler-config`."""
 
 import asyncio
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -23,8 +26,12 @@ from shuffler.admin.yaml_writer import to_yaml
 from shuffler.cli import options
 from shuffler.errors import InputError, ShufflerError
 
+if TYPE_CHECKING:
+    from shuffler.api.objects import Scheduler
+
 _OPTIONAL_CLUSTER_TIMEOUT = 3.0
 _OPTIONAL_LOGIN_TIMEOUT = 10.0
+_MOST_APPLIED = 250_000  # It copies each object into an annotation, and those hold 256 KiB.
 
 
 @click.command("scheduler-config")
@@ -92,15 +99,21 @@ def scheduler_config(
     if not only and given("image") is ParameterSource.DEFAULT:
         first = replace(first, image=asyncio.run(_image_for_cluster(kubeconfig, context, notes)))
     if group:
-        group = asyncio.run(
-            _fitted_to_cluster(replace(group, template=first), kubeconfig, context, notes, bool(only))
-        )
+        group = _fitted_to_cluster(replace(group, template=first), kubeconfig, context, notes, bool(only))
         notes += _remarks_on_group(group, bool(only))
+    elif re.search(r"-[0-9]+$", first.name):  # Only such a name can be one of a group's unused ones.
+        from shuffler.admin.resizing import adopters
+
+        with suppress(ShufflerError):
+            notes += adopters(first.name, asyncio.run(_schedulers(kubeconfig, context)))
     if only:
         configs = group.member_configs() if group else [first]
         text = to_yaml(*(each.configuration() for each in configs), aliases=True)
     else:
-        text = to_yaml(*(group or first).objects())
+        objects = (group or first).objects()
+        text = to_yaml(*objects)
+        if any(len(json.dumps(each)) > _MOST_APPLIED for each in objects):
+            notes.append("The configuration is too large for `kubectl apply`. Add --server-side to that.")
     for note in notes:  # Only now, so that an error stands alone.
         click.echo(note, err=True)
     click.echo(text, nl=False)
@@ -137,23 +150,16 @@ async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes:
     return f"{REPOSITORY}:{version}"
 
 
-async def _fitted_to_cluster(
+def _fitted_to_cluster(
     group: GroupConfig, kubeconfig: str | None, context: str | None, notes: list[str], only_config: bool
 ) -> GroupConfig:
-    """This does log in, since the first member must not take the name of another scheduler."""
     from shuffler.admin.commands import Commands
     from shuffler.admin.resizing import Resizing
-    from shuffler.kube.client import REQUEST_TIMEOUT, Client, list_all
-    from shuffler.kube.http import connect
-    from shuffler.kube.resources import SCHEDULERS
 
-    named = bool(kubeconfig or context)
-    timeout = REQUEST_TIMEOUT if named else _OPTIONAL_LOGIN_TIMEOUT
     try:
-        async with connect(kubeconfig, context) as connection:
-            schedulers = await list_all(Client(connection, timeout), replace(SCHEDULERS, optional=True))
+        schedulers = asyncio.run(_schedulers(kubeconfig, context))
     except ShufflerError as error:
-        if named:
+        if kubeconfig or context:
             raise
         first, schedulers = group.template.name, []
         notes.append(
@@ -165,3 +171,14 @@ async def _fitted_to_cluster(
         resizing.check()
     notes += resizing.advice(Commands(kubeconfig, context))
     return resizing.wanted
+
+
+async def _schedulers(kubeconfig: str | None, context: str | None) -> "list[Scheduler]":
+    """This does log in, since two schedulers must not serve one name."""
+    from shuffler.kube.client import REQUEST_TIMEOUT, Client, list_all
+    from shuffler.kube.http import connect
+    from shuffler.kube.resources import SCHEDULERS
+
+    timeout = REQUEST_TIMEOUT if kubeconfig or context else _OPTIONAL_LOGIN_TIMEOUT
+    async with connect(kubeconfig, context) as connection:
+        return await list_all(Client(connection, timeout), replace(SCHEDULERS, optional=True))

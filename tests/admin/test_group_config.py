@@ -8,7 +8,8 @@ import yaml
 
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
-from shuffler.api.keys import LABEL
+from shuffler.admin.scoring import remarks_on_weights
+from shuffler.api.keys import GROUP, LABEL
 from shuffler.errors import InputError
 from shuffler.sandbox.extender import SlowExtender
 from shuffler.sandbox.kube_scheduler import KubeScheduler
@@ -19,17 +20,34 @@ from tests.support.waiting import eventually
 OWN_FILE = Path(__file__).with_name("own_configuration.yaml")
 OWN = yaml.safe_load(OWN_FILE.read_text())
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 PERCENTAGE = "percentageOfNodesToScore"
 
 
-def configurations(base=None, members=2, nodes=None, retired=(), **fields):
-    group = GroupConfig(SchedulerConfig("shards", base=base, **fields), members, nodes, retired)
+def configurations(base=None, members=2, **fields):
+    group = GroupConfig(SchedulerConfig("shards", base=base, **fields), members)
     return [member.configuration() for member in group.member_configs()]
 
 
-def terms(profile):
+def added_affinity(profile):
     (entry,) = (each for each in profile["pluginConfig"] if each["name"] == "NodeAffinity")
-    return entry["args"]["addedAffinity"][REQUIRED]["nodeSelectorTerms"]
+    return entry["args"]["addedAffinity"]
+
+
+def terms(profile):
+    return added_affinity(profile)[REQUIRED]["nodeSelectorTerms"]
+
+
+def prefers(expression, weight=1):
+    return {"weight": weight, "preference": {"matchExpressions": [expression]}}
+
+
+def numbered(first, last=64, name="shards"):
+    return [f"{name}-{number}" for number in range(first, last + 1)]
+
+
+def in_group(group):
+    return {"key": GROUP, "operator": "In", "values": [group]}
 
 
 def only_in(partition):
@@ -44,7 +62,12 @@ def with_affinity(affinity):
     return {"profiles": [{"pluginConfig": [{"name": "NodeAffinity", "args": {"addedAffinity": affinity}}]}]}
 
 
-def test_the_users_settings_stay_and_our_label_joins_each_of_their_terms():
+def on_hosts(count):
+    hosts = {"key": "kubernetes.io/hostname", "operator": "NotIn", "values": [f"n{n}" for n in range(count)]}
+    return with_affinity({REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [hosts]}]}})
+
+
+def test_the_users_settings_stay_and_each_of_our_labels_joins_each_of_their_terms():
     base = copy.deepcopy(OWN)
     _, second = configurations(base)
     assert base == OWN
@@ -54,7 +77,9 @@ def test_the_users_settings_stay_and_our_label_joins_each_of_their_terms():
     assert ours["pluginConfig"][0] == theirs["pluginConfig"][0]
     by_label, by_name = terms(theirs)
     assert terms(ours) == [
+        {"matchExpressions": [*by_label["matchExpressions"], in_group("shards")]},
         {"matchExpressions": [*by_label["matchExpressions"], only_in("shards-2")]},
+        by_name | {"matchExpressions": [in_group("shards")]},
         by_name | {"matchExpressions": [only_in("shards-2")]},
     ]
     assert second["leaderElection"] == {
@@ -65,9 +90,27 @@ def test_the_users_settings_stay_and_our_label_joins_each_of_their_terms():
     }
 
 
-def test_a_generated_file_can_be_the_base_of_another_partition():
-    _, second = configurations(SchedulerConfig("batch").configuration())
-    assert terms(second["profiles"][0]) == [{"matchExpressions": [only_in("shards-2")]}]
+def test_a_member_prefers_its_own_nodes_beside_what_the_user_prefers():
+    theirs = prefers({"key": "disk", "operator": "Exists"}, 7)
+    _, second = configurations(with_affinity({PREFERRED: [theirs]}))
+    assert added_affinity(second["profiles"][0])[PREFERRED] == [theirs, prefers(only_in("shards-2"))]
+
+
+def test_outside_a_group_a_scheduler_keeps_to_its_partition():
+    (profile,) = SchedulerConfig("batch").configuration()["profiles"]
+    only = {"matchExpressions": [only_in("batch")]}
+    assert added_affinity(profile) == {REQUIRED: {"nodeSelectorTerms": [only]}}
+
+
+@pytest.mark.parametrize("base", [None, OWN])
+def test_a_generated_file_is_as_good_a_base_as_the_one_that_it_was_made_from(base):
+    def alone(base):
+        return SchedulerConfig("shards", base=base, qps=500).configuration()
+
+    # A scheduler outside a group has the affinity that members once had.
+    for earlier in (*configurations(base), *configurations(base, group="other"), alone(base)):
+        assert configurations(earlier, qps=500) == configurations(base, qps=500)
+        assert alone(earlier) == alone(base)
 
 
 def test_an_unconfined_scheduler_keeps_the_users_profile_as_it_is():
@@ -76,10 +119,29 @@ def test_an_unconfined_scheduler_keeps_the_users_profile_as_it_is():
 
 
 def test_only_the_first_member_adopts_and_never_a_present_members_name():
-    first, second = configurations(OWN, retired=["shards-10", "shards-2", "shards-3", "shards-3"])
+    first, second = configurations(OWN, group="shards", adopts=["shards-100", "shards-2", "shards-3", "old"])
     own, *adopted = first["profiles"]
-    assert adopted == [own | {"schedulerName": name} for name in ("shards-3", "shards-10")]
+    assert adopted == [own | {"schedulerName": name} for name in ("old", *numbered(3), "shards-100")]
     assert len(second["profiles"]) == 1
+
+
+def test_the_unused_names_leave_out_those_that_are_taken_too_long_or_too_many():
+    def adopts(name="shards", members=2, asked=(), taken=()):
+        return GroupConfig(SchedulerConfig(name, group=name, adopts=asked), members, taken=taken).adopts
+
+    assert adopts(members=64) == []
+    assert adopts(asked=["shards-4"], taken=["shards-3", "shards-4"]) == numbered(4)
+    assert adopts("x" * 61) == numbered(3, 9, "x" * 61)
+    many = numbered(1, 250, "n")
+    assert adopts(asked=many) == [*many, *numbered(3, 8)]
+
+
+def test_each_unused_name_adds_a_few_lines_however_large_the_profile_is():
+    def size(members):
+        first = GroupConfig(SchedulerConfig("shards", base=on_hosts(1000)), members).member_configs()[0]
+        return next(len(each["data"]["config.yaml"]) for each in first.objects() if "data" in each)
+
+    assert size(1) - size(64) < 63 * 100
 
 
 @pytest.mark.parametrize(("names", "used"), [(["a", "shards", "pool"], 1), (["pool", "shards-2"], 0)])
@@ -91,23 +153,12 @@ def test_of_several_profiles_all_members_get_the_one_named_as_the_first_or_as_th
     assert [each["profiles"][0]["plugins"] for each in made] == [profiles[used]["plugins"]] * 2
 
 
-@pytest.mark.parametrize(
-    ("base", "members", "nodes", "expected"),
-    [
-        (None, 4, 0, 12),
-        (None, 4, 2000, 8),
-        (None, 2, 50_000, 2),
-        (None, 64, 2000, 1),
-        (None, 2, None, 5),
-        (None, 1, 2000, None),
-        ({PERCENTAGE: 100}, 4, 2000, 25),
-        ({PERCENTAGE: 100, "profiles": [{PERCENTAGE: 40}]}, 4, 2000, 10),
-        ({PERCENTAGE: 100, "profiles": [{PERCENTAGE: 0}]}, 4, 2000, 8),
-    ],
-)
-def test_the_nodes_to_score_are_divided_among_the_members(base, members, nodes, expected):
-    for each in configurations(base, members, nodes):
-        assert each["profiles"][0].get(PERCENTAGE, each.get(PERCENTAGE)) == expected
+@pytest.mark.parametrize("base", [{}, {PERCENTAGE: 100}, {PERCENTAGE: 100, "profiles": [{PERCENTAGE: 40}]}])
+def test_each_member_scores_as_many_nodes_as_one_scheduler(base):
+    def percentages(file):
+        return file.get(PERCENTAGE), file.get("profiles", [{}])[0].get(PERCENTAGE)
+
+    assert {percentages(each) for each in configurations(base, 4)} == {percentages(base)}
 
 
 @pytest.mark.parametrize(
@@ -148,6 +199,10 @@ def test_the_flag_wins_over_the_files_rate_and_that_over_the_default(theirs, fla
         (with_affinity({REQUIRED: {"nodeSelectorTerms": [{}]}}), "empty term"),
         (with_affinity({REQUIRED: []}), "addedAffinity"),
         ({"extenders": [{"urlPrefix": "https://a", "tlsConfig": {"caFile": "/etc/ca.crt"}}]}, "in caData"),
+        ({"extenders": [{"urlPrefix": "https://a", "tlsConfig": {"caData": "a" * 2**20}}]}, "1 MiB"),
+        (with_affinity({PREFERRED: [{"preference": []}]}), "addedAffinity"),
+        (with_plugins(score={"enabled": [{"name": "NodeAffinity", "weight": "2"}]}), "weight"),
+        (on_hosts(1200), "too large to repeat"),
     ],
 )
 def test_what_cannot_work_is_refused_with_its_cause(base, cause):
@@ -167,27 +222,69 @@ def test_plugins_may_be_disabled_as_long_as_the_affinity_still_filters(plugins):
     assert configurations(with_plugins(**plugins))[0]["profiles"][0]["plugins"] == plugins
 
 
-def test_the_real_scheduler_binds_an_adopted_names_pods_in_its_partition_by_the_users_rules(cluster):
-    def outcome(name):
-        pod = cluster.get(f"{PODS}/{name}")
-        return pod["spec"].get("nodeName") or pod["status"].get("conditions", [{}])[0].get("message", "")
+def weighs(name, weight=None):
+    return {"enabled": [{"name": name} | ({"weight": weight} if weight else {})]}
 
-    cluster.add_node("ours", labels={LABEL: "adopter", "pool": "batch"})
-    cluster.add_node("other-pool", labels={LABEL: "adopter"})
-    cluster.add_node("retired", labels={LABEL: "adopter-3", "pool": "batch"})
-    cluster.add_node("spare", labels={LABEL: "adopter-2"})
-    # The user's file disables the plugin that minds taints.
+
+# With the plugins whose score is remarked on.
+WEIGHTS = [
+    ({}, []),
+    ({"score": weighs("NodeResourcesFit", 2)}, []),
+    ({"multiPoint": weighs("NodeAffinity")}, []),
+    ({"score": {"disabled": [{"name": "NodeAffinity"}]}}, ["NodeAffinity"]),
+    ({"score": weighs("NodeResourcesFit", 5)}, ["NodeAffinity"]),
+    ({"score": weighs("NodeAffinity", 3)}, ["TaintToleration"]),
+    ({"multiPoint": weighs("NodeAffinity", 9), "score": weighs("NodeAffinity", 2)}, []),
+    ({"multiPoint": weighs("TaintToleration")}, ["TaintToleration"]),
+    ({"score": {"disabled": [{"name": "*"}]}}, ["NodeAffinity", "TaintToleration"]),
+]
+
+
+@pytest.mark.parametrize(("plugins", "remarked"), WEIGHTS)
+def test_weights_that_defeat_the_preference_or_a_holds_taint_are_remarked_on(plugins, remarked):
+    assert [each.split()[3] for each in remarks_on_weights({"plugins": plugins})] == remarked
+
+
+def outcome(cluster, name):
+    pod = cluster.get(f"{PODS}/{name}")
+    return pod["spec"].get("nodeName") or pod["status"].get("conditions", [{}])[0].get("message", "")
+
+
+def test_under_any_of_64_names_the_real_scheduler_fills_its_nodes_and_then_the_groups_by_the_users_rules(
+    cluster,
+):
+    def placed(name, scheduler, cpu=20):
+        add_pod(cluster, name, scheduler, cpu, marked=False)
+        return eventually(lambda: outcome(cluster, name))
+
+    batch = {"pool": "batch"}
+    cluster.add_node("ours", labels={LABEL: "adopter", **batch})  # It has yet to get the group's label.
+    cluster.add_node("spare", labels={LABEL: "adopter-2", GROUP: "adopter"})
+    cluster.add_node("other-pool", labels={LABEL: "adopter", GROUP: "adopter"})
+    cluster.add_node("other-group", labels={LABEL: "other", GROUP: "other", **batch})
+    # The user's file packs nodes, and disables the filter that minds taints.
+    add_pod(cluster, "attraction", "other", 10, nodeName="spare")
     cluster.patch(f"{NODES}/ours", {"spec": {"taints": [{"key": "kept", "effect": "NoSchedule"}]}})
     with SlowExtender(delay=0) as extender:
         base = OWN | {"extenders": extender.configuration()["extenders"]}
-        first, _ = GroupConfig(
-            SchedulerConfig("adopter", base=base), 2, retired=["adopter-3"]
-        ).member_configs()
+        (first,) = GroupConfig(SchedulerConfig("adopter", base=base), 1).member_configs()
         with KubeScheduler(cluster.control_plane, first):
-            add_pod(cluster, "fits", "adopter-3", marked=False)
-            assert eventually(lambda: outcome("fits")) == "ours"
-            add_pod(cluster, "too-many", "adopter-3", marked=False)
-            assert "3 node(s) didn't match scheduler-enforced" in eventually(lambda: outcome("too-many"))
+            assert placed("first", "adopter-64") == "ours"
+            assert placed("second", "adopter-3") == "spare"
+            assert "2 node(s) didn't match scheduler-enforced" in placed("too-many", "adopter")
             extender.process.kill()
-            add_pod(cluster, "small", "adopter-3", 1, marked=False)
-            assert extender.url in eventually(lambda: outcome("small"))
+            assert extender.url in placed("small", "adopter-3", 1)
+
+
+@pytest.mark.parametrize(("hosts", "adopts"), [(1155, []), (340, numbered(1, 137, "n"))])
+def test_the_real_scheduler_reads_the_largest_profiles_that_we_repeat(cluster, hosts, adopts):
+    def first(hosts):
+        template = SchedulerConfig("large", group="large", adopts=adopts, base=on_hosts(hosts))
+        return GroupConfig(template, 1).member_configs()[0]
+
+    with pytest.raises(InputError, match="too large to repeat"):
+        first(hosts + 10)
+    cluster.add_node("ours", labels={LABEL: "large"})
+    with KubeScheduler(cluster.control_plane, first(hosts)):
+        add_pod(cluster, "pod", "large-64", marked=False)
+        assert eventually(lambda: outcome(cluster, "pod")) == "ours"

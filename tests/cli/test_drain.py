@@ -174,7 +174,7 @@ def test_it_refuses_what_cannot_end_well_and_then_writes_nothing(cluster, drain)
         (["../nodes"], 2, "no Scheduler '../nodes'"),
         (["batch", "--timeout=5"], 2, "not a duration"),
         (["batch"], 1, "no other live scheduler"),
-        (["named"], 1, "first drain and delete a"),
+        (["named"], 1, "first remove a"),
         (["b"], 1, "first member of the group unnamed"),
     ]:
         result = drain(*arguments)
@@ -223,14 +223,13 @@ def test_the_next_step_for_a_member_is_fewer_members_once_none_above_it_is_at_wo
     middle = drain("shards-3").stdout
     assert "shards-3 cannot go before shards-4" in middle
     assert "--members" not in middle
+    assert commands(middle, "kubectl")[0][:3] == ["patch", "scheduler", "shards-3"]
 
     last = drain("shards-4", "--context=sandbox").stdout
     flags = "--members 2 --group default-scheduler -n scheduling --context=sandbox"
     assert f"  shuffler scheduler-config shards {flags} | kubectl apply -f - --context=sandbox\n" in last
     assert "set groups.shards.members to 2" in last
-    assert last.index("kubectl rollout status deployment/kube-scheduler-shards") < last.index(
-        "kubectl delete"
-    )
+    assert last.index("kubectl apply") < last.index("kubectl delete")
     for command in commands(last, "kubectl delete"):
         cluster.kubectl(*command, "--wait=false")
     assert set(cluster.metadata(SCHEDULERS)) == {"shards", "shards-2"}
@@ -239,4 +238,4 @@ def test_the_next_step_for_a_member_is_fewer_members_once_none_above_it_is_at_wo
     assert "add `--adopt visitor`" in drain("visitor").stdout
 
     add_group(cluster, 2, "spare", group="default-scheduler")
-    assert "first drain and delete spare-2" in drain("spare").stderr
+    assert "first remove spare-2" in drain("spare").stderr

@@ -22,7 +22,7 @@ from shuffler.cli import main
 from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.process import go_runtime
 from tests.kube.connection.kubeconfigs import document, exec_user
-from tests.support.cluster import SCHEDULERS
+from tests.support.cluster import SCHEDULERS, leases
 from tests.support.waiting import eventually
 
 
@@ -258,16 +258,16 @@ def test_with_no_cluster_or_a_silent_one_it_prints_the_default_image_and_says_wh
             assert "pass --image" in result.stderr
 
 
-def test_the_real_scheduler_is_ready_only_once_it_can_read_the_cluster(cluster, tmp_path):
-    """Without its roles it cannot fill its caches, just as when the server is too old for one of them."""
+@contextlib.contextmanager
+def probed(cluster, tmp_path, text):
+    """Runs the Deployment's command, with no roles yet. Gives a function that tries a path."""
     plane, port = cluster.control_plane, free_port()
-    text = invoke("probed", kubeconfig=cluster.kubeconfig).stdout
     objects, probes = by_kind(text), container(text)
 
-    def passes(probe):
+    def passes(path):
         connection = http.client.HTTPSConnection("127.0.0.1", port, context=ssl._create_unverified_context())
         with contextlib.suppress(ConnectionError), contextlib.closing(connection):
-            connection.request("GET", probes[probe]["httpGet"]["path"])
+            connection.request("GET", path)
             return connection.getresponse().status == 200
 
     with contextlib.ExitStack() as stack:
@@ -287,8 +287,30 @@ def test_the_real_scheduler_is_ready_only_once_it_can_read_the_cluster(cluster, 
             [plane.binaries.kube_apiserver.with_name(program), *flags], tmp_path / "log", env=go_runtime()
         )
         stack.callback(process.kill)
+        yield passes
 
-        eventually(lambda: passes("livenessProbe"))
-        assert bool(passes("readinessProbe")) is (":v1.30." in probes["image"])  # That one cannot tell.
+
+def probe_paths(text):
+    return [container(text)[probe]["httpGet"]["path"] for probe in ("livenessProbe", "readinessProbe")]
+
+
+def test_the_real_scheduler_is_ready_only_once_it_can_read_the_cluster(cluster, tmp_path):
+    """Without its roles it cannot fill its caches, just as when the server is too old for one of them."""
+    text = invoke("probed", kubeconfig=cluster.kubeconfig).stdout
+    live, ready = probe_paths(text)
+    with probed(cluster, tmp_path, text) as passes:
+        eventually(lambda: passes(live))
+        assert bool(passes(ready)) is (":v1.30." in container(text)["image"])  # That one cannot tell.
         cluster.kubectl("apply", "--filename=-", stdin=text)
-        eventually(lambda: passes("readinessProbe"))
+        eventually(lambda: passes(ready))
+
+
+def test_a_standby_that_delays_its_cache_is_ready_and_so_holds_up_no_drain(cluster, tmp_path):
+    (tmp_path / "own.yaml").write_text("delayCacheUntilActive: true")
+    text = invoke("probed", f"--config={tmp_path / 'own.yaml'}", kubeconfig=cluster.kubeconfig).stdout
+    held = {"holderIdentity": "the-leader", "leaseDurationSeconds": 3600}
+    cluster.create(leases("kube-system"), {"metadata": {"name": "kube-scheduler-probed"}, "spec": held})
+    cluster.kubectl("apply", "--filename=-", stdin=text)
+    with probed(cluster, tmp_path, text) as passes:
+        eventually(lambda: passes(probe_paths(text)[1]))
+        assert not passes("/readyz")

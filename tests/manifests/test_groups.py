@@ -1,6 +1,8 @@
 """The chart's `groups` and `shuffler scheduler-config --members` make and refuse the same things."""
 
 import hashlib
+import json
+import re
 
 import pytest
 import yaml
@@ -9,7 +11,8 @@ from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
 from shuffler.errors import InputError
-from tests.manifests.rendering import ROOT, RefusedError, chart, chart_with
+from tests.admin.test_group_config import WEIGHTS
+from tests.manifests.rendering import CHART, ROOT, RefusedError, chart, chart_with, helm
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -178,3 +181,14 @@ def test_only_groups_bring_the_crds_and_they_are_those_in_the_folder():
     ours = [yaml.safe_load(path.read_text()) for path in sorted((ROOT / "crds").glob("*.yaml"))]
     assert crds("groups.a.members=1") == crds("crds.install=true") == ours, "run `make manifests`"
     assert crds("replicas=2") == crds("groups.a.members=1,crds.install=false") == []
+
+
+def test_a_stored_node_count_changes_nothing_and_weights_are_remarked_on_as_by_the_generator():
+    groups = {f"g{n}": {"members": 2, **profile(plugins=plugins)} for n, (plugins, _) in enumerate(WEIGHTS)}
+    groups["g0"]["nodes"] = 400
+    values = f"--set-json=groups={json.dumps(groups)}"
+    notes = helm("install", "shuffler", CHART, "--dry-run=client", values).partition("NOTES:")[2]
+    assert "groups.g0.nodes has no effect" in notes
+    assert re.findall(r"in groups.g(\d).config, the score of (\w+)", notes) == [
+        (str(n), plugin) for n, (_, remarked) in enumerate(WEIGHTS) for plugin in remarked
+    ]

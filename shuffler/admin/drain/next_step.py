@@ -55,36 +55,34 @@ def _numbered(
     scheduler: Scheduler, first: Scheduler, numbered: Mapping[int, Scheduler], commands: Commands
 ) -> list[str]:
     name, number = scheduler.name, member_number(first.name, scheduler.name) or 0
-    working = sorted(n for n, each in numbered.items() if n not in (0, number) and not each.draining)
-    if above := [member_name(first.name, n) for n in reversed(working) if n > number]:
+    members = max(
+        (n for n, each in numbered.items() if n not in (0, number) and not each.draining), default=1
+    )
+    if members > number:
         return [
-            f"Fewer members always retires the highest numbers, so {name} cannot go before {above[0]}. "
-            "Until it is retired or has nodes again, pods that name it stay Pending.",
-            with_commands("Next, either drain the members above it too:", *map(commands.drain, above)),
             with_commands(
-                f"Or give it nodes again, and drain {above[0]} in its place:",
+                f"A group shrinks from its highest number, so {name} cannot go before "
+                f"{member_name(first.name, members)}. It still schedules its pods, on the others' nodes. "
+                "To shrink the group, lower its number of members, which needs no drain. "
+                f"To give {name} nodes again:",
                 commands.set_weight(name),
-                commands.drain(above[0]),
-            ),
+            )
         ]
-    members = max(working, default=1)
     if is_helms(first):
         return [f"Next, set groups.{first.name}.members to {members} in the chart's values, and upgrade."]
-    retiring = [numbered[n] for n in sorted(numbered) if n > members]
     words = ["shuffler", "scheduler-config", first.name, "--members", str(members)]
     if first.spec.group and first.spec.group != first.name:
         words += ["--group", first.spec.group]
     namespace = first.spec.lease.namespace if first.spec.lease else DEFAULT_NAMESPACE
     if namespace != DEFAULT_NAMESPACE:
         words += ["-n", namespace]
+    leaving = [numbered[n] for n in sorted(numbered) if n > members]
     return [
         with_commands(
-            f"Next, have {first.name} adopt {', '.join(each.name for each in retiring)}, and then delete "
-            f"{'it' if len(retiring) == 1 else 'them'}. Add any other flags that the group was made with:",
+            f"Next, have {first.name} take over the pods of {', '.join(each.name for each in leaving)}. "
+            "Add any other flags that the group was made with:",
             f"{commands.line(*words)} | {commands.line('kubectl', 'apply', '-f', '-')}",
-            commands.wait_for_rollout(first.name, namespace),
-            *(commands.drain(each.name) for each in retiring if each.name != name),  # It may not be over.
-            *commands.delete(retiring),
+            *commands.delete(leaving),
         ),
         f"With the chart, set groups.{first.name}.members to {members} and upgrade instead.",
     ]

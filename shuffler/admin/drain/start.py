@@ -38,7 +38,7 @@ def check(name: str, schedulers: Mapping[str, Scheduler], states: States, *, has
         names = ", ".join(each.name for each in others[:_MOST_NAMED]) + ", ..." * (len(others) > _MOST_NAMED)
         raise ShufflerError(
             f"{name} is the first member of the group {scheduler.spec.group}, which adopts the others' pods "
-            f"and so goes last; first drain and delete {names}"
+            f"and so goes last; first remove {names}"
         )
     has_taker = any(
         each is not scheduler and not each.draining and states[each.name] is not SchedulerState.INACTIVE
