@@ -11,12 +11,11 @@ from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
 from shuffler.api.binding import Result
-from shuffler.api.objects import Condition
 from shuffler.cli import main
 from shuffler.cluster.state import ClusterState
 from shuffler.policy.schema import PolicyFile
 from shuffler.policy.source import PolicySource
-from shuffler.reporting.loans import LoanSummary
+from shuffler.reporting.groups import GroupSummary
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import PRODUCTION
@@ -71,9 +70,7 @@ def test_every_flag_of_the_other_commands_is_mentioned():
 
 async def test_the_metrics_are_listed_with_their_types():
     metrics = Metrics()
-    metrics.follow(
-        lambda: Summary([], 0, 0, loans=LoanSummary(ready=Condition("LoansReady", "True"))), lambda: True
-    )
+    metrics.follow(lambda: Summary([], 0, 0, groups=GroupSummary(frozenset("a"))), lambda: True)
     router = RouterMetrics(
         ClusterState(Settings(), PolicySource(Settings(), None).current, wall_clock, PRODUCTION)
     )

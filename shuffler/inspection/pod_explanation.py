@@ -6,19 +6,19 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from maintainer import SchedulerState
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.routing import DEFAULT_SCHEDULER, Rule
 from shuffler.api.scheduling import PendingState, PodDetails, Wait
 from shuffler.inspection.survey import Survey
 from shuffler.reporting.backlogs import Queues
 from shuffler.spelling import did_you_mean
 
-_RULES = {  # By the value of `Rule`.
-    "outside": "since no node of the group suits it",
-    "devices": "as all pods that claim devices",
-    "key": "with the other pods of its route key or gang",
-    "topology": "with the other pods that its spread or affinity is about",
-    "preemptor": "as all pods that may have to preempt",
-    "turn": "whose turn it was",
+_RULES: dict[str, str] = {
+    Rule.OUTSIDE: "since no node of the group suits it",
+    Rule.DEVICES: "as all pods that claim devices",
+    Rule.KEY: "with the other pods of its route key or gang",
+    Rule.TOPOLOGY: "with the other pods that its spread or affinity is about",
+    Rule.PREEMPTOR: "as all pods that may have to preempt",
+    Rule.TURN: "whose turn it was",
 }
 # kube-scheduler writes "0/5 nodes are available: 1 Too many pods, 4 Insufficient cpu. preemption: ...".
 _UNAVAILABLE = re.compile(r"0/[0-9]+ nodes are available: (.*?)(?:\. |\.?\Z)")

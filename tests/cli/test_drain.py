@@ -148,20 +148,6 @@ def test_after_the_timeout_it_fails_and_says_what_holds_the_nodes(cluster, drain
     assert "nodeSelector does not match" in error
 
 
-def test_borrowed_nodes_must_leave_but_lent_ones_need_not(cluster, drain):
-    def loan(home):
-        times = '"since": "2026-03-02T09:15:04Z", "until": "2026-03-02T09:20:04Z"'
-        return {keys.LOAN: f'{{"home": "{home}", "pod": "default/a", {times}}}'}
-
-    for name in ("g", "g-2", "g-3"):
-        cluster.add_scheduler(name, group="g")
-    cluster.add_node("lent", owner="g-2", annotations=loan("g-3"))
-    lender = drain("g-3")
-    assert lender.exit_code == 0
-    assert "but are shared out like its others: 1" in lender.stderr
-    assert "g-2 still has 1 node after" in drain("g-2", "--timeout=100ms").stderr
-
-
 def test_it_refuses_what_cannot_end_well_and_then_writes_nothing(cluster, drain):
     cluster.add_scheduler("batch")
     cluster.add_nodes(1, owner="batch")

@@ -182,10 +182,10 @@ def test_every_view_has_an_address_that_survives_a_reload_going_back_and_another
 
     colleague.keyboard.press("Escape")  # A link that is drawn already keeps a later change of the address.
     colleague.locator("#matches a").wait_for()
-    colleague.get_by_label("Show").select_option("lent nodes")
+    colleague.get_by_label("Show").select_option("moving nodes")
     colleague.locator("#matches a").click()
     shows_both(colleague)
-    expect(colleague.get_by_label("Show")).to_have_value("lent")
+    expect(colleague.get_by_label("Show")).to_have_value("moving")
 
 
 def test_a_selection_and_the_focus_stay_while_rows_change_come_and_go(cluster, serve, page):

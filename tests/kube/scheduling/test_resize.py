@@ -1,17 +1,15 @@
 """How a pod that is being resized counts. The sandbox's Kubernetes is too old to judge the later versions."""
 
 import json
-from asyncio import sleep
 
 import pytest
 
 from shuffler.kube.client import Client
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.http import connect
-from shuffler.kube.scheduling.pods import pod_summaries
+from shuffler.kube.scheduling.binding import binder_pods
 from shuffler.kube.transport import Response
 from tests.kube.scheduling.bodies import decode
-from tests.simulation.loans.stage import grouped
 
 INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
 
@@ -47,16 +45,16 @@ CASES = {
 }
 
 
-def cpus(footprint):
-    return dict(footprint.requests)["cpu"] / 1000
+def cpus(needs):
+    return dict(needs.requests)["cpu"] / 1000
 
 
 @pytest.mark.parametrize(("pod", "expected"), CASES.values(), ids=CASES)
 def test_it_counts_as_the_clusters_version_does_and_in_doubt_as_the_least(pod, expected):
     def counted(minor):
         spec, status = pod
-        resource = pod_summaries(lambda: minor)
-        return cpus(decode(resource, "p", spec=spec | {"nodeName": "n"}, status=status).footprint)
+        resource = binder_pods(lambda: minor)
+        return cpus(decode(resource, "p", spec=spec | {"nodeName": "n"}, status=status).needs)
 
     assert [counted(minor) for minor in (35, 36, 37)] == expected
     assert counted(None) == min(expected)
@@ -91,26 +89,3 @@ async def test_the_minor_version_is_the_one_whose_apis_are_served_or_none(answer
             return answer
 
     assert await Client(Server()).minor_version() == minor
-
-
-@grouped()
-async def test_the_controller_counts_by_the_clusters_version_and_follows_an_upgrade(group):
-    release, answer = "v1.36.0", group.api.answer
-    group.api.answer = lambda request, *rest: (
-        (version(gitVersion=release), []) if request.path == "/version" else answer(request, *rest)
-    )
-    spec, status = SWAPPING
-    group.set_up(a=1)
-    group.add_node("large", "a", cpus=16)
-    [pod] = group.add_pods("other", nodeName="large", **spec)
-    group.patch_pod(pod, {"status": status})
-    await group.start()
-
-    def counted():
-        return [cpus(each) for each in group.world.leader().shuffler.state.pods.usage("large").pods]
-
-    await group.world.until(lambda: counted() == [6])
-    release = "v1.37.0"
-    await sleep(301)
-    group.patch_pod(pod, {"metadata": {"labels": {"touched": "yes"}}})
-    await group.world.until(lambda: counted() == [4])
