@@ -5,14 +5,11 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL
+from shuffler.admin.scheduler_objects import APPLICATION, INSTANCE_LABEL, NAME_LABEL, SchedulerObjects
 from shuffler.api.objects import Scheduler
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
-_KINDS = (
-    "scheduler,deployment,pdb,configmap,serviceaccount,role,rolebinding,clusterrolebinding,"
-    "validatingadmissionpolicybinding,validatingadmissionpolicy"
-)
+_KINDS = "scheduler,deployment,pdb,configmap,serviceaccount,role,rolebinding,clusterrolebinding"
 
 
 def is_generated(scheduler: Scheduler) -> bool:
@@ -54,6 +51,12 @@ class Commands:
         if others := [each.name for each in schedulers if each.name not in leases]:
             lines.append(self.line("kubectl", "delete", "scheduler", *others))
         return lines
+
+    def delete_policy(self, first: str) -> str:
+        """A group's. By name, since a selector that matches no policy makes kubectl fail on 1.30."""
+        kinds = "validatingadmissionpolicybinding,validatingadmissionpolicy"
+        name = SchedulerObjects(first, namespace="").object_name
+        return self.line("kubectl", "delete", kinds, name, "--ignore-not-found")
 
 
 def with_commands(text: str, *commands: str) -> str:

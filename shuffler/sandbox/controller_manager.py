@@ -13,13 +13,13 @@ _CONTROLLERS = "deployment,replicaset,job,statefulset,daemonset,persistentvolume
 
 
 @contextlib.contextmanager
-def controller_manager(plane: ControlPlane) -> Iterator[Process]:
+def controller_manager(plane: ControlPlane, controllers: str = _CONTROLLERS) -> Iterator[Process]:
     """It collects no garbage. Its rate is raised from 20 requests a second, so that pods come in bursts."""
     directory = Path(tempfile.mkdtemp(prefix="controller-manager-", dir=plane.directory))
     command = [
         str(plane.binaries.kube_apiserver.with_name("kube-controller-manager")),
         f"--kubeconfig={plane.kubeconfig}",
-        f"--controllers={_CONTROLLERS}",
+        f"--controllers={controllers}",
         "--kube-api-qps=500",
         "--kube-api-burst=1000",
         "--leader-elect=false",

@@ -15,6 +15,7 @@ from tests.support.cluster import SCHEDULERS, leases
 from tests.support.proxy import Proxy, answer
 
 KINDS = "scheduler,deployment,pdb,configmap,serviceaccount,role,rolebinding,clusterrolebinding"
+POLICIES = "validatingadmissionpolicy,validatingadmissionpolicybinding"
 
 
 def specs(text):
@@ -201,4 +202,10 @@ def test_a_group_is_resized_by_applying_it_again_and_the_printed_deletions(clust
         cluster.kubectl(*command, "--wait=false")
     assert (installed(), cluster.metadata(leases())) == (of_one, {})
     assert resize(1) == (unused(2), "")
-    cluster.kubectl("delete", "--wait=false", *of_one)
+
+    last_steps = CliRunner().invoke(main, ["drain", "resized"], env={"KUBECONFIG": str(cluster.kubeconfig)})
+    assert cluster.kubectl("get", POLICIES, "kube-scheduler-resized")
+    for command in commands(last_steps.stdout, "kubectl delete"):
+        cluster.kubectl(*command, "--wait=false")
+    assert installed() == set()
+    assert not cluster.kubectl("get", POLICIES, "kube-scheduler-resized", "--ignore-not-found")

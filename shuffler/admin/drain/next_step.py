@@ -48,7 +48,10 @@ def _deletion(scheduler: Scheduler, commands: Commands) -> str:
     if is_helms(scheduler):
         return f"Then remove groups.{scheduler.name} from the chart's values, and upgrade."
     text = "Then delete it:" if is_generated(scheduler) else "Then stop its process, and delete it:"
-    return with_commands(text, *commands.delete([scheduler]))
+    policy = (
+        [commands.delete_policy(scheduler.name)] if scheduler.spec.group and is_generated(scheduler) else []
+    )
+    return with_commands(text, *commands.delete([scheduler]), *policy)
 
 
 def _numbered(
