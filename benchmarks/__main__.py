@@ -41,13 +41,14 @@ USUAL = (
     "trace",
     "pods",
     "extender",
+    "extender-packed",
     "scheduler-cpu",
     "router",
     "binder",
     "binder-races",
 )
 ALL = (*USUAL, "churn", "group-churn")  # Those take half an hour each, so they run only when named.
-_NODES = {"drain": 4000, "extender": 400, "scheduler-cpu": 2000}
+_NODES = {"drain": 4000, "extender": 400, "extender-packed": 400, "scheduler-cpu": 2000}
 
 
 def _progress(message: str) -> None:
@@ -77,10 +78,18 @@ def _stall(benches: Benches) -> Row:
 
 
 def _report(
-    scenario: str, nodes: int, runs: int, minutes: float, seconds: float, of_trace: trace.Options
+    scenario: str,
+    nodes: int,
+    runs: int,
+    minutes: float,
+    seconds: float,
+    eight: bool,
+    bare_loop: bool,
+    of_trace: trace.Options,
 ) -> str:
-    if scenario == "extender":
-        return stream.behind_extender(nodes, runs, _progress)
+    if scenario in ("extender", "extender-packed"):
+        packed = scenario == "extender-packed"
+        return stream.behind_extender(nodes, runs, _progress, packed=packed, eight=eight, bare_loop=bare_loop)
     if scenario == "scheduler-cpu":
         return stream.without_extender(nodes, runs, _progress)
     if scenario == "router":
@@ -114,8 +123,8 @@ def _report(
 @click.option(
     "--nodes",
     type=click.IntRange(1),
-    help="By default 400 in extender, 2,000 in scheduler-cpu, 4,000 in drain, and 5,000 in small, pods, "
-    "router and binder. large has ten times as many.",
+    help="By default 400 behind the extender, 2,000 in scheduler-cpu, 4,000 in drain, "
+    "and 5,000 in small, pods, router and binder. large has ten times as many.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option(
@@ -123,6 +132,10 @@ def _report(
 )
 @click.option(
     "--seconds", default=10.0, type=click.FloatRange(1), show_default=True, help="Of router: each load."
+)
+@click.option("--eight", is_flag=True, help="Behind the extender: also run eight members.")
+@click.option(
+    "--bare-loop", is_flag=True, help="Behind the extender: also make a group's writes with no scheduler."
 )
 @click.option(
     "--trace",
@@ -143,26 +156,22 @@ def _report(
     show_default=True,
     help="Of trace: the percentage of the pods that one member is sent.",
 )
-@click.option("--ungrouped", is_flag=True, help="Of trace: also run four partitions without a group.")
 @click.option(
-    "--routed",
-    is_flag=True,
-    help="Of trace: in place of --share, the router deals the pods out, and nodes are spread by GPU model.",
-)
-@click.option(
-    "--at-once", default=1, type=click.IntRange(1), show_default=True, help="Of trace: runs side by side."
-)
-@click.option(
-    "--patience",
-    default=6.0,
-    type=click.FloatRange(0),
-    show_default=True,
-    help="Of trace: minutes after the last pod's creation at which a run is cut off.",
+    "--rate", default=100.0, type=click.FloatRange(1), show_default=True, help="Of trace: pods a second."
 )
 def main(
-    scenarios: tuple[str, ...], nodes: int | None, runs: int, minutes: float, seconds: float, **of_trace: Any
+    scenarios: tuple[str, ...],
+    nodes: int | None,
+    runs: int,
+    minutes: float,
+    seconds: float,
+    eight: bool,
+    bare_loop: bool,
+    **of_trace: Any,
 ) -> None:
     """Measure the scenarios named, or all but the two of churn, and print Markdown tables.
+
+    extender-packed is extender with MostAllocated.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
     as does one in which Drain or a trace overcommits a node, or Immediate overcommits none.
@@ -174,7 +183,10 @@ def main(
         for scenario in scenarios or USUAL:
             _progress(f"Measuring {scenario}")
             size = nodes or _NODES.get(scenario, 5000)
-            click.echo("\n" + _report(scenario, size, runs, minutes, seconds, trace.Options(**of_trace)))
+            click.echo(
+                "\n"
+                + _report(scenario, size, runs, minutes, seconds, eight, bare_loop, trace.Options(**of_trace))
+            )
     except ShufflerError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

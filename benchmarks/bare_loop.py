@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from benchmarks.api import METADATA_LIST, PATCHING, connect, for_each, send
 from benchmarks.cluster import Page, StoredNode
 from benchmarks.usage import Cost, Meter, until_idle
+from comparison.api import METADATA_LIST, PATCHING, connect, for_each, send
 from shuffler.kube.client import PAGE_SIZE
 from shuffler.kube.resources import NODES
 from shuffler.sandbox import ControlPlane

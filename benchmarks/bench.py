@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
-from benchmarks.api import connect
 from benchmarks.cluster import Cluster, StoredNode
 from benchmarks.controller import Controller, longest_stall
 from benchmarks.snapshot import NodeSnapshot
 from benchmarks.usage import until_idle
+from comparison.api import connect
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS

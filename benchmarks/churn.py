@@ -10,10 +10,10 @@ from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from statistics import median
 
-from benchmarks.api import connect
 from benchmarks.cluster import Cluster
 from benchmarks.controller import Controller, Footprint
 from benchmarks.report import Row
+from comparison.api import connect
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.kube.wire import format_micro_time

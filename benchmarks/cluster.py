@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.api import METADATA, METADATA_LIST, PATCHING, for_each, send
+from comparison.api import METADATA, METADATA_LIST, PATCHING, for_each, send
 from shuffler.kube import pods
 from shuffler.kube.resources import NODES, SCHEDULERS, Resource
 from shuffler.sandbox import node_body

@@ -11,9 +11,9 @@ from typing import Self
 
 import aiohttp
 
-from benchmarks.api import send
 from benchmarks.cluster import samples
 from benchmarks.usage import cpu_seconds, peak_mib
+from comparison.api import send
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import ControlPlane, Process, free_port
 

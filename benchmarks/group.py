@@ -1,4 +1,4 @@
-"""Starts a group as its users run it: generated members, the controller, and the router."""
+"""Starts programs one by one, for the scenarios that stop or replace some of them meanwhile."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,21 +7,13 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import TypeVar
 
 from benchmarks.controller import Controller
-from shuffler.admin.group_config import GroupConfig
-from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
+from comparison.arms import GROUP
+from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.kube_scheduler import KubeScheduler
 from shuffler.sandbox.router import Router
 
-GROUP = "shards"
-
 T = TypeVar("T")
-
-
-def configs(schedulers: int, nodes: int, base: dict[str, object] | None = None) -> list[SchedulerConfig]:
-    """One alone is a plain kube-scheduler with a member's QPS. It has the group's name, and every node."""
-    template = SchedulerConfig(GROUP, confined=schedulers > 1, qps=MEMBER_QPS, replicas=1, base=base)
-    return GroupConfig(template, schedulers).member_configs() if schedulers > 1 else [template]
 
 
 async def enter(stack: ExitStack, programs: Sequence[AbstractContextManager[T]]) -> list[T]:
@@ -43,9 +35,9 @@ async def start_kube_schedulers(
     return await enter(stack, [KubeScheduler(plane, config) for config in members])
 
 
-async def start_controller(plane: ControlPlane, stack: ExitStack, nodes: int, *flags: str) -> Controller:
+async def start_controller(plane: ControlPlane, stack: ExitStack, nodes: int) -> Controller:
     """Returns when each of that many new nodes has its owner."""
-    controller = stack.enter_context(Controller(plane, *flags))
+    controller = stack.enter_context(Controller(plane))
     await controller.wait_for_writes(nodes)
     await controller.wait_until_at_rest()
     return controller

@@ -9,13 +9,13 @@ from contextlib import ExitStack
 import aiohttp
 
 from benchmarks import group, group_churn_load
-from benchmarks.api import connect, send
 from benchmarks.cluster import PODS, Cluster
 from benchmarks.controller import Controller, Footprint
 from benchmarks.group_churn_judge import Json, Judge
 from benchmarks.group_churn_load import Load
 from benchmarks.group_churn_members import Members
 from benchmarks.group_churn_report import Outcome
+from comparison.api import connect, send
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 from shuffler.sandbox.router import Router

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,11 +39,6 @@ class Absence:
     def touches(self, wait: Wait) -> bool:
         began_in_time = wait.bound is None or self.since < wait.bound
         return wait.member == self.member and began_in_time and wait.created < self.until
-
-
-def percentile(values: Sequence[float], percent: int) -> float:
-    """By nearest rank, so it is always one of the values."""
-    return sorted(values)[math.ceil(percent * len(values) / 100) - 1]
 
 
 def overcommitted(nodes: Iterable[Json], pods: Iterable[Json]) -> list[str]:

@@ -20,8 +20,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchmarks.cluster import PODS, Cluster
-from benchmarks.group import GROUP
 from benchmarks.group_churn_judge import KIND, Json, Judge
+from comparison.arms import GROUP
 from shuffler.api import keys
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body

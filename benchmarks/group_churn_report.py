@@ -6,10 +6,10 @@ from statistics import median
 
 from benchmarks.churn import Trend, trends
 from benchmarks.controller import Footprint
-from benchmarks.group_churn_judge import Judge, Wait, percentile
+from benchmarks.group_churn_judge import Judge, Wait
 from benchmarks.group_churn_load import Load
 from benchmarks.group_churn_members import CHANGES, JOINED, REMOVED, Members
-from benchmarks.report import markdown, spread, verdict, verdicts
+from benchmarks.report import markdown, percentile, spread, verdict, verdicts
 
 _LONGEST_WAIT = 60
 _STRANDED = 300

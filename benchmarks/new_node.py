@@ -6,11 +6,11 @@ import time
 import uuid
 from statistics import median
 
-from benchmarks.api import METADATA
 from benchmarks.bench import Bench, Benches
 from benchmarks.controller import Controller
 from benchmarks.report import Row
 from benchmarks.status_updates import RATE, send_updates
+from comparison.api import METADATA
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES

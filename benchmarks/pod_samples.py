@@ -11,7 +11,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from benchmarks.api import send
+from comparison.api import send
 
 
 class Kind(enum.StrEnum):

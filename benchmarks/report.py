@@ -1,5 +1,6 @@
 """Turns measurements into a Markdown table, and says what they were measured on."""
 
+import math
 import os
 import platform
 import re
@@ -71,6 +72,11 @@ def spread(values: Sequence[float], unit: str = "", digits: int = 0) -> str:
     """The median, and the range if there is one."""
     middle, low, high = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
     return f"{middle}{unit}" if low == high else f"{middle}{unit} ({low} to {high})"
+
+
+def percentile(values: Sequence[float], percent: int) -> float:
+    """By nearest rank, so it is always one of the values."""
+    return sorted(values)[math.ceil(percent * len(values) / 100) - 1]
 
 
 def describe_machine(binaries: Binaries) -> str:

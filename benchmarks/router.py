@@ -14,14 +14,14 @@ import aiohttp
 from yarl import URL
 
 from benchmarks import group
-from benchmarks.api import connect, send
 from benchmarks.cluster import Cluster, samples
-from benchmarks.group import GROUP
 from benchmarks.pod_samples import take_samples
 from benchmarks.report import spread, verdict, verdicts
 from benchmarks.router_load import CONNECTIONS, Load, on_separate_cores, open_load
 from benchmarks.router_reviews import Review, check, node_labels, reviews
 from benchmarks.usage import cpu_seconds, peak_mib
+from comparison.api import connect, send
+from comparison.arms import GROUP
 from shuffler.admin.group_config import member_name
 from shuffler.api import keys
 from shuffler.errors import InputError, ShufflerError

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from yarl import URL
 
-from benchmarks.api import for_each
 from benchmarks.router_reviews import Review
+from comparison.api import for_each
 from shuffler.errors import ShufflerError
 
 CONNECTIONS = 32

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from benchmarks.group import GROUP
 from benchmarks.pod_population import Owner, Replica
 from benchmarks.pod_samples import Kind, Samples, Stage
+from comparison.arms import GROUP
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 

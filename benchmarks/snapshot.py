@@ -9,7 +9,7 @@ from typing import Self
 import aiohttp
 import msgspec
 
-from benchmarks.api import send
+from comparison.api import send
 
 _FIRST_KEY = b"/registry/minions/"  # Where Kubernetes keeps nodes.
 _END_KEY = b"/registry/minions0"

@@ -12,9 +12,9 @@ from pathlib import Path
 import aiohttp
 import msgspec
 
-from benchmarks.api import connect, send
 from benchmarks.pod_samples import Samples
 from benchmarks.pod_server import Config, Counts
+from comparison.api import connect, send
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import ControlPlane, Process, free_port
 

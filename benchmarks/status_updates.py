@@ -4,11 +4,11 @@ import asyncio
 import time
 from datetime import UTC, datetime
 
-from benchmarks.api import for_each
 from benchmarks.bench import Bench, Benches
 from benchmarks.controller import Controller
 from benchmarks.report import Row
 from benchmarks.usage import Cost, Meter
+from comparison.api import for_each
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 

@@ -17,8 +17,8 @@ from shuffler.sandbox import node_body
 
 NODE_FILE = "openb_node_list_all_node.csv"
 POD_FILE = "openb_pod_list_gpuspec33.csv"
-PODS_PER_NODE = 110
-MODEL = "example.com/gpu-model"
+_PODS_PER_NODE = 110
+_MODEL = "example.com/gpu-model"
 
 _CREDIT = (
     "Alibaba's GPU trace, from \"Beware of Fragmentation: Scheduling GPU-Sharing Workloads with "
@@ -63,10 +63,10 @@ class TraceNode:
     model: str
 
     def body(self) -> dict[str, object]:
-        amounts = {**_amounts(self), "pods": str(PODS_PER_NODE)}
+        amounts = {**_amounts(self), "pods": str(_PODS_PER_NODE)}
         ready = {"type": "Ready", "status": "True"}
         return {
-            **node_body(self.name, labels={MODEL: self.model} if self.model else {}),
+            **node_body(self.name, labels={_MODEL: self.model} if self.model else {}),
             "status": {"capacity": amounts, "allocatable": amounts, "conditions": [ready]},
         }
 
@@ -86,10 +86,10 @@ class TracePod:
             "containers": [{"name": "main", "image": "pause", "resources": resources}],
         }
         if self.models:
-            term = {"matchExpressions": [{"key": MODEL, "operator": "In", "values": sorted(self.models)}]}
+            term = {"matchExpressions": [{"key": _MODEL, "operator": "In", "values": sorted(self.models)}]}
             required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
             spec["affinity"] = {"nodeAffinity": required}
-        return {"metadata": {"name": self.name}, "spec": spec}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": self.name}, "spec": spec}
 
 
 @dataclass(frozen=True)

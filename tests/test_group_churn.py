@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.controller import Footprint
-from benchmarks.group_churn_judge import KIND, Absence, Judge, Wait, percentile
+from benchmarks.group_churn_judge import KIND, Absence, Judge, Wait
 from benchmarks.group_churn_members import CHANGES
 from benchmarks.group_churn_report import Outcome
+from benchmarks.report import percentile
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 

@@ -4,11 +4,11 @@ from collections import Counter
 from contextlib import ExitStack
 
 from benchmarks import group
-from benchmarks.api import connect, for_each
 from benchmarks.binder.metrics import binds
 from benchmarks.binder.racers import racer
 from benchmarks.cluster import PODS, Cluster
 from benchmarks.trace_workload import Workload
+from comparison.api import connect, for_each
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.resources import NODES

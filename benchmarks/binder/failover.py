@@ -10,13 +10,13 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from benchmarks import group
-from benchmarks.api import connect
 from benchmarks.binder.kubelets import Kubelets, kubelets
 from benchmarks.binder.metrics import binds, leads
 from benchmarks.binder.racers import add_nodes, racer
 from benchmarks.binder.service import Service
 from benchmarks.cluster import PODS, Cluster
-from benchmarks.group import GROUP
+from comparison.api import connect
+from comparison.arms import GROUP
 from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks import group
-from benchmarks.api import connect
 from benchmarks.binder.kubelets import Kubelets, kubelets
 from benchmarks.binder.racers import add_nodes, racer
 from benchmarks.cluster import PODS, Cluster
+from comparison.api import connect
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.scheduling.nodes import BINDER_NODES

@@ -14,8 +14,8 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from benchmarks.api import send
 from benchmarks.cluster import PODS
+from comparison.api import send
 from shuffler.errors import ShufflerError
 
 _RETRY = 0.1

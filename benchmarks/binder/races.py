@@ -10,11 +10,11 @@ from benchmarks.binder import alone
 from benchmarks.binder.failover import racing
 from benchmarks.binder.hold import preempt
 from benchmarks.report import spread, verdict, verdicts
-from benchmarks.trace_run import MEMBERS
 from benchmarks.trace_workload import Workload
 from shuffler.sandbox import ControlPlane
 from shuffler.settings import Settings
 
+_MEMBERS = ("shards", "shards-2", "shards-3", "shards-4")
 _AFTER_CRASH = Settings().leader_elect_lease_duration + 12
 _LONGEST_PAUSE = {"SIGTERM": 2, "SIGKILL": _AFTER_CRASH, "SIGSTOP": _AFTER_CRASH}
 
@@ -27,7 +27,7 @@ async def measure(trace: Workload, runs: int, progress: Callable[[str], None]) -
 async def _failovers(runs: int, progress: Callable[[str], None]) -> list[list[str]]:
     pauses, overcommitted, binds = defaultdict(list), 0, 0
     for number in range(runs):
-        async with _fresh() as plane, racing(plane, MEMBERS) as race:
+        async with _fresh() as plane, racing(plane, _MEMBERS) as race:
             for name, disruption in race.disruptions.items():
                 pauses[name].append(await race.longest_pause(disruption))
                 progress(f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s")

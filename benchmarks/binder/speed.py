@@ -13,7 +13,6 @@ import msgspec
 from yarl import URL
 
 from benchmarks import group, pod_population
-from benchmarks.api import connect
 from benchmarks.binder.metrics import binds, reservations
 from benchmarks.cluster import Cluster
 from benchmarks.pod_population import PODS_PER_NODE, Replica
@@ -23,6 +22,7 @@ from benchmarks.router_load import CONNECTIONS, Load, on_separate_cores, open_lo
 from benchmarks.router_reviews import Review, admission_review, node_labels
 from benchmarks.stand_in import StandIn, standing_in
 from benchmarks.usage import cpu_seconds, peak_mib, until_idle
+from comparison.api import connect
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.router import Router
 

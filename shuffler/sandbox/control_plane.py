@@ -75,6 +75,10 @@ class ControlPlane:
         assert self._apiserver
         return self._apiserver.pid
 
+    @property
+    def etcd_pid(self) -> int:
+        return self._etcd.pid
+
     def write_kubeconfig(self, path: Path, *, token: str | None = None, server: str | None = None) -> Path:
         """Writes a kubeconfig for this cluster, optionally as another user or by way of another address."""
         cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
