@@ -15,9 +15,7 @@ from shuffler.admission.certificate.serving import Certificate
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
 from shuffler.admission.webhook import Webhook
-from shuffler.api.objects import Kind
 from shuffler.cluster.changes import SchedulersChanged
-from shuffler.cluster.node_watch import NodeWatch
 from shuffler.cluster.policy_watch import PolicyWatch
 from shuffler.cluster.scheduler_watch import SchedulerWatch
 from shuffler.cluster.state import ClusterState
@@ -65,9 +63,12 @@ async def serve(settings: Settings, options: Options) -> None:
     def endpoint() -> Endpoint:
         return Endpoint(str(advertised), certificate.fingerprint)
 
+    def watch_afresh() -> None:
+        schedulers.watch_afresh()
+        binder.cache.watch_afresh()
+
     def problem() -> str | None:
-        filling = None if state.synced else "the Leases have not been read"
-        waiting = certificate.problem or state.problem or filling or binder.cache.problem
+        waiting = certificate.problem or state.problem or router.problem
         return "stopping" if stop.is_set() else waiting
 
     async with AsyncExitStack() as stack:
@@ -80,10 +81,11 @@ async def serve(settings: Settings, options: Options) -> None:
         state.changes.subscribe(lambda _: binder.groups.update(state.schedulers.values()), SchedulersChanged)
         namespace = settings.leader_elect_namespace or client.namespace
         issuer = files or CertificateSecret(certificate, client, namespace, settings)
-        nodes = NodeWatch(state, client, {}, kinds=[Kind.NODE])
-        parts = SchedulerWatch(state, client), nodes, PolicyWatch(state, policies), issuer, binder
+        schedulers = SchedulerWatch(state, client)
+        router = Router(state, binder.cache, client, metrics, watch_afresh)
+        parts = schedulers, PolicyWatch(state, policies), issuer, binder, router
 
-        webhook = Webhook(Router(state, metrics), metrics, binder, binder_metrics)
+        webhook = Webhook(router, metrics, binder, binder_metrics)
         probes = metrics_app(metrics.registry, problem)
         reports = await enter(serving(probes, options.metrics_address, "--metrics-address"))
         reviews = await enter(

@@ -51,7 +51,7 @@ class Webhook:
 
     async def _route(self, body: bytes) -> bytes:
         review = read_review(body)
-        return allow(review, self._router.review(review))
+        return allow(review, await self._router.review(review))
 
     async def _bind(self, body: bytes) -> bytes:
         review = read_review(body)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from shuffler.api.objects import ApiObject
+from shuffler.api.routing import Waiter
 from shuffler.api.scheduling import HostPort, Match, NodeSelector, NodeSummary, Requests, Toleration
 
 
@@ -105,6 +106,7 @@ class Pod(ApiObject, frozen=True, gc=False):
     terms: Terms | None = NO_TERMS  # None: the pod is too large to read in full.
     nominated_node: str = ""
     recent: bool = False  # A list shows that it was bound lately.
+    waiter: Waiter | None = None  # If it has no node and is not ending. A gated pod has one too.
 
     @property
     def namespace(self) -> str:

@@ -32,8 +32,13 @@ HELD_EFFECT = "PreferNoSchedule"
 # On a Binding, with any value. The bind fails unless a leading binder admits it, where one is installed.
 NEEDS_BINDER = "nodeshuffler.io/needs-binder"
 
+# On a Scheduler. "true": its configuration has a hard spread under `defaultConstraints`.
+DEFAULT_SPREAD = "nodeshuffler.io/default-spread"
+
 # On a pod.
 ROUTED_FROM = "nodeshuffler.io/routed-from"  # The group that it named.
 ROUTED_BY = "nodeshuffler.io/routed-by"  # The rule that chose its member.
+ROUTED_TO = "nodeshuffler.io/routed-to"  # That member, in case another webhook undoes the choice.
+ROUTED = (ROUTED_FROM, ROUTED_BY, ROUTED_TO)
 ROUTE_KEY = "nodeshuffler.io/route-key"
 ROUTE = "nodeshuffler.io/route"  # A label. With "false" the pod is never routed.

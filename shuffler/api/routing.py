@@ -1,13 +1,28 @@
 """A pod as the router sees it, and the words in which its answers are counted."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
 
-from shuffler.api.scheduling import NodeSelector
+from shuffler.api.objects import ApiObject
+from shuffler.api.scheduling import NodeSelector, Requests, Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
 MIRROR = "kubernetes.io/config.mirror"  # An annotation of the pods that a kubelet runs from a file.
+
+
+class Tie(Enum):
+    """Why pods go to one member."""
+
+    POD_GROUP = auto()  # A gang of Kubernetes' own.
+    GANG = auto()
+    ROUTE_KEY = auto()
+    TOPOLOGY = auto()
+
+
+class Key(Struct, frozen=True, gc=False):
+    tie: Tie
+    text: str  # Pods with the same text stay together. It includes the namespace.
 
 
 class NewPod(Struct, frozen=True, gc=False):
@@ -15,8 +30,30 @@ class NewPod(Struct, frozen=True, gc=False):
     controller: str = ""  # A UID.
     selectors: tuple[NodeSelector, ...] = ()  # A node must meet each.
     claims_devices: bool = False
-    key: str = ""  # Its route key, else its gang.
-    spans_nodes: bool = False  # Whether it may be bound depends on what is being bound to other nodes.
+    key: Key | None = None
+    requests: Requests = ()
+    priority: int = 0
+    preempts: bool = True
+    tolerations: tuple[Toleration, ...] = ()
+    alone_on_node: bool = False  # A host port or an anti-affinity may keep its like from its node.
+
+
+class Waiter(Struct, frozen=True, cache_hash=True, weakref=True):
+    """What a pod that has no node yet means for the routing of others."""
+
+    scheduler_name: str
+    key: Key | None
+    requests: Requests  # None are counted of a pod that is unschedulable, unless it is preempting.
+
+
+class DeviceClass(ApiObject, frozen=True, gc=False):
+    resource: str = ""  # The extended resource that it provides.
+
+
+class Service(ApiObject, frozen=True, gc=False):
+    """Its name is `namespace/name`."""
+
+    selector: tuple[tuple[str, str], ...] = ()
 
 
 class Rule(StrEnum):

@@ -40,6 +40,11 @@ class SchedulerWatch:
     async def run(self) -> None:
         await run_all(self._reflector.run, self._tasks.run, self._keep_time)
 
+    def watch_afresh(self) -> None:
+        self._reflector.reconnect()
+        for reflector in self._leases.values():
+            reflector.reconnect()
+
     async def _keep_time(self) -> None:
         while True:
             self._watch_leases()

@@ -13,10 +13,14 @@ _FACTORS = {
 _MOST = 1000 * 2**63
 
 
-@lru_cache(maxsize=4096)
 def thousandths(quantity: str | int) -> int:
     """Rounded up, and kept between 0 and what 64 bits hold. What is no quantity is 0."""
-    if not (match := _QUANTITY.fullmatch(str(quantity))):
+    return _thousandths(str(quantity)[:100])  # Anybody may send the router a text for the cache to keep.
+
+
+@lru_cache(maxsize=4096)
+def _thousandths(quantity: str) -> int:
+    if not (match := _QUANTITY.fullmatch(quantity)):
         return 0
     try:
         number = min(max(Decimal(match[1]), Decimal(0)), Decimal(_MOST) * 10**9)

@@ -93,12 +93,17 @@ class Reflector(Generic[T]):
             self._report(self._listing)
             self._tasks.set(None, self._follow_for_ever)
 
+    def reconnect(self) -> None:
+        """Give up a watch that may have fallen silent, and go on from where it was."""
+        if self._watching:
+            self._tasks.set(None, lambda: self._follow_for_ever(self._version))
+
     async def run(self) -> None:
         self._tasks.set(None, self._follow_for_ever)
         await self._tasks.run()
 
-    async def _follow_for_ever(self) -> None:
-        self._version = None
+    async def _follow_for_ever(self, version: str | None = None) -> None:
+        self._version = version
         failures, stalls, environment = 0, 0, self._environment
         while True:
             started = now()

@@ -27,9 +27,9 @@ class Column:
         self._digits = [int(rows[start::width], 2) for start in reversed(range(width))]  # The lowest first.
 
     def set(self, number: int, amount: int) -> None:
-        """To no more than it began with."""
         node, changed = 1 << number, self._amounts[number] ^ max(amount, 0)
         self._amounts[number] ^= changed
+        self._digits += [0] * (changed.bit_length() - len(self._digits))
         while changed:
             digit = changed.bit_length() - 1
             self._digits[digit] ^= node

@@ -1,11 +1,12 @@
 """Which member of a group gets a new pod."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from enum import IntEnum, auto
 from hashlib import blake2b
 
 from msgspec import Struct
 
-from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod, Route, Rule
+from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod, Route, Rule, Tie
 
 
 class Member(Struct, frozen=True, gc=False):
@@ -15,46 +16,89 @@ class Member(Struct, frozen=True, gc=False):
     live: bool = True  # It is Active, and its Lease has not lapsed.
 
 
-def route(
-    pod: NewPod, group: str, members: Sequence[Member], nodes: Mapping[str | None, int], turn: int
-) -> Route | None:
-    """None if no member can take the pod.
+class Served(IntEnum):
+    """When a live member last served a scheduler name."""
 
-    `members` has the first member first. `nodes` counts, by owner, the nodes that the pod's selectors allow,
-    and holds no zeros. Only the last rule reads `turn`, so all replicas of the router agree on the others.
-    """
-    if group == DEFAULT_SCHEDULER and nodes and not any(each.name in nodes for each in members):
+    NOW = auto()
+    LATELY = auto()  # Within the scheduler timeout.
+    LONG_AGO = auto()
+
+
+class Group(Struct, frozen=True):
+    name: str
+    members: Sequence[Member]  # The first member first.
+    names: Mapping[str, Served]  # Those under which its pods may wait.
+
+
+class Situation(Struct, frozen=True):
+    """What the cluster means to one pod."""
+
+    nodes: Mapping[str, int] = {}  # Those that its selectors allow, by owner. It holds no zeros.
+    waiting: Mapping[str, int] = {}  # The pods with its key, by scheduler name.
+    has_devices: bool = False  # The cluster has a DeviceClass.
+    must_preempt: bool = False  # Or may have to.
+    turn: int = 0
+
+
+# A split gang never runs, so it waits for its member. The binder guards a topology, so that need not.
+_PATIENCE = {
+    Tie.POD_GROUP: Served.LONG_AGO,
+    Tie.GANG: Served.LONG_AGO,
+    Tie.ROUTE_KEY: Served.LATELY,
+    Tie.TOPOLOGY: Served.NOW,
+}
+
+
+def route(pod: NewPod, group: Group, situation: Situation) -> Route | None:
+    """None if no member can take the pod. Replicas that see the same agree on all but the last rule."""
+    nodes, key = situation.nodes, pod.key
+    if group.name == DEFAULT_SCHEDULER and nodes and not any(each.name in nodes for each in group.members):
         return Route(DEFAULT_SCHEDULER, Rule.OUTSIDE)
-    staying = [each for each in members if each.staying]
+    live = [each for each in group.members if each.live]
+    first = next((each.scheduler_name for each in group.members if each.staying), None)
     if pod.claims_devices:
-        rule, member = Rule.DEVICES, next(iter(staying), None)
-    elif pod.key == group:  # So that a gang's pods without devices can join those with.
-        rule, member = Rule.KEY, next(iter(staying), None)
-    elif pod.key:
-        rule, member = Rule.KEY, _by_hash(f"{pod.namespace}/{pod.key}", staying)
-    elif pod.spans_nodes:
-        rule, member = Rule.TOPOLOGY, _by_hash(pod.namespace, staying)
+        rule, name = Rule.DEVICES, first
+    elif key:
+        rule = Rule.TOPOLOGY if key.tie is Tie.TOPOLOGY else Rule.KEY
+        # Any pod of a gang that is yet to come may claim devices.
+        beside_devices = key.tie is Tie.POD_GROUP or (key.tie is Tie.GANG and situation.has_devices)
+        name = _followed(key.text, _PATIENCE[key.tie], group, situation.waiting)
+        if not name and (beside_devices or key.text == f"{pod.namespace}/{group.name}"):
+            name = first
+        elif not name:
+            names = {each.name: each.scheduler_name for each in live}
+            name = names.get(_by_hash(key.text, names))
+    elif situation.must_preempt:
+        rule, name = Rule.PREEMPTOR, live[0].scheduler_name if live else None
     else:
-        rule, member = Rule.TURN, _in_turn(turn, members, nodes)
-    return Route(member.scheduler_name, rule) if member else None
+        rule, name = Rule.TURN, _in_turn(situation.turn, live, nodes)
+    return Route(name, rule) if name else None
 
 
-def _by_hash(key: str, members: Sequence[Member]) -> Member | None:
-    """Rendezvous hashing: when a member comes or goes, only its own keys move."""
+def _followed(key: str, patience: Served, group: Group, waiting: Mapping[str, int]) -> str:
+    """The name under which most pods with the key wait, if any."""
+    counts = {name: n for name, n in waiting.items() if name in group.names and group.names[name] <= patience}
+    most = max(counts.values(), default=0)
+    return _by_hash(key, [name for name, count in counts.items() if count == most])
+
+
+def _by_hash(key: str, names: Collection[str]) -> str:
+    """Rendezvous hashing: when a name comes or goes, only its own keys move."""
     start = blake2b(f"{key}\0".encode(), digest_size=8)
 
-    def rank(member: Member) -> bytes:
+    def rank(name: str) -> bytes:
         digest = start.copy()
-        digest.update(member.name.encode())
+        digest.update(name.encode())
         return digest.digest()
 
-    return max(members, key=rank, default=None)
+    return max(names, key=rank, default="")
 
 
-def _in_turn(turn: int, members: Sequence[Member], nodes: Mapping[str | None, int]) -> Member | None:
-    live = [each for each in members if each.live]
+def _in_turn(turn: int, live: Sequence[Member], nodes: Mapping[str, int]) -> str | None:
     takers = [each for each in live if each.name in nodes] or live
-    return takers[_deal(turn, [nodes.get(each.name, 1) for each in takers])] if takers else None
+    return (
+        takers[_deal(turn, [nodes.get(each.name, 1) for each in takers])].scheduler_name if takers else None
+    )
 
 
 def _deal(turn: int, weights: Sequence[int]) -> int:

@@ -30,9 +30,9 @@ def term(kind, key, app="web"):
     return {"affinity": {kind: {REQUIRED: [rule]}}}
 
 
-def spread(key, when="DoNotSchedule"):
-    rule = {"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": when, "labelSelector": {}}
-    return {"topologySpreadConstraints": [rule]}
+def spread(key, when="DoNotSchedule", app="web", **more):
+    rule = {"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": when, **more}
+    return {"topologySpreadConstraints": [{"labelSelector": {"matchLabels": {"app": app}}} | rule]}
 
 
 def add_members(cluster, members=MEMBERS, *, group="shards", nodes=1):

@@ -33,6 +33,7 @@ GANGS = [
     ("labels", "scheduling.x-k8s.io/pod-group"),
     ("annotations", "scheduling.k8s.io/group-name"),
     ("labels", "kueue.x-k8s.io/pod-group-name"),
+    ("annotations", "gang.scheduling.koordinator.sh/name"),
 ]
 
 
@@ -61,15 +62,16 @@ def test_each_kind_of_pod_goes_where_the_table_says(cluster, router):
     for place, key in GANGS:
         assert len(dealt(cluster, pod(metadata={place: {key: "job"}}, **spread(ZONE)))) == 1
         assert set(by_key(cluster, place, key)) == set(MEMBERS)
-    together = [term("podAffinity", HOST), term("podAntiAffinity", ZONE), spread(ZONE)]
+    together = [term("podAffinity", HOST), term("podAntiAffinity", ZONE), spread(ZONE), spread(HOST)]
     assert len({name for spec in together for name in dealt(cluster, pod(**spec))}) == 1
     add_namespaces(cluster, *(namespaces := [f"team-{n}" for n in range(8)]))
     assert len({name_for(cluster, pod(**spread(ZONE)), each) for each in namespaces}) > 1
-    for spec in (term("podAntiAffinity", HOST), spread(HOST), spread(ZONE, "ScheduleAnyway")):
+    assert {name_for(cluster, pod(**spread(ZONE, app=f"app-{n}"))) for n in range(24)} == set(MEMBERS)
+    for spec in (term("podAntiAffinity", HOST), spread(ZONE, "ScheduleAnyway")):
         assert dealt(cluster, pod(**spec)) == EVENLY
 
     counts = {rule: metric(running, ROUTED, rule=rule) for rule in ("devices", "key", "topology", "turn")}
-    assert counts == {"devices": 8 * has_devices, "key": 32, "topology": 24, "turn": 40 - 8 * has_devices}
+    assert counts == {"devices": 8 * has_devices, "key": 40, "topology": 32, "turn": 32 - 8 * has_devices}
     stored = cluster.metadata(pods_in()).values()
     assert {each["annotations"][ROUTED_FROM] for each in stored} == {"shards"}
     assert Counter(each["annotations"][ROUTED_BY] for each in stored) == Counter(counts)
@@ -98,7 +100,7 @@ def test_turns_follow_the_nodes_that_a_pod_may_use(cluster, router):
     eventually_equal(lambda: dealt(cluster, pod(nodeSelector={"gpu": "h100"})), {"shards-4": 8})
 
 
-def test_a_lapsed_lease_stops_plain_pods_and_only_leaving_moves_a_key(cluster, router, tmp_path):
+def test_a_member_whose_lease_has_lapsed_gets_no_plain_pod_and_no_new_key(cluster, router, tmp_path):
     add_members(cluster, MEMBERS[:3])
     heartbeat = cluster.add_beating_scheduler("shards-4", by_lease=True)
     cluster.patch(f"{SCHEDULERS}/shards-4", {"spec": {"group": "shards"}})
@@ -114,26 +116,24 @@ def test_a_lapsed_lease_stops_plain_pods_and_only_leaving_moves_a_key(cluster, r
     heartbeat.stop()
     heartbeat.beat()
     eventually_equal(lambda: dealt(cluster, pod(), 12), without, timeout=30)  # It is Active for 60 s.
-    assert by_key(cluster) == keys
+    later = by_key(cluster)
+    assert {before for before, after in zip(keys, later, strict=True) if before != after} == {"shards-4"}
 
     running.process.kill()
     running.start()
     assert dealt(cluster, pod(), 12) == without
-    assert by_key(cluster) == keys
+    assert by_key(cluster) == later
 
     cluster.delete(f"{leases()}/shards-4")
     consistently(lambda: dealt(cluster, pod(), 12) == without, duration=0.5)
-    old = {"holderIdentity": "shards-4", "renewTime": "2020-01-01T00:00:00.000000Z"}
-    cluster.create(leases(), {"metadata": {"name": "shards-4"}, "spec": old})
-    eventually(lambda: "shards-4" not in by_key(cluster))
+    cluster.create(leases(), {"metadata": {"name": "shards-4"}, "spec": {"holderIdentity": "shards-4"}})
 
     heartbeat.resume()
     eventually_equal(lambda: dealt(cluster, pod()), EVENLY)
 
     policy.write_text(header + "schedulers: {shards-4: {weight: 0}}")
     eventually_equal(lambda: dealt(cluster, pod(), 12), without)
-    moved = {before for before, after in zip(keys, by_key(cluster), strict=True) if before != after}
-    assert moved == {"shards-4"}
+    assert by_key(cluster) == later
 
 
 def test_workloads_of_one_pod_take_turns_whatever_comes_between_them(cluster, router):

@@ -57,6 +57,9 @@ class Cache:
         self.taken_over = asyncio.Event()  # The ledger has what earlier leaders have bound, on every node.
         self.taken_over.set()
         self._reflectors: list[Reflector[Any]] = []
+        # Each is told the old and the new version, after the ledger.
+        self.on_node: list[Callable[[Node | None, Node | None], None]] = []
+        self.on_pod: list[Callable[[Pod | None, Pod | None], None]] = []
 
         def watch(
             resource: Resource[T],
@@ -79,11 +82,9 @@ class Cache:
             return "" if self._pods.version else format_time(clock() - _LATELY)
 
         self._nodes_listed = asyncio.Event()
-        self._nodes = watch(BINDER_NODES, ledger.nodes, ledger.update_node, linger=lambda: _LINGER)
+        self._nodes = watch(BINDER_NODES, ledger.nodes, self._update_node, linger=lambda: _LINGER)
         pods = binder_pods(lambda: self._server.minor, lately=lately)
-        self._pods = watch(
-            pods, {}, lambda old, new: ledger.update_pod(old, new, now()), field_selector=UNFINISHED
-        )
+        self._pods = watch(pods, {}, self._update_pod, field_selector=UNFINISHED)
         watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
         watch(VOLUME_SUMMARIES, ledger.volumes)
         watch(ATTACH_LIMITS, ledger.attach_limits)
@@ -98,6 +99,10 @@ class Cache:
         await self._server.read()
         watches = (each.run for each in self._reflectors if each is not self._pods)
         await run_all(*watches, self._watch_pods, self._take_over, self._settle, self._server.follow)
+
+    def watch_afresh(self) -> None:
+        for reflector in self._reflectors:
+            reflector.reconnect()
 
     def begin_term(self) -> None:
         self.taken_over.clear()
@@ -147,6 +152,16 @@ class Cache:
     async def notice_departures(self, node: Node) -> None:
         """A scheduler may see a pod leave before we do, but not before the server's watch cache does."""
         await self._list(node, consistent=False)
+
+    def _update_node(self, old: Node | None, new: Node | None) -> None:
+        self.ledger.update_node(old, new)
+        for listener in self.on_node:
+            listener(old, new)
+
+    def _update_pod(self, old: Pod | None, new: Pod | None) -> None:
+        self.ledger.update_pod(old, new, now())
+        for listener in self.on_pod:
+            listener(old, new)
 
     def _has_pod(self, bind: Bind) -> bool:
         """Without a UID, ours may be an earlier pod of that name. If it is gated, it is out of date."""

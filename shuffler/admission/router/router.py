@@ -1,32 +1,70 @@
 """Answers an AdmissionReview from memory. It never refuses a pod."""
 
+import asyncio
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from shuffler.admission.binder.cache import Cache
+from shuffler.admission.router.backlog import Backlog
+from shuffler.admission.router.device_classes import DeviceClasses
+from shuffler.admission.router.lapses import Lapses
 from shuffler.admission.router.members import Members
 from shuffler.admission.router.metrics import RouterMetrics
-from shuffler.admission.router.partitions import Partitions
+from shuffler.admission.router.nodes import Nodes
+from shuffler.admission.router.services import Services
+from shuffler.admission.router.turns import Turns
 from shuffler.api import keys
-from shuffler.api.routing import NewPod, Rule, Skip
+from shuffler.api.routing import NewPod, Route, Rule, Skip, Waiter
 from shuffler.cluster.state import ClusterState
-from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
-from shuffler.planning.routing import route
-from shuffler.runtime.cache import Cache
+from shuffler.kube.client import Client
+from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, earlier_route, read_pod
+from shuffler.kube.scheduling.routing import default_spread_key, main_requests, spreading_controller
+from shuffler.planning.room import places_taken
+from shuffler.planning.routing import Group, Situation, route
 from shuffler.runtime.logs import Log
+from shuffler.runtime.supervision import run_all
+from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
 
 class Router:
-    def __init__(self, state: ClusterState, metrics: RouterMetrics) -> None:
-        self._state = state
-        self._metrics = metrics
-        self._members, self._partitions = Members(state), Partitions(state)
-        self._turns = _Turns()
+    """It has its nodes and pods from the binder's cache."""
 
-    def review(self, request: AdmissionRequest) -> bytes | None:
-        """The JSON Patch for the pod, if it is to change. A dry run takes no turn, and is not counted."""
+    def __init__(
+        self,
+        state: ClusterState,
+        cache: Cache,
+        client: Client,
+        metrics: RouterMetrics,
+        watch_afresh: Callable[[], None],
+    ) -> None:
+        self._state, self._cache, self._metrics = state, cache, metrics
+        self._nodes, self._backlog, self._turns = Nodes(cache.ledger), Backlog(), Turns()
+        self._lapses = Lapses(state, client, watch_afresh)
+        self._members = Members(state, self._lapses, self._nodes.sizes)
+        self._devices = DeviceClasses(client, state.settings.watch_timeout)
+        self._services = Services(client, state.settings.watch_timeout, lambda: self._members.spreading)
+        cache.on_node.append(self._nodes.update_node)
+        cache.on_pod += self._nodes.update_pod, self._backlog.update_pod
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot route yet."""
+        if not self._state.synced:
+            return "the Leases have not been read"
+        return self._cache.problem or (None if self._devices.watch.tried else self._devices.watch.problem)
+
+    async def run(self) -> None:
+        await run_all(self._members.run, self._lapses.run, self._devices.watch.run, self._services.run)
+
+    async def review(self, request: AdmissionRequest) -> bytes | None:
+        """The JSON Patch for the pod, if it is to change. A dry run leaves no trace, and is not counted."""
         try:
             match request.operation:
                 case "CREATE":
-                    answer = self._route(request, read_pod(request))
+                    answer = await self._route(request, read_pod(request))
                 case "UPDATE":
                     return _keep_route(read_pod(request, old=True), read_pod(request))
                 case _:
@@ -40,60 +78,79 @@ class Router:
             self._metrics.skipped[answer].inc()
         return None
 
-    def _route(self, request: AdmissionRequest, body: PodBody) -> bytes | Skip:
-        group = body.spec.scheduler_name
+    async def _route(self, request: AdmissionRequest, body: PodBody) -> bytes | Skip:
+        name = body.spec.scheduler_name
         if body.is_exempt(request.namespace):
             return Skip.EXEMPT
-        if not self._state.synced:
+        if earlier := earlier_route(request, body):
+            return body.patch(earlier, {})
+        if self.problem:
             return Skip.NOT_READY
-        if not (members := self._members.of(group)):
-            log.recurring("A pod names a group that no Scheduler is in", group=group[:253])
+        if not (group := self._members.of(name)):
+            log.recurring("A pod names a group that no Scheduler is in", group=name[:253])
             return Skip.NO_GROUP
-        if not self._members.has_fallback(group):
-            log.recurring("No scheduler has the group's name, so pods that we miss stay Pending", group=group)
-        pod = body.as_new(request.namespace)
-        turn = self._turns.next(group, pod)
-        if (chosen := route(pod, group, members, self._partitions.count(pod.selectors), turn)) is None:
-            log.recurring("A pod's group has no live member", group=group)
+        if not self._members.has_fallback(name):
+            log.recurring("No scheduler has the group's name, so pods that we miss stay Pending", group=name)
+        pod = self._read(request.namespace, body, name)
+        if (chosen := await self._choose(pod, group)) is None:
+            log.recurring("A pod's group has no live member", group=name)
             return Skip.NO_MEMBER
-        patch = body.patch(chosen.scheduler_name, {keys.ROUTED_FROM: group, keys.ROUTED_BY: chosen.rule})
+        member = chosen.scheduler_name
+        patch = body.patch(
+            member, {keys.ROUTED_FROM: name, keys.ROUTED_BY: chosen.rule, keys.ROUTED_TO: member}
+        )
         if not request.dry_run:
-            self._metrics.count(group, chosen)
+            self._metrics.count(name, chosen)
+            self._backlog.expect(Waiter(member, pod.key, main_requests(pod.requests)))
             if chosen.rule is Rule.TURN:
-                self._turns.take(group, pod)
+                self._turns.take(name, pod)
         return patch
 
+    def _read(self, namespace: str, body: PodBody, group: str) -> NewPod:
+        """With what the cluster adds to the pod's own words."""
+        pod, metadata = body.as_new(namespace), body.metadata
+        if self._devices.provide(pod.requests):
+            pod = replace(pod, claims_devices=True)
+        if group in self._members.spreading and not (pod.key or body.spec.topology_spread_constraints):
+            owners = metadata.owner_references
+            if spreading_controller(owners) or self._services.select(namespace, metadata.labels or {}):
+                pod = replace(pod, key=default_spread_key(namespace, owners))
+        return pod
 
-class _Turns:
-    """Each workload takes turns by itself, or two that alternate would each go to half the members.
+    async def _choose(self, pod: NewPod, group: Group) -> Route | None:
+        """Just after the members have changed, another replica may give a gang's first pod to another.
 
-    New workloads also take turns at starting, since many have a single pod.
-    """
+        So a new key that the change has moved waits until the watch would show such a pod.
+        """
+        situation = self._situation(pod, group)
+        chosen = route(pod, group, situation)
+        if chosen and chosen.rule is Rule.KEY:
+            for until, earlier in list(self._members.earlier(group.name)):
+                if route(pod, earlier, situation) != chosen:
+                    await asyncio.sleep(until - now())
+                    group = self._members.of(group.name) or group
+                    return route(pod, group, self._situation(pod, group))
+        return chosen
 
-    def __init__(self) -> None:
-        self._counts = Cache[int, int](2**20)  # By hash, since selectors can be large.
+    def _situation(self, pod: NewPod, group: Group) -> Situation:
+        nodes = self._nodes.count(pod.selectors)
+        if pod.key:
+            return Situation(nodes, self._backlog.with_key(pod.key), self._devices.exist)
+        return Situation(
+            nodes, must_preempt=self._must_preempt(pod, group), turn=self._turns.next(group.name, pod)
+        )
 
-    def next(self, group: str, pod: NewPod) -> int:
-        return self._counts.get(hash((group, pod)), self._start(group, pod))
-
-    def _start(self, group: str, pod: NewPod) -> int:
-        alike = hash((group, pod.selectors))
-        return self._counts.get(alike, alike)  # The very first starts anywhere.
-
-    def take(self, group: str, pod: NewPod) -> None:
-        following, workload = self.next(group, pod) + 1, hash((group, pod))
-        if workload not in self._counts:
-            self._counts.make_room(256)
-            self._counts[hash((group, pod.selectors))] = following
-        self._counts[workload] = following
+    def _must_preempt(self, pod: NewPod, group: Group) -> bool:
+        """A place is kept spare for each member, since other replicas route pods too."""
+        if not (pod.preempts and self._nodes.runs_pod_below(pod.priority)):
+            return False
+        wanted = places_taken(pod.requests, self._backlog.requested(group.names)) + len(group.members)
+        return not self._nodes.have_places(wanted, pod, (each.name for each in group.members))
 
 
 def _keep_route(old: PodBody, new: PodBody) -> bytes | None:
     """A pod's manifest still names the group. Applied again, that would be refused as a change of name."""
-    group = old.annotations.get(keys.ROUTED_FROM)
-    if group and new.spec.scheduler_name == group != old.spec.scheduler_name:
-        ours = {
-            key: old.annotations[key] for key in (keys.ROUTED_FROM, keys.ROUTED_BY) if key in old.annotations
-        }
+    if new.spec.scheduler_name == old.annotations.get(keys.ROUTED_FROM) != old.spec.scheduler_name:
+        ours = {key: old.annotations[key] for key in keys.ROUTED if key in old.annotations}
         return new.patch(old.spec.scheduler_name, ours)
     return None

@@ -9,15 +9,21 @@ from msgspec import Meta, Raw, Struct
 from shuffler.api import keys
 from shuffler.api.binding import Bind
 from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod
+from shuffler.api.scheduling import Toleration
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.decoding import decode
-from shuffler.kube.scheduling.pods import MOST_CONDITIONS, Owner, gang_of, pod_is_exempt
-from shuffler.kube.scheduling.selectors import AffinityBody, SpreadBody, node_selectors, spans_nodes
+from shuffler.kube.scheduling.pods import Owner, pod_is_exempt
+from shuffler.kube.scheduling.requests import ContainersBody, ResizeBody, needs
+from shuffler.kube.scheduling.routing import named_key, topology_key
+from shuffler.kube.scheduling.selectors import AffinityBody, SpreadBody, node_selectors
 
 _API_VERSION = "admission.k8s.io/v1"
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.
 _MOST_CHARACTERS = 512
 _MOST_VALUES = 100_000  # Judged by the commas before a pod is decoded, since each can then take 200 bytes.
+_MOST_CONDITIONS = 10_000  # Terms and values in the node selectors of a pod that is routed.
+_MOST_TOLERATIONS = 64  # That are read. With fewer, a pod only seems to have less room.
+_SENT_BY_CLIENT = f'"f:{keys.ROUTED_TO}"'.encode()  # In its managed fields.
 _NULL = Raw(b"null")
 _CALLERS_POD = "authentication.kubernetes.io/pod-uid"
 
@@ -76,9 +82,12 @@ class _Claim(Struct, gc=False):
     """Only their presence matters."""
 
 
-class _Spec(Struct, rename="camel"):
+class _Spec(ContainersBody, rename="camel"):
     node_name: str = ""
     scheduler_name: str = DEFAULT_SCHEDULER
+    priority: int | None = None
+    preemption_policy: str | None = None
+    tolerations: tuple[Toleration, ...] = ()
     node_selector: dict[str, str] | None = None
     affinity: AffinityBody | None = None
     topology_spread_constraints: tuple[SpreadBody, ...] = ()
@@ -105,16 +114,22 @@ class PodBody(Struct):
         metadata, spec = self.metadata, self.spec
         selectors = tuple(node_selectors(spec.node_selector or {}, spec.affinity))
         size = sum(1 + len(match.values) for selector in selectors for term in selector for match in term)
-        if size > MOST_CONDITIONS:
-            raise Unreadable(f"its node selectors have over {MOST_CONDITIONS:,} terms and values")
-        gang = gang_of(metadata.labels or {}, self.annotations, spec.scheduling_group or spec.workload_ref)
+        if size > _MOST_CONDITIONS:
+            raise Unreadable(f"its node selectors have over {_MOST_CONDITIONS:,} terms and values")
+        labels, (requests, ports) = metadata.labels or {}, needs(spec, ResizeBody(), None)
+        key = named_key(namespace, labels, self.annotations, spec.scheduling_group or spec.workload_ref)
+        apart = spec.affinity and spec.affinity.pod_anti_affinity
         return NewPod(
             namespace,
             next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
             selectors,
             bool(spec.resource_claims),
-            self.annotations.get(keys.ROUTE_KEY) or gang,
-            spans_nodes(spec.affinity, spec.topology_spread_constraints),
+            key or topology_key(namespace, labels, spec.affinity, spec.topology_spread_constraints),
+            requests,
+            spec.priority or 0,
+            spec.preemption_policy != "Never",
+            spec.tolerations[:_MOST_TOLERATIONS],
+            bool(ports or (apart and apart.required)),
         )
 
     def patch(self, scheduler_name: str, notes: Mapping[str, str]) -> bytes:
@@ -172,6 +187,16 @@ def read_pod(request: AdmissionRequest, *, old: bool = False) -> PodBody:
         return decode(_pods, pod)
     except ValueError as error:
         raise Unreadable(str(error)) from None
+
+
+def earlier_route(request: AdmissionRequest, pod: PodBody) -> str | None:
+    """The scheduler name that an earlier call for this very request gave, on whichever replica.
+
+    A copy of a routed pod has our annotations too. But its client sent them, so it manages those fields.
+    """
+    if pod.annotations.get(keys.ROUTED_FROM) != pod.spec.scheduler_name:
+        return None
+    return None if _SENT_BY_CLIENT in bytes(request.object) else pod.annotations.get(keys.ROUTED_TO)
 
 
 def read_bind(request: AdmissionRequest) -> Bind:

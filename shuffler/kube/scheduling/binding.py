@@ -9,15 +9,18 @@ from types import MappingProxyType
 import msgspec
 from msgspec import Raw, Struct
 
+from shuffler.api import keys
 from shuffler.api.binding import NO_TERMS, AffinityTerm, Needs, Pod, PodSelector, Spread, Terms
 from shuffler.api.objects import ApiObject
-from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.api.scheduling import Match, Toleration, selects
+from shuffler.api.routing import DEFAULT_SCHEDULER, Key, Rule, Waiter
+from shuffler.api.scheduling import Match, Requests, Toleration, selects
 from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
-from shuffler.kube.pods import Volume, volume_claims
+from shuffler.kube.pods import Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
+from shuffler.kube.scheduling.pods import Owner
 from shuffler.kube.scheduling.requests import ContainersBody, ResizeBody, needs
+from shuffler.kube.scheduling.routing import default_spread_key, main_requests, named_key, topology_key
 from shuffler.kube.scheduling.selectors import (
     AffinityBody,
     NodeAffinityBody,
@@ -44,6 +47,8 @@ class _Metadata(Struct, rename="camel", gc=False):
     uid: str = ""
     resource_version: str = ""
     labels: Raw = _ABSENT
+    annotations: Raw = _ABSENT
+    owner_references: Raw = _ABSENT
     deletion_timestamp: str | None = None
 
 
@@ -67,6 +72,8 @@ class _Spec(ContainersBody, rename="camel"):
     topology_spread_constraints: Raw = _ABSENT
     node_selector: Raw = _ABSENT
     tolerations: Raw = _ABSENT
+    scheduling_group: dict[str, object] | None = None
+    workload_ref: dict[str, object] | None = None
 
 
 class _Status(ResizeBody, rename="camel"):
@@ -85,6 +92,7 @@ _pod_affinity = msgspec.json.Decoder(PodAffinityBody | None)
 _node_affinity = msgspec.json.Decoder(NodeAffinityBody | None)
 _spreads = msgspec.json.Decoder(tuple[SpreadBody, ...] | None)
 _tolerations = msgspec.json.Decoder(tuple[Toleration, ...] | None)
+_owners = msgspec.json.Decoder(tuple[Owner, ...] | None)
 _NULL = b"null"
 
 
@@ -101,9 +109,12 @@ def binder_pods(
 def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     metadata, spec, status = body.metadata, body.spec, body.status
     identity = f"{metadata.namespace}/{metadata.name}", metadata.uid, metadata.resource_version
-    unbindable = (metadata.deletion_timestamp or spec.scheduling_gates) and not spec.node_name
-    if unbindable or status.phase in ("Succeeded", "Failed"):
+    if (metadata.deletion_timestamp and not spec.node_name) or status.phase in ("Succeeded", "Failed"):
         return Pod(*identity, _NOTHING, _NOTHING)
+    requests, ports = needs(spec, status, minor)
+    waiter = None if spec.node_name else _to_waiter(body, requests)
+    if waiter and spec.scheduling_gates:
+        return Pod(*identity, _NOTHING, _NOTHING, waiter=waiter)
     recent = bool(lately and spec.node_name) and any(
         each.type == "PodScheduled" and (each.last_transition_time or "") > lately
         for each in status.conditions
@@ -114,7 +125,6 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     if labels and terms and terms.spreads and not metadata.deletion_timestamp:
         selectors = dict.fromkeys(each.pods for each in terms.spreads)
         counted_by = tuple(each for each in selectors if each and selects(each.matches, labels))
-    requests, ports = needs(spec, status, minor)
     if ports and spec.init_containers and (minor or 0) < _SIDECAR_PORTS:
         _, ports = needs(ContainersBody(spec.containers), ResizeBody(), minor)
     claims = [*volume_claims(metadata.name, spec.volumes)]
@@ -131,7 +141,31 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
         terms if whole else NO_TERMS,
         "" if spec.node_name else status.nominated_node_name[:LONGEST_NAME],
         recent,
+        waiter,
     )
+
+
+def _to_waiter(body: _Body, requests: Requests) -> Waiter:
+    status, name = body.status, body.spec.scheduler_name[:LONGEST_NAME]
+    unschedulable = has_condition(status.conditions, "PodScheduled", "False", "Unschedulable")
+    counted = () if unschedulable and not status.nominated_node_name else main_requests(requests)
+    return one_copy(Waiter(name, _read_key(body.metadata, body.spec), counted))
+
+
+def _read_key(metadata: _Metadata, spec: _Spec) -> Key | None:
+    """The one that the router gave the pod, or would have given it."""
+    namespace, spreads = metadata.namespace, spec.topology_spread_constraints
+    labels, annotations = (
+        _labels.decode(raw or _NULL) or {} for raw in (metadata.labels, metadata.annotations)
+    )
+    key = named_key(namespace, labels, annotations, spec.scheduling_group or spec.workload_ref)
+    rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
+    if not key and 0 < sum(map(len, (*rules, spreads))) <= MOST_BYTES:
+        affinity = AffinityBody(None, *(_pod_affinity.decode(raw or _NULL) for raw in rules))
+        key = topology_key(namespace, labels, affinity, _spreads.decode(spreads or _NULL) or ())
+    if key or spreads or annotations.get(keys.ROUTED_BY, Rule.TOPOLOGY) != Rule.TOPOLOGY:
+        return key
+    return default_spread_key(namespace, _owners.decode(metadata.owner_references or _NULL) or ())
 
 
 def _read_terms(metadata: _Metadata, spec: _Spec) -> tuple[dict[str, str] | None, Terms | None]:

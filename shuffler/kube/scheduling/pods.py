@@ -20,16 +20,6 @@ from shuffler.runtime.cache import one_copy
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 UNBOUND = "spec.nodeName="
 
-MOST_CONDITIONS = 10_000  # Terms and values in the node selectors of a pod that is routed.
-
-_GANG_KEYS = (  # Labels or annotations.
-    "scheduling.x-k8s.io/pod-group",
-    "pod-group.scheduling.sigs.k8s.io/name",
-    "scheduling.k8s.io/group-name",
-    "scheduling.volcano.sh/group-name",
-    "kueue.x-k8s.io/pod-group-name",
-    "godel.bytedance.com/pod-group-name",
-)
 _NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
 
 # The API server's words around the name of a webhook that has refused, and of one that has not answered.
@@ -122,12 +112,6 @@ def _to_details(body: _Body) -> PodDetails:
 
 def _refusal(condition: PodCondition) -> str:
     return condition.message.partition(_DENIED)[2] if condition.reason == "SchedulerError" else ""
-
-
-def gang_of(labels: Mapping[str, str], annotations: Mapping[str, str], reference: object) -> str:
-    """`reference` is Kubernetes' own field for a gang."""
-    names = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
-    return str(reference or next(filter(None, names), ""))
 
 
 def pod_is_exempt(

@@ -58,6 +58,8 @@ class AffinityTermBody(Struct, rename="camel"):
     label_selector: _LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
     namespace_selector: _LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
 
 
 class NodeAffinityBody(Struct, rename=_REQUIRED):
@@ -118,16 +120,6 @@ def pod_terms(
         if spread.when_unsatisfiable == "DoNotSchedule":
             own = equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
             yield term(Relation.SPREAD, spread.topology_key, (namespace,), spread.label_selector, *own)
-
-
-def spans_nodes(affinity: AffinityBody | None, spreads: tuple[SpreadBody, ...]) -> bool:
-    """Whether a pod that another scheduler is binding to one of its own nodes could matter to this one."""
-    affinity = affinity or AffinityBody()
-    if affinity.pod_affinity and affinity.pod_affinity.required:
-        return True
-    apart = affinity.pod_anti_affinity.required if affinity.pod_anti_affinity else ()
-    hard = (each for each in spreads if each.when_unsatisfiable == "DoNotSchedule")
-    return any(each.topology_key != "kubernetes.io/hostname" for terms in (apart, hard) for each in terms)
 
 
 def equal_to(labels: Mapping[str, str]) -> tuple[Match, ...]:

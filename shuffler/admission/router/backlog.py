@@ -1,0 +1,79 @@
+"""The pods that have no node yet: those that the watch shows, and those just routed that it has yet to."""
+
+from collections import Counter, deque
+from collections.abc import Container, Mapping
+
+from shuffler.api.binding import Pod
+from shuffler.api.routing import Key, Waiter
+from shuffler.runtime.counting import add
+from shuffler.runtime.timing import now
+
+_EXPECTED_FOR = 10.0  # A pod that we have routed may still be refused, by a quota for one.
+_MOST_EXPECTED = 4096
+
+
+class Backlog:
+    def __init__(self) -> None:
+        # Neither holds zeros or empty counters.
+        self._by_key: dict[str, Counter[str]] = {}  # Pods, by scheduler name.
+        self._by_scheduler: dict[str, Counter[str]] = {}  # What they request, by resource.
+        self._routed = deque[Waiter]()  # Lately. The oldest first, as are their times.
+        self._times = deque[float]()
+        # Of each kind in `_routed`: how many are there, and how many of the last the watch has yet to show.
+        self._kinds, self._unseen = Counter[Waiter](), Counter[Waiter]()
+
+    def update_pod(self, old: Pod | None, new: Pod | None) -> None:
+        before, after = old.waiter if old else None, new.waiter if new else None
+        if before == after:
+            return
+        if before:
+            self._count(before, -1)
+        if after and not old and after in self._unseen:
+            add(self._unseen, after, -1)  # It is counted already.
+        elif after:
+            self._count(after, 1)
+
+    def expect(self, waiter: Waiter) -> None:
+        self._routed.append(waiter)
+        self._times.append(now())
+        self._kinds[waiter] += 1
+        self._unseen[waiter] += 1
+        self._count(waiter, 1)
+        self._expire()
+
+    def with_key(self, key: Key) -> Mapping[str, int]:
+        """By scheduler name."""
+        self._expire()
+        return self._by_key.get(key.text, {})
+
+    def requested(self, scheduler_names: Container[str]) -> Mapping[str, int]:
+        self._expire()
+        total = Counter[str]()
+        for name, amounts in self._by_scheduler.items():
+            if name in scheduler_names:
+                total.update(amounts)
+        return total
+
+    def _expire(self) -> None:
+        too_old = now() - _EXPECTED_FOR
+        while self._times and (self._times[0] < too_old or len(self._times) > _MOST_EXPECTED):
+            self._times.popleft()
+            waiter = self._routed.popleft()
+            add(self._kinds, waiter, -1)
+            if self._unseen[waiter] > self._kinds[waiter]:
+                add(self._unseen, waiter, -1)
+                self._count(waiter, -1)
+
+    def _count(self, waiter: Waiter, change: int) -> None:
+        if waiter.key:
+            _add_within(self._by_key, waiter.key.text, waiter.scheduler_name, change)
+        for resource, amount in waiter.requests:
+            _add_within(self._by_scheduler, waiter.scheduler_name, resource, change * amount)
+
+
+def _add_within(counters: dict[str, Counter[str]], outer: str, inner: str, change: int) -> None:
+    if outer not in counters:
+        counters[outer] = Counter()
+    add(counters[outer], inner, change)
+    if not counters[outer]:
+        del counters[outer]

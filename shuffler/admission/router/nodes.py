@@ -1,0 +1,148 @@
+"""The binder's nodes, indexed for routing: which a pod may use, who owns them, and what is left on them."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from shuffler.admission.binder.ledger import Ledger
+from shuffler.api.binding import Node, Pod
+from shuffler.api.routing import NewPod
+from shuffler.api.scheduling import NodeSelector, Toleration
+from shuffler.planning.node_index import NodeIndex
+from shuffler.planning.node_sets import Column, NodeSet
+from shuffler.planning.room import has_places
+from shuffler.runtime.counting import add
+from shuffler.runtime.timing import now
+
+Selectors = tuple[NodeSelector, ...]
+
+_FRESH = 1.0  # While nodes come, go or change, the index is built again this often.
+_MOST_BYTES = 4 * 2**20  # And it is when its answers take about this much.
+_MOST_COLUMNS = 32
+
+
+class Nodes:
+    """An event only leaves a note. The index is brought up to date when a pod needs it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.sizes = Counter[str]()  # By owner, without zeros. Nodes that have none count for "".
+        self._priorities = Counter[int]()  # Of the bound pods, without zeros.
+        self._lowest: float | None = math.inf  # Of those. None: it must be looked up.
+        self._stale = True
+        self._build()
+        self._built_at = -math.inf
+
+    def update_node(self, old: Node | None, new: Node | None) -> None:
+        if old and new and _routed_by(old) == _routed_by(new):
+            return
+        self._stale = True
+        if new:
+            self.sizes[new.owner] += 1
+        if old:
+            add(self.sizes, old.owner, -1)
+
+    def update_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if new and new.node and new.needs:
+            self._touch(new.node)
+            self._priorities[new.needs.priority] += 1
+            if self._lowest is not None:
+                self._lowest = min(self._lowest, new.needs.priority)
+        if old and old.node and old.needs:
+            self._touch(old.node)
+            add(self._priorities, old.needs.priority, -1)
+            if self._lowest not in self._priorities:
+                self._lowest = None
+
+    def count(self, selectors: Selectors) -> Mapping[str, int]:
+        """As `sizes`, of the nodes that the selectors allow."""
+        if not selectors:
+            return self.sizes
+        self._refresh()
+        if (counts := self._counts.get(selectors)) is None:
+            allowed, owned = self._selected(selectors), self._owned.items()
+            counts = {owner: n for owner, nodes in owned if (n := (nodes & allowed).bit_count())}
+            self._counts[selectors] = counts
+            self._bytes += self._size(selectors)
+        return counts
+
+    def runs_pod_below(self, priority: int) -> bool:
+        if self._lowest is None:
+            self._lowest = min(self._priorities, default=math.inf)
+        return self._lowest < priority
+
+    def have_places(self, wanted: int, pod: NewPod, owners: Iterable[str]) -> bool:
+        """Whether so many pods like this one fit on the owners' nodes."""
+        self._refresh()
+        self._update_columns()
+        nodes = 0
+        for owner in owners:
+            nodes |= self._owned.get(owner, 0)
+        nodes &= self._selected(pod.selectors) & self._tolerated(pod.tolerations)
+        return has_places(wanted, pod.requests, nodes, self._column, alone=pod.alone_on_node)
+
+    def _touch(self, node: str) -> None:
+        if self._columns and node in self._numbers:
+            self._touched.add(node)
+
+    def _refresh(self) -> None:
+        if self._bytes > _MOST_BYTES or (self._stale and now() >= self._built_at + _FRESH):
+            self._build()
+            self._built_at, self._stale = now(), False
+
+    def _build(self) -> None:
+        self._nodes = list(self._ledger.nodes.values())
+        self._numbers = {node.name: number for number, node in enumerate(self._nodes)}
+        self._index = NodeIndex(self._nodes)
+        self._owned = defaultdict[str, NodeSet](int)
+        for number, node in enumerate(self._nodes):
+            self._owned[node.owner] |= 1 << number
+        self._counts: dict[Selectors, Mapping[str, int]] = {}
+        self._tolerating: dict[tuple[Toleration, ...], NodeSet] = {}
+        self._bytes = 0
+        self._resources: set[str] | None = None  # That any node lists.
+        self._columns: dict[str, Column] = {}  # What is free, by resource.
+        self._touched: set[str] = set()  # The nodes on which that may have changed.
+
+    def _selected(self, selectors: Selectors) -> NodeSet:
+        nodes = self._index.all
+        for selector in selectors:
+            nodes &= self._index.selected(selector)
+        return nodes
+
+    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+        if (nodes := self._tolerating.get(tolerations)) is None:
+            nodes = self._tolerating[tolerations] = self._index.tolerated(tolerations)
+            self._bytes += 200 + len(self._nodes) // 8 + 3 * len(repr(tolerations))
+        return nodes
+
+    def _column(self, resource: str) -> Column | None:
+        if self._resources is None:
+            self._resources = set().union(*(node.allocatable for node in self._nodes))
+        if resource in self._resources and resource not in self._columns:
+            if len(self._columns) == _MOST_COLUMNS:
+                self._columns.clear()
+            self._columns[resource] = Column([self._free(node, resource) for node in self._nodes])
+        return self._columns.get(resource)
+
+    def _update_columns(self) -> None:
+        if 4 * len(self._touched) > len(self._nodes):  # To build them anew is then quicker.
+            self._columns.clear()
+        for resource, column in self._columns.items():
+            for number in map(self._numbers.__getitem__, self._touched):
+                column.set(number, self._free(self._nodes[number], resource))
+        self._touched.clear()
+
+    def _free(self, node: Node, resource: str) -> int:
+        return node.allocatable.get(resource, 0) - self._ledger.room(node.name).requested.get(resource, 0)
+
+    def _size(self, selectors: Selectors) -> int:
+        """The index keeps a set of nodes for each key and value that it is asked about."""
+        matches = [match for selector in selectors for term in selector for match in term]
+        texts = [text for match in matches for text in (match.key, *match.values)]
+        node_set = 200 + len(self._nodes) // 8
+        return sum(map(len, texts)) + (len(selectors) + len(texts)) * node_set + 50 * len(self._owned)
+
+
+def _routed_by(node: Node) -> tuple[object, ...]:
+    return node.owner, node.labels, node.taints, node.allocatable
