@@ -141,6 +141,14 @@ def confined(profile: Mapping[str, Any], partition: str, group: str | None) -> _
     return result
 
 
+def spreads_by_default(profile: Mapping[str, Any]) -> bool:
+    """Whether it has a hard spread under `defaultConstraints`, which the router must know."""
+    entries = (each for each in profile.get("pluginConfig", ()) if each.get("name") == "PodTopologySpread")
+    listed = (each.get("args", {}).get("defaultConstraints") for each in entries)
+    rules = (rule for each in listed if isinstance(each, list) for rule in each if isinstance(rule, dict))
+    return any(rule.get("whenUnsatisfiable") == "DoNotSchedule" for rule in rules)
+
+
 def missing_files(configuration: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The fields of extenders that name a file which the generated pods lack, each with its path."""
     for extender in configuration.get("extenders", ()):

@@ -103,6 +103,7 @@ class SchedulerConfig:
         if len(config.encode()) > _MOST_BYTES:
             raise InputError("the configuration is too large: a ConfigMap holds 1 MiB")
         member, delays = bool(self.group), bool(configuration.get("delayCacheUntilActive"))
+        spreads = member and base_configuration.spreads_by_default(configuration["profiles"][0])
         resources = {"requests": DEFAULT_REQUESTS} if self.resources is None else self.resources
         return [
             made.service_account(),
@@ -110,7 +111,7 @@ class SchedulerConfig:
             made.config_map(config),
             made.deployment(config, self.image, self.replicas, resources, member=member, delays_cache=delays),
             *([made.disruption_budget()] if member else []),
-            *([made.scheduler(self.group, self.adopts)] if self.confined else []),
+            *([made.scheduler(self.group, self.adopts, spreads=spreads)] if self.confined else []),
         ]
 
     def _connection(self, theirs: Manifest) -> Manifest:

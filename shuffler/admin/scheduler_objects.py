@@ -160,11 +160,14 @@ class SchedulerObjects:
             self._object(version, "ValidatingAdmissionPolicyBinding", cluster_name=name, spec=enforced),
         ]
 
-    def scheduler(self, group: str | None, adopts: Sequence[str]) -> Manifest:
+    def scheduler(self, group: str | None, adopts: Sequence[str], *, spreads: bool = False) -> Manifest:
         # With no weight or selector here, applying this again keeps those that an operator has patched in.
         spec = {"lease": {"namespace": self.namespace, "name": self.object_name}, "labelNodes": True}
         if group:  # Even an empty list, so that a name that was patched in goes with its profile.
             spec |= {"group": group, "adopts": list(adopts)}
-        return self._object(
+        scheduler = self._object(
             "scheduling.godel.kubewharf.io/v1alpha1", "Scheduler", cluster_name=self.name, spec=spec
         )
+        if spreads:
+            scheduler["metadata"]["annotations"] = {keys.DEFAULT_SPREAD: "true"}
+        return scheduler

@@ -1,11 +1,10 @@
-"""Finds nodes by their labels and taints. Each question is answered once."""
+"""Finds nodes by their labels and taints. Each question about labels is answered once."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
-from shuffler.api.objects import ApiObject
 from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, NodeSummary, Taint, Toleration
 from shuffler.planning.node_sets import Column, NodeSet, set_of
 
@@ -13,12 +12,12 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 _INT64 = 2**63
 
 
-class LabelIndex:
-    def __init__(self, nodes: Sequence[ApiObject]) -> None:
+class NodeIndex:
+    def __init__(self, nodes: Sequence[NodeSummary]) -> None:
         self._nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
         self.selected = cache(self._selected)
-        self.labelled, self.with_key = cache(self._labelled), cache(self._with_key)
+        self._labelled, self._with_key = cache(self._find_labelled), cache(self._find_with_key)
         self._values, self._integers = cache(self._read_values), cache(self._read_integers)
 
     def _selected(self, selector: NodeSelector) -> NodeSet:
@@ -30,18 +29,18 @@ class LabelIndex:
             nodes |= meeting
         return nodes
 
-    def _labelled(self, key: str, value: str) -> NodeSet:
+    def _find_labelled(self, key: str, value: str) -> NodeSet:
         return set_of(self._values(key).get(value, ()))
 
-    def _with_key(self, key: str) -> NodeSet:
+    def _find_with_key(self, key: str) -> NodeSet:
         return set_of(number for numbers in self._values(key).values() for number in numbers)
 
     def _matching(self, match: Match) -> NodeSet:
         if match.operator in ("Gt", "Lt"):
             return self._comparing(match)
-        nodes = 0 if match.operator in ("In", "NotIn") else self.with_key(match.key)
+        nodes = 0 if match.operator in ("In", "NotIn") else self._with_key(match.key)
         for value in match.values:
-            nodes |= self.labelled(match.key, value)
+            nodes |= self._labelled(match.key, value)
         return nodes if match.operator in ("In", "Exists") else self.all & ~nodes
 
     def _comparing(self, match: Match) -> NodeSet:
@@ -67,14 +66,7 @@ class LabelIndex:
     def _keys(self) -> set[str]:
         return {NODE_NAME}.union(*(node.labels for node in self._nodes))
 
-
-class NodeIndex(LabelIndex):
-    def __init__(self, nodes: Sequence[NodeSummary]) -> None:
-        super().__init__(nodes)
-        self._summaries = nodes
-        self.tolerated = cache(self._tolerated)
-
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
         nodes = self.all
         for taint, tainted in self._taints.items():
             if not any(each.tolerates(taint) for each in tolerations):
@@ -84,7 +76,7 @@ class NodeIndex(LabelIndex):
     @cached_property
     def _taints(self) -> Mapping[Taint, NodeSet]:
         taints = defaultdict[Taint, NodeSet](int)
-        for number, node in enumerate(self._summaries):
+        for number, node in enumerate(self._nodes):
             for taint in node.taints:
                 taints[taint] |= 1 << number
         return taints

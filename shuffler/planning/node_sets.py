@@ -12,10 +12,6 @@ def set_of(numbers: Iterable[int]) -> NodeSet:
     return nodes
 
 
-def last(nodes: NodeSet) -> int:
-    return nodes.bit_length() - 1
-
-
 class Column:
     """One amount for each node, stored as the set of nodes for each binary digit (a bit-sliced index)."""
 

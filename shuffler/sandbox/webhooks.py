@@ -21,10 +21,16 @@ def router_configuration(
         f"'{keys.ROUTED_FROM}' in oldObject.metadata.annotations && {routed_from} == {name}"
     )
     unplaced = f"request.operation == 'CREATE' ? !has(object.spec.nodeName) : ({applied_again})"
+    labels = "object.metadata.labels"
+    not_exempt = (
+        f"request.operation != 'CREATE' || !has({labels}) || "
+        f"!('{keys.ROUTE}' in {labels}) || {labels}['{keys.ROUTE}'] != 'false'"
+    )
 
     def webhook(prefix: str, names: list[str], exemptions: Mapping[str, str]) -> dict[str, object]:
         listed = json.dumps(names, separators=(",", ":"))
-        conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced, **exemptions}
+        conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced}
+        conditions |= {"not-exempt": not_exempt, **exemptions}
         pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
         return {
             "name": f"{prefix}.route.nodeshuffler.io",
@@ -33,8 +39,8 @@ def router_configuration(
             "failurePolicy": "Ignore",
             "sideEffects": "None",
             "timeoutSeconds": 2,
+            "reinvocationPolicy": "IfNeeded",
             "rules": [{**pods, "operations": ["CREATE", "UPDATE"]}],
-            "objectSelector": _all_but(keys.ROUTE, "false"),
             "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
         }
 

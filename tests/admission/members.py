@@ -7,11 +7,18 @@ from contextlib import contextmanager
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.sandbox.kube_scheduler import KubeScheduler
-from tests.admission.pods import pods_in
+from tests.admission.pods import ZONE, pods_in
 
 
 def configs(members, **options):
     return GroupConfig(SchedulerConfig("shards", **options), members).member_configs()
+
+
+def spreading(when="DoNotSchedule"):
+    """A configuration that spreads over zones by default."""
+    rule = {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": when}
+    args = {"defaultingType": "List", "defaultConstraints": [rule]}
+    return {"profiles": [{"pluginConfig": [{"name": "PodTopologySpread", "args": args}]}]}
 
 
 def start(cluster, stack, members):

@@ -188,8 +188,30 @@ def test_a_routed_pod_can_be_applied_again(cluster, router, flags):
     assert sorted(before) == MEMBERS
     assert [each["spec"]["schedulerName"] for each in after] == before
     assert {each["metadata"]["labels"]["edited"] for each in after} == {"yes"}
+    for edition in ("1", "2"):
+        exempted = apply(labels={ROUTE: "false", "edition": edition})
+        assert [each["spec"]["schedulerName"] for each in exempted] == before
     with pytest.raises(ShufflerError, match="pod updates may not change"):
         apply("another")
+
+
+def test_another_manager_can_apply_a_routed_pod_with_the_documented_flag(cluster, router):
+    add_members(cluster)
+    router()
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": [pod(f"bare-{n}") for n in range(4)]})
+
+    def apply(*flags):
+        cluster.kubectl("apply", "--validate=false", "--filename=-", "--server-side", *flags, stdin=manifest)
+        return [
+            (p["spec"]["schedulerName"], p["metadata"]["annotations"])
+            for p in cluster.get(pods_in())["items"]
+        ]
+
+    before = apply("--field-manager=one")
+    with pytest.raises(ShufflerError, match="conflict"):  # The API server finds it before it calls us.
+        apply("--field-manager=another")
+    assert apply("--field-manager=another", "--force-conflicts") == before
+    assert apply("--field-manager=another") == before
 
 
 def test_no_other_pod_waits_for_the_router(cluster, router):
@@ -241,7 +263,7 @@ def test_the_controller_counts_the_pods_that_were_not_routed(cluster, controller
     add_members(cluster)
     dealt(cluster, pod(), 5)  # Before it watches.
     leader, running = controller("--no-leader-elect"), router()
-    eventually(lambda: leader.metric("shuffler_loans_ready"))
+    eventually(lambda: leader.metric("shuffler_pending_pods") == 5)
 
     dealt(cluster, pod())
     running.process.kill()

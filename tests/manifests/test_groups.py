@@ -12,6 +12,7 @@ from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
 from shuffler.errors import InputError
 from tests.admin.test_group_config import WEIGHTS
+from tests.admission.members import spreading
 from tests.manifests.rendering import CHART, ROOT, RefusedError, chart, chart_with, helm
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -67,6 +68,8 @@ GROUPS = {
     "1e3": {"members": 2, "qps": 12.25, "config": {"clientConnection": {"qps": 5, "burst": 7}}},
     "a.b": {"members": 11, "replicas": 1, "adopts": ["a.b-100", "a.b-12", "a.b-3", "x"]},
     "own": {"members": 3, "group": "default-scheduler", "adopts": ["own-4"], "config": OWN},
+    "spread": {"members": 2, "config": spreading("DoNotSchedule")},
+    "soft": {"members": 1, "config": spreading("ScheduleAnyway")},
     "plain-7": {"members": 2, "adopts": ["plain-9"], "config": {"delayCacheUntilActive": True}},
     "again": {
         "members": 2,

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from shuffler.planning.node_sets import Column, last, set_of
+from shuffler.planning.node_sets import Column
 
 
 @pytest.mark.parametrize("most", [0, 1, 8, 1000, 2**64])
@@ -19,9 +19,5 @@ def test_a_column_agrees_with_plain_comparison_as_amounts_fall_and_rise_again(mo
                 assert column.at_least(bound) == sum(2**n for n, each in enumerate(amounts) if each >= bound)
             if size:
                 number = rng.randrange(size)
-                amounts[number] = rng.choice([first[number], rng.randint(-3, first[number])])
+                amounts[number] = rng.choice([first[number], rng.randint(-3, 2 * most + 1)])
                 column.set(number, amounts[number])
-
-
-def test_the_last_of_a_set_is_its_highest_number():
-    assert [last(set_of(numbers)) for numbers in ([0], [3, 100, 3, 7])] == [0, 100]

@@ -69,6 +69,10 @@ rules:
   # For claims that only one pod may use, volumes that are being made, and each node's limit of attached volumes.
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  # A pod may ask for a device as an extended resource.
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
+  # A scheduler's default constraints apply to the pods of a Service. Watched only while a group has a hard one.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
@@ -259,11 +263,10 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 2
+    # A policy that is called again may give the pod the group's name again.
+    reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced, operations: [CREATE, UPDATE]}
-    objectSelector:
-      matchExpressions:
-        - {key: nodeshuffler.io/route, operator: NotIn, values: ["false"]}
     matchConditions:
       - name: names-a-group
         expression: object.spec.schedulerName in ["shards"]
@@ -273,17 +276,21 @@ webhooks:
           (object.spec.schedulerName != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) &&
           'nodeshuffler.io/routed-from' in oldObject.metadata.annotations &&
           oldObject.metadata.annotations['nodeshuffler.io/routed-from'] == object.spec.schedulerName)
+      # No objectSelector: a routed pod may be given this label later, and then applied again.
+      - name: not-exempt
+        expression: >-
+          request.operation != 'CREATE' || !has(object.metadata.labels) ||
+          !('nodeshuffler.io/route' in object.metadata.labels) || object.metadata.labels['nodeshuffler.io/route'] != 'false'
   - name: default-scheduler.route.nodeshuffler.io
     admissionReviewVersions: [v1]
     clientConfig: {"service":{"name":"node-shuffler-router","namespace":"node-shuffler","path":"/route"}}
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 2
+    # A policy that is called again may give the pod the group's name again.
+    reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced, operations: [CREATE, UPDATE]}
-    objectSelector:
-      matchExpressions:
-        - {key: nodeshuffler.io/route, operator: NotIn, values: ["false"]}
     matchConditions:
       - name: names-a-group
         expression: object.spec.schedulerName in ["default-scheduler"]
@@ -293,6 +300,11 @@ webhooks:
           (object.spec.schedulerName != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) &&
           'nodeshuffler.io/routed-from' in oldObject.metadata.annotations &&
           oldObject.metadata.annotations['nodeshuffler.io/routed-from'] == object.spec.schedulerName)
+      # No objectSelector: a routed pod may be given this label later, and then applied again.
+      - name: not-exempt
+        expression: >-
+          request.operation != 'CREATE' || !has(object.metadata.labels) ||
+          !('nodeshuffler.io/route' in object.metadata.labels) || object.metadata.labels['nodeshuffler.io/route'] != 'false'
       - name: not-of-a-daemon-set
         expression: >-
           !has(object.metadata.ownerReferences) ||

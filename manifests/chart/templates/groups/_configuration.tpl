@@ -43,6 +43,17 @@
 {{- omit $profile "schedulerName" | toJson }}
 {{- end }}
 
+{{- /* Not empty if that profile has a hard spread under `defaultConstraints`, which the router must know. */}}
+{{- define "node-shuffler.spreadsByDefault" -}}
+{{- range (include "node-shuffler.baseProfile" . | fromJson).pluginConfig }}
+{{- if eq .name "PodTopologySpread" }}
+{{- range dig "args" "defaultConstraints" list . }}
+{{- if eq (toString .whenUnsatisfiable) "DoNotSchedule" }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- /* Confines `profile` to the nodes of `group`, in place, and has it prefer those of `member`. */}}
 {{- define "node-shuffler.confine" -}}
 {{- $entries := list }}

@@ -116,7 +116,11 @@ spec:
 ---
 apiVersion: scheduling.godel.kubewharf.io/v1alpha1
 kind: Scheduler
-metadata: {{ dict "name" .member "labels" $labels | toJson }}
+{{- $scheduler := dict "name" .member "labels" $labels }}
+{{- if include "node-shuffler.spreadsByDefault" . }}
+{{- $_ := set $scheduler "annotations" (dict "nodeshuffler.io/default-spread" "true") }}
+{{- end }}
+metadata: {{ toJson $scheduler }}
 # With no weight or selector here, an upgrade keeps those that an operator has patched in.
 spec:
   lease: {namespace: {{ quote .namespace }}, name: {{ $name }}}

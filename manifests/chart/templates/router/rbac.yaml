@@ -18,6 +18,10 @@ rules:
   # For claims that only one pod may use, volumes that are being made, and each node's limit of attached volumes.
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
+  # A pod may ask for a device as an extended resource.
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
+  # A scheduler's default constraints apply to the pods of a Service. Watched only while a group has a hard one.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [scheduling.godel.kubewharf.io], resources: [schedulers], verbs: [get, list, watch]}
   # A Scheduler may name a Lease in any namespace as its heartbeat.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}

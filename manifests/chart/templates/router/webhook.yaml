@@ -11,11 +11,10 @@ here, and Helm 4 would stop a rollback halfway with a conflict.
   failurePolicy: Ignore
   sideEffects: None
   timeoutSeconds: 2
+  # A policy that is called again may give the pod the group's name again.
+  reinvocationPolicy: IfNeeded
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced, operations: [CREATE, UPDATE]}
-  objectSelector:
-    matchExpressions:
-      - {key: nodeshuffler.io/route, operator: NotIn, values: ["false"]}
   matchConditions:
     - name: names-a-group
       expression: object.spec.schedulerName in {{ toJson .groups }}
@@ -25,6 +24,11 @@ here, and Helm 4 would stop a rollback halfway with a conflict.
         (object.spec.schedulerName != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) &&
         'nodeshuffler.io/routed-from' in oldObject.metadata.annotations &&
         oldObject.metadata.annotations['nodeshuffler.io/routed-from'] == object.spec.schedulerName)
+    # No objectSelector: a routed pod may be given this label later, and then applied again.
+    - name: not-exempt
+      expression: >-
+        request.operation != 'CREATE' || !has(object.metadata.labels) ||
+        !('nodeshuffler.io/route' in object.metadata.labels) || object.metadata.labels['nodeshuffler.io/route'] != 'false'
 {{- end }}
 
 {{- $router := include "node-shuffler.router" . | fromJson }}
