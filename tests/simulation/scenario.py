@@ -87,6 +87,7 @@ class Scenario:
         await self.STORM(world, self._sources).blow(self._rng.randint(4, 20))
         await check_handoffs_end(world)
         world.schedulers.cooperate()
+        world.schedulers.bind_all()  # Or a drain of the trials could time out.
         await world.rest()
         check_covered(world)
         check_handed_over(world)

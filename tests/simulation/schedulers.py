@@ -74,6 +74,10 @@ class Schedulers:
         if bound_after is not None:
             self._later(bound_after, self._api.patch, PODS, name, {"spec": {"nodeName": "somewhere"}})
 
+    def bind_all(self):
+        for name in list(self._api.objects[PODS]):
+            self._api.patch(PODS, name, {"spec": {"nodeName": "somewhere"}})
+
     def _notice(self, change):
         if change.collection != _NODES or not (handoff := handoff_of(change.after)):
             return

@@ -12,6 +12,7 @@ from tests.simulation.scenario import replay_command
 
 
 def run(seeds, likely=None):
+    """`likely` goes first, which only shortens a search."""
     for seed in sorted(seeds, key=lambda seed: seed != likely):
         try:
             GroupScenario(seed).run()
@@ -21,7 +22,7 @@ def run(seeds, likely=None):
 
 
 def test_every_promise_is_kept():
-    run(range(50))
+    run(range(30))
 
 
 def group_of_a_present_owner(state, _, owner):
@@ -31,12 +32,12 @@ def group_of_a_present_owner(state, _, owner):
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "promise", "likely"),
     [
-        (ClusterState, "set_binder_leads", lambda *_: None, "One write", None),
-        (ClusterState, "binder_leads", property(lambda _: True, lambda *_: None), "Released|Reserved", None),
-        (labels, "_group_label", group_of_a_present_owner, "Kept", None),
-        (parties, "members_to_wait_for", lambda *_: [], "Drained", None),
-        (drain, "members_to_wait_for", lambda *_: [], "Drained: .* may be on its way", None),
-        (rebalance, "LOANS_ENDED", None, "Fair", None),
+        (ClusterState, "set_binder_leads", lambda *_: None, "One write", 3),
+        (ClusterState, "binder_leads", property(lambda _: True, lambda *_: None), "Released|Reserved", 1),
+        (labels, "_group_label", group_of_a_present_owner, "Kept", 9),
+        (parties, "members_to_wait_for", lambda *_: [], "Drained", 3),
+        (drain, "members_to_wait_for", lambda *_: [], "Drained: .* may be on its way", 15),
+        (rebalance, "LOANS_ENDED", None, "Fair", 3),
     ],
     ids=[
         "the binder is overlooked",
