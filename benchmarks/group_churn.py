@@ -1,21 +1,18 @@
 """Pods and members of a group come and go, while leaks, overcommitted nodes and waits are watched."""
 
 import asyncio
-import json
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-import aiohttp
-
 from benchmarks import group, group_churn_load
-from benchmarks.cluster import PODS, Cluster
+from benchmarks.cluster import Cluster
 from benchmarks.controller import Controller, Footprint
-from benchmarks.group_churn_judge import Json, Judge
 from benchmarks.group_churn_load import Load
 from benchmarks.group_churn_members import Members
 from benchmarks.group_churn_report import Outcome
-from comparison.api import connect, send
+from comparison.api import connect
+from comparison.record import recording
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 from shuffler.sandbox.router import Router
@@ -37,7 +34,7 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
     nodes = group_churn_load.nodes()
     with ExitStack() as stack:
         plane = await group.start_control_plane(stack)
-        async with connect(plane) as session:
+        async with connect(plane) as session, recording(session) as record:
             cluster, members = Cluster(session), Members(plane, stack)
             for node in nodes:
                 await cluster.create(NODES, node)
@@ -45,22 +42,15 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
             controller = await group.start_controller(plane, stack, len(nodes))
             router = await group.start_router(plane, stack)
 
-            listed = json.loads(await send(session, "GET", NODES.path()))
-            judge, version = Judge(listed["items"]), listed["metadata"]["resourceVersion"]
-            load = Load(cluster, judge)
-            outcome = Outcome(judge, load, members, began=time.monotonic())
+            load = Load(cluster, record)
+            outcome = Outcome(record, load, members, began=time.monotonic())
 
             def tell(message: str) -> None:
                 progress(f"At {time.monotonic() - outcome.began:.0f} s: {message}")
 
-            jobs = (
-                _follow(session, PODS.path(), version, judge.see_pod),
-                load.run(),
-                members.run(tell),
-            )
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    running = [tasks.create_task(job) for job in jobs]
+                    running = [tasks.create_task(job) for job in (load.run(), members.run(tell))]
                     await _sample(outcome, controller, router, minutes, tell)
                     for task in running:
                         task.cancel()
@@ -92,20 +82,3 @@ def _footprint(router: Router) -> Footprint:
     if not (metrics := router.get("/metrics")):
         raise ShufflerError(f"the router does not answer: {router.process.last_line()}")
     return Footprint.of(metrics, counts_tasks=False)
-
-
-async def _follow(
-    session: aiohttp.ClientSession, path: str, version: str, see: Callable[[str, Json, float], None]
-) -> None:
-    """A watch that the API server ends is resumed where it was, so no event is missed."""
-    while True:
-        query = {"watch": "true", "resourceVersion": version}
-        try:
-            async with session.get(path, params=query, timeout=aiohttp.ClientTimeout()) as watch:
-                async for line in watch.content:
-                    if not watch.ok or (event := json.loads(line))["type"] == "ERROR":
-                        raise ShufflerError(f"the watch of {path} failed: {line!r}")
-                    version = event["object"]["metadata"]["resourceVersion"]
-                    see(event["type"], event["object"], time.monotonic())
-        except aiohttp.ClientError as error:
-            raise ShufflerError(f"the watch of {path} failed: {error}") from error

@@ -18,13 +18,17 @@ import itertools
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from benchmarks.cluster import PODS, Cluster
-from benchmarks.group_churn_judge import KIND, Json, Judge
+from benchmarks.group_churn_waits import KIND
 from comparison.arms import GROUP
+from comparison.record import Life, Record
 from shuffler.api import keys
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
+
+Json = dict[str, Any]
 
 _NODES, _GPU_NODES = 60, 4
 _GPU = "example.com/gpu"
@@ -66,7 +70,7 @@ def _large(number: int, _: random.Random) -> list[Json]:
 
 
 def _gpu(number: int, rng: random.Random) -> list[Json]:
-    """They select no nodes, so the router also gives them to members that have no GPU."""
+    """They select no nodes, so the router also gives them to members whose own nodes have no GPU."""
     pods = _pods("gpu", number, rng.randint(2, 4), "1")
     for pod in pods:
         pod["spec"]["tolerations"] = [{"key": _GPU, "operator": "Exists"}]
@@ -85,14 +89,20 @@ _SOURCES = (_Source(_small, 1.7, 240), _Source(_large, 100, 40), _Source(_gpu, 6
 
 
 class Load:
-    def __init__(self, cluster: Cluster, judge: Judge) -> None:
-        self._cluster, self._judge = cluster, judge
+    def __init__(self, cluster: Cluster, record: Record) -> None:
+        self._cluster = cluster
+        self._bound: dict[str, asyncio.Event] = {}  # By the name of each pod that waits.
+        record.listeners.append(self._notice)
         self.left_out = 0  # Workloads that would have broken a limit.
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for seed, source in enumerate(_SOURCES):
                 tasks.create_task(self._submit(source, random.Random(seed), tasks))
+
+    def _notice(self, life: Life) -> None:
+        if life.node and (bound := self._bound.get(life.pod.name)):
+            bound.set()
 
     async def _submit(self, source: _Source, rng: random.Random, tasks: asyncio.TaskGroup) -> None:
         living: set[asyncio.Task[None]] = set()
@@ -109,8 +119,9 @@ class Load:
     async def _live(self, pod: Json, seconds: float) -> None:
         """It is never deleted while it waits, which would cut its wait short."""
         name = pod["metadata"]["name"]
+        self._bound[name] = asyncio.Event()
         await self._cluster.create(PODS, pod)
-        while not self._judge.is_bound(name):  # noqa: ASYNC110 - the judge is kept free of asyncio.
-            await asyncio.sleep(1)
+        await self._bound[name].wait()
+        del self._bound[name]
         await asyncio.sleep(seconds)
         await self._cluster.delete(PODS.path(name))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from benchmarks import group
-from benchmarks.group_churn_judge import Absence
+from benchmarks.group_churn_waits import Absence
 from comparison.arms import GROUP
 from shuffler.admin.group_config import GroupConfig, member_name
 from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig

@@ -6,10 +6,12 @@ from statistics import median
 
 from benchmarks.churn import Trend, trends
 from benchmarks.controller import Footprint
-from benchmarks.group_churn_judge import Judge, Wait
 from benchmarks.group_churn_load import Load
 from benchmarks.group_churn_members import CHANGES, JOINED, REMOVED, Members
+from benchmarks.group_churn_waits import KIND, waited
 from benchmarks.report import markdown, percentile, spread, verdict, verdicts
+from comparison.judge import overcommitted
+from comparison.record import Life, Record
 
 _LONGEST_WAIT = 60
 _STRANDED = 300
@@ -18,7 +20,7 @@ _KILLED, _RESIZED, _AT_WORK = "was killed", "was stopped for a resize", "stayed"
 
 @dataclass
 class Outcome:
-    judge: Judge
+    record: Record
     load: Load
     members: Members
     began: float
@@ -29,26 +31,30 @@ class Outcome:
 
     def faults(self) -> list[str]:
         found = [self.failure] if self.failure else []
-        if self.judge.overcommitted:
-            found.append(f"overcommitted: {', '.join(sorted(self.judge.overcommitted))}")
-        unbound = (wait for wait in self.judge.waits.values() if wait.bound is None)
-        found += (f"stranded: {wait.pod}" for wait in unbound if wait.seconds(self.ended) > _STRANDED)
+        if nodes := overcommitted(self.record):
+            found.append(f"overcommitted: {', '.join(sorted(nodes))}")
+        found += (
+            f"stranded: {life.pod.name}"
+            for life in self.record.pending
+            if waited(life, self.ended) > _STRANDED
+        )
         found += (f"{program}: {trend.leak}" for program, trend in self._trends() if trend.leak)
         needed = {
             "no member joined": self.members.changes[JOINED],
             "no member was removed": self.members.changes[REMOVED],
-            "no pod waited for a killed member": _KILLED in map(self._fate, self.judge.waits.values()),
+            "no pod waited for a killed member": _KILLED in map(self._fate, self.record.lives.values()),
             "it was too short to show a leak": self._trends(),
         }
         return found + [f"the run proves nothing: {lack}" for lack, seen in needed.items() if not seen]
 
     def misses(self) -> Iterator[str]:
         """A line for each pod that waited too long, by which to find the cause."""
-        for wait in self.judge.waits.values():
-            if (seconds := wait.seconds(self.ended)) > _LONGEST_WAIT:
+        for life in self.record.lives.values():
+            if (seconds := waited(life, self.ended)) > _LONGEST_WAIT:
+                member = life.pod.spec.scheduler_name
                 yield (
-                    f"{wait.pod}, created at {wait.created - self.began:.0f} s, waited {seconds:.1f} s "
-                    f"for {wait.node or 'nothing'}. Its member {wait.member} {self._fate(wait)}"
+                    f"{life.pod.name}, created at {life.created - self.began:.0f} s, waited {seconds:.1f} s "
+                    f"for {life.node or 'nothing'}. Its member {member} {self._fate(life)}"
                 )
 
     def tables(self) -> str:
@@ -58,38 +64,38 @@ class Outcome:
         return "\n\n".join(tables)
 
     def _totals(self) -> list[list[str]]:
-        judge, waits = self.judge, self.judge.waits.values()
-        longest = max((wait.seconds(self.ended) for wait in waits), default=0)
+        lives, over = self.record.lives.values(), len(overcommitted(self.record))
+        longest = max((waited(life, self.ended) for life in lives), default=0)
         return [
             verdict("Minutes", f"{(self.ended - self.began) / 60:.1f}"),
-            verdict("Pods", f"{len(waits):,}"),
-            verdict("Pods unbound at the end", str(sum(wait.bound is None for wait in waits))),
+            verdict("Pods", f"{len(lives):,}"),
+            verdict("Pods unbound at the end", str(len(self.record.pending))),
             verdict("Workloads left out, as they might not have fitted", str(self.load.left_out)),
             *(verdict(f"Members {change}", str(self.members.changes[change])) for change in CHANGES),
-            verdict("Nodes overcommitted", str(len(judge.overcommitted)), "0", not judge.overcommitted),
+            verdict("Nodes overcommitted", str(over), "0", not over),
             verdict(
                 "Longest wait", f"{longest:.1f} s", f"at most {_LONGEST_WAIT} s", longest <= _LONGEST_WAIT
             ),
         ]
 
     def _waits(self) -> Iterator[list[str]]:
-        waits = list(self.judge.waits.values())
-        parts = {"All pods": waits}
+        lives = list(self.record.lives.values())
+        parts = {"All pods": lives}
         for fate in (_AT_WORK, _RESIZED, _KILLED):
-            for wait in sorted(waits, key=lambda each: each.kind):
-                if self._fate(wait) == fate:
-                    parts.setdefault(f"`{wait.kind}`, whose member {fate}", []).append(wait)
+            for life in sorted(lives, key=lambda each: each.pod.labels[KIND]):
+                if self._fate(life) == fate:
+                    parts.setdefault(f"`{life.pod.labels[KIND]}`, whose member {fate}", []).append(life)
         for name, part in parts.items():
-            if seconds := [wait.seconds(self.ended) for wait in part]:
+            if seconds := [waited(life, self.ended) for life in part]:
                 figures = (
                     f"{each:.2f} s" for each in (median(seconds), percentile(seconds, 99), max(seconds))
                 )
                 yield [name, f"{len(seconds):,}", *figures, str(sum(s > _LONGEST_WAIT for s in seconds))]
 
-    def _fate(self, wait: Wait) -> str:
+    def _fate(self, life: Life) -> str:
         """Of its member, while it waited."""
         for fate, absences in ((_KILLED, self.members.killed), (_RESIZED, self.members.resized)):
-            if any(absence.touches(wait) for absence in absences):
+            if any(absence.touches(life) for absence in absences):
                 return fate
         return _AT_WORK
 

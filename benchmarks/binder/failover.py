@@ -10,13 +10,13 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from benchmarks import group
-from benchmarks.binder.kubelets import Kubelets, kubelets
 from benchmarks.binder.metrics import binds, leads
 from benchmarks.binder.racers import add_nodes, racer
 from benchmarks.binder.service import Service
 from benchmarks.cluster import PODS, Cluster
 from comparison.api import connect
 from comparison.arms import GROUP
+from comparison.record import Record, recording
 from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
@@ -40,7 +40,7 @@ class Race:
     cluster: Cluster
     service: Service
     replicas: Sequence[Router]
-    judge: Kubelets
+    record: Record
 
     @property
     def disruptions(self) -> Mapping[str, Callable[[], Awaitable[None]]]:
@@ -66,7 +66,7 @@ class Race:
         return sum([(await binds(each))["requests"] for each in self.replicas])
 
     def _guarded_binds(self) -> list[float]:
-        return [pod.since for pod in self.judge.binds if pod.scheduler != GROUP]
+        return [life.bound for life in self.record.bound if life.pod.spec.scheduler_name != GROUP]
 
     async def _go_on(self) -> None:
         enough = len(self._guarded_binds()) + _ENOUGH_BINDS
@@ -132,21 +132,21 @@ async def racing(
         for each in first.configurations(service.port):
             await asyncio.to_thread(plane.apply, json.dumps(each))
         await group.start_kube_schedulers(plane, programs, [racer(name, **configuration) for name in members])
-        judge = await enter(kubelets(cluster.session, _CORES))
-        turning = (await enter(asyncio.TaskGroup())).create_task(_turn_over(cluster, judge, members))
-        yield Race(plane, cluster, service, (first, second), judge)
+        record = await enter(recording(cluster.session, "default"))
+        turning = (await enter(asyncio.TaskGroup())).create_task(_turn_over(cluster, record, members))
+        yield Race(plane, cluster, service, (first, second), record)
         turning.cancel()
 
 
-async def _turn_over(cluster: Cluster, judge: Kubelets, members: Sequence[str]) -> None:
-    """A pod is deleted only after the judge has seen it bound."""
+async def _turn_over(cluster: Cluster, record: Record, members: Sequence[str]) -> None:
+    """A pod is deleted only after the record has it bound."""
     for number, member in enumerate(itertools.cycle(members)):
         await asyncio.sleep(_INTERVAL)
-        pods, old = list(judge.pods.values()), time.monotonic() - _LIFE
-        with suppress(ShufflerError):  # The API server is away, or the judge is behind.
-            if sum(pod.scheduler == member and not pod.node for pod in pods) < _MOST_WAITING:
+        lives, old = record.present, time.monotonic() - _LIFE
+        with suppress(ShufflerError):  # The API server is away, or the record is behind.
+            if sum(life.pod.spec.scheduler_name == member for life in record.pending) < _MOST_WAITING:
                 body = pod_body(f"pod-{number}", member, 1)
                 body["metadata"] = {"name": f"pod-{number}", "labels": {ROUTE: "false"}}
                 await cluster.create(PODS, body)
-            for pod in (each for each in pods if each.node and each.since < old):
-                await cluster.delete(PODS.path(pod.name))
+            for life in (each for each in lives if each.bound < old):
+                await cluster.delete(PODS.path(life.pod.name))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks import group
-from benchmarks.binder.kubelets import Kubelets, kubelets
 from benchmarks.binder.racers import add_nodes, racer
 from benchmarks.cluster import PODS, Cluster
 from comparison.api import connect
+from comparison.judge import overcommitted
+from comparison.record import NEVER, Life, Record, recording
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.scheduling.nodes import BINDER_NODES
@@ -43,8 +44,7 @@ async def preempt(plane: ControlPlane, *, binder: bool = True) -> Outcome:
         if binder:
             await group.enter(programs, [Router(plane, [])])
         nodes = await enter(watched(Client(await enter(connect_client(str(plane.kubeconfig)))), BINDER_NODES))
-        judge = await enter(kubelets(cluster.session, _CORES))
-        story = _Story(cluster, judge)
+        story = _Story(cluster, await enter(recording(cluster.session, "default")))
 
         await story.evict_victims()
         waits = []
@@ -55,31 +55,35 @@ async def preempt(plane: ControlPlane, *, binder: bool = True) -> Outcome:
         await until(lambda: not binder or nodes.objects[_HELD].held, "the taint")
         await story.let_go(_VICTIMS[-1])
         await until(
-            lambda: judge.pods["preemptor"].node or story.evicted() - set(_VICTIMS),
+            lambda: story.pods["preemptor"].node or story.evicted() - set(_VICTIMS),
             "the preemptor's next move",
         )
         await until(lambda: not nodes.objects[_HELD].held, "the taint to go")
-        return Outcome(story.evicted() - set(_VICTIMS), waits, judge.overcommitted)
+        return Outcome(story.evicted() - set(_VICTIMS), waits, overcommitted(story.record))
 
 
 @dataclass(frozen=True)
 class _Story:
     cluster: Cluster
-    judge: Kubelets
+    record: Record
+
+    @property
+    def pods(self) -> dict[str, Life]:
+        return {life.pod.name: life for life in self.record.lives.values()}
 
     async def create(self, name: str, scheduler: str, cores: int, **spec: object) -> None:
         """With a grace period, so that it stays when it is evicted."""
         body: dict[str, Any] = pod_body(name, scheduler, cores)
         body["spec"] |= {"terminationGracePeriodSeconds": 600, **spec}
         await self.cluster.create(PODS, body)
-        await until(lambda: name in self.judge.pods, f"{name} to show")
+        await until(lambda: name in self.pods, f"{name} to show")
 
     async def evict_victims(self) -> None:
         for name in _VICTIMS:
             await self.create(name, "urgent", _VICTIM_CORES, nodeName=_HELD)
         await self.create("preemptor", "urgent", _CORES[_HELD], priorityClassName=_URGENT, **_ON_HELD)
         await until(lambda: self.evicted() == set(_VICTIMS), "the evictions")
-        await until(lambda: self.judge.pods["preemptor"].nominated_node, "the nomination")
+        await until(lambda: self.pods["preemptor"].nominations, "the nomination")
 
     async def let_go(self, victim: str) -> None:
         await self.cluster.delete(f"{PODS.path(victim)}?gracePeriodSeconds=0")
@@ -87,8 +91,8 @@ class _Story:
     async def place(self, name: str) -> float:
         began = time.monotonic()
         await self.create(name, "small", 1)
-        await until(lambda: self.judge.pods[name].node, f"{name} to be bound")
-        return self.judge.pods[name].since - began
+        await until(lambda: self.pods[name].node, f"{name} to be bound")
+        return self.pods[name].bound - began
 
     def evicted(self) -> set[str]:
-        return {pod.name for pod in self.judge.pods.values() if pod.terminating}
+        return {name for name, life in self.pods.items() if life.leaving < NEVER}

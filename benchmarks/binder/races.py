@@ -11,6 +11,7 @@ from benchmarks.binder.failover import racing
 from benchmarks.binder.hold import preempt
 from benchmarks.report import spread, verdict, verdicts
 from benchmarks.trace_workload import Workload
+from comparison import judge
 from shuffler.sandbox import ControlPlane
 from shuffler.settings import Settings
 
@@ -31,8 +32,8 @@ async def _failovers(runs: int, progress: Callable[[str], None]) -> list[list[st
             for name, disruption in race.disruptions.items():
                 pauses[name].append(await race.longest_pause(disruption))
                 progress(f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s")
-            overcommitted += len(race.judge.overcommitted)
-            binds += len(race.judge.binds)
+            overcommitted += len(judge.overcommitted(race.record))
+            binds += len(race.record.bound)
     rows = []
     for name, seconds in pauses.items():
         most = _LONGEST_PAUSE.get(name)

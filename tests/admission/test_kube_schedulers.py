@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.group_churn_judge import overcommitted
 from shuffler.api.keys import ROUTE_KEY, ROUTED_FROM
 from shuffler.sandbox import Process
 from shuffler.sandbox.process import go_runtime
 from tests.admission.members import configs, nodes_of_pods, repeating, start
 from tests.admission.pods import MEMBERS, add_nodes, dealt, pod, pods_in, tried
 from tests.support.api import NODES
+from tests.support.bookings import overcommitted
 from tests.support.waiting import eventually, eventually_equal
 
 QUICK = ("--no-leader-elect", "--drain-delay=1s", "--max-unavailable=100%")

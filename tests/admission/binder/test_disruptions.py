@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.binder.failover import racing
 from benchmarks.binder.hold import preempt
+from comparison.judge import overcommitted
 
 QUICK = (
     "--leader-elect-lease-duration=5s",
@@ -26,6 +27,6 @@ async def test_no_node_is_overcommitted_and_binds_go_on_whatever_fails(cluster):
     async with racing(cluster.control_plane, members, QUICK, podMaxBackoffSeconds=1) as race:
         for name, disruption in race.disruptions.items():
             await race.longest_pause(disruption)
-            assert race.judge.overcommitted == set(), name
+            assert overcommitted(race.record) == set(), name
 
         assert await race.refusals() > 0
