@@ -186,12 +186,24 @@ def test_only_groups_bring_the_crds_and_they_are_those_in_the_folder():
     assert crds("replicas=2") == crds("groups.a.members=1,crds.install=false") == []
 
 
-def test_a_stored_node_count_changes_nothing_and_weights_are_remarked_on_as_by_the_generator():
+def test_the_notes_remark_on_the_weights_that_the_generator_does():
     groups = {f"g{n}": {"members": 2, **profile(plugins=plugins)} for n, (plugins, _) in enumerate(WEIGHTS)}
-    groups["g0"]["nodes"] = 400
     values = f"--set-json=groups={json.dumps(groups)}"
     notes = helm("install", "shuffler", CHART, "--dry-run=client", values).partition("NOTES:")[2]
-    assert "groups.g0.nodes has no effect" in notes
     assert re.findall(r"in groups.g(\d).config, the score of (\w+)", notes) == [
         (str(n), plugin) for n, (_, remarked) in enumerate(WEIGHTS) for plugin in remarked
     ]
+
+
+def test_a_stored_node_count_is_refused_with_a_step_that_works(cluster, namespaces, tmp_path):
+    def run(*arguments):
+        return helm(*arguments, kubeconfig=cluster.kubeconfig)
+
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: node-shuffler, version: 0.1.1}")
+    (tmp_path / "values.yaml").write_text((CHART / "values.yaml").read_text())
+    run("install", "shuffler", tmp_path, "--set=groups.g.members=2,groups.g.nodes=400")
+    upgrade = "upgrade", "shuffler", CHART, "--dry-run=server"
+    with pytest.raises(RefusedError, match=r"groups\.g\.nodes is gone") as refused:
+        run(*upgrade, "--reuse-values")
+    step = re.search(r"upgrade with (.*)", str(refused.value))[1]
+    assert "kube-scheduler-g-2" in run(*upgrade, *step.split())

@@ -109,9 +109,9 @@ def test_a_value_that_would_be_ignored_or_misread_is_refused_by_name(value):
 )
 def test_values_written_for_the_released_chart_run_the_same_pods(values, tmp_path):
     (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
-    old, new = (
-        chart(f"--values={tmp_path / 'values.yaml'}", folder=each) for each in (RELEASED_CHART, CHART)
-    )
+    same_tag = [] if "image" in values else ["--set=image.tag=v"]  # By default it is the version.
+    flags = f"--values={tmp_path / 'values.yaml'}", *same_tag
+    old, new = (chart(*flags, folder=each) for each in (RELEASED_CHART, CHART))
     assert new[DEPLOYMENT]["spec"]["template"]["metadata"]["labels"].pop("nodeshuffler.io/route") == "false"
     for key in (DEPLOYMENT, ("ConfigMap", "node-shuffler")):
         assert new[key] == old[key]

@@ -23,6 +23,9 @@
 
 {{- $groupOf := dict }}
 {{- range $name, $values := $groups }}
+{{- if hasKey $values "nodes" }}
+{{- fail (printf "groups.%s.nodes is gone, since members no longer divide the nodes to search: remove it from your values, or upgrade with --reset-then-reuse-values --set groups.%s.nodes=null" $name $name) }}
+{{- end }}
 {{- range $index := until (int $values.members) }}
 {{- $member := ternary $name (printf "%s-%d" $name (add1 $index)) (eq $index 0) }}
 {{- if hasKey $groupOf $member }}
