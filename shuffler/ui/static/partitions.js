@@ -22,7 +22,7 @@ export function drawPartitions({ schedulers }) {
   const largest = Math.max(1, ...schedulers.flatMap((s) => [s.nodes, s.target]));
   const rows = schedulers.toSorted((a, b) => severity(a.state) - severity(b.state));
   const cells = rows.map((s) => [
-    element("div", {}, s.name, s.group && span(`in the group ${s.group}`, "why"), s.adopts !== "" && span(`also serves ${s.adopts}`, "why")),
+    element("div", {}, s.name, s.group !== null && span(`in the group ${s.group}`, "why"), s.adopts !== "" && span(`also serves ${s.adopts}`, "why")),
     element("div", {}, stateLabel(s.state), why(s) !== "" && span(why(s), "why")),
     s.heartbeatAge === null ? null : `${age(s.heartbeatAge)} ago`,
     number(s.nodes),
