@@ -1,10 +1,10 @@
-"""Pods, nodes and volumes, cut down to what tells where a pod fits.
+"""Pods, nodes and volumes, cut down to what the router, the binder and the reports need.
 
-A namespaced object's `name` is `namespace/name` here. Equal footprints and workloads are mostly one object.
+A namespaced object's `name` is `namespace/name` here.
 """
 
 from collections.abc import Mapping
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 
 from msgspec import Struct, field
 
@@ -51,52 +51,6 @@ class HostPort(Struct, frozen=True, gc=False):
     address: str
 
 
-class Relation(Enum):
-    AFFINITY = auto()
-    ANTI_AFFINITY = auto()
-    SPREAD = auto()
-
-
-class PodTerm(Struct, frozen=True, gc=False, cache_hash=True):
-    """A required pod affinity or anti-affinity, or a hard spread."""
-
-    relation: Relation
-    topology_key: str
-    namespaces: tuple[str, ...]  # Empty: all.
-    selector: tuple[Match, ...]
-    selects_itself: bool
-
-
-class Footprint(Struct, frozen=True, cache_hash=True, weakref=True):
-    """What a bound pod means to other pods."""
-
-    namespace: str
-    labels: tuple[tuple[str, str], ...]
-    priority: int
-    requests: Requests
-    ports: tuple[HostPort, ...] = ()
-
-
-class Workload(Struct, frozen=True, cache_hash=True, weakref=True):
-    """Pods of one controller, or bare ones, that are alike in all that we read other than their claims."""
-
-    namespace: str
-    scheduler_name: str
-    requests: Requests
-    priority: int = 0
-    preempts: bool = True
-    ports: tuple[HostPort, ...] = ()
-    selectors: tuple[NodeSelector, ...] = ()  # A node must meet each.
-    tolerations: tuple[Toleration, ...] = ()
-    terms: tuple[PodTerm, ...] = ()
-    opaque: bool = False  # It asks for devices, or has a term that we cannot even guess by.
-    gang: str = ""  # Its namespace and name, in a form that no pod's name has.
-    controller: str = ""  # A UID.
-    routed_from: str = ""
-    exempt: bool = False  # The router is to leave it alone.
-    problem: str = ""  # Why we do not look for a node for it.
-
-
 class PendingState(StrEnum):
     """Of a pod that waits for a member of a group."""
 
@@ -129,15 +83,14 @@ class PodDetails(PodSummary, frozen=True, gc=False):
     nominated_node: str = ""
     gated: bool = False
     routed_from: str = ""
-    routed_by: str = ""
+    routed_by: str = ""  # Version 0.1 wrote neither this nor the next.
+    routed_to: str = ""
     message: str = ""  # Why its scheduler has not bound it.
     refusal: str = ""  # The binder's words in that.
     binder_away: bool = False  # It says that the binder did not answer.
 
 
 class NodeSummary(ApiObject, frozen=True, gc=False):
-    """Its labels lack the one that follows the owner, since a loan changes that."""
-
     allocatable: Amounts = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()  # Those that keep pods away. A cordon is one.
 
@@ -145,20 +98,13 @@ class NodeSummary(ApiObject, frozen=True, gc=False):
 class ClaimSummary(ApiObject, frozen=True, gc=False):
     volume: str = ""
     bound: bool = False
-    storage_class: str = ""
     selected_node: str = ""
-    unusable: bool = False  # It is being deleted, or has lost its volume.
     single_pod: bool = False  # It is ReadWriteOncePod.
     provisioner: str = ""
 
 
 class VolumeSummary(ApiObject, frozen=True, gc=False):
-    selector: NodeSelector | None = None
     driver: str = ""  # The CSI driver that attaches it.
-
-
-class StorageClassSummary(ApiObject, frozen=True, gc=False):
-    waits_for_consumer: bool = False
 
 
 def selects(selector: tuple[Match, ...], labels: Mapping[str, str]) -> bool:

@@ -4,8 +4,6 @@ from collections import Counter
 
 from shuffler.api.scheduling import PodSummary, Wait
 
-PendingPod = PodSummary
-
 
 class Pods:
     """It does no I/O, and every change is O(1)."""

@@ -6,8 +6,10 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from maintainer import Ledger, SchedulerState
+from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Node
+from shuffler.cluster.state import LOANS_ENDED
 from shuffler.inspection.survey import Survey
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
@@ -70,11 +72,12 @@ def _plan_moves(
     # A running controller has seen these leave, which is a change to the schedulers like any other.
     movable = {owner for node_class, owner in snapshot.counts if owner and snapshot.takers(node_class, owner)}
     gone = [snapshot.describe(owner) for owner in sorted(movable - snapshot.active)]
-    cause = joined([*changes]) or found.rebalance or joined(gone)
+    nodes = [machine.primary for machine in found.nodes.values()]
+    lent = any(keys.LOAN in node.annotations for node in nodes)
+    cause = joined([*changes]) or found.rebalance or joined(gone) or LOANS_ENDED * lent
     verdict = review(snapshot, policy.tolerance, cause or None)
     for name, _, move in verdict.moves(ledger.cells, scores, set(ledger.moves)):
         ledger.set_move(name, move)
-    nodes = [machine.primary for machine in found.nodes.values()]
     mistakes = find_mistakes(
         policy, found.schedulers, states, nodes, shares=ledger.loads, targets=verdict.exact.targets
     )

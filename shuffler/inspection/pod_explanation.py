@@ -14,10 +14,10 @@ from shuffler.spelling import did_you_mean
 
 _RULES: dict[str, str] = {
     Rule.OUTSIDE: "since no node of the group suits it",
-    Rule.DEVICES: "as all pods that claim devices",
+    Rule.DEVICES: "which gets the pods that devices may be allocated for",
     Rule.KEY: "with the other pods of its route key or gang",
     Rule.TOPOLOGY: "with the other pods that its spread or affinity is about",
-    Rule.PREEMPTOR: "as all pods that may have to preempt",
+    Rule.PREEMPTOR: "which gets the pods that may have to preempt",
     Rule.TURN: "whose turn it was",
 }
 # kube-scheduler writes "0/5 nodes are available: 1 Too many pods, 4 Insufficient cpu. preemption: ...".
@@ -75,9 +75,11 @@ def explain_pod(pod: PodDetails, found: Survey) -> PodExplanation:
 def _routing(pod: PodDetails, groups: Collection[str | None]) -> str | None:
     if pod.routed_from:
         why = f", {_RULES[pod.routed_by]}" if pod.routed_by in _RULES else ""
-        return f"from {pod.routed_from} to {pod.scheduler_name}{why}"
+        member = pod.routed_to or pod.scheduler_name
+        undone = "; but it has another scheduler name now" * (member != pod.scheduler_name)
+        return f"from {pod.routed_from} to {member}{why}{undone}"
     if pod.scheduler_name in groups:
-        return "no, it has missed the router" if pod.unrouted_name else "no, it is exempt"
+        return "no, though it names a group" if pod.unrouted_name else "no, it is exempt"
     return None
 
 

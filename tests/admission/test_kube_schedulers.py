@@ -108,7 +108,7 @@ def test_a_pod_that_needs_a_whole_node_is_bound_while_small_ones_stream_in(
     start(cluster, stack, configs(2))
     leader = controller(*QUICK)
     router()
-    eventually(lambda: leader.metric("shuffler_loans_ready"))
+    eventually(lambda: leader.metric("shuffler_pods_watched"))
     keyed = (pod("whole", cpu="31500m", metadata={"annotations": {ROUTE_KEY: str(n)}}) for n in range(99))
     whole = next(each for each in keyed if tried(cluster, each)["spec"]["schedulerName"] == "shards")
 

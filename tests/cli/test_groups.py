@@ -54,8 +54,9 @@ def lead_binder(cluster):
     cluster.create(leases(), {"metadata": {"name": BINDER_LEASE_NAME}, "spec": spec})
 
 
-def routed(by=None):
-    return {"annotations": {keys.ROUTED_FROM: "a"} | ({keys.ROUTED_BY: by} if by else {})}
+def routed(by=None, to=None):
+    values = {keys.ROUTED_FROM: "a", keys.ROUTED_BY: by, keys.ROUTED_TO: to}
+    return {"annotations": {key: value for key, value in values.items() if value}}
 
 
 def test_status_shows_the_group_its_pods_and_its_unused_names_in_few_words(cluster, run):
@@ -174,7 +175,8 @@ def test_a_pod_says_how_it_was_routed_and_what_its_scheduler_has_against_the_nod
     for name, scheduler, metadata, routing in [
         ("released", "b", routed(), "from a to b"),
         ("made-up", "b", routed("by hand"), "from a to b"),
-        ("missed", "a", {}, "no, it has missed the router"),
+        ("undone", "a", routed(to="b"), "from a to b; but it has another scheduler name now"),
+        ("missed", "a", {}, "no, though it names a group"),
         ("exempt", "a", {"labels": {keys.ROUTE: "false"}}, "no, it is exempt"),
         ("direct", "b", {}, None),
     ]:
@@ -217,8 +219,10 @@ def test_a_dump_with_what_the_first_release_stored_of_loans_opens(cluster, run, 
         "a-0000": {keys.HANDOFF: json.dumps(handoff)},
     }.items():
         cluster.patch(f"/api/v1/nodes/{node}", {"metadata": {"annotations": annotations}})
-    plan = json_of(offline("plan", dump(), "-ojson"))
-    assert [(each["nodes"], each["target"]) for each in plan["schedulers"]] == [(3, 2), (1, 2)]
+    cluster.add_nodes(2, prefix="more", owner="a")
+    plan = json_of(offline("plan", dump(), "--tolerance=9", "-ojson"))
+    assert plan["cause"] == "an earlier version left nodes on loan"
+    assert [(each["nodes"], each["target"]) for each in plan["schedulers"]] == [(5, 3), (1, 3)]
     assert json_of(offline("explain", "a-0000", dump(), "-ojson"))["handoff"]["to"] == "b"
 
 

@@ -9,10 +9,11 @@ import pytest
 import requests
 
 from shuffler.api.keys import PIN
+from shuffler.reporting.groups import NO_BINDER
 from shuffler.sandbox import free_port
 from tests.support.api import NODES, PARTITIONS, SCHEDULERS
 from tests.support.commands import Commands, write_policy
-from tests.support.pods import add_pod, fill
+from tests.support.pods import add_pod
 from tests.support.waiting import eventually, eventually_equal
 
 EVENTS = "/api/v1/namespaces/default/events"
@@ -41,7 +42,7 @@ class Views:
             assert self._table(status) == self._table(overview) == rows
             assert (status["paused"], status["warnings"]) == (overview["paused"], overview["warnings"])
             self._check_objects_and_metrics(rows, status, overview)
-            self._check_loans(status, overview, pending or {})
+            self._check_pods(status, overview, pending or {})
             self._check_plans(rows, moves, status["warnings"] + [PAUSED] * bool(status["paused"]))
             for name in explained:
                 route, _, query = name.partition("/")
@@ -68,13 +69,10 @@ class Views:
         assert self._controller.metric("shuffler_unowned_nodes") == status["unowned"] == overview["unowned"]
         assert self._controller.metric("shuffler_paused") == bool(status["paused"])
 
-    def _check_loans(self, status, overview, pending):
+    def _check_pods(self, status, overview, pending):
         partitions, metric = self._partitions(), self._controller.metric
         for ours, theirs in zip(status["schedulers"], overview["schedulers"], strict=True):
             name, stored = ours["name"], partitions.get(ours["name"], {})
-            for way in ("lent", "borrowed"):
-                gauge = metric("shuffler_loaned_nodes", scheduler=name, direction=way) or 0
-                assert ours.get(way, 0) == theirs[way] == stored.get(f"{way}Nodes", 0) == gauge
             gauge, shown = metric("shuffler_pending_pods", scheduler=name) or 0, theirs["pending"] or {}
             assert ours.get("pending", 0) == sum(shown.values()) == stored.get("pendingPods", 0) == gauge
         by_state = +Counter(self._controller.metric_by("shuffler_pending_pods", "state"))
@@ -82,9 +80,7 @@ class Views:
 
     def _check_plans(self, rows, moves, warnings):
         def essentials(plan):
-            return {
-                key: plan.get(key) for key in ("schedulers", "pools", "moves", "loans", "summary", "warnings")
-            }
+            return {key: plan.get(key) for key in ("schedulers", "pools", "moves", "summary", "warnings")}
 
         plan = self.run.json("plan")
         assert essentials(plan) == essentials(self.page("plan"))
@@ -163,17 +159,17 @@ def test_a_scheduler_that_the_tolerance_leaves_empty_is_told_so(cluster, views):
     assert seen.run.json("plan")["warnings"] == expected
 
 
-def test_with_a_loan_and_waiting_pods(cluster, views):
+def test_with_a_group_that_has_waiting_pods_and_no_binder(cluster, views):
     for name in "ab":
         cluster.add_scheduler(name, group="a")
         cluster.add_nodes(2, prefix=name, owner=name)
-    fill(cluster, "a-0000", "a-0001", "b-0000")
-    add_pod(cluster, "fits", "a")
+    add_pod(cluster, "new", "a", marked=False)
     add_pod(cluster, "huge", "b", 100)
     seen = views()
-    explained = ["node/b-0001", "node/a-0000", "pod/default/fits", "pod/default/huge"]
-    pending = {"waiting_for_loan": 1, "fits_nowhere": 1}
-    seen.agree({"a": ("Active", 3, 2), "b": ("Active", 1, 2)}, explained=explained, pending=pending)
+    explained = ["node/b-0001", "node/a-0000", "pod/default/new", "pod/default/huge"]
+    pending = {"queued": 1, "fits_nowhere": 1}
+    rows = dict.fromkeys("ab", ("Active", 2, 2))
+    assert seen.agree(rows, explained=explained, pending=pending) == [NO_BINDER]
 
 
 def test_each_mistake_is_a_warning_everywhere_and_an_event_until_it_is_put_right(cluster, views, tmp_path):

@@ -2,11 +2,10 @@
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, replace
 
 from shuffler.api import keys
 from shuffler.api.binding import Node
-from shuffler.api.scheduling import NodeSummary, Taint
+from shuffler.api.scheduling import Taint
 from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.quantity import amount, thousandths
@@ -29,26 +28,19 @@ class _Body(wire.Partial):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-def _to_summary(body: _Body) -> NodeSummary:
-    metadata, labels = body.metadata, wire.shared(body.metadata.labels)
-    labels.pop(keys.LABEL, None)
+def _to_node(body: _Body) -> Node:
+    metadata = body.metadata
     taints = tuple(taint for taint in body.spec.taints if taint.effect in ("NoSchedule", "NoExecute"))
-    return NodeSummary(
+    return Node(
         metadata.name,
         metadata.uid,
         metadata.resource_version,
-        labels,
+        wire.shared(metadata.labels),
         allocatable={name: amount(name, thousandths(each)) for name, each in body.status.allocatable.items()},
         taints=(*taints, _CORDON) if body.spec.unschedulable else taints,
+        owner=(metadata.annotations or {}).get(keys.OWNER, "")[:LONGEST_NAME],
+        held=any((taint.key, taint.effect) == (keys.HELD, keys.HELD_EFFECT) for taint in body.spec.taints),
     )
 
 
-def _to_node(body: _Body) -> Node:
-    owner = (body.metadata.annotations or {}).get(keys.OWNER, "")[:LONGEST_NAME]
-    held = any((taint.key, taint.effect) == (keys.HELD, keys.HELD_EFFECT) for taint in body.spec.taints)
-    summary = replace(_to_summary(body), labels=wire.shared(body.metadata.labels))  # With the owner's.
-    return Node(**asdict(summary), owner=owner, held=held)
-
-
-NODE_SUMMARIES = Resource("v1", "Node", "nodes", _Body, _to_summary)
 BINDER_NODES = Resource("v1", "Node", "nodes", _Body, _to_node)

@@ -104,6 +104,7 @@ def _to_details(body: _Body) -> PodDetails:
         gated=bool(body.spec.scheduling_gates) and not body.ending,
         routed_from=annotations.get(keys.ROUTED_FROM, "")[:LONGEST_NAME],
         routed_by=annotations.get(keys.ROUTED_BY, "")[:LONGEST_NAME],
+        routed_to=annotations.get(keys.ROUTED_TO, "")[:LONGEST_NAME],
         message=condition.message,
         refusal=_refusal(condition),
         binder_away=condition.reason == "SchedulerError" and _UNANSWERED in condition.message,

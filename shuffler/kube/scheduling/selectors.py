@@ -5,16 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, PodTerm, Relation, selects
+from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector
 
-# Each pod has its own value of these, so no two would share their labels if we kept them.
-UNKEPT_LABELS = frozenset(
-    [
-        "statefulset.kubernetes.io/pod-name",
-        "apps.kubernetes.io/pod-index",
-        "batch.kubernetes.io/job-completion-index",
-    ]
-)
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _REQUIRED = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}
 
@@ -33,13 +25,9 @@ class _NodeTerm(Struct, rename="camel"):
 class NodeSelectorBody(Struct, rename="camel"):
     node_selector_terms: list[_NodeTerm] | None = None
 
-    def read(self, *, fields: bool = True) -> NodeSelector:
-        """Without `fields`, the node's name is not compared."""
+    def read(self) -> NodeSelector:
         return tuple(
-            (
-                *term.match_expressions,
-                *(Match(NODE_NAME, f.operator, f.values) for f in term.match_fields if fields),
-            )
+            (*term.match_expressions, *(Match(NODE_NAME, f.operator, f.values) for f in term.match_fields))
             for term in self.node_selector_terms or ()
             if term.can_match
         )
@@ -92,34 +80,6 @@ def node_selectors(labels: Mapping[str, str], affinity: AffinityBody | None) -> 
         yield (equal_to(labels),)
     if affinity and affinity.node_affinity and affinity.node_affinity.required:
         yield affinity.node_affinity.required.read()
-
-
-def pod_terms(
-    namespace: str, labels: Mapping[str, str], affinity: AffinityBody | None, spreads: tuple[SpreadBody, ...]
-) -> Iterator[PodTerm | None]:
-    """None for a term that needs labels which we do not keep."""
-
-    def term(
-        relation: Relation, key: str, namespaces: tuple[str, ...], body: _LabelSelector | None, *also: Match
-    ) -> PodTerm | None:
-        selector = (*body.read(), *also) if body else ()
-        if body is None or any(match.key in UNKEPT_LABELS for match in selector):
-            return None
-        itself = (not namespaces or namespace in namespaces) and selects(selector, labels)
-        return PodTerm(relation, key, namespaces, selector, itself)
-
-    both = (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else (None, None)
-    for relation, rules in zip((Relation.AFFINITY, Relation.ANTI_AFFINITY), both, strict=True):
-        for each in rules.required if rules else ():
-            if each.namespace_selector in (None, _LabelSelector()):
-                namespaces = () if each.namespace_selector else each.namespaces or (namespace,)
-                yield term(relation, each.topology_key, namespaces, each.label_selector)
-            else:
-                yield None
-    for spread in spreads:
-        if spread.when_unsatisfiable == "DoNotSchedule":
-            own = equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
-            yield term(Relation.SPREAD, spread.topology_key, (namespace,), spread.label_selector, *own)
 
 
 def equal_to(labels: Mapping[str, str]) -> tuple[Match, ...]:
