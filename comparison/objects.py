@@ -205,4 +205,8 @@ class Claim(Stored, frozen=True):
     class Spec(_Fields, frozen=True):
         access_modes: tuple[str, ...] = ()
 
+    class Status(_Fields, frozen=True):
+        phase: str = ""
+
     spec: Spec
+    status: Status

@@ -14,6 +14,7 @@ import msgspec
 from comparison.api import send
 from comparison.objects import Claim, Metadata, Node, Pod, Stored
 from comparison.tasks import background
+from shuffler.api import keys
 from shuffler.errors import ShufflerError
 
 NEVER = math.inf
@@ -43,6 +44,7 @@ class Life:
     gone: float = NEVER  # It was removed, or it ended. Either frees its room.
     evicted: bool = False
     nominations: list[tuple[float, str]] = field(default_factory=list)
+    failures: list[tuple[float, str]] = field(default_factory=list)  # In its scheduler's words.
 
     @property
     def node(self) -> str:
@@ -52,12 +54,25 @@ class Life:
     def wait(self) -> float:
         return self.bound - self.created
 
+    def steps(self) -> list[tuple[float, str]]:
+        spec, cores = self.pod.spec, self.pod.requests["cpu"] / 1000
+        rule = self.pod.metadata.annotations.get(keys.ROUTED_BY, "name")
+        return [
+            (self.created, f"for {spec.scheduler_name} by {rule}: {cores:g} cores, priority {spec.priority}"),
+            *((at, f"is nominated to {node}") for at, node in self.nominations),
+            *((at, f"waits: {message}") for at, message in self.failures),
+            (self.bound, f"is bound to {self.node}"),
+            (self.leaving, f"is {'evicted' if self.evicted else 'deleted'} from {self.node or 'the queue'}"),
+            (self.gone, "is gone"),
+        ]
+
 
 class Record:
     def __init__(self) -> None:
         self.lives: dict[str, Life] = {}  # By UID, the oldest first.
         self.nodes: dict[str, Node] = {}  # As last seen, also if deleted since.
         self.exclusive_claims: set[tuple[str, str]] = set()  # ReadWriteOncePod, by namespace and name.
+        self.bound_claims: set[tuple[str, str]] = set()
         self.listeners: list[Callable[[Life], None]] = []  # Called after each change to a pod.
         self.changed = 0.0  # When a pod last did.
 
@@ -78,11 +93,22 @@ class Record:
     def evicted(self) -> list[Life]:
         return [life for life in self.lives.values() if life.evicted]
 
+    def history(self) -> list[str]:
+        """For a person who looks for a cause."""
+        lines = [(at, life, what) for life in self.lives.values() for at, what in life.steps() if at < NEVER]
+        lines.sort(key=lambda line: line[0])
+        return [f"{at - lines[0][0]:7.2f}  {life.pod.name} {what}" for at, life, what in lines]
+
     def see_pod(self, pod: Pod, deleted: bool = False) -> None:
         now = self.changed = max(time.monotonic(), math.nextafter(self.changed, NEVER))
         life = self.lives.setdefault(pod.metadata.uid, Life(pod, now))
         if (nominated := pod.status.nominated_node_name) not in ("", life.pod.status.nominated_node_name):
             life.nominations.append((now, nominated))
+        if (said := pod.condition("PodScheduled").message) not in (
+            "",
+            life.pod.condition("PodScheduled").message,
+        ):
+            life.failures.append((now, said))
         life.pod = pod
         life.evicted |= pod.condition("DisruptionTarget").status == "True"
         if pod.spec.node_name:
@@ -98,8 +124,11 @@ class Record:
         self.nodes[node.name] = node
 
     def see_claim(self, claim: Claim, deleted: bool = False) -> None:
+        key = claim.metadata.namespace, claim.name
+        if claim.status.phase == "Bound":
+            self.bound_claims.add(key)
         if "ReadWriteOncePod" in claim.spec.access_modes:
-            self.exclusive_claims.add((claim.metadata.namespace, claim.name))
+            self.exclusive_claims.add(key)
 
 
 @contextlib.asynccontextmanager

@@ -20,7 +20,6 @@ from comparison.record import NEVER, Life, Record, recording
 from comparison.tasks import PATIENCE, GaveUp, until
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
-from shuffler.sandbox.kube_scheduler import KubeScheduler
 
 Body = Mapping[str, Any]
 
@@ -46,9 +45,12 @@ class _Names(msgspec.Struct):
 
 
 class Turn:
-    def __init__(self, arm: Arm, session: aiohttp.ClientSession, namespace: str, record: Record) -> None:
+    def __init__(
+        self, arm: Arm, beside: Arm, session: aiohttp.ClientSession, namespace: str, record: Record
+    ) -> None:
         self.arm, self.session, self.namespace, self.record = arm, session, namespace, record
-        self.schedulers: list[KubeScheduler] = [*arm.schedulers]  # All that `settle` waits for.
+        self.beside = beside
+        self._schedulers = [*dict.fromkeys([*arm.schedulers, *beside.schedulers])]
         self._replicas: dict[str, int] = {}
         self._created: set[str] = set()  # The UIDs of bare pods.
         self._binds_before = self._binds()
@@ -82,6 +84,9 @@ class Turn:
     async def delete(self, kind: str, name: str) -> None:
         await send(self.session, "DELETE", self.path(kind, name))
 
+    async def until_bound(self, claims: Sequence[str]) -> None:
+        await until(lambda: self.record.bound_claims >= {(self.namespace, name) for name in claims}, "claims")
+
     def binds(self) -> Counter[str]:
         """The binder's answers in this turn, by result."""
         return self._binds() - self._binds_before
@@ -98,10 +103,10 @@ class Turn:
                     await until(lambda: not self._unsettled(), "rest", deadline - time.monotonic())
                     changed = self.record.changed
                     async with asyncio.timeout(max(deadline - time.monotonic(), 0) + PATIENCE):
-                        await probes.probe(self.session, self.schedulers)
+                        await probes.probe(self.session, self._schedulers)
                 except (GaveUp, TimeoutError):
                     break
-                if await probes.idle(plain, self.schedulers) and await self._unchanged_since(changed):
+                if await probes.idle(plain, self._schedulers) and await self._unchanged_since(changed):
                     return
                 if time.monotonic() > deadline:
                     break
@@ -110,7 +115,9 @@ class Turn:
         raise GaveUp(f"{self.arm.name} did not come to rest in {patience:.0f} s: {reasons}")
 
     def _unsettled(self) -> list[str]:
-        present = Counter(life.pod.workload for life in self.record.present)
+        present = Counter(
+            life.pod.workload for life in self.record.present if life.pod.metadata.owner_references
+        )
         return [
             *(f"{name} has {present[name]} pods" for name, n in self._replicas.items() if present[name] != n),
             *(f"the pod {uid} is not seen yet" for uid in self._created - self.record.lives.keys()),
@@ -145,7 +152,7 @@ class Turn:
         async with asyncio.timeout(PATIENCE):
             ready = False
             while not ready:
-                ready = all(map(knows_all, await probes.probe(self.session, self.schedulers)))
+                ready = all(map(knows_all, await probes.probe(self.session, self._schedulers)))
 
     async def clear(self) -> None:
         """Nothing can be created in a namespace that is being deleted, so no workload replaces its pods."""
@@ -177,8 +184,13 @@ def _doing(life: Life) -> str | None:
 
 
 @contextlib.asynccontextmanager
-async def take_turn(arm: Arm, nodes: Sequence[Body], *, clear: bool = True) -> AsyncIterator[Turn]:
-    """The cluster must have no other nodes. Without `clear`, all that the turn has made stays."""
+async def take_turn(
+    arm: Arm, nodes: Sequence[Body], *, beside: Arm | None = None, clear: bool = True
+) -> AsyncIterator[Turn]:
+    """The cluster must have no other nodes. Without `clear`, all that the turn has made stays.
+
+    Some pods may name the scheduler `beside` the arm, so `settle` waits for that too.
+    """
     namespace = f"{arm.name}-{secrets.token_hex(3)}"
     metadata = {"name": namespace, "labels": {} if arm.router else {UNGUARDED: "true"}}
     async with connect(arm.plane) as session, contextlib.AsyncExitStack() as last:
@@ -186,7 +198,7 @@ async def take_turn(arm: Arm, nodes: Sequence[Body], *, clear: bool = True) -> A
             session, "POST", "/api/v1/namespaces", msgspec.json.encode({"metadata": metadata}), _CREATING
         )
         async with recording(session, namespace) as record, kubelets(session, record):
-            turn = Turn(arm, session, namespace, record)
+            turn = Turn(arm, beside or arm, session, namespace, record)
             if clear:
                 last.push_async_callback(turn.clear)
             await turn.add_nodes(nodes)
