@@ -26,6 +26,8 @@ from shuffler.admin.group_config import member_name
 from shuffler.api import keys
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
+from shuffler.kube.scheduling.pods import POD_SUMMARIES
+from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.router import Router
 
 _MEMBERS = [member_name(GROUP, number) for number in range(1, 65)]
@@ -47,6 +49,7 @@ async def measure(nodes: int, runs: int, seconds: float, progress: Callable[[str
             await cluster.add_nodes(nodes, node_labels)
             sent = reviews(await take_samples(session))
             await _add_members(cluster)
+            await _add_victim(cluster)
             async with _repeating(_RENEWAL / len(_MEMBERS), lambda turn: _renew(cluster, turn)):
                 with ExitStack() as until_assigned:
                     await group.start_controller(plane, until_assigned, nodes)
@@ -134,6 +137,13 @@ async def _add_members(cluster: Cluster) -> None:
         await cluster.create(SCHEDULERS, {"metadata": {"name": name}, "spec": spec})
 
 
+async def _add_victim(cluster: Cluster) -> None:
+    """So that the router works out the room for each pod of high priority."""
+    pod = pod_body("victim", GROUP, "100m")
+    pod["spec"]["nodeName"] = "node-000000"
+    await cluster.create(POD_SUMMARIES.within("default"), pod)
+
+
 def _lease(holder: str) -> dict[str, object]:
     renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     return {"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": renewed}
@@ -155,7 +165,7 @@ async def _routed(router: Router) -> Counter[str]:
         metrics = await send(session, "GET", str(URL(router.metrics_url).with_path("/metrics")))
     by_rule: Counter[str] = Counter()
     for labels, count in samples(metrics, "shuffler_routed_pods_total"):
-        by_rule[labels["rule"]] += count
+        by_rule[labels["rule"].replace("preemptor", "turn")] += count
     return by_rule
 
 

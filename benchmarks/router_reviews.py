@@ -19,12 +19,13 @@ _ZONE, _TYPE = "topology.kubernetes.io/zone", "node.kubernetes.io/instance-type"
 _ZONES, _TYPES = 3, 20
 # Of each hundred workloads: how many have this trait, and the rule that routes them.
 _MIX = {
-    "plain": (50, "turn"),
+    "plain": (35, "turn"),
+    "high priority": (15, "turn"),  # Or preemptor, in a small cluster.
     "node selector": (15, "turn"),
     "node affinity": (10, "turn"),
     "route key": (5, "key"),
     "gang": (5, "key"),
-    "zone spread": (10, "namespace"),
+    "zone spread": (10, "topology"),
     "claim": (5, "devices"),
 }
 _WORKLOADS, _REPLICAS = 500, 4
@@ -98,6 +99,8 @@ def _add_trait(pod: Any, trait: str, rng: random.Random) -> None:
         term = {"matchExpressions": [{"key": _TYPE, "operator": "In", "values": types}]}
         required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
         spec["affinity"] = {"nodeAffinity": required}
+    elif trait == "high priority":
+        spec["priority"] = 1000
     elif trait == "route key":
         metadata["annotations"][keys.ROUTE_KEY] = metadata["generateName"]
     elif trait == "gang":

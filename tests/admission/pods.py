@@ -58,6 +58,10 @@ def tried(cluster, body, namespace="default"):
     return response.json()
 
 
+def name_for(cluster, body, namespace="default"):
+    return tried(cluster, body, namespace)["spec"]["schedulerName"]
+
+
 def metric(router, name, **labels):
     families = text_string_to_metric_families(router.get("/metrics"))
     samples = [each for family in families for each in family.samples if each.name == name]

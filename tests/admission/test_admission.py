@@ -17,11 +17,11 @@ from tests.admission.pods import (
     add_nodes,
     dealt,
     metric,
+    name_for,
     pod,
     pods_in,
     spread,
     term,
-    tried,
 )
 from tests.support.api import NODES, SCHEDULERS, leases
 from tests.support.waiting import consistently, eventually, eventually_equal
@@ -42,10 +42,6 @@ def add_namespaces(cluster, *names):
         assert cluster.request(
             "POST", "/api/v1/namespaces", json={"metadata": {"name": name}}
         ).status_code in (201, 409)
-
-
-def name_for(cluster, body, namespace="default"):
-    return tried(cluster, body, namespace)["spec"]["schedulerName"]
 
 
 def by_key(cluster, place="annotations", key=ROUTE_KEY):

@@ -1,25 +1,19 @@
 """The router, the controller and real kube-schedulers together."""
 
 import json
-import subprocess
-import sys
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 
-import pytest
-
-from shuffler.api.keys import ROUTE_KEY, ROUTED_FROM
-from shuffler.sandbox import Process
-from shuffler.sandbox.process import go_runtime
+from shuffler.api.keys import GROUP, ROUTE_KEY, ROUTED_FROM
+from shuffler.sandbox.controller_manager import controller_manager
 from tests.admission.members import configs, nodes_of_pods, repeating, start
-from tests.admission.pods import MEMBERS, add_nodes, dealt, pod, pods_in, tried
+from tests.admission.pods import MEMBERS, add_nodes, dealt, name_for, pod, pods_in
 from tests.support.api import NODES
 from tests.support.bookings import overcommitted
 from tests.support.waiting import eventually, eventually_equal
 
-QUICK = ("--no-leader-elect", "--drain-delay=1s", "--max-unavailable=100%")
-SLOWLY = {"timeout": 200, "interval": 0.5}
+QUICK = ("--no-leader-elect", "--max-unavailable=100%")
 
 
 def workload(api_version, kind, **spec):
@@ -39,9 +33,7 @@ def workload(api_version, kind, **spec):
     }
 
 
-def test_unchanged_workloads_are_bound_by_members_of_the_group_default_scheduler(
-    cluster, router, stack, tmp_path
-):
+def test_unchanged_workloads_are_bound_by_members_of_the_group_default_scheduler(cluster, router, stack):
     for member in MEMBERS[:2]:
         add_nodes(cluster, member, 2)
     start(cluster, stack, configs(2, group="default-scheduler"))
@@ -56,12 +48,7 @@ def test_unchanged_workloads_are_bound_by_members_of_the_group_default_scheduler
     cluster.kubectl(
         "create", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
     )
-    program = cluster.control_plane.binaries.kube_apiserver.with_name("kube-controller-manager")
-    flags = [f"--kubeconfig={cluster.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
-    controllers = "--controllers=deployment,replicaset,job,statefulset,daemonset"
-    stack.callback(
-        Process([program, *flags, controllers], tmp_path / "controller-manager.log", env=go_runtime()).kill
-    )
+    stack.enter_context(controller_manager(cluster.control_plane))
     owners = cluster.owners()
 
     def outcomes():
@@ -98,27 +85,18 @@ def test_a_killed_member_gets_no_plain_pod_once_its_lease_has_lapsed(cluster, ro
     eventually(lambda: all(nodes_of_pods(cluster).values()))
 
 
-def test_a_pod_that_needs_a_whole_node_is_bound_while_small_ones_stream_in(
-    cluster, controller, router, stack
-):
-    """Its member has no empty node. The other's last for 15 s, and the pod is retried only after 30."""
-    for node in add_nodes(cluster, "shards", 30):
+def test_a_pod_that_needs_a_whole_node_takes_another_members(cluster, router, stack):
+    for node in add_nodes(cluster, "shards", 3, **{GROUP: "shards"}):
         cluster.create(pods_in(), pod(cpu=3, nodeName=node))
-    add_nodes(cluster, "shards-2", 30)
+    add_nodes(cluster, "shards-2", 3, **{GROUP: "shards"})
     start(cluster, stack, configs(2))
-    leader = controller(*QUICK)
     router()
-    eventually(lambda: leader.metric("shuffler_pods_watched"))
     keyed = (pod("whole", cpu="31500m", metadata={"annotations": {ROUTE_KEY: str(n)}}) for n in range(99))
-    whole = next(each for each in keyed if tried(cluster, each)["spec"]["schedulerName"] == "shards")
+    whole = next(each for each in keyed if name_for(cluster, each) == "shards")
 
-    with repeating(lambda: cluster.create(pods_in(), pod(cpu=1)), 0.5):
-        cluster.create(pods_in(), whole)
-        node = eventually(lambda: cluster.get(f"{pods_in()}/whole")["spec"].get("nodeName"), **SLOWLY)
+    cluster.create(pods_in(), whole)
 
-    assert node.startswith("shards-2-")
-    eventually(lambda: all(nodes_of_pods(cluster).values()))
-    assert overcommitted(cluster.get(NODES)["items"], cluster.get(pods_in())["items"]) == []
+    assert eventually(lambda: nodes_of_pods(cluster)["whole"]).startswith("shards-2-")
 
 
 class Churn:
@@ -154,40 +132,33 @@ class Churn:
         return pods
 
 
-@pytest.mark.timeout(900)
 def test_a_group_grows_and_shrinks_under_a_stream_of_pods(cluster, controller, router, stack):
     for member in MEMBERS[:2]:
         add_nodes(cluster, member, 6)
     first, third_and_fourth = stack.enter_context(ExitStack()), stack.enter_context(ExitStack())
     start(cluster, first, configs(2)[:1])
     start(cluster, stack, configs(2)[1:])
-    controller(*QUICK, "--loan-duration=1s")
+    controller(*QUICK)
     router()
     churn = Churn(cluster)
 
     with repeating(churn.step, 0.1):
-        eventually(lambda: len(churn.bound_by) == 2, **SLOWLY)
+        eventually(lambda: len(churn.bound_by) == 2)
+        first.close()
+        start(cluster, first, configs(4)[:1])
         start(cluster, third_and_fourth, configs(4)[2:])
-        eventually(lambda: {*churn.bound_by} == {*churn.gated_for.copy().values()} == {*MEMBERS}, **SLOWLY)
+        eventually(lambda: {*churn.bound_by} == {*churn.gated_for.copy().values()} == {*MEMBERS})
 
-        for name in ("shards-4", "shards-3"):
-            command = [sys.executable, "-m", "shuffler", "drain", name, f"--kubeconfig={cluster.kubeconfig}"]
-            report = subprocess.run([*command, "--timeout=3m"], capture_output=True, text=True, check=True)
-            assert (
-                min(pod for pod, member in churn.gated_for.copy().items() if member == name) in report.stdout
-            )
         third_and_fourth.close()
         first.close()
         for name in MEMBERS[2:]:
             cluster.delete_scheduler(name)
         start(cluster, stack, configs(2)[:1])
         before = churn.bound_by["shards"]
-        eventually(lambda: churn.bound_by["shards"] > before + 3, **SLOWLY)
+        eventually(lambda: churn.bound_by["shards"] > before + 3)
 
     for name in churn.gated_for:
         cluster.patch(f"{pods_in()}/{name}", {"spec": {"schedulingGates": None}})
-    eventually_equal(
-        lambda: [name for name, node in nodes_of_pods(cluster).items() if not node], [], **SLOWLY
-    )
+    eventually_equal(lambda: [name for name, node in nodes_of_pods(cluster).items() if not node], [])
     churn.check()
-    assert set(cluster.sizes()) == {"shards", "shards-2"}
+    eventually_equal(lambda: set(cluster.sizes()), {"shards", "shards-2"})

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from shuffler.admission.binder.ledger import Ledger
+from shuffler.api import keys
 from shuffler.api.binding import Node, Pod
 from shuffler.api.routing import NewPod
-from shuffler.api.scheduling import NodeSelector, Toleration
+from shuffler.api.scheduling import Match, NodeSelector, Toleration
 from shuffler.planning.node_index import NodeIndex
 from shuffler.planning.node_sets import Column, NodeSet
 from shuffler.planning.room import has_places
@@ -34,9 +35,12 @@ class Nodes:
         self._built_at = -math.inf
 
     def update_node(self, old: Node | None, new: Node | None) -> None:
-        if old and new and _routed_by(old) == _routed_by(new):
+        if not (old and new and _offer(old) == _offer(new)):
+            self._stale = True
+        elif (old.owner, old.labels) == (new.owner, new.labels):
             return
-        self._stale = True
+        else:
+            self._change_hands(new)
         if new:
             self.sizes[new.owner] += 1
         if old:
@@ -63,7 +67,9 @@ class Nodes:
             allowed, owned = self._selected(selectors), self._owned.items()
             counts = {owner: n for owner, nodes in owned if (n := (nodes & allowed).bit_count())}
             self._counts[selectors] = counts
-            self._bytes += self._size(selectors)
+            matches = [match for selector in selectors for term in selector for match in term]
+            self._asked_for_owner |= any(match.key in keys.LABELS for match in matches)
+            self._bytes += self._size(selectors, matches)
         return counts
 
     def runs_pod_below(self, priority: int) -> bool:
@@ -80,6 +86,16 @@ class Nodes:
             nodes |= self._owned.get(owner, 0)
         nodes &= self._selected(pod.selectors) & self._tolerated(pod.tolerations)
         return has_places(wanted, pod.requests, nodes, self._column, alone=pod.alone_on_node)
+
+    def _change_hands(self, node: Node) -> None:
+        """That costs no new index, unless a selector has asked for the labels that follow the owner."""
+        self._stale |= self._asked_for_owner
+        if (number := self._numbers.get(node.name)) is not None:
+            self._nodes[number] = node
+            for owner in self._owned:
+                self._owned[owner] &= ~(1 << number)
+            self._owned[node.owner] |= 1 << number
+            self._counts.clear()
 
     def _touch(self, node: str) -> None:
         if self._columns and node in self._numbers:
@@ -99,7 +115,7 @@ class Nodes:
             self._owned[node.owner] |= 1 << number
         self._counts: dict[Selectors, Mapping[str, int]] = {}
         self._tolerating: dict[tuple[Toleration, ...], NodeSet] = {}
-        self._bytes = 0
+        self._bytes, self._asked_for_owner = 0, False
         self._resources: set[str] | None = None  # That any node lists.
         self._columns: dict[str, Column] = {}  # What is free, by resource.
         self._touched: set[str] = set()  # The nodes on which that may have changed.
@@ -136,13 +152,14 @@ class Nodes:
     def _free(self, node: Node, resource: str) -> int:
         return node.allocatable.get(resource, 0) - self._ledger.room(node.name).requested.get(resource, 0)
 
-    def _size(self, selectors: Selectors) -> int:
+    def _size(self, selectors: Selectors, matches: Iterable[Match]) -> int:
         """The index keeps a set of nodes for each key and value that it is asked about."""
-        matches = [match for selector in selectors for term in selector for match in term]
         texts = [text for match in matches for text in (match.key, *match.values)]
         node_set = 200 + len(self._nodes) // 8
         return sum(map(len, texts)) + (len(selectors) + len(texts)) * node_set + 50 * len(self._owned)
 
 
-def _routed_by(node: Node) -> tuple[object, ...]:
-    return node.owner, node.labels, node.taints, node.allocatable
+def _offer(node: Node) -> tuple[object, ...]:
+    """What it is to a pod, apart from its owner."""
+    labels = {key: value for key, value in node.labels.items() if key not in keys.LABELS}
+    return labels, node.taints, node.allocatable

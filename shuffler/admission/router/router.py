@@ -18,7 +18,7 @@ from shuffler.api import keys
 from shuffler.api.routing import NewPod, Route, Rule, Skip, Waiter
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
-from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, earlier_route, read_pod
+from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
 from shuffler.kube.scheduling.routing import default_spread_key, main_requests, spreading_controller
 from shuffler.planning.room import places_taken
 from shuffler.planning.routing import Group, Situation, route
@@ -82,7 +82,7 @@ class Router:
         name = body.spec.scheduler_name
         if body.is_exempt(request.namespace):
             return Skip.EXEMPT
-        if earlier := earlier_route(request, body):
+        if earlier := body.earlier_route():
             return body.patch(earlier, {})
         if self.problem:
             return Skip.NOT_READY
@@ -96,9 +96,8 @@ class Router:
             log.recurring("A pod's group has no live member", group=name)
             return Skip.NO_MEMBER
         member = chosen.scheduler_name
-        patch = body.patch(
-            member, {keys.ROUTED_FROM: name, keys.ROUTED_BY: chosen.rule, keys.ROUTED_TO: member}
-        )
+        notes = {keys.ROUTED_FROM: name, keys.ROUTED_BY: chosen.rule, keys.ROUTED_TO: member}
+        patch = body.patch(member, notes, new=True)
         if not request.dry_run:
             self._metrics.count(name, chosen)
             self._backlog.expect(Waiter(member, pod.key, main_requests(pod.requests)))

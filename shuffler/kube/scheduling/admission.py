@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 512
 _MOST_VALUES = 100_000  # Judged by the commas before a pod is decoded, since each can then take 200 bytes.
 _MOST_CONDITIONS = 10_000  # Terms and values in the node selectors of a pod that is routed.
 _MOST_TOLERATIONS = 64  # That are read. With fewer, a pod only seems to have less room.
-_SENT_BY_CLIENT = f'"f:{keys.ROUTED_TO}"'.encode()  # In its managed fields.
+_ROUTE_FIELD = f"f:{keys.ROUTED_TO}"  # As managed fields name that annotation.
 _NULL = Raw(b"null")
 _CALLERS_POD = "authentication.kubernetes.io/pod-uid"
 
@@ -70,12 +70,25 @@ class _Review(Struct, rename="camel"):
     request: AdmissionRequest
 
 
+class _ManagedMetadata(Struct, rename={"annotations": "f:annotations"}, frozen=True, gc=False):
+    annotations: dict[str, Raw] = {}
+
+
+class _Managed(Struct, rename={"metadata": "f:metadata"}, frozen=True, gc=False):
+    metadata: _ManagedMetadata = msgspec.field(default_factory=_ManagedMetadata)
+
+
+class _Manager(Struct, rename={"fields": "fieldsV1"}, gc=False):
+    fields: _Managed = msgspec.field(default_factory=_Managed)
+
+
 class _Metadata(Struct, rename="camel"):
     """Without the name, which a pod with `generateName` does not have yet."""
 
     labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
     owner_references: tuple[Owner, ...] = ()
+    managed_fields: Raw = _NULL
 
 
 class _Claim(Struct, gc=False):
@@ -103,6 +116,11 @@ class PodBody(Struct):
     @property
     def annotations(self) -> dict[str, str]:
         return self.metadata.annotations or {}
+
+    def earlier_route(self) -> str | None:
+        """The scheduler name that an earlier call for this very request gave, on whichever replica."""
+        routed = self.annotations.get(keys.ROUTED_FROM) == self.spec.scheduler_name
+        return self.annotations.get(keys.ROUTED_TO) if routed and not self._copied_by() else None
 
     def is_exempt(self, namespace: str) -> bool:
         labels, owners = self.metadata.labels or {}, self.metadata.owner_references
@@ -132,8 +150,8 @@ class PodBody(Struct):
             bool(ports or (apart and apart.required)),
         )
 
-    def patch(self, scheduler_name: str, notes: Mapping[str, str]) -> bytes:
-        """A JSON Patch that routes it, and adds the annotations in `notes`."""
+    def patch(self, scheduler_name: str, notes: Mapping[str, str], *, new: bool = False) -> bytes:
+        """A JSON Patch that routes it, with the annotations in `notes`. On a `new` pod they become ours."""
         annotations = {**self.annotations, **notes}
         if sum(len(f"{key}{value}".encode()) for key, value in annotations.items()) > _MOST_ANNOTATION_BYTES:
             raise Unreadable(f"its annotations leave no room for {keys.ROUTED_FROM}")
@@ -142,7 +160,21 @@ class PodBody(Struct):
             changes["/metadata/annotations"] = annotations
         else:
             changes |= {f"/metadata/annotations/{key.replace('/', '~1')}": notes[key] for key in notes}
-        return msgspec.json.encode([{"op": "add", "path": path, "value": v} for path, v in changes.items()])
+        steps = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
+        field = f"fieldsV1/f:metadata/f:annotations/{_ROUTE_FIELD.replace('/', '~1')}"
+        for number in self._copied_by() if new else ():
+            steps.append({"op": "remove", "path": f"/metadata/managedFields/{number}/{field}"})
+        return msgspec.json.encode(steps)
+
+    def _copied_by(self) -> list[int]:
+        """A copy of a routed pod has our annotations too. But its client sent them, and so manages them."""
+        if keys.ROUTED_TO not in self.annotations:
+            return []
+        try:
+            managers = decode(_managers, self.metadata.managed_fields) or ()
+        except ValueError as error:
+            raise Unreadable(str(error)) from None
+        return [n for n, each in enumerate(managers) if _ROUTE_FIELD in each.fields.metadata.annotations]
 
 
 class _Reference(Struct):
@@ -163,6 +195,7 @@ class _Binding(Struct):
     target: _Reference
 
 
+_managers = msgspec.json.Decoder(tuple[_Manager, ...] | None)
 _reviews, _pods, _bindings = (
     msgspec.json.Decoder(_Review),
     msgspec.json.Decoder(PodBody),
@@ -187,16 +220,6 @@ def read_pod(request: AdmissionRequest, *, old: bool = False) -> PodBody:
         return decode(_pods, pod)
     except ValueError as error:
         raise Unreadable(str(error)) from None
-
-
-def earlier_route(request: AdmissionRequest, pod: PodBody) -> str | None:
-    """The scheduler name that an earlier call for this very request gave, on whichever replica.
-
-    A copy of a routed pod has our annotations too. But its client sent them, so it manages those fields.
-    """
-    if pod.annotations.get(keys.ROUTED_FROM) != pod.spec.scheduler_name:
-        return None
-    return None if _SENT_BY_CLIENT in bytes(request.object) else pod.annotations.get(keys.ROUTED_TO)
 
 
 def read_bind(request: AdmissionRequest) -> Bind:
