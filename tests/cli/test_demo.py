@@ -56,7 +56,7 @@ def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
         assert partitioned == ("594 of 594", "0")
 
 
-def test_a_group_acts_as_one_scheduler_and_keep_leaves_a_member_to_retire(tmp_path):
+def test_a_group_acts_as_one_scheduler_and_keep_leaves_it_to_shrink(tmp_path):
     with Demo([*DEMO, "--story=group", "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
         demo.wait_for("Then:")
         story, invitation = demo.stdout().split("The cluster stays up")
@@ -86,13 +86,14 @@ def test_a_group_acts_as_one_scheduler_and_keep_leaves_a_member_to_retire(tmp_pa
         eventually(lambda: re.search(r"shards\S* +node-\d+", paste(printed["Then"])), timeout=90)
         assert "routed-from: shards" in paste(printed["Then"] + " -o yaml")
 
-        steps = re.findall(r"^  ((?:shuffler|kubectl) .*)$", paste("shuffler drain shards-4"), re.MULTILINE)
-        assert "successfully rolled out" in "".join(map(paste, steps))
-        paste("""kubectl run late --image=pause --overrides='{"spec": {"schedulerName": "shards-4"}}'""")
-        paste("kubectl wait --for=condition=PodScheduled pod/late --timeout=100s")
+        notes = paste("(shuffler scheduler-config shards --members 3 | kubectl apply -f -) 2>&1")
+        for step in re.findall(r"^  (kubectl delete .*)$", notes, re.MULTILINE):
+            paste(step)
         eventually_equal(
             lambda: sum("kube-scheduler --config" in each for each in demo.children().values()), 3
         )
+        paste("""kubectl run late --image=pause --overrides='{"spec": {"schedulerName": "shards-4"}}'""")
+        paste("kubectl wait --for=condition=PodScheduled pod/late --timeout=100s")
 
         demo.press_ctrl_c()
         assert demo.finish() == 0
