@@ -13,6 +13,7 @@ from statistics import median
 
 from benchmarks.usage import Cost
 from shuffler.sandbox import Binaries
+from shuffler.sandbox.process import go_runtime
 
 _COLUMNS = ("Scenario", "Shuffler", "Bare loop", "Ratio", "Target", "Met")
 
@@ -90,6 +91,7 @@ def describe_machine(binaries: Binaries) -> str:
         f"- Versions: node-shuffler {version('node-shuffler')}, Python {platform.python_version()}, "
         f"aiohttp {version('aiohttp')}, Kubernetes {_version_of(binaries.kube_apiserver)}, "
         f"etcd {_version_of(binaries.etcd)} (without fsync), Linux {platform.release()}."
+        + "".join(f"\n- The Go programs have {name}={value}." for name, value in go_runtime().items())
     )
 
 

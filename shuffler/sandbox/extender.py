@@ -6,6 +6,7 @@ and takes none of the CPU that a sandbox's processes share.
 
 import asyncio
 import contextlib
+import re
 import sys
 import tempfile
 import time
@@ -13,14 +14,14 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
-from aiohttp import web
 
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.process import Process, free_port
 
 _TIMEOUT = 60.0
 _READY = "Listening"
-_LARGEST_REQUEST = 2**24  # The names of 50,000 nodes, and the pod.
+_LENGTH = re.compile(rb"\r\ncontent-length: (\d+)", re.IGNORECASE)
+_REPLY = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 
 
 class SlowExtender:
@@ -69,19 +70,21 @@ class _Candidates(msgspec.Struct, rename="pascal"):
     node_names: msgspec.Raw
 
 
-def _serve(port: int, delay: float) -> None:
-    async def pass_every_node(request: web.Request) -> web.Response:
-        candidates = msgspec.json.decode(await request.read(), type=_Candidates)
-        await asyncio.sleep(delay)
-        return web.json_response(body=msgspec.json.encode(candidates))
+async def _serve(port: int, delay: float) -> None:
+    """Only as much HTTP as kube-scheduler speaks, so that it takes little CPU from what is measured."""
 
-    def announce(_: str) -> None:
-        sys.stderr.write(f"{_READY}\n")
+    async def pass_every_node(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+            while length := _LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
+                candidates = msgspec.json.decode(await reader.readexactly(int(length[1])), type=_Candidates)
+                await asyncio.sleep(delay)
+                body = msgspec.json.encode(candidates)
+                writer.write(_REPLY % (len(body), body))
 
-    application = web.Application(client_max_size=_LARGEST_REQUEST)
-    application.router.add_post("/filter", pass_every_node)
-    web.run_app(application, host="127.0.0.1", port=port, access_log=None, print=announce)
+    server = await asyncio.start_server(pass_every_node, "127.0.0.1", port)
+    sys.stderr.write(f"{_READY}\n")
+    await server.serve_forever()
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), float(sys.argv[2]))
+    asyncio.run(_serve(int(sys.argv[1]), float(sys.argv[2])))
