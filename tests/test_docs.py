@@ -98,11 +98,8 @@ def test_the_fields_of_the_crds_and_the_policy_file_are_listed():
 
 
 def test_the_keys_on_a_node_and_the_reasons_are_listed():
-    assert set(entries("configuration.md", "Keys on a node")) == {
-        *keys.PROTOCOL_ANNOTATIONS,
-        keys.PIN,
-        keys.LABEL,
-    }
+    written = *keys.WRITTEN_ANNOTATIONS, *keys.ANSWERS, *keys.LABELS
+    assert set(entries("configuration.md", "Keys on a node")) == {*written, keys.PIN}
     assert set(entries("configuration.md", "Reasons for a move")) == set(EnqueueReason)
 
 
