@@ -157,7 +157,7 @@ def _report(
     help="Of trace: the percentage of the pods that one member is sent.",
 )
 @click.option(
-    "--rate", default=100.0, type=click.FloatRange(1), show_default=True, help="Of trace: pods a second."
+    "--rate", default=50.0, type=click.FloatRange(1), show_default=True, help="Of trace: pods a second."
 )
 def main(
     scenarios: tuple[str, ...],
