@@ -1,7 +1,7 @@
 """The pods that have no node yet: those that the watch shows, and those just routed that it has yet to."""
 
 from collections import Counter, deque
-from collections.abc import Container, Mapping
+from collections.abc import Mapping, Set
 
 from shuffler.api.binding import Pod
 from shuffler.api.routing import Key, Waiter
@@ -16,7 +16,7 @@ class Backlog:
     def __init__(self) -> None:
         # Neither holds zeros or empty counters.
         self._by_key: dict[str, Counter[str]] = {}  # Pods, by scheduler name.
-        self._by_scheduler: dict[str, Counter[str]] = {}  # What they request, by resource.
+        self._by_resource: dict[str, Counter[str]] = {}  # What they request, by scheduler name.
         self._routed = deque[Waiter]()  # Lately. The oldest first, as are their times.
         self._times = deque[float]()
         # Of each kind in `_routed`: how many are there, and how many of the last the watch has yet to show.
@@ -36,8 +36,8 @@ class Backlog:
     def expect(self, waiter: Waiter) -> None:
         self._routed.append(waiter)
         self._times.append(now())
-        self._kinds[waiter] += 1
-        self._unseen[waiter] += 1
+        add(self._kinds, waiter, 1)
+        add(self._unseen, waiter, 1)
         self._count(waiter, 1)
         self._expire()
 
@@ -46,13 +46,10 @@ class Backlog:
         self._expire()
         return self._by_key.get(key.text, {})
 
-    def requested(self, scheduler_names: Container[str]) -> Mapping[str, int]:
+    def requested(self, resource: str, scheduler_names: Set[str]) -> int:
         self._expire()
-        total = Counter[str]()
-        for name, amounts in self._by_scheduler.items():
-            if name in scheduler_names:
-                total.update(amounts)
-        return total
+        amounts = self._by_resource.get(resource) or Counter()
+        return amounts.total() - sum(amounts[other] for other in amounts.keys() - scheduler_names)
 
     def _expire(self) -> None:
         too_old = now() - _EXPECTED_FOR
@@ -68,12 +65,12 @@ class Backlog:
         if waiter.key:
             _add_within(self._by_key, waiter.key.text, waiter.scheduler_name, change)
         for resource, amount in waiter.requests:
-            _add_within(self._by_scheduler, waiter.scheduler_name, resource, change * amount)
+            _add_within(self._by_resource, resource, waiter.scheduler_name, change * amount)
 
 
 def _add_within(counters: dict[str, Counter[str]], outer: str, inner: str, change: int) -> None:
-    if outer not in counters:
-        counters[outer] = Counter()
-    add(counters[outer], inner, change)
-    if not counters[outer]:
+    if (counter := counters.get(outer)) is None:
+        counter = counters[outer] = Counter()
+    add(counter, inner, change)
+    if not counter:
         del counters[outer]

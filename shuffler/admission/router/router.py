@@ -143,7 +143,8 @@ class Router:
         """A place is kept spare for each member, since other replicas route pods too."""
         if not (pod.preempts and self._nodes.runs_pod_below(pod.priority)):
             return False
-        wanted = places_taken(pod.requests, self._backlog.requested(group.names)) + len(group.members)
+        waiting = {name: self._backlog.requested(name, group.names.keys()) for name, _ in pod.requests}
+        wanted = places_taken(pod.requests, waiting) + len(group.members)
         return not self._nodes.have_places(wanted, pod, (each.name for each in group.members))
 
 

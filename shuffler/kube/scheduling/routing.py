@@ -38,8 +38,8 @@ def named_key(
     namespace: str, labels: Mapping[str, str], annotations: Mapping[str, str], pod_group: object
 ) -> Key | None:
     """Its route key, else its gang. `pod_group` is Kubernetes' own field for a gang."""
-    markers = (each.get(key) for key in _GANG_KEYS for each in (labels, annotations))
-    gang, chosen = pod_group or next(filter(None, markers), None), annotations.get(keys.ROUTE_KEY)
+    markers = [name for key in _GANG_KEYS if (name := labels.get(key) or annotations.get(key))]
+    gang, chosen = pod_group or (markers[0] if markers else None), annotations.get(keys.ROUTE_KEY)
     if not (gang or chosen):
         return None
     text = f"{namespace}/{chosen or gang}"

@@ -34,8 +34,8 @@ def test_a_routed_pod_counts_once_and_one_that_never_appears_is_forgotten(clock)
 
     for clock[0], count in ((6, 2), (11, 2), (17, 1)):
         assert waiting.with_key(KEY) == {"shards": count}
-        assert waiting.requested({"shards"}) == {"cpu": 100 * count, "pods": count}
-    assert waiting.requested({"another"}) == {}
+        assert waiting.requested("cpu", {"shards"}) == 100 * count
+    assert waiting.requested("cpu", {"another"}) == 0
 
     waiting.update_pod(seen, Pod("ml/one", node="node"))
     assert not any(vars(waiting).values())
