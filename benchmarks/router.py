@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import ExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from statistics import mean, median, quantiles
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -139,7 +140,7 @@ async def _add_members(cluster: Cluster) -> None:
 
 async def _add_victim(cluster: Cluster) -> None:
     """So that the router works out the room for each pod of high priority."""
-    pod = pod_body("victim", GROUP, "100m")
+    pod: Any = pod_body("victim", GROUP, "100m")
     pod["spec"]["nodeName"] = "node-000000"
     await cluster.create(POD_SUMMARIES.within("default"), pod)
 
