@@ -52,7 +52,14 @@ manifests: $(VENV)/.demo
 	render --show-only=templates/router/cert-manager.yaml --set=router.enabled=true,router.certManager.enabled=true \
 		> manifests/components/cert-manager/cert-manager.yaml
 
-# The seeded simulation, on every core. Pass options on with SOAK_ARGS='--seeds 500' or '--scenario binder --replay 7'.
-.PHONY: soak
-soak: $(VENV)/.dev
+# Seeds by the thousand in the simulation, and by the dozen under real schedulers. Each failure prints its replay.
+.PHONY: soak soak-simulation soak-mixes
+soak: soak-simulation soak-mixes
+
+# On every core. Pass options on with SOAK_ARGS='--seeds 500' or '--scenario binder --replay 7'.
+soak-simulation: $(VENV)/.dev
 	$(BIN)/python -m tests.simulation $(SOAK_ARGS)
+
+# Pass options on with MIXES_ARGS='--seeds 200'.
+soak-mixes: $(VENV)/.demo
+	$(BIN)/python -m comparison mixes $(MIXES_ARGS)
