@@ -70,6 +70,24 @@ async def _local_volumes(turn: Turn) -> None:
     await turn.create(bodies.stateful_set(4, template("parallel", 1), "Parallel"))
 
 
+@_case(nodes=4)
+async def _volume_and_backlog(turn: Turn) -> None:
+    """A pod has taken its local volume on the last free node, and is yet to be bound, when others come."""
+    whole = template("filler", _WHOLE)
+    fillers = (pod(f"filler-{n}", whole, nodeName=node_name(n)) for n in range(3))
+    storage = bodies.LOCAL, bodies.local_volume("disk", node_name(3)), bodies.local_claim("data")
+    await turn.create_all([*storage, *fillers])
+    await turn.create(pod("db", template("db", _WHOLE, claim="data")))
+    await turn.until_bound(["data"])
+    await turn.create_all(pods(4, template("web", _WHOLE)))
+
+
+@_case(nodes=8)
+async def _host_ports(turn: Turn) -> None:
+    """24 pods want one host port. A kube-scheduler that loses a race for it forgets that it is taken."""
+    await turn.create_all(pods(24, template("proxy", 1, port=8080)))
+
+
 @_case(nodes=8)
 async def _extender_resource(turn: Turn) -> None:
     """Each member gets a pod whose resource an extender manages, and finds on one node."""

@@ -57,10 +57,14 @@ def _broken_by(record: Record, life: Life, others: Sequence[Life]) -> Iterator[s
 
 
 def needless_preemptions(record: Record) -> list[Breach]:
-    """Pods that evicted others although one node had room for them all the time since their creation."""
+    """Pods that evicted others although one node had room for them all the time since their creation.
+
+    A pod whose volume may tie it to some nodes is acquitted.
+    """
     return [
         Breach(f"it preempted, and {room} had room", life.pod.name, node)
         for life in record.lives.values()
+        if {(life.pod.metadata.namespace, claim) for claim in life.pod.claims} <= record.exclusive_claims
         for at, node in life.nominations[:1]
         if any(each.node == node and each.leaving > life.created for each in record.evicted)
         and (room := _room_throughout(record, life, at))

@@ -121,6 +121,7 @@ async def run(stage: Stage, seed: int, arm: Arm, patience: float = PATIENCE) -> 
 async def placed_by_one(turn: Turn) -> list[str]:
     """The pending pods of which the one scheduler binds a copy, or for whose copy it preempts."""
     left = {(life.pod.workload, *life.pod.claims): life.pod.name for life in turn.record.pending}.values()
+    began = turn.record.changed
     for name in left:
         stored = msgspec.json.decode(await send(turn.session, "GET", turn.path("Pod", name)))
         # Without its other labels, no ReplicaSet adopts the copy.
@@ -128,5 +129,6 @@ async def placed_by_one(turn: Turn) -> list[str]:
         await turn.create(bodies.pod(f"{name}-copy", stored, schedulerName=turn.beside.name))
     if left:
         await turn.settle()
-    placed = {life.pod.name for life in turn.record.lives.values() if life.node or life.nominations}
+    lives = turn.record.lives.values()
+    placed = {life.pod.name for life in lives if life.node or any(at > began for at, _ in life.nominations)}
     return [name for name in left if {name, f"{name}-copy"} & placed]

@@ -11,6 +11,8 @@ EXPECTED = {
     "job-and-spread": (60, 0, 0),
     "scale-up": (30, 0, 0),
     "local-volumes": (6, 0, 0),
+    "volume-and-backlog": (4, 4, 0),
+    "host-ports": (8, 16, 0),
     "extender-resource": (4, 0, 0),
     "own-scheduler": (96, 34, 0),
     "exclusive-claim": (4, 4, 0),
