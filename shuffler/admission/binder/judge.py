@@ -115,6 +115,8 @@ class Judge:
             log.debug("Refused a bind", pod=pod.name, node=bind.node, reason=verdict.reason)
             if verdict.result is Result.HELD:
                 self._taints.want(bind.node)
+            elif verdict.result is Result.PORTS and ledger.waiting.times_refused(pod, Result.PORTS) > 1:
+                self._taints.avoid(bind.node, pod)  # Its scheduler may have lost sight of the rival's port.
         elif facts.node and not pod.node and not full:
             ledger.reserve(pod, facts.node, bind.caller, now())
         return verdict

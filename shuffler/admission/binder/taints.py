@@ -1,8 +1,9 @@
-"""Taints a node while a hold turns binds away. A scheduler forgets a refusal, and would choose it again."""
+"""Taints a node that a scheduler would choose again and again, since it forgets a refusal."""
 
 from collections.abc import Callable
 
 from shuffler.admission.binder.ledger import Ledger
+from shuffler.api.binding import Pod
 from shuffler.kube.client import Client
 from shuffler.kube.errors import ConflictError, KubeError
 from shuffler.kube.taints import set_held
@@ -13,6 +14,7 @@ from shuffler.runtime.timing import Wakeup, now
 log = Log(__name__)
 
 _PERIOD = 0.5
+_NEXT_TRY = 15.0  # A scheduler backs off for 10 s at most.
 
 
 class Taints:
@@ -21,12 +23,19 @@ class Taints:
     def __init__(self, client: Client, ledger: Ledger, leads: Callable[[], object]) -> None:
         self._client, self._ledger, self._leads = client, ledger, leads
         self._wanted: dict[str, None] = {}
+        self._avoided: dict[str, tuple[Pod, float]] = {}  # For which pod, and until when.
         self._wakeup = Wakeup()
 
     def want(self, node: str) -> None:
+        """While room is held there."""
         if node not in self._wanted:
             self._wanted[node] = None
             self._wakeup.set()
+
+    def avoid(self, node: str, pod: Pod) -> None:
+        """For that pod's next try."""
+        self._avoided[node] = pod, now() + _NEXT_TRY
+        self.want(node)
 
     async def run(self) -> None:
         while True:
@@ -35,12 +44,19 @@ class Taints:
             await for_each(nodes, self._reconcile, at_once=min(len(nodes), 4))
 
     async def _reconcile(self, node: str) -> None:
-        held = self._ledger.is_held(node, now())
+        held = self._ledger.is_held(node, now()) or self._is_avoided(node)
         if not held:
             self._wanted.pop(node, None)
+            self._avoided.pop(node, None)
         if held != (node in self._ledger.tainted) and self._leads():
             try:
                 await set_held(self._client, node, held)
             except KubeError as error:
                 if not isinstance(error, ConflictError):
                     log.recurring("Cannot change the taint of a held node", node=node, problem=str(error))
+
+    def _is_avoided(self, node: str) -> bool:
+        if node not in self._avoided:
+            return False
+        pod, until = self._avoided[node]
+        return now() < until and bool(self._ledger.waiting.get(pod.name, pod.uid))

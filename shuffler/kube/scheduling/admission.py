@@ -14,7 +14,7 @@ from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.decoding import decode
 from shuffler.kube.scheduling.pods import Owner, pod_is_exempt
 from shuffler.kube.scheduling.requests import ContainersBody, ResizeBody, needs
-from shuffler.kube.scheduling.routing import named_key, topology_key
+from shuffler.kube.scheduling.routing import PORTS_KEY, named_key, topology_key
 from shuffler.kube.scheduling.selectors import AffinityBody, SpreadBody, node_selectors
 
 _API_VERSION = "admission.k8s.io/v1"
@@ -136,6 +136,8 @@ class PodBody(Struct):
             raise Unreadable(f"its node selectors have over {_MOST_CONDITIONS:,} terms and values")
         labels, (requests, ports) = metadata.labels or {}, needs(spec, ResizeBody(), None)
         key = named_key(namespace, labels, self.annotations, spec.scheduling_group or spec.workload_ref)
+        if ports and not key:
+            key = PORTS_KEY
         apart = spec.affinity and spec.affinity.pod_anti_affinity
         return NewPod(
             namespace,

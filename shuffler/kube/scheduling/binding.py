@@ -20,7 +20,13 @@ from shuffler.kube.pods import Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
 from shuffler.kube.scheduling.pods import Owner
 from shuffler.kube.scheduling.requests import ContainersBody, ResizeBody, needs
-from shuffler.kube.scheduling.routing import default_spread_key, main_requests, named_key, topology_key
+from shuffler.kube.scheduling.routing import (
+    PORTS_KEY,
+    default_spread_key,
+    main_requests,
+    named_key,
+    topology_key,
+)
 from shuffler.kube.scheduling.selectors import (
     AffinityBody,
     NodeAffinityBody,
@@ -112,7 +118,7 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     if (metadata.deletion_timestamp and not spec.node_name) or status.phase in ("Succeeded", "Failed"):
         return Pod(*identity, _NOTHING, _NOTHING)
     requests, ports = needs(spec, status, minor)
-    waiter = None if spec.node_name else _to_waiter(body, requests)
+    waiter = None if spec.node_name else _to_waiter(body, requests, has_ports=bool(ports))
     if waiter and spec.scheduling_gates:
         return Pod(*identity, _NOTHING, _NOTHING, waiter=waiter)
     recent = bool(lately and spec.node_name) and any(
@@ -145,20 +151,22 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     )
 
 
-def _to_waiter(body: _Body, requests: Requests) -> Waiter:
+def _to_waiter(body: _Body, requests: Requests, *, has_ports: bool) -> Waiter:
     status, name = body.status, body.spec.scheduler_name[:LONGEST_NAME]
     unschedulable = has_condition(status.conditions, "PodScheduled", "False", "Unschedulable")
     counted = () if unschedulable and not status.nominated_node_name else main_requests(requests)
-    return one_copy(Waiter(name, _read_key(body.metadata, body.spec), counted))
+    return one_copy(Waiter(name, _read_key(body.metadata, body.spec, has_ports=has_ports), counted))
 
 
-def _read_key(metadata: _Metadata, spec: _Spec) -> Key | None:
+def _read_key(metadata: _Metadata, spec: _Spec, *, has_ports: bool) -> Key | None:
     """The one that the router gave the pod, or would have given it."""
     namespace, spreads = metadata.namespace, spec.topology_spread_constraints
     labels, annotations = (
         _labels.decode(raw or _NULL) or {} for raw in (metadata.labels, metadata.annotations)
     )
     key = named_key(namespace, labels, annotations, spec.scheduling_group or spec.workload_ref)
+    if has_ports and not key:
+        return PORTS_KEY
     rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
     if not key and 0 < sum(map(len, (*rules, spreads))) <= MOST_BYTES:
         affinity = AffinityBody(None, *(_pod_affinity.decode(raw or _NULL) for raw in rules))

@@ -33,6 +33,10 @@ _LONGEST_KEY = 512
 _MOST_SELECTED = 16  # Labels of a Service. With fewer it selects more pods, which is safe.
 _MOST_RESOURCES, _LONGEST_RESOURCE = 8, 317
 
+# Of every pod with a host port. A kube-scheduler keeps a node's ports as a set. When it takes back a refused
+# pod, it takes out the rival's port too, and chooses that node again until the rival is next updated.
+PORTS_KEY = Key(Tie.TOPOLOGY, "host ports")
+
 
 def named_key(
     namespace: str, labels: Mapping[str, str], annotations: Mapping[str, str], pod_group: object

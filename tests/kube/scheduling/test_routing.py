@@ -79,3 +79,12 @@ def test_koordinators_gangs_of_gangs_share_a_key_across_namespaces():
 
 def test_a_key_is_short_whatever_the_pod_says():
     assert len(key(annotations={ROUTE_KEY: "x" * 200_000}).text) == 512
+
+
+def test_all_pods_with_host_ports_share_a_key_unless_they_name_one():
+    def listening(port):
+        return {"containers": [{"name": "main", "ports": [{"containerPort": 80, "hostPort": port}]}]}
+
+    assert key(**listening(0)) is None
+    assert key(**listening(80)) == key(namespace="shop", **listening(443), **spread(ZONE)) is not None
+    assert key(annotations={ROUTE_KEY: "ours"}, **listening(80)).tie is Tie.ROUTE_KEY
