@@ -105,6 +105,8 @@ class ClaimSummary(ApiObject, frozen=True, gc=False):
 
 class VolumeSummary(ApiObject, frozen=True, gc=False):
     driver: str = ""  # The CSI driver that attaches it.
+    claim: str = ""  # As `namespace/name`.
+    place: Match | None = None  # While it has no claim: its node affinity, if that is one label and value.
 
 
 def selects(selector: tuple[Match, ...], labels: Mapping[str, str]) -> bool:

@@ -86,7 +86,7 @@ class Cache:
         pods = binder_pods(lambda: self._server.minor, lately=lately)
         self._pods = watch(pods, {}, self._update_pod, field_selector=UNFINISHED)
         watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
-        watch(VOLUME_SUMMARIES, ledger.volumes)
+        watch(VOLUME_SUMMARIES, ledger.volumes, lambda old, new: ledger.update_volume(old, new, now()))
         watch(ATTACH_LIMITS, ledger.attach_limits)
         watch(NAMESPACES, ledger.namespaces)
 

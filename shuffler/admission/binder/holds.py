@@ -69,16 +69,25 @@ class Holds:
         claim = new or old
         if not claim or (old and new and (old.selected_node, old.bound) == (new.selected_node, new.bound)):
             return
-        self._volumes.pop(claim.name, None)
+        if not new or (old and old.selected_node):
+            self._volumes.pop(claim.name, None)
         if new and new.selected_node and (not new.bound or (old and not old.bound)):
             lasts = _HOLD_AFTER_VOLUME if new.bound else LONGEST_HOLD
             self._volumes[claim.name] = new.selected_node, time + lasts
-        for name in self._users.get(claim.name, ()):
-            self._release(name)
-            self._hold(self._pods[name])
+        self._hold_anew(claim.name)
+
+    def take_volume(self, claim: str, node: str, time: float) -> None:
+        """The claim has got a volume that was there already, on that node."""
+        self._volumes[claim] = node, time + _HOLD_AFTER_VOLUME
+        self._hold_anew(claim)
 
     def forget_lapsed(self, time: float) -> None:
         self._volumes = {claim: each for claim, each in self._volumes.items() if time < each[1]}
+
+    def _hold_anew(self, claim: str) -> None:
+        for name in self._users.get(claim, ()):
+            self._release(name)
+            self._hold(self._pods[name])
 
     def _hold(self, pod: Pod) -> None:
         """Where its reasons name different nodes, the one that lasts longest counts."""

@@ -94,6 +94,13 @@ class Ledger:
         if new and new.held:
             self.tainted[new.name] = None
 
+    def update_volume(self, old: VolumeSummary | None, new: VolumeSummary | None, time: float) -> None:
+        """A scheduler takes a local volume a second before it binds the pod, which then fits only there."""
+        if old and new and new.claim and (place := old.place):
+            nodes = [name for name, node in self.nodes.items() if node.labels.get(place.key) in place.values]
+            if len(nodes) == 1:
+                self.holds.take_volume(new.claim, nodes[0], time)
+
     def update_pod(self, old: Pod | None, new: Pod | None, time: float) -> None:
         """From the watch. If there are both, they are versions of one pod."""
         if old and old.node:

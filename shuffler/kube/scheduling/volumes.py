@@ -4,11 +4,12 @@ import msgspec
 from msgspec import Struct
 
 from shuffler.api.binding import AttachLimits
-from shuffler.api.scheduling import ClaimSummary, VolumeSummary
+from shuffler.api.scheduling import ClaimSummary, Match, VolumeSummary
 from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE
 from shuffler.kube.resources import Resource
+from shuffler.kube.scheduling.selectors import NodeSelectorBody
 
 _PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 
@@ -26,7 +27,18 @@ class _Source(Struct):
     driver: str = ""
 
 
+class _ClaimRef(Struct):
+    namespace: str = ""
+    name: str = ""
+
+
+class _NodeAffinity(Struct):
+    required: NodeSelectorBody | None = None
+
+
 class _VolumeSpec(Struct, rename="camel"):
+    claim_ref: _ClaimRef | None = None
+    node_affinity: _NodeAffinity | None = None
     csi: _Source | None = None
     aws_elastic_block_store: _Source | None = None
     azure_disk: _Source | None = None
@@ -45,6 +57,14 @@ class _VolumeSpec(Struct, rename="camel"):
             "pxd.portworx.com": self.portworx_volume,
         }
         return self.csi.driver if self.csi else next((name for name, has in migrated.items() if has), "")
+
+    @property
+    def place(self) -> Match | None:
+        required = self.node_affinity.required if self.node_affinity else None
+        match required.read() if required else ():
+            case [[Match(operator="In", values=[_]) as only]]:
+                return only
+        return None
 
 
 class _Volume(wire.Partial):
@@ -83,8 +103,15 @@ def _to_claim(body: _Claim) -> ClaimSummary:
 
 
 def _to_volume(body: _Volume) -> VolumeSummary:
-    metadata = body.metadata
-    return VolumeSummary(metadata.name, metadata.uid, metadata.resource_version, driver=body.spec.driver)
+    metadata, spec, ref = body.metadata, body.spec, body.spec.claim_ref
+    return VolumeSummary(
+        metadata.name,
+        metadata.uid,
+        metadata.resource_version,
+        driver=spec.driver,
+        claim=f"{ref.namespace[:LONGEST_NAME]}/{ref.name[:LONGEST_NAME]}" if ref else "",
+        place=None if ref else spec.place,
+    )
 
 
 def _to_attach_limits(body: _CsiNode) -> AttachLimits:

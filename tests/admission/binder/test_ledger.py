@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from shuffler.api.binding import PodSelector
-from shuffler.api.scheduling import Match
-from tests.admission.binder.values import N1, N2, NODES, app, avoiding, is_empty, ledger_with, on, pod
+from shuffler.api.scheduling import ClaimSummary, Match, VolumeSummary
+from tests.admission.binder.values import N1, N2, NODES, ZONE, app, avoiding, is_empty, ledger_with, on, pod
 
 P = pod("p", cpu=2)
 
@@ -189,3 +189,16 @@ def test_after_any_events_it_equals_a_recount_and_in_the_end_holds_nothing():
         ledger = history.ledger
         ledger.nodes.clear()
         assert is_empty(ledger), seed
+
+
+@pytest.mark.parametrize(("zone", "held"), [("a", True), ("b", False), ("nowhere", False)])
+def test_a_volume_that_is_taken_holds_room_briefly_if_only_one_node_reaches_it(zone, held):
+    ledger = ledger_with(pod("db", claims=("default/data",)))
+    ledger.nodes["n3"] = replace(N2, name="n3")
+    free, claim = VolumeSummary("disk", place=Match(ZONE, "In", (zone,))), ClaimSummary("default/data")
+
+    ledger.update_volume(free, VolumeSummary("disk", claim=claim.name), 0)
+    ledger.holds.update_claim(claim, replace(claim, bound=True), 1)
+
+    assert [ledger.is_held(node, 2) for node in ledger.nodes] == [held, False, False]
+    assert not ledger.is_held("n1", 20)
