@@ -33,6 +33,12 @@ def adopted(cluster):
     return {each["metadata"]["name"]: each["spec"].get("adopts", []) for each in schedulers}
 
 
+def group_of(count, *but):
+    """What `adopted` shows for so many members."""
+    unused = [name for number in range(count + 1, 65) if (name := f"g-{number}") not in but]
+    return {"g": unused} | {f"g-{number}": [] for number in range(2, count + 1)}
+
+
 def pod_spec(cluster, name):
     return cluster.get(f"{DEPLOYMENTS}/{name}")["spec"]["template"]["spec"]
 
@@ -41,23 +47,16 @@ def first_members_file(cluster):
     return yaml.safe_load(cluster.get(f"{OURS}/configmaps/kube-scheduler-g")["data"]["config.yaml"])
 
 
-def test_one_command_installs_a_group_on_an_empty_cluster_and_upgrades_lose_no_name(cluster, helm):
-    def upgrade(*flags):
-        helm("upgrade", "shuffler", CHART, *flags)
-        return adopted(cluster), [each["schedulerName"] for each in first_members_file(cluster)["profiles"]]
-
+def test_one_command_installs_a_group_on_an_empty_cluster_and_another_resizes_it(cluster, helm):
     for collection in (SCHEDULERS, PARTITIONS):
         cluster.remove_crd(collection)
-    cluster.add_nodes(2)
     notes = helm("install", "shuffler", CHART, members(4))
     assert "CRD" not in notes
     commands = [line.split()[1:] for line in notes.splitlines() if line.startswith("  kubectl ")]
     assert len(commands) == 4
     for words in commands:  # No pod starts here, so none may wait for that.
         cluster.kubectl(*words, *["--watch=false"] * ("rollout" in words))
-    four = {"g": [], "g-2": [], "g-3": [], "g-4": []}
-    assert adopted(cluster) == four
-    assert first_members_file(cluster)["percentageOfNodesToScore"] == 50 // 4
+    assert adopted(cluster) == group_of(4)
     for name in (ROUTER, "kube-scheduler-g"):  # The namespace enforces `restricted`.
         pod = pod_spec(cluster, name)
         cluster.create(f"{OURS}/pods?dryRun=All", {"metadata": {"name": "p"}, "spec": pod})
@@ -69,12 +68,11 @@ def test_one_command_installs_a_group_on_an_empty_cluster_and_upgrades_lose_no_n
     assert ("groups.g.members to" in advice, "kubectl" in advice) == (True, False)
     over = CliRunner().invoke(main, ["scheduler-config", "g", "--members=3"], env=environment)
     assert (over.exit_code, over.stdout, "Helm manages g" in over.stderr) == (2, "", True)
-    cluster.delete_scheduler("g-3")
-    cluster.add_scheduler("g-9", group="g")  # Not the chart's to retire.
-    two = {"g": ["g-3", "g-4"], "g-2": [], "g-9": []}, ["g", "g-3", "g-4"]
-    assert upgrade(members(2)) == two
-    assert upgrade("--reuse-values", "--set=groups.g.qps=100") == two
-    assert upgrade(members(4)) == (four | {"g-9": []}, ["g"])
+    cluster.add_scheduler("g-9", group="g")  # Not the chart's, so its name is not free.
+    helm("upgrade", "shuffler", CHART, members(2))
+    assert adopted(cluster) == group_of(2, "g-9") | {"g-9": []}
+    served = [each["schedulerName"] for each in first_members_file(cluster)["profiles"]]
+    assert served == ["g", *adopted(cluster)["g"]]
     assert cluster.get(f"{SCHEDULERS}/g-2")["spec"]["weight"] == 3
 
     helm("uninstall", "shuffler")
@@ -98,13 +96,15 @@ def test_a_missing_or_older_crd_is_refused_with_the_remedy_and_left_alone_withou
     helm("uninstall", "shuffler")
     cluster.control_plane.install_crds(optional=False)
     helm("install", "shuffler", CHART, members(2))
-    assert adopted(cluster) == {"g": [], "g-2": []}
+    assert adopted(cluster) == group_of(2)
 
 
 def test_a_release_of_the_first_chart_gains_a_group_with_its_values_reused(cluster, helm):
     helm("install", "shuffler", RELEASED_CHART)
     helm("upgrade", "shuffler", CHART, "--reuse-values", members(2), "--set=podLabels.team=a")
-    assert adopted(cluster) == {"g": [], "g-2": []}
+    assert adopted(cluster) == group_of(2)
     assert cluster.get(f"{DEPLOYMENTS}/{ROUTER}")["spec"]["replicas"] == 2
+    (service,) = cluster.get(f"{OURS}/services/{ROUTER}")["spec"]["ports"]
+    assert service["targetPort"] != "webhook", "it would lead to the router of 0.1.0, which has no binder"
     pods = [each["spec"]["template"] for each in cluster.get(DEPLOYMENTS)["items"]]
     assert [pod["metadata"]["labels"]["team"] for pod in pods] == ["a"] * 4

@@ -154,7 +154,7 @@ metadata:
 spec:
   selector: {app.kubernetes.io/name: node-shuffler-router}
   ports:
-    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: webhook, port: 443, targetPort: https}
 ---
 # Source: node-shuffler/templates/router/deployment.yaml
 apiVersion: v1
@@ -222,7 +222,9 @@ spec:
             - name: POD_IP
               valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
           ports:
-            - {name: webhook, containerPort: 9443}
+            # In 0.1.0 its name is webhook. So during an upgrade the Service leaves out those pods, which have no binder:
+            # a first member that reached one would bind unguarded, while the others bind through a new one.
+            - {name: https, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}

@@ -63,7 +63,9 @@ spec:
             - name: POD_IP
               valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
           ports:
-            - {name: webhook, containerPort: 9443}
+            # In 0.1.0 its name is webhook. So during an upgrade the Service leaves out those pods, which have no binder:
+            # a first member that reached one would bind unguarded, while the others bind through a new one.
+            - {name: https, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
@@ -116,7 +118,7 @@ metadata:
 spec:
   selector: { {{- include "node-shuffler.router.labels" . -}} }
   ports:
-    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: webhook, port: 443, targetPort: https}
 ---
 apiVersion: v1
 kind: Service
