@@ -7,7 +7,7 @@ On the commit of a release, once `make test` passes, run one of these and commit
 
 First add any new package to `python_surface.py`, and any new route to `operator_surface.py`. The diff of
 surface.yaml should only add. A cluster may skip releases, so if `stored` changes more than ids and times,
-keep the old snapshots under another name, and test both.
+keep the old snapshots under another name, and test both. loans.yaml is such a one, from 0.1.0.
 """
 
 import sys

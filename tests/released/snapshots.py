@@ -21,6 +21,7 @@ COLLECTIONS = {
     "NMNode": NMNODES,
     "CustomNodeResource": CNRS,
 }
+_COUNTS_OF_LOANS = ("lentNodes", "borrowedNodes")  # Reports that nothing reads back. 0.2.0 has removed them.
 
 
 def save(cluster, snapshot):
@@ -38,6 +39,7 @@ def save(cluster, snapshot):
 
 def restore(cluster, snapshot):
     """The schedulers that had a heartbeat beat again."""
+    schedulers = []
     for body in yaml.safe_load_all((STORED / f"{snapshot}.yaml").read_text()):
         collection = COLLECTIONS[body["kind"]]
         stored = cluster.create(collection, body)
@@ -45,9 +47,15 @@ def restore(cluster, snapshot):
             path = f"{collection}/{body['metadata']['name']}/status"
             stored = cluster.patch(path, {"status": body["status"]})
         for part in body.keys() & {"spec", "status"}:
-            assert body[part].items() <= stored[part].items(), f"the CRD drops a part of {body}"
-    cluster.heartbeat("services")
-    cluster.heartbeat("training", lease=("default", "training"))
+            kept = {field: value for field, value in body[part].items() if field not in _COUNTS_OF_LOANS}
+            assert kept.items() <= stored[part].items(), f"the CRD drops a part of {body}"
+        if body["kind"] == "Scheduler":
+            schedulers.append(body)
+    for body in schedulers:
+        if lease := body["spec"].get("lease"):
+            cluster.heartbeat(body["metadata"]["name"], lease=(lease["namespace"], lease["name"]))
+        elif "status" in body:
+            cluster.heartbeat(body["metadata"]["name"])
 
 
 def shuffler(cluster, *arguments):
