@@ -113,7 +113,7 @@ def test_it_lands_in_helms_namespace_and_leaves_its_pod_security_alone(cluster, 
 
 def test_a_stray_value_of_the_released_chart_is_dropped_by_the_documented_flags(cluster, helm):
     flags = "--reset-then-reuse-values --set replicaCount=null"
-    assert flags in (rendering.ROOT / "docs" / "install.md").read_text()
+    assert flags in (rendering.ROOT / "CHANGELOG.md").read_text()
     helm("install", "shuffler", RELEASED_CHART, "--set=replicaCount=3,replicas=5")
     helm("upgrade", "shuffler", CHART, *flags.split())
     assert deployments(cluster)["node-shuffler"]["spec"]["replicas"] == 5
