@@ -233,3 +233,26 @@ async def test_a_drain_that_is_given_up_gives_the_node_back_to_the_group_of_its_
     world.delete_scheduler("a")
     await sleep(60)
     assert steps(world, since)[:2] == [("a", None, None, "Releasing"), ("a", None, "g", None)]
+
+
+@pytest.mark.parametrize("mode", ["moves", "all"])
+@simulated()
+async def test_a_pause_gives_a_node_that_is_leaving_back_to_its_group(world, mode):
+    await start(world)
+    world.schedulers.add_pod("b", bound_after=20)
+    since = pin(world, "out")
+    await reaches(world, "Releasing")
+    world.pause(mode)
+    await sleep(60)
+    assert steps(world, since) == [("a", None, None, "Releasing"), ("a", "a", "g", None)]
+
+
+@pytest.mark.parametrize(("target", "owner"), [("b", "b"), ("out", "a")])
+@simulated()
+async def test_while_pods_cannot_be_read_a_node_moves_only_within_its_group(world, target, owner):
+    world.binder.lead()
+    world.api.forbidden.add(PODS)
+    await start(world)
+    pin(world, target)
+    await sleep(120)
+    assert (world.owners()[NODE], group_of(world.api.get(NODES, NODE))) == (owner, "g")
