@@ -1,0 +1,12 @@
+"""A control plane of the test's own, on which the chart's Deployments really run."""
+
+import pytest
+
+from benchmarks.upgrade.site import CHECKOUT, open_site
+from shuffler.version import VERSION
+
+
+@pytest.fixture
+def running_site():
+    """To enter in the test, so that a failure of its tasks ends the test at once."""
+    return open_site({VERSION: CHECKOUT})
