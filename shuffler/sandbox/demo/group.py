@@ -54,7 +54,7 @@ async def one_scheduler_then_a_group(stage: Stage, screen: Screen, nodes: int) -
     screen.step("Four members of a group, behind the router")
     screen.say(
         f"Every pod names {_GROUP} again, and the router deals them out. Each member prefers its "
-        "own nodes. The binder refuses a bind to room that another has taken."
+        "own nodes. A webhook, the binder, refuses a bind to room that another has taken."
     )
     with contextlib.ExitStack() as needed:  # Afterwards, the user may retire one.
         schedulers = await _start(stage, screen, stage.cleanup, members, needed)
