@@ -43,7 +43,7 @@ class Waiter(Struct, frozen=True, cache_hash=True, weakref=True):
 
     scheduler_name: str
     key: Key | None
-    requests: Requests  # None are counted of a pod that is unschedulable, unless it is preempting.
+    requests: Requests  # None are counted of a pod that is gated, or unschedulable and not preempting.
 
 
 class DeviceClass(ApiObject, frozen=True, gc=False):

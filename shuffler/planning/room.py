@@ -1,11 +1,21 @@
 """Whether pods of one size still find room, worked out without a pass over the nodes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from shuffler.api.scheduling import Requests
 from shuffler.planning.node_sets import Column, NodeSet
 
-Free = Callable[[str], Column | None]  # What each node has left of a resource. None if no node lists it.
+
+def sizes_to_try(requests: Requests, waiting: Mapping[str, int]) -> Iterator[Requests]:
+    """A pod has room if one of either size has.
+
+    By its own size alone a small pod would seldom seem to: a large one that waits counts for thousands like
+    it, and a node takes only about a hundred. So the second is at least the waiting pods' average.
+    """
+    yield requests
+    pods = max(waiting.get("pods", 0), 1)
+    if (larger := tuple((name, max(each, waiting[name] // pods)) for name, each in requests)) != requests:
+        yield larger
 
 
 def places_taken(requests: Requests, waiting: Mapping[str, int]) -> int:
@@ -16,9 +26,13 @@ def places_taken(requests: Requests, waiting: Mapping[str, int]) -> int:
     return waiting.get("pods", 0) + max((waiting.get(name, 0) // each for name, each in requests), default=0)
 
 
-def has_places(wanted: int, requests: Requests, nodes: NodeSet, free: Free, *, alone: bool = False) -> bool:
-    """Whether so many such pods fit on the nodes; if `alone`, one to a node. It may miss a third of them."""
-    columns = [(column, amount) for name, amount in requests if (column := free(name))]
+def has_places(
+    wanted: int, columns: Sequence[tuple[Column, int]], nodes: NodeSet, *, alone: bool = False
+) -> bool:
+    """Whether the nodes have each column's amount so many times; if `alone`, once to a node.
+
+    It may miss a third of them.
+    """
     places, before, each = 0, 0, 1
     while nodes:
         for column, amount in columns:

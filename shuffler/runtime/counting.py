@@ -11,3 +11,12 @@ def add(counter: Counter[_K], key: _K, change: int) -> None:
         counter[key] = total
     else:
         counter.pop(key, None)
+
+
+def add_within(counters: dict[str, Counter[_K]], outer: str, inner: _K, change: int) -> None:
+    """An empty counter goes too."""
+    if (counter := counters.get(outer)) is None:
+        counter = counters[outer] = Counter()
+    add(counter, inner, change)
+    if not counter:
+        del counters[outer]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 
 from shuffler.api.binding import Pod
 from shuffler.api.routing import Key, Waiter
-from shuffler.runtime.counting import add
+from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 
 _EXPECTED_FOR = 10.0  # A pod that we have routed may still be refused, by a quota for one.
@@ -63,14 +63,6 @@ class Backlog:
 
     def _count(self, waiter: Waiter, change: int) -> None:
         if waiter.key:
-            _add_within(self._by_key, waiter.key.text, waiter.scheduler_name, change)
+            add_within(self._by_key, waiter.key.text, waiter.scheduler_name, change)
         for resource, amount in waiter.requests:
-            _add_within(self._by_resource, resource, waiter.scheduler_name, change * amount)
-
-
-def _add_within(counters: dict[str, Counter[str]], outer: str, inner: str, change: int) -> None:
-    if (counter := counters.get(outer)) is None:
-        counter = counters[outer] = Counter()
-    add(counter, inner, change)
-    if not counter:
-        del counters[outer]
+            add_within(self._by_resource, resource, waiter.scheduler_name, change * amount)

@@ -8,14 +8,15 @@ from shuffler.admission.binder.ledger import Ledger
 from shuffler.api import keys
 from shuffler.api.binding import Node, Pod
 from shuffler.api.routing import NewPod
-from shuffler.api.scheduling import Match, NodeSelector, Toleration
+from shuffler.api.scheduling import Match, NodeSelector, Requests, Toleration
 from shuffler.planning.node_index import NodeIndex
 from shuffler.planning.node_sets import Column, NodeSet
 from shuffler.planning.room import has_places
-from shuffler.runtime.counting import add
+from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 
 Selectors = tuple[NodeSelector, ...]
+Measure = str | int  # Of a node: what is free of a resource, or how many of its pods are below a priority.
 
 _FRESH = 1.0  # While nodes come, go or change, the index is built again this often.
 _MOST_BYTES = 4 * 2**20  # And it is when its answers take about this much.
@@ -29,6 +30,7 @@ class Nodes:
         self._ledger = ledger
         self.sizes = Counter[str]()  # By owner, without zeros. Nodes that have none count for "".
         self._priorities = Counter[int]()  # Of the bound pods, without zeros.
+        self._priorities_on: dict[str, Counter[int]] = {}  # The same by node, without empty counters.
         self._lowest: float | None = math.inf  # Of those. None: it must be looked up.
         self._stale = True
         self._build()
@@ -50,11 +52,13 @@ class Nodes:
         if new and new.node and new.needs:
             self._touch(new.node)
             self._priorities[new.needs.priority] += 1
+            add_within(self._priorities_on, new.node, new.needs.priority, 1)
             if self._lowest is not None:
                 self._lowest = min(self._lowest, new.needs.priority)
         if old and old.node and old.needs:
             self._touch(old.node)
             add(self._priorities, old.needs.priority, -1)
+            add_within(self._priorities_on, old.node, old.needs.priority, -1)
             if self._lowest not in self._priorities:
                 self._lowest = None
 
@@ -77,15 +81,23 @@ class Nodes:
             self._lowest = min(self._priorities, default=math.inf)
         return self._lowest < priority
 
-    def have_places(self, wanted: int, pod: NewPod, owners: Iterable[str]) -> bool:
-        """Whether so many pods like this one fit on the owners' nodes."""
+    def usable(self, pod: NewPod, owners: Iterable[str]) -> NodeSet:
+        """Those of the owners' nodes that the pod may use. The set holds until the next `count` or event."""
         self._refresh()
         self._update_columns()
         nodes = 0
         for owner in owners:
             nodes |= self._owned.get(owner, 0)
-        nodes &= self._selected(pod.selectors) & self._tolerated(pod.tolerations)
-        return has_places(wanted, pod.requests, nodes, self._column, alone=pod.alone_on_node)
+        return nodes & self._selected(pod.selectors) & self._tolerated(pod.tolerations)
+
+    def have_places(self, wanted: int, requests: Requests, nodes: NodeSet, *, alone: bool = False) -> bool:
+        """Whether so many pods of this size fit. A resource that no node lists is left out."""
+        columns = [(self._column(name), amount) for name, amount in requests if self._is_listed(name)]
+        return has_places(wanted, columns, nodes, alone=alone)
+
+    def have_victims(self, wanted: int, priority: int, nodes: NodeSet) -> bool:
+        """Whether they run so many pods of a lower priority."""
+        return has_places(wanted, [(self._column(priority), 1)], nodes)
 
     def _change_hands(self, node: Node) -> None:
         """That costs no new index, unless a selector has asked for the labels that follow the owner."""
@@ -117,8 +129,8 @@ class Nodes:
         self._tolerating: dict[tuple[Toleration, ...], NodeSet] = {}
         self._bytes, self._asked_for_owner = 0, False
         self._resources: set[str] | None = None  # That any node lists.
-        self._columns: dict[str, Column] = {}  # What is free, by resource.
-        self._touched: set[str] = set()  # The nodes on which that may have changed.
+        self._columns: dict[Measure, Column] = {}
+        self._touched: set[str] = set()  # The nodes on which those may have changed.
 
     def _selected(self, selectors: Selectors) -> NodeSet:
         nodes = self._index.all
@@ -132,25 +144,30 @@ class Nodes:
             self._bytes += 200 + len(self._nodes) // 8 + 3 * len(repr(tolerations))
         return nodes
 
-    def _column(self, resource: str) -> Column | None:
+    def _is_listed(self, resource: str) -> bool:
         if self._resources is None:
             self._resources = set().union(*(node.allocatable for node in self._nodes))
-        if resource in self._resources and resource not in self._columns:
+        return resource in self._resources
+
+    def _column(self, measure: Measure) -> Column:
+        if measure not in self._columns:
             if len(self._columns) == _MOST_COLUMNS:
                 self._columns.clear()
-            self._columns[resource] = Column([self._free(node, resource) for node in self._nodes])
-        return self._columns.get(resource)
+            self._columns[measure] = Column([self._amount(node, measure) for node in self._nodes])
+        return self._columns[measure]
 
     def _update_columns(self) -> None:
         if 4 * len(self._touched) > len(self._nodes):  # To build them anew is then quicker.
             self._columns.clear()
-        for resource, column in self._columns.items():
+        for measure, column in self._columns.items():
             for number in map(self._numbers.__getitem__, self._touched):
-                column.set(number, self._free(self._nodes[number], resource))
+                column.set(number, self._amount(self._nodes[number], measure))
         self._touched.clear()
 
-    def _free(self, node: Node, resource: str) -> int:
-        return node.allocatable.get(resource, 0) - self._ledger.room(node.name).requested.get(resource, 0)
+    def _amount(self, node: Node, measure: Measure) -> int:
+        if isinstance(measure, int):
+            return sum(n for each, n in self._priorities_on.get(node.name, {}).items() if each < measure)
+        return node.allocatable.get(measure, 0) - self._ledger.room(node.name).requested.get(measure, 0)
 
     def _size(self, selectors: Selectors, matches: Iterable[Match]) -> int:
         """The index keeps a set of nodes for each key and value that it is asked about."""

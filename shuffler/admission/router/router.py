@@ -20,13 +20,16 @@ from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
 from shuffler.kube.scheduling.routing import default_spread_key, main_requests, spreading_controller
-from shuffler.planning.room import places_taken
+from shuffler.planning.room import places_taken, sizes_to_try
 from shuffler.planning.routing import Group, Situation, route
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
+
+# With more, few can gain by preempting. The queue at one member would cost more than their race for victims.
+_MOST_WAITING_PER_VICTIM = 10
 
 
 class Router:
@@ -100,7 +103,8 @@ class Router:
         patch = body.patch(member, notes, new=True)
         if not request.dry_run:
             self._metrics.count(name, chosen)
-            self._backlog.expect(Waiter(member, pod.key, main_requests(pod.requests)))
+            counted = () if body.spec.scheduling_gates else main_requests(pod.requests)
+            self._backlog.expect(Waiter(member, pod.key, counted))
             if chosen.rule is Rule.TURN:
                 self._turns.take(name, pod)
         return patch
@@ -143,9 +147,13 @@ class Router:
         """A place is kept spare for each member, since other replicas route pods too."""
         if not (pod.preempts and self._nodes.runs_pod_below(pod.priority)):
             return False
+        nodes = self._nodes.usable(pod, (each.name for each in group.members))
         waiting = {name: self._backlog.requested(name, group.names.keys()) for name, _ in pod.requests}
-        wanted = places_taken(pod.requests, waiting) + len(group.members)
-        return not self._nodes.have_places(wanted, pod, (each.name for each in group.members))
+        for size in sizes_to_try(pod.requests, waiting):
+            wanted = places_taken(size, waiting) + len(group.members)
+            if self._nodes.have_places(wanted, size, nodes, alone=pod.alone_on_node):
+                return False
+        return self._nodes.have_victims(1 + waiting["pods"] // _MOST_WAITING_PER_VICTIM, pod.priority, nodes)
 
 
 def _keep_route(old: PodBody, new: PodBody) -> bytes | None:

@@ -91,7 +91,7 @@ class _Metadata(Struct, rename="camel"):
     managed_fields: Raw = _NULL
 
 
-class _Claim(Struct, gc=False):
+class _Entry(Struct, gc=False):
     """Only their presence matters."""
 
 
@@ -104,7 +104,8 @@ class _Spec(ContainersBody, rename="camel"):
     node_selector: dict[str, str] | None = None
     affinity: AffinityBody | None = None
     topology_spread_constraints: tuple[SpreadBody, ...] = ()
-    resource_claims: tuple[_Claim, ...] = ()
+    resource_claims: tuple[_Entry, ...] = ()
+    scheduling_gates: tuple[_Entry, ...] = ()
     scheduling_group: dict[str, object] | None = None
     workload_ref: dict[str, object] | None = None
 
@@ -145,7 +146,7 @@ class PodBody(Struct):
             selectors,
             bool(spec.resource_claims),
             key or topology_key(namespace, labels, spec.affinity, spec.topology_spread_constraints),
-            requests,
+            tuple(each for each in requests if each[1] > 0),  # The API server has yet to validate them.
             spec.priority or 0,
             spec.preemption_policy != "Never",
             spec.tolerations[:_MOST_TOLERATIONS],

@@ -154,7 +154,8 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
 def _to_waiter(body: _Body, requests: Requests, *, has_ports: bool) -> Waiter:
     status, name = body.status, body.spec.scheduler_name[:LONGEST_NAME]
     unschedulable = has_condition(status.conditions, "PodScheduled", "False", "Unschedulable")
-    counted = () if unschedulable and not status.nominated_node_name else main_requests(requests)
+    parked = body.spec.scheduling_gates or (unschedulable and not status.nominated_node_name)
+    counted = () if parked else main_requests(requests)
     return one_copy(Waiter(name, _read_key(body.metadata, body.spec, has_ports=has_ports), counted))
 
 

@@ -49,7 +49,7 @@ def test_a_flood_of_pods_that_never_appear_is_kept_in_bounds(clock):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_room_is_never_overrated_and_at_most_a_third_is_missed(seed, clock):
+def test_room_and_victims_are_never_overrated_and_at_most_a_third_is_missed(seed, clock):
     rng, ledger, pods = random.Random(seed), Ledger(), {}
     index = nodes.Nodes(ledger)
 
@@ -88,8 +88,12 @@ def test_room_is_never_overrated_and_at_most_a_third_is_missed(seed, clock):
             )
             for node in ours
         )
-        assert not index.have_places(places + 1, pod, ["a"])
-        assert index.have_places(2 * places // 3, pod, ["a"])
+        usable = index.usable(pod, ["a"])
+        assert not index.have_places(places + 1, pod.requests, usable)
+        assert index.have_places(2 * places // 3, pod.requests, usable)
+        victims = sum(each.needs.priority < 30 for each in pods.values() for n in ours if n.name == each.node)
+        assert not index.have_victims(victims + 1, 30, usable)
+        assert index.have_victims(2 * victims // 3, 30, usable)
         assert index.sizes == Counter(node.owner for node in ledger.nodes.values())
         assert index.runs_pod_below(5) == any(each.needs.priority < 5 for each in pods.values())
         if step % 10 == 0:

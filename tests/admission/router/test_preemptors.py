@@ -21,8 +21,12 @@ def urgent(cpu=10, **spec):
     return pod(cpu=cpu, priorityClassName="urgent", **spec)
 
 
+def rule(stored):
+    return stored["metadata"]["annotations"][ROUTED_BY]
+
+
 def rule_for(cluster, body):
-    return tried(cluster, body)["metadata"]["annotations"][ROUTED_BY]
+    return rule(tried(cluster, body))
 
 
 def test_only_a_pod_that_could_evict_another_and_lacks_room_is_a_preemptor(cluster, router, priorities):
@@ -59,13 +63,13 @@ def test_only_a_pod_that_could_evict_another_and_lacks_room_is_a_preemptor(clust
 
 def test_a_burst_is_dealt_out_only_while_all_of_it_has_room(cluster, router, priorities):
     add_members(cluster, nodes=2)  # Room for 24.
-    cluster.create(pods_in(), pod(nodeName="shards-0000"))
+    for _ in range(4):
+        cluster.create(pods_in(), pod(nodeName="shards-0000"))
     router()
 
     stored = [cluster.create(pods_in(), urgent()) for _ in range(30)]
 
-    rules = [each["metadata"]["annotations"][ROUTED_BY] for each in stored]
-    assert rules == ["turn"] * 11 + ["preemptor"] * 19
+    assert [*map(rule, stored)] == ["turn"] * 11 + ["preemptor"] * 19
     assert {each["spec"]["schedulerName"] for each in stored[:11]} == set(MEMBERS)
     assert {each["spec"]["schedulerName"] for each in stored[11:]} == {"shards"}
 
@@ -73,3 +77,34 @@ def test_a_burst_is_dealt_out_only_while_all_of_it_has_room(cluster, router, pri
     for each in stored:  # Those that can go nowhere take no room.
         cluster.patch(f"{pods_in()}/{each['metadata']['name']}/status", {"status": {"conditions": [mark]}})
     eventually_equal(lambda: rule_for(cluster, urgent()), "turn")
+
+
+def test_pods_that_it_could_not_evict_and_a_stray_one_do_not_send_a_burst_to_one_member(
+    cluster, router, priorities
+):
+    add_members(cluster)  # Room for 12.
+    (outside,) = cluster.add_nodes(1, prefix="outside", owner="another")
+    for _ in range(5):
+        cluster.create(pods_in(), pod(nodeName=outside))
+    router()
+    assert [rule(cluster.create(pods_in(), urgent())) for _ in range(8)] == ["turn"] * 8
+
+    cluster.create(pods_in(), pod(nodeName="shards-0000"))
+    eventually_equal(lambda: rule_for(cluster, urgent()), "preemptor")
+    assert [rule(cluster.create(pods_in(), urgent())) for _ in range(4)] == ["preemptor"] * 2 + ["turn"] * 2
+
+
+def test_neither_a_gated_queue_nor_a_few_large_pods_make_an_empty_cluster_look_full(
+    cluster, router, priorities
+):
+    add_members(cluster)
+    for _ in range(3):
+        cluster.create(pods_in(), pod(nodeName="shards-0000"))
+    router()
+
+    for _ in range(12):
+        cluster.create(pods_in(), pod(cpu=10, schedulingGates=[{"name": "example.com/quota"}]))
+    assert rule_for(cluster, urgent()) == "turn"
+
+    cluster.create(pods_in(), pod(cpu=10))
+    assert rule_for(cluster, urgent("10m")) == "turn"

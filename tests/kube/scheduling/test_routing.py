@@ -88,3 +88,9 @@ def test_all_pods_with_host_ports_share_a_key_unless_they_name_one():
     assert key(**listening(0)) is None
     assert key(**listening(80)) == key(namespace="shop", **listening(443), **spread(ZONE)) is not None
     assert key(annotations={ROUTE_KEY: "ours"}, **listening(80)).tie is Tie.ROUTE_KEY
+
+
+def test_requests_that_the_api_server_has_yet_to_refuse_are_left_out():
+    body = pod(cpu="-1")
+    body["spec"]["containers"][0]["resources"]["requests"]["memory"] = "-1m"
+    assert msgspec.convert(body, PodBody).as_new("ml").requests == (("pods", 1),)
