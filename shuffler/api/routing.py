@@ -35,7 +35,7 @@ class NewPod(Struct, frozen=True, gc=False):
     priority: int = 0
     preempts: bool = True
     tolerations: tuple[Toleration, ...] = ()
-    alone_on_node: bool = False  # A host port or an anti-affinity may keep its like from its node.
+    alone_on_node: bool = False  # An anti-affinity may keep its like from its node.
 
 
 class Waiter(Struct, frozen=True, cache_hash=True, weakref=True):

@@ -150,7 +150,7 @@ class PodBody(Struct):
             spec.priority or 0,
             spec.preemption_policy != "Never",
             spec.tolerations[:_MOST_TOLERATIONS],
-            bool(ports or (apart and apart.required)),
+            bool(apart and apart.required),
         )
 
     def patch(self, scheduler_name: str, notes: Mapping[str, str], *, new: bool = False) -> bytes:

@@ -166,13 +166,15 @@ def _read_key(metadata: _Metadata, spec: _Spec, *, has_ports: bool) -> Key | Non
         _labels.decode(raw or _NULL) or {} for raw in (metadata.labels, metadata.annotations)
     )
     key = named_key(namespace, labels, annotations, spec.scheduling_group or spec.workload_ref)
+    # DaemonSets' pods wait at the cluster's own scheduler, some for ever. No other workload may follow them.
+    apart = spec.scheduler_name == DEFAULT_SCHEDULER
     if has_ports and not key:
-        return PORTS_KEY
+        return None if apart else PORTS_KEY
     rules = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
     if not key and 0 < sum(map(len, (*rules, spreads))) <= MOST_BYTES:
         affinity = AffinityBody(None, *(_pod_affinity.decode(raw or _NULL) for raw in rules))
         key = topology_key(namespace, labels, affinity, _spreads.decode(spreads or _NULL) or ())
-    if key or spreads or annotations.get(keys.ROUTED_BY, Rule.TOPOLOGY) != Rule.TOPOLOGY:
+    if key or spreads or apart or annotations.get(keys.ROUTED_BY, Rule.TOPOLOGY) != Rule.TOPOLOGY:
         return key
     return default_spread_key(namespace, _owners.decode(metadata.owner_references or _NULL) or ())
 

@@ -133,3 +133,17 @@ def test_a_rollout_follows_its_waiting_pods_once_the_server_has_merged_their_lab
             )
             next_one = pod(metadata={"labels": labels}, **terms)
             eventually_equal(lambda body=next_one: name_for(cluster, body), member)
+
+
+def test_a_daemon_sets_pending_pod_draws_no_pod_with_a_host_port_away_from_the_group(cluster, router):
+    add_members(cluster, group="default-scheduler")
+    containers = [{"name": "main", "image": "main", "ports": [{"containerPort": 80, "hostPort": 80}]}]
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "exporter", "uid": "1", "controller": True}
+    cluster.create(
+        pods_in(), pod(scheduler=None, metadata={"ownerReferences": [owner]}, containers=containers)
+    )
+    router("default-scheduler")
+
+    (name,) = dealt(cluster, pod(scheduler=None, containers=containers), 3)
+
+    assert name in MEMBERS

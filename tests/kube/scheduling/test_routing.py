@@ -94,3 +94,11 @@ def test_requests_that_the_api_server_has_yet_to_refuse_are_left_out():
     body = pod(cpu="-1")
     body["spec"]["containers"][0]["resources"]["requests"]["memory"] = "-1m"
     assert msgspec.convert(body, PodBody).as_new("ml").requests == (("pods", 1),)
+
+
+def test_no_pod_follows_another_to_the_clusters_own_scheduler_for_a_default_spread_that_it_lacks():
+    def unrouted(scheduler):
+        return PODS.convert(msgspec.json.decode(json.dumps(pod("p", scheduler)), type=PODS.body)).waiter.key
+
+    assert unrouted("shards").tie is Tie.TOPOLOGY
+    assert unrouted("default-scheduler") is None
