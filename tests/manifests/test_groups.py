@@ -14,6 +14,8 @@ from shuffler.errors import InputError
 from tests.admin.test_group_config import WEIGHTS
 from tests.admission.members import spreading
 from tests.manifests.rendering import CHART, ROOT, RefusedError, chart, chart_with, helm
+from tests.support.pods import PODS, add_pod
+from tests.support.waiting import eventually
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -207,3 +209,28 @@ def test_a_stored_node_count_is_refused_with_a_step_that_works(cluster, namespac
         run(*upgrade, "--reuse-values")
     step = re.search(r"upgrade with (.*)", str(refused.value))[1]
     assert "kube-scheduler-g-2" in run(*upgrade, *step.split())
+
+
+def test_the_documented_way_to_do_without_the_router_leaves_a_member_that_may_bind_all_pods(
+    cluster, namespaces
+):
+    def run(*arguments):
+        return helm(*arguments, kubeconfig=cluster.kubeconfig)
+
+    def bind():
+        headers = {"Impersonate-User": "system:serviceaccount:kube-system:kube-scheduler-shards"}
+        body = {"metadata": {"name": "pod"}, "target": {"name": "node"}}
+        return cluster.request("POST", f"{PODS}/pod/binding?dryRun=All", json=body, headers=headers)
+
+    add_pod(cluster, "pod", "shards-2", marked=False)
+    values = "groups.shards.members=2,groups.shards.group=default-scheduler,router.enabled=false"
+    run("install", "shuffler", CHART, f"--set={values}")
+    eventually(lambda: "no binder is installed" in bind().text)
+
+    advice = (ROOT / "docs/install.md").read_text().partition("To do without it,")[2]
+    step = re.search(r"manifests/chart (.*?)```", advice, re.DOTALL)[1].replace("\\", "")
+    run("upgrade", "shuffler", CHART, *step.split())
+
+    eventually(lambda: bind().ok)
+    assert "shards-2" in json.loads(cluster.kubectl("get", "scheduler", "shards", "-ojson"))["spec"]["adopts"]
+    run("uninstall", "shuffler")
