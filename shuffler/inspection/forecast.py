@@ -11,6 +11,7 @@ from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Node
 from shuffler.cluster.state import LOANS_ENDED
 from shuffler.inspection.survey import Survey
+from shuffler.planning.groups import groups_of
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
 from shuffler.planning.rules import joined, must_leave, resumed, still_good
@@ -68,7 +69,8 @@ def _plan_moves(
     ledger = _ledger_of(found, states, decisions, offers=not changes)
     weights = {name: scheduler.weight for name, scheduler in found.schedulers.items()}
     scores = {name: decision.scores for name, decision in decisions.items() if decision.scores}
-    snapshot = Snapshot.of(ledger, states, weights)
+    groups = groups_of(found.schedulers, ledger, lambda name: found.nodes[name].primary)
+    snapshot = Snapshot.of(ledger, states, weights, groups=groups)
     # A running controller has seen these leave, which is a change to the schedulers like any other.
     movable = {owner for node_class, owner in snapshot.counts if owner and snapshot.takers(node_class, owner)}
     gone = [snapshot.describe(owner) for owner in sorted(movable - snapshot.active)]

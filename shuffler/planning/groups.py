@@ -1,12 +1,28 @@
-"""The order of a group's members, and which member serves the pods of a scheduler name."""
+"""Who is in a group, the order of its members, and which member serves the pods of a scheduler name."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from maintainer import SchedulerState
-from shuffler.api.objects import Scheduler
+from maintainer import Ledger, SchedulerState
+from shuffler.api import keys
+from shuffler.api.objects import Node, Scheduler
 from shuffler.planning.rules import States
 
 _CLAIMS = [SchedulerState.ACTIVE, SchedulerState.UNKNOWN, SchedulerState.DRAINING, SchedulerState.INACTIVE]
+
+
+def groups_of(
+    schedulers: Mapping[str, Scheduler], ledger: Ledger, node: Callable[[str], Node | None]
+) -> dict[str, str]:
+    """By member. One that has been deleted is known by the label on its nodes."""
+    groups = {name: each.spec.group for name, each in schedulers.items() if each.spec.group}
+    for (_, owner), names in ledger.cells.items() if groups else ():
+        if owner and owner not in schedulers:
+            labels = (
+                each.labels[keys.GROUP] for each in map(node, names) if each and keys.GROUP in each.labels
+            )
+            if group := min(labels, default=None):
+                groups[owner] = group
+    return groups
 
 
 def first_member_first(schedulers: Iterable[Scheduler]) -> list[Scheduler]:

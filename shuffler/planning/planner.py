@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -24,6 +24,7 @@ class Snapshot:
     states: Mapping[str, SchedulerState]  # Includes every owner in `counts`.
     weights: Mapping[str, int]  # Includes every Active scheduler.
     descriptions: Mapping[str, str]  # Of the states, in words.
+    groups: Mapping[str, str] = field(default_factory=dict)  # By member, also a deleted one.
 
     @classmethod
     def of(
@@ -32,9 +33,11 @@ class Snapshot:
         states: States,
         weights: Mapping[str, int],
         describe: Callable[[str], str] | None = None,
+        groups: Mapping[str, str] | None = None,
     ) -> Self:
         words = {name: describe(name) if describe else f"{name} is {state}" for name, state in states.items()}
-        return cls({cell: len(nodes) for cell, nodes in ledger.cells.items()}, dict(states), weights, words)
+        counts = {cell: len(nodes) for cell, nodes in ledger.cells.items()}
+        return cls(counts, dict(states), weights, words, groups or {})
 
     @cached_property
     def active(self) -> frozenset[str]:
@@ -180,15 +183,29 @@ def _flows(
 
 
 def _fill(room: Counter[str], counts: Mapping[Cell, int], snapshot: Snapshot) -> Iterator[Flow]:
+    """A member's nodes go to its own group first, since leaving that costs a drain."""
+    left, groups = dict(counts), snapshot.groups
     receivers = [name for name in sorted(room, reverse=True) if room[name]]
-    for (node_class, source), count in counts.items():
-        left = count
-        while left:
+    for group in sorted({groups[name] for name in receivers if name in groups}):
+        cells = [cell for cell in left if groups.get(cell[1] or "") == group]
+        yield from _pair(
+            cells, [name for name in receivers if groups.get(name) == group], left, room, snapshot
+        )
+    yield from _pair(list(left), [name for name in receivers if room[name]], left, room, snapshot)
+
+
+def _pair(
+    cells: list[Cell], receivers: list[str], left: dict[Cell, int], room: Counter[str], snapshot: Snapshot
+) -> Iterator[Flow]:
+    """The last receiver is filled first. Each flow is taken off `left` and `room`."""
+    for cell in cells:
+        node_class, source = cell
+        while left[cell] and receivers:
             target = receivers[-1]
-            nodes = min(left, room[target])
+            nodes = min(left[cell], room[target])
             reason = must_leave(node_class, source, snapshot.states) or EnqueueReason.TOO_MANY_NODES
             yield Flow(node_class, source, target, nodes, reason)
-            left -= nodes
+            left[cell] -= nodes
             room[target] -= nodes
             if not room[target]:
                 receivers.pop()

@@ -17,6 +17,7 @@ from shuffler.cluster.moves import MovePhase
 from shuffler.cluster.state import LOANS_ENDED, UNFINISHED, ClusterState
 from shuffler.controllers.rebalance.baseline import Baseline
 from shuffler.controllers.rebalance.hold import Hold
+from shuffler.planning.groups import groups_of
 from shuffler.planning.planner import Snapshot
 from shuffler.planning.review import Review, review
 from shuffler.planning.rules import joined
@@ -212,7 +213,8 @@ class RebalanceController:
         if status.stale:
             return None
         weights = {name: scheduler.weight for name, scheduler in state.schedulers.items()}
-        snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe)
+        groups = groups_of(state.schedulers, state.ledger, state.machines.primary)
+        snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe, groups)
         if stranded := decisions.stranded(state):
             left_out = Counter(
                 (state.ledger.group(name), state.ledger.destination(name)) for name in stranded
