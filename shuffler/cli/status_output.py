@@ -144,7 +144,7 @@ def _pods(seen: Status) -> Iterator[str]:
     if seen.stranded:
         yield (
             f"Unschedulable pods that may not use another partition: {seen.stranded}. "
-            "If they would fit there, give the Schedulers the same spec.group."
+            "If they would fit there, a group helps: see `shuffler scheduler-config --members`."
         )
 
 

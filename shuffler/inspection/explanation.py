@@ -44,7 +44,7 @@ class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
     trace: list[dict[str, object]]
     moves_to: str | None
     conclusion: str
-    group: str | None = None  # Its owner's.
+    group: str | None = None  # By its label, or else its owner's.
     pin: str | None = None
     pin_problem: str | None = None  # Why the pin has no effect.
 
@@ -85,8 +85,12 @@ def explain(
     conclusion = _conclusion(node, owner, move, decision, states, refusal)
     if move and pause and pause.holds(owner):
         conclusion += " That waits for `shuffler resume`."
-    if group := schedulers[owner].spec.group if owner and owner in schedulers else None:
-        conclusion += f" Any member of the group {group} may use it, and its owner prefers it."
+    owners_group = schedulers[owner].spec.group if owner and owner in schedulers else None
+    if group := node.labels.get(keys.GROUP):
+        prefers = ", and its owner prefers it" * (group == owners_group)
+        conclusion += f" Any member of the group {group} may use it{prefers}."
+    elif group := owners_group:
+        conclusion += f" The rest of the group {group} does not use it while it lacks the label {keys.GROUP}."
     return Explanation(
         node.name,
         node.owner,

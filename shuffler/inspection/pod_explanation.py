@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from maintainer import SchedulerState
+from shuffler.api import keys
 from shuffler.api.routing import DEFAULT_SCHEDULER, Rule
 from shuffler.api.scheduling import PendingState, PodDetails, Wait
 from shuffler.inspection.survey import Survey
@@ -101,7 +102,11 @@ def _why_not_pending(pod: PodDetails) -> str:
 def _why_unserved(wait: Wait, queues: Queues) -> str:
     name = wait.scheduler_name
     if queues.state_of(wait) is PendingState.ORPHANED:
-        return f"No Scheduler has its scheduler name, so it stays Pending. {_how_to_adopt(name)}"
+        return (
+            "No Scheduler has its scheduler name, so it stays Pending. "
+            f"Recreate it for another scheduler, or add {name} to the profiles and to the spec.adopts of a "
+            "live member, as `shuffler scheduler-config --adopt` does."
+        )
     if wait.refused:
         return f"The binder has refused its last bind, and {name} tries again."
     if name == DEFAULT_SCHEDULER:
@@ -114,18 +119,11 @@ def _why_unserved(wait: Wait, queues: Queues) -> str:
     )
 
 
-def _how_to_adopt(name: str) -> str:
-    return (
-        f"Recreate it for another scheduler, or add {name} to the profiles and to the spec.adopts of a "
-        "live member, as `shuffler scheduler-config --adopt` does."
-    )
-
-
 def _why_waiting(pod: PodDetails, wait: Wait, scheduler: str, found: Survey) -> Iterator[str]:
     state, group = found.states[scheduler], found.schedulers[scheduler].spec.group
     if state is SchedulerState.INACTIVE and group:
-        yield f"{scheduler} is Inactive, so it stays Pending until that runs again."
-        yield _how_to_adopt(pod.scheduler_name)
+        yield f"{scheduler} is Inactive, so it stays Pending."
+        yield f"Bring {scheduler} back, or recreate the pod for the group {group}."
         return
     if state is not SchedulerState.ACTIVE and not group:
         yield f"{scheduler} is {state}, and gets no nodes until it is Active."
@@ -142,7 +140,7 @@ def _why_waiting(pod: PodDetails, wait: Wait, scheduler: str, found: Survey) -> 
     elif pod.nominated_node:
         yield f"{scheduler} has chosen {pod.nominated_node} for it, and has yet to bind it."
     elif wait.unschedulable and group:
-        yield f"{scheduler} may use every node of the group {group}, and has found that it fits none."
+        yield from _in_a_group(scheduler, group, found)
     elif wait.unschedulable:
         yield from _outside_a_group(scheduler, found)
     elif pod.message:
@@ -151,8 +149,17 @@ def _why_waiting(pod: PodDetails, wait: Wait, scheduler: str, found: Survey) -> 
         yield f"It is in the queue of {scheduler}, which has not marked it unschedulable."
 
 
+def _in_a_group(scheduler: str, group: str, found: Survey) -> Iterator[str]:
+    yield f"{scheduler} may use every node of the group {group}, and has found that it fits none."
+    members = {name for name, each in found.schedulers.items() if each.spec.group == group}
+    nodes = [machine.primary for machine in found.nodes.values()]
+    size = sum(node.owner in members or node.labels.get(keys.GROUP) == group for node in nodes)
+    if size < len(nodes):
+        yield f"The group has {size} of the {len(nodes)} nodes."
+
+
 def _outside_a_group(scheduler: str, found: Survey) -> Iterator[str]:
     sizes = found.sizes()
     yield f"It fits none of the nodes of {scheduler}, which has {sizes[scheduler]} of {len(found.nodes)}."
     if sizes.keys() - {scheduler, None}:
-        yield "If it would fit another partition, a group helps: give both Schedulers the same spec.group."
+        yield "If it would fit another partition, a group helps: see `shuffler scheduler-config --members`."

@@ -98,11 +98,26 @@ def test_the_commands_warn_while_a_group_has_no_binder_with_a_leader_and_without
     assert offline("plan", dump()).stderr == ""
 
 
-def test_any_member_may_use_a_node(run):
-    assert json_of(run("explain", "b-0001", "-ojson"))["group"] == "a"
-    assert run("explain", "b-0001").stdout.endswith(
-        "Any member of the group a may use it, and its owner prefers it.\n"
-    )
+def test_who_may_use_a_node_goes_by_its_label(cluster, run):
+    cluster.add_node("left", owner="deleted")
+    for name in ("b-0001", "left"):
+        cluster.patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": {keys.GROUP: "a"}}})
+    for name, words in {
+        "b-0001": "Any member of the group a may use it, and its owner prefers it.",
+        "left": "Any member of the group a may use it.",
+        "b-0000": f"The rest of the group a does not use it while it lacks the label {keys.GROUP}.",
+    }.items():
+        found = json_of(run("explain", name, "-ojson"))
+        assert found["conclusion"].endswith(words)
+        assert found["group"] == "a"
+
+
+def test_a_pod_that_fits_no_node_of_its_group_is_told_of_the_nodes_outside(cluster, run):
+    add_pod(cluster, "p", "b")
+    assert run("explain", "pod/p").stdout.endswith("has found that it fits none.\n")
+    cluster.add_scheduler("gpu")
+    cluster.add_node("gpu-0", owner="gpu")
+    assert run("explain", "pod/p").stdout.endswith("fits none. The group has 4 of the 5 nodes.\n")
 
 
 def test_each_kind_of_pod_is_explained_and_counted_alike_from_the_cluster_and_a_dump(cluster, run, dump):
@@ -119,6 +134,8 @@ def test_each_kind_of_pod_is_explained_and_counted_alike_from_the_cluster_and_a_
     add_pod(cluster, "new", "a", marked=False)
     add_pod(cluster, "nominated", "a", nominated="a-0000")
     add_pod(cluster, "gated", "a", schedulingGates=[{"name": "wait"}])
+    add_pod(cluster, "ungated", "a", schedulingGates=[{"name": "wait"}])
+    cluster.patch(f"{PODS}/ungated", {"spec": {"schedulingGates": None}})
     errors = {
         "refused": DENIED.format(BINDER, RIVAL),
         "unanswered": f'failed calling webhook "{BINDER}": failed to call webhook: EOF',
@@ -130,12 +147,13 @@ def test_each_kind_of_pod_is_explained_and_counted_alike_from_the_cluster_and_a_
     expected = {
         "of-old": ("fits_nowhere", "a may use every node of the group a, and has found that it fits none."),
         "of-leaving": ("fits_nowhere", "leaving may use every node"),
-        "of-dead": ("orphaned", "dead is Inactive"),
+        "of-dead": ("orphaned", "dead is Inactive, so it stays Pending. Bring dead back, or recreate"),
         "of-a-7": ("orphaned", "add a-7 to the profiles and to the spec.adopts"),
         "of-deleted": ("orphaned", "No Scheduler has its scheduler name, so it stays Pending."),
         "new": ("queued", "in the queue of a"),
         "nominated": ("fits_nowhere", "nominated for a-0000"),
         "gated": (None, "scheduling gates"),
+        "ungated": ("queued", "in the queue of a"),
         "refused": ("refused", f"The binder has refused its last bind, because {RIVAL}. b tries again."),
         "unanswered": ("queued", "The binder did not answer"),
         "denied": ("queued", "The last try of b has failed"),
@@ -150,7 +168,7 @@ def test_each_kind_of_pod_is_explained_and_counted_alike_from_the_cluster_and_a_
         assert (name, found["state"]) == (name, state)
         assert words in found["conclusion"]
         assert json_of(offline("explain", f"pod/{name}", file, "-ojson")) == found | {"warnings": []}
-    counts = {"fits_nowhere": 3, "queued": 3, "refused": 1, "orphaned": 3}
+    counts = {"fits_nowhere": 3, "queued": 4, "refused": 1, "orphaned": 3}
     status = json_of(run("status", "-ojson"))
     assert status["pendingPods"] == counts
     assert status["unservedPods"] == {"volcano": 1, "odl": 1, "default-scheduler": 1}

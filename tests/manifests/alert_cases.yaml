@@ -32,7 +32,7 @@ tests:
         alertname: ShufflerUnownedNodes
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Some nodes have no live owner, so no scheduler uses them."}
+            exp_annotations: {summary: "Some nodes have no live owner. Unless they have the label of a group, no scheduler uses them."}
       - {eval_time: 15m, alertname: ShufflerNoActiveScheduler}
       - {eval_time: 35m, alertname: ShufflerUnownedNodes}
       - eval_time: 35m

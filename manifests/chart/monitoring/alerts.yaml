@@ -24,7 +24,7 @@ spec:
           for: 10m
           labels: {severity: critical}
           annotations:
-            summary: Some nodes have no live owner, so no scheduler uses them.
+            summary: Some nodes have no live owner. Unless they have the label of a group, no scheduler uses them.
         - alert: ShufflerNoActiveScheduler
           # The binder alone needs no Scheduler.
           expr: >-

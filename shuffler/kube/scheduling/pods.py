@@ -96,6 +96,8 @@ def _to_summary(body: _Body) -> PodSummary:
 
 def _to_details(body: _Body) -> PodDetails:
     annotations, condition = body.metadata.annotations or {}, body.status.not_scheduled
+    # The API server marks a gated pod, and the mark outlasts the gates until a scheduler tries the pod.
+    outdated = condition.reason == "SchedulingGated" and not body.spec.scheduling_gates
     return PodDetails(
         **asdict(_to_summary(body)),
         scheduler_name=body.spec.scheduler_name,
@@ -105,7 +107,7 @@ def _to_details(body: _Body) -> PodDetails:
         routed_from=annotations.get(keys.ROUTED_FROM, "")[:LONGEST_NAME],
         routed_by=annotations.get(keys.ROUTED_BY, "")[:LONGEST_NAME],
         routed_to=annotations.get(keys.ROUTED_TO, "")[:LONGEST_NAME],
-        message=condition.message,
+        message="" if outdated else condition.message,
         refusal=_refusal(condition),
         binder_away=condition.reason == "SchedulerError" and _UNANSWERED in condition.message,
     )
