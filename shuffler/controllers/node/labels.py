@@ -63,4 +63,5 @@ def _group_label(state: ClusterState, node: Node, owner: str) -> str | None:
         return scheduler.spec.group
     handoff = state.moves[node.name].handoff
     group = handoff.group if handoff and handoff.group else node.labels.get(keys.GROUP)
-    return group if any(each.spec.group == group for each in state.schedulers.values()) else None
+    may_return = state.states.get(owner) is SchedulerState.UNKNOWN  # As when all members are deleted at once.
+    return group if may_return or any(s.spec.group == group for s in state.schedulers.values()) else None

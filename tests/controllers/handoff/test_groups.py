@@ -173,6 +173,20 @@ async def test_a_deleted_members_node_keeps_the_label_until_it_moves_or_the_grou
     assert steps(world, since)[1:] == [("a", None, None, None)]
 
 
+@simulated()
+async def test_a_whole_group_that_is_deleted_and_made_again_loses_no_node_meanwhile(world):
+    world.modes, world.groups = dict.fromkeys("ab", "Drain"), dict.fromkeys("ab", "g")
+    await world.start_with(4, ["a", "b"], "lease")
+    since = world.api.version
+    for name in "ab":
+        world.delete_scheduler(name)
+    await sleep(30)
+    for name in "ab":
+        world.add_schedulers(name, source="lease")
+        await sleep(30)
+    assert world.writes(since) == []
+
+
 @pytest.mark.parametrize(
     ("edit", "label"), [({"group": "no name"}, "g"), ({"weight": -1}, "g"), ({"group": None}, None)]
 )
