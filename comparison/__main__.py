@@ -40,7 +40,7 @@ def _row(case: Case, pairs: Sequence[tuple[Outcome, Outcome]], *, differs: bool)
         return [median(map(figure, side)) for side in zip(*pairs, strict=True)]
 
     one, group = medians(lambda outcome: outcome.longest_wait)
-    target = allowed_wait(one, preempts=bool(case.preemptors))
+    target = allowed_wait(one, preempts=case.preempts)
     cells = (
         case.name,
         "{:g} / {:g}".format(*medians(lambda outcome: outcome.bound.total())),

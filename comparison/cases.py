@@ -21,17 +21,17 @@ class Case:
     name: str
     nodes: Sequence[Body]
     play: Play
-    preemptors: str | None = None
-    """The workload that must preempt. Then only its waits count, and the group may evict fewer pods."""
+    preempts: bool = False
+    """Then only the waits of pods with a priority count, and the group may evict fewer pods."""
 
 
 CASES: dict[str, Case] = {}
 
 
-def _case(nodes: int, preemptors: str | None = None) -> Callable[[Play], None]:
+def _case(nodes: int, *, preempts: bool = False) -> Callable[[Play], None]:
     def register(play: Play) -> None:
         name = play.__name__.strip("_").replace("_", "-")
-        CASES[name] = Case(name, bodies.nodes(nodes), play, preemptors)
+        CASES[name] = Case(name, bodies.nodes(nodes), play, preempts)
 
     return register
 
@@ -137,12 +137,21 @@ async def _drain_in_pause(turn: Turn) -> None:
         await _shuffler(turn, "resume")
 
 
-@_case(nodes=24, preemptors="urgent")
+@_case(nodes=24, preempts=True)
 async def _preemptors(turn: Turn) -> None:
     """A full cluster, and a burst of preemptors whose victims are replaced at once."""
     await turn.create(deployment(96, template("filler", _QUARTER, terminationGracePeriodSeconds=3)))
     await turn.settle()
     await turn.create_all(pods(16, template("urgent", _WHOLE, priority="high")))
+
+
+@_case(nodes=18, preempts=True)
+async def _spread_preemptors(turn: Turn) -> None:
+    """The same, but the preemptors are four workloads with a hard spread, which routing keeps together."""
+    await turn.create(deployment(36, template("filler", _HALF, terminationGracePeriodSeconds=3)))
+    await turn.settle()
+    for app in ("api", "cart", "search", "web"):
+        await turn.create(deployment(3, template(app, _WHOLE, priority="high", **bodies.spread(app, HOST))))
 
 
 async def _shuffler(turn: Turn, command: str) -> None:

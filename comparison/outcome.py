@@ -26,10 +26,10 @@ class Outcome:
     history: list[str] = field(repr=False)
 
     @classmethod
-    def of(cls, turn: Turn, preemptors: str | None = None, unrest: str | None = None) -> Self:
+    def of(cls, turn: Turn, unrest: str | None = None, *, preempts: bool = False) -> Self:
         record = turn.record
         faults = [*judge.breaches(record), *judge.needless_preemptions(record), *filter(None, [unrest])]
-        timed = (life for life in record.bound if preemptors in (None, life.pod.workload))
+        timed = (life for life in record.bound if life.pod.spec.priority or not preempts)
         return cls(
             bound=Counter(life.pod.workload for life in record.present if life.node),
             pending=Counter(life.pod.workload for life in record.pending),
@@ -37,7 +37,7 @@ class Outcome:
             faults=[*map(str, faults)],
             longest_wait=max((life.wait for life in timed), default=0),
             refusals=refusals(turn.binds()),
-            preempts=preemptors is not None,
+            preempts=preempts,
             history=record.history(),
         )
 

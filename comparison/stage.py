@@ -32,7 +32,7 @@ class Stage:
                 await turn.settle(patience)
             except GaveUp as error:
                 unrest = str(error)
-            return Outcome.of(turn, case.preemptors, unrest)
+            return Outcome.of(turn, unrest, preempts=case.preempts)
 
 
 @contextlib.contextmanager

@@ -56,6 +56,7 @@ def route(pod: NewPod, group: Group, situation: Situation) -> Route | None:
         return Route(DEFAULT_SCHEDULER, Rule.OUTSIDE)
     live = [each for each in group.members if each.live]
     first = next((each.scheduler_name for each in group.members if each.staying), None)
+    for_preemptors = live[0].scheduler_name if live else None
     if pod.claims_devices:
         rule, name = Rule.DEVICES, first
     elif key:
@@ -65,11 +66,13 @@ def route(pod: NewPod, group: Group, situation: Situation) -> Route | None:
         name = _followed(key.text, _PATIENCE[key.tie], group, situation.waiting)
         if not name and (beside_devices or key.text == f"{pod.namespace}/{group.name}"):
             name = first
+        elif not name and key.tie is Tie.TOPOLOGY and situation.must_preempt:
+            name = for_preemptors
         elif not name:
             names = {each.name: each.scheduler_name for each in live}
             name = names.get(_by_hash(key.text, names))
     elif situation.must_preempt:
-        rule, name = Rule.PREEMPTOR, live[0].scheduler_name if live else None
+        rule, name = Rule.PREEMPTOR, for_preemptors
     else:
         rule, name = Rule.TURN, _in_turn(situation.turn, live, nodes)
     return Route(name, rule) if name else None

@@ -22,6 +22,7 @@ def controller_manager(plane: ControlPlane, controllers: str = _CONTROLLERS) -> 
         f"--controllers={controllers}",
         "--kube-api-qps=500",
         "--kube-api-burst=1000",
+        "--pvclaimbinder-sync-period=1s",  # A claim that is seen before its volume waits for this.
         "--leader-elect=false",
         "--secure-port=0",
     ]

@@ -20,6 +20,7 @@ EXPECTED = {
     "host-spread": (30, 0, 0),
     "drain-in-pause": (12, 0, 4),
     "preemptors": (48, 64, 64),
+    "spread-preemptors": (24, 24, 24),
 }
 
 

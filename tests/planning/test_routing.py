@@ -101,6 +101,12 @@ def test_preemptors_go_to_the_first_member_that_lives():
     assert {name_for(PLAIN, group, must_preempt=True, turn=turn) for turn in range(8)} == {"m1"}
 
 
+def test_preemptors_with_a_topology_rule_join_the_others_unless_their_own_kind_waits_elsewhere():
+    assert set(by_key(members(), Tie.TOPOLOGY, must_preempt=True)) == {"m0"}
+    assert set(by_key(members(), Tie.TOPOLOGY, must_preempt=True, waiting={"m2": 1})) == {"m2"}
+    assert by_key(members(), Tie.GANG, must_preempt=True) == by_key(members(), Tie.GANG)
+
+
 @pytest.mark.parametrize("pod", [DEVICES, keyed("m0")])
 def test_devices_and_the_groups_own_key_go_to_the_first_member_that_stays(pod):
     assert name_for(pod, members(64, m0={"live": False})) == "m0"

@@ -15,7 +15,7 @@ from shuffler.admission.router.nodes import Nodes
 from shuffler.admission.router.services import Services
 from shuffler.admission.router.turns import Turns
 from shuffler.api import keys
-from shuffler.api.routing import NewPod, Route, Rule, Skip, Waiter
+from shuffler.api.routing import NewPod, Route, Rule, Skip, Tie, Waiter
 from shuffler.cluster.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.kube.scheduling.admission import AdmissionRequest, PodBody, Unreadable, read_pod
@@ -138,7 +138,9 @@ class Router:
     def _situation(self, pod: NewPod, group: Group) -> Situation:
         nodes = self._nodes.count(pod.selectors)
         if pod.key:
-            return Situation(nodes, self._backlog.with_key(pod.key), self._devices.exist)
+            waiting = self._backlog.with_key(pod.key)
+            must_preempt = pod.key.tie is Tie.TOPOLOGY and self._must_preempt(pod, group)
+            return Situation(nodes, waiting, self._devices.exist, must_preempt)
         return Situation(
             nodes, must_preempt=self._must_preempt(pod, group), turn=self._turns.next(group.name, pod)
         )
