@@ -10,6 +10,7 @@ from shuffler.api.scheduling import ClaimSummary
 # kube-scheduler waits this long for a volume. It also ends the holds of a scheduler that has died.
 LONGEST_HOLD = 600.0
 _HOLD_AFTER_VOLUME = 15.0  # The scheduler looks every second whether the volume is there, and then binds.
+_HOLD_AFTER_REFUSAL = 15.0  # The scheduler backs off for 10 s at most, and then tries again.
 _HOST = "kubernetes.io/hostname"
 
 _V = TypeVar("_V")
@@ -29,6 +30,7 @@ class Holds:
         # Each has the node, and when a hold for that reason lapses.
         self._nominations: dict[str, tuple[str, float]] = {}  # By pod.
         self._volumes: dict[str, tuple[str, float]] = {}  # By claim.
+        self._kept: dict[str, tuple[str, float]] = {}  # Nominations that a refusal clears, by pod.
         # What follows from those, by pod.
         self._holds: dict[str, Hold] = {}
         self._on_node: dict[str, dict[str, Hold]] = {}
@@ -48,22 +50,38 @@ class Holds:
 
     def update(self, pod: Pod, time: float) -> None:
         node, until = self._nominations.get(pod.name, ("", time))
+        kept = self._kept.get(pod.name)
         self.remove(pod.name)
+        if kept and time < kept[1] and pod.nominated_node in ("", kept[0]):
+            self._kept[pod.name] = kept
         if pod.nominated_node:
             lapses = until if node == pod.nominated_node else time + LONGEST_HOLD
             self._nominations[pod.name] = pod.nominated_node, lapses
         for claim in pod.claims:
             self._users.setdefault(claim, {})[pod.name] = None
-        if pod.nominated_node or pod.claims:
+        if pod.nominated_node or pod.claims or pod.name in self._kept:
             self._pods[pod.name] = pod
             self._hold(pod)
 
     def remove(self, name: str) -> None:
         if pod := self._pods.pop(name, None):
             self._nominations.pop(name, None)
+            self._kept.pop(name, None)
             for claim in set(pod.claims):
                 _take_out(self._users, claim, name)
             self._release(name)
+
+    def keep_nomination(self, pod: Pod, refused_on: str, time: float) -> None:
+        """A preemptor may try a node that is free sooner than its own. A refusal clears its nomination.
+
+        Without a hold, other pods would take the room that it has made, and it would evict again.
+        """
+        if (nomination := self._nominations.get(pod.name)) and nomination[0] != refused_on:
+            self._kept[pod.name] = nomination[0], min(nomination[1], time + _HOLD_AFTER_REFUSAL)
+
+    def is_forgotten(self, pod: Pod) -> bool:
+        """Whether its own scheduler no longer keeps its room."""
+        return pod.name in self._kept
 
     def update_claim(self, old: ClaimSummary | None, new: ClaimSummary | None, time: float) -> None:
         claim = new or old
@@ -92,7 +110,7 @@ class Holds:
     def _hold(self, pod: Pod) -> None:
         """Where its reasons name different nodes, the one that lasts longest counts."""
         volumes = [self._volumes[claim] for claim in pod.claims if claim in self._volumes]
-        reasons = [*volumes, *filter(None, [self._nominations.get(pod.name)])]
+        reasons = [*volumes, *filter(None, [self._nominations.get(pod.name), self._kept.get(pod.name)])]
         if not reasons:
             return
         hold = self._holds[pod.name] = Hold(pod, *max(reasons, key=lambda each: each[1]))

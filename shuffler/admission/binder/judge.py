@@ -112,6 +112,7 @@ class Judge:
         self._metrics.count(verdict.result, pod.needs.scheduler)
         if verdict.reason:
             ledger.refuse(pod, verdict.result, now())
+            ledger.holds.keep_nomination(pod, bind.node, now())
             log.debug("Refused a bind", pod=pod.name, node=bind.node, reason=verdict.reason)
             if verdict.result is Result.HELD:
                 self._taints.want(bind.node)

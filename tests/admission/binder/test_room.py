@@ -138,3 +138,27 @@ def test_a_volume_being_made_holds_its_zone_against_an_anti_affinity(way):
     refused = Verdict(Result.HELD, f"{ZONE}=a is held for pod default/db of theirs")
     assert verdict(ledger, pod("p", **ours), near) == refused
     assert verdict(ledger, pod("p", **ours), N2) is verdict(ledger, pod("p"), near) is None
+
+
+@pytest.mark.parametrize("scheduler", ["ours", "theirs"])
+def test_a_preemptor_that_is_refused_elsewhere_keeps_its_room_for_its_next_try(scheduler):
+    nominated = holder(cpu=3, priority=1)
+    ledger, cleared = ledger_with(nominated), replace(nominated, nominated_node="")
+    ledger.holds.keep_nomination(nominated, "n2", 1)
+    ledger.update_pod(nominated, cleared, 1)
+    filler = pod("p", scheduler, cpu=2)
+
+    assert verdict(ledger, filler, time=11).result is Result.HELD
+    assert verdict(ledger, cleared, time=11) is None
+    assert verdict(ledger, pod("peer", scheduler, cpu=2, priority=1), time=11) is None
+    assert verdict(ledger, filler, time=17) is None
+
+
+@pytest.mark.parametrize(("refused_on", "next_nomination"), [("n1", ""), ("n2", "n2")])
+def test_a_preemptor_keeps_no_room_that_it_has_lost_or_left(refused_on, next_nomination):
+    nominated = holder(cpu=3, priority=1)
+    ledger = ledger_with(nominated)
+    ledger.holds.keep_nomination(nominated, refused_on, 1)
+    ledger.update_pod(nominated, replace(nominated, nominated_node=next_nomination), 1)
+
+    assert verdict(ledger, pod("p", cpu=2), time=2) is None

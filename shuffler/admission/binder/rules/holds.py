@@ -15,7 +15,7 @@ def on_the_node(attempt: Attempt) -> Verdict | None:
         return None
     pods = [pod for pod, _ in holders]
     lacking = short(attempt, pods)
-    for rival in filter(attempt.is_rival, pods):
+    for rival in (each for each in pods if attempt.is_rival(each) or _is_forgotten(attempt, each)):
         resource = next((each for each in lacking if requested([rival], each)), None)
         what = resource or shared_port(attempt, rival) or held_volume(attempt, pods, rival)
         if what or _apart_by(attempt, rival, node):
@@ -32,17 +32,25 @@ def in_the_domain(attempt: Attempt) -> Verdict | None:
 
 
 def _prevailing(attempt: Attempt, holds: list[Hold]) -> list[tuple[Pod, Node]]:
-    """Between two holders of the same priority, the first bind wins."""
+    """Between two holders of the same priority, the first bind wins.
+
+    One that has lost its nomination may choose any node next, so it holds only against a lower priority.
+    """
     if not holds:
         return []
     own = attempt.ledger.holds.of(attempt.pod, attempt.time)
     is_holder = attempt.node.name in (attempt.pod.nominated_node, own and own.node)
-    lowest = attempt.needs.priority + is_holder
     return [
         (pod, node)
         for pod, node in attempt.ledger.holders(holds)
-        if pod.needs and pod.needs.priority >= lowest
+        if pod.needs
+        and pod.needs.priority >= attempt.needs.priority + (is_holder or _is_forgotten(attempt, pod))
     ]
+
+
+def _is_forgotten(attempt: Attempt, holder: Pod) -> bool:
+    """A rival has cost it its nomination, so its room is held against its own scheduler too."""
+    return holder.uid != attempt.pod.uid and attempt.ledger.holds.is_forgotten(holder)
 
 
 def _apart_by(attempt: Attempt, rival: Pod, node: Node) -> str | None:
