@@ -66,9 +66,13 @@ def needless_preemptions(record: Record) -> list[Breach]:
         for life in record.lives.values()
         if {(life.pod.metadata.namespace, claim) for claim in life.pod.claims} <= record.exclusive_claims
         for at, node in life.nominations[:1]
-        if any(each.node == node and each.leaving > life.created for each in record.evicted)
+        if any(each.node == node and _may_be_victim(each, life) for each in record.evicted)
         and (room := _room_throughout(record, life, at))
     ]
+
+
+def _may_be_victim(evicted: Life, of: Life) -> bool:
+    return evicted.leaving > of.created and evicted.pod.spec.priority < of.pod.spec.priority
 
 
 def _room_throughout(record: Record, life: Life, until: float) -> str | None:
@@ -80,6 +84,9 @@ def _room_throughout(record: Record, life: Life, until: float) -> str | None:
         if each.created < until
         for node in {each.node, *(node for at, node in each.nominations if at < until + _LAG)} - {""}
     ]
+    # A victim that was never bound had been assumed on the preemptor's node.
+    nominated = record.nodes[life.nominations[0][1]]
+    against += (Placed(each.pod, nominated) for each in others if each.evicted and not each.node)
     in_favour = [_placed(record, each) for each in others if each.bound < life.created < until < each.leaving]
     for node in record.nodes.values():
         placed = Placed(life.pod, node)

@@ -117,7 +117,7 @@ def test_a_preemption_is_needless_only_if_a_node_had_room_throughout(other_node)
     script.create("other", whole)
     if other_node in ("full", "freed meanwhile"):
         script.bind("other", 1)
-    script.create("urgent", whole)
+    script.create("urgent", whole | {"spec": whole["spec"] | {"priority": 1}})
     if other_node == "freed meanwhile":
         script.remove("other")
     if other_node == "held":
