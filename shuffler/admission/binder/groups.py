@@ -28,6 +28,9 @@ class Groups:
         is_account = bind.user.startswith("system:serviceaccount:")
         return bind.needs_binder or (is_account and bind.user.rpartition(":")[2] in self._guarded)
 
+    def serves(self, scheduler_name: str) -> bool:
+        return scheduler_name in self._of_pods
+
     def refusal(self, scheduler_name: str, node: Node) -> Verdict | None:
         """The owner has the last word, since a controller that is away or paused leaves the label behind."""
         group = self._of_pods.get(scheduler_name)

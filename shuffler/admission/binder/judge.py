@@ -7,7 +7,7 @@ from contextlib import suppress
 from shuffler.admission.binder.cache import Cache
 from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.metrics import BinderMetrics
-from shuffler.admission.binder.rules import Attempt, refusal
+from shuffler.admission.binder.rules import Attempt, overtakes, refusal
 from shuffler.admission.binder.taints import Taints
 from shuffler.api.binding import NO_TERMS, Bind, Node, Pod, Result, Verdict
 from shuffler.kube.errors import KubeError
@@ -17,6 +17,7 @@ from shuffler.runtime.timing import now
 log = Log(__name__)
 
 _MOST_RESERVATIONS = 20_000  # Past this, binds fail or the watch is far behind, and memory must not follow.
+_FOR_SIBLINGS, _POLL = 1.0, 0.05
 _OF_ROOM = (Result.REQUESTS, Result.PORTS, Result.HELD, Result.ATTACH_LIMIT)
 
 
@@ -64,7 +65,9 @@ class Judge:
             facts.problem = f"the binder cannot read from the API server: {str(error) or 'timed out'}"
             log.recurring("Cannot read what a bind is judged by", problem=str(error) or "timed out")
             return facts
-        verdict = self._refusal(bind, facts)
+        until = min(now() + _FOR_SIBLINGS, deadline)
+        while not (verdict := self._refusal(bind, facts)) and now() < until and self._overtakes(bind, facts):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL)
         facts.cleared = bool(facts.node) and not verdict
         if facts.node and verdict:
             with suppress(KubeError, TimeoutError):  # The refusal then stands, and costs a retry.
@@ -85,12 +88,24 @@ class Judge:
             await cache.taken_over.wait()  # For a second after a term begins.
 
     def _refusal(self, bind: Bind, facts: _Facts) -> Verdict | None:
-        """None also for a bind that the API server will turn down itself: its pod is gone or bound."""
+        if not (attempt := self._attempt(bind, facts)):
+            return None
+        return self._groups.refusal(attempt.needs.scheduler, attempt.node) or refusal(attempt)
+
+    def _overtakes(self, bind: Bind, facts: _Facts) -> bool:
+        """A scheduler's binds arrive in any order. One that counts on a sibling waits for its verdict."""
+        pod = self._cache.pod(bind, facts.pod)
+        if not (pod and pod.needs and pod.needs.counted_by and self._groups.serves(pod.needs.scheduler)):
+            return False
+        attempt = self._attempt(bind, facts)
+        return attempt is not None and overtakes(attempt)
+
+    def _attempt(self, bind: Bind, facts: _Facts) -> Attempt | None:
+        """None for a bind that the API server will turn down itself: its pod is gone or bound."""
         pod = self._cache.pod(bind, facts.pod)
         if not (pod and pod.needs and not pod.node and facts.node):
             return None
-        attempt = Attempt(self._ledger, pod, pod.needs, facts.node, bind.caller, now(), bool(bind.process))
-        return self._groups.refusal(pod.needs.scheduler, facts.node) or refusal(attempt)
+        return Attempt(self._ledger, pod, pod.needs, facts.node, bind.caller, now(), bool(bind.process))
 
     def _decide(self, bind: Bind, facts: _Facts) -> Verdict:
         """It does not wait, so no other bind comes between the verdict and the reservation."""

@@ -33,6 +33,7 @@ class Pod:
     app: str = "plain"
     avoids: tuple = ()  # An app, and a topology key.
     claim: str = ""
+    spreads_by: str = ""  # A topology key. Only scripts use it, so `conflicts` does not know it.
 
     def body(self):
         container = {"name": "main", "resources": {"requests": {"cpu": str(self.cpu)}}}
@@ -42,6 +43,9 @@ class Pod:
         if self.avoids:
             term = {"labelSelector": {"matchLabels": {"app": self.avoids[0]}}, "topologyKey": self.avoids[1]}
             spec["affinity"] = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+        if self.spreads_by:
+            rule = {"labelSelector": {"matchLabels": {"app": self.app}}, "topologyKey": self.spreads_by}
+            spec["topologySpreadConstraints"] = [rule | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
         if self.claim:
             spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": self.claim}}]
         return {"metadata": {"name": self.name, "labels": {"app": self.app}}, "spec": spec}

@@ -8,7 +8,7 @@ from shuffler.api.binding import Result
 from shuffler.runtime.timing import now
 from shuffler.settings import Settings
 from tests.simulation.binder.cluster import Cluster, Request
-from tests.simulation.binder.pods import ZONE, Pod
+from tests.simulation.binder.pods import HOST, ZONE, Pod
 from tests.simulation.network import Faults
 
 STALLED = Faults(silent_watch=1, only="/pods")
@@ -176,5 +176,22 @@ def test_a_new_leader_removes_the_taint_of_one_that_crashed():
         leader.stop()
         cluster.delete_pod(nominated)
         await cluster.until(lambda: not cluster.tainted(), within=20)
+
+    play(script)
+
+
+@pytest.mark.parametrize(
+    ("rivals_cpu", "results"),
+    [(4, (Result.REQUESTS, Result.SPREAD)), (1, (Result.ADMITTED, Result.ADMITTED))],
+)
+def test_a_bind_whose_spread_counts_on_a_sibling_shares_its_fate_though_it_comes_first(rivals_cpu, results):
+    async def script(cluster, leader, _):
+        rival = cluster.add_pod(Pod("rival", "c", cpu=rivals_cpu))
+        first, second, third = (cluster.add_pod(Pod(name, "b", app="web", spreads_by=HOST)) for name in "xyz")
+        await bind(cluster, leader, rival, "a2")
+        await bind(cluster, leader, first, "a1")
+        overtaking = asyncio.create_task(bind(cluster, leader, third, "a1"))
+        await asyncio.sleep(0.3)
+        assert (await bind(cluster, leader, second, "a2"), await overtaking) == results
 
     play(script)

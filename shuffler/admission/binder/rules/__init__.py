@@ -2,9 +2,10 @@
 
 from shuffler.admission.binder.rules import holds, room, topology, volumes
 from shuffler.admission.binder.rules.attempt import Attempt
+from shuffler.admission.binder.rules.topology import overtakes
 from shuffler.api.binding import Verdict
 
-__all__ = ["Attempt", "refusal"]
+__all__ = ["Attempt", "overtakes", "refusal"]
 
 _RULES = (
     room.requests,

@@ -88,14 +88,25 @@ def _skewed(attempt: Attempt, rule: Spread, selector: PodSelector) -> str | None
         return f"{_arrival(near, key)}, which may break this pod's spread"
     if not rivals and ledger.refused_at(selector) <= ledger.waiting.seen_until(pod, attempt.time):
         return None
-    if (domain := attempt.node.labels.get(key)) is None:
-        return None
-    counts = _count(attempt, rule, selector)
-    fewest = min(counts.values()) if len(counts) >= max(rule.min_domains, 1) else 0
-    if (skew := counts[domain] + ledger.selects(selector, pod) - fewest) <= rule.max_skew:
+    if (skew := _skew(attempt, rule, selector)) <= rule.max_skew:
         return None
     cause = _arrival(near or rivals[0], key) if rivals else "the bind of a pod like it was refused"
+    domain = attempt.node.labels[key]
     return f"{cause}, so this pod's spread would have a skew of {skew} in {key}={domain}"
+
+
+def overtakes(attempt: Attempt) -> bool:
+    """Whether its spread holds only with pods that its scheduler has placed, and we have yet to admit."""
+    spreads = (attempt.pod.terms or NO_TERMS).spreads
+    return any(rule.pods and _skew(attempt, rule, rule.pods) > rule.max_skew for rule in spreads)
+
+
+def _skew(attempt: Attempt, rule: Spread, selector: PodSelector) -> int:
+    if (domain := attempt.node.labels.get(rule.topology_key)) is None:
+        return 0
+    counts = _count(attempt, rule, selector)
+    fewest = min(counts.values()) if len(counts) >= max(rule.min_domains, 1) else 0
+    return counts[domain] + attempt.ledger.selects(selector, attempt.pod) - fewest
 
 
 def _count(attempt: Attempt, rule: Spread, selector: PodSelector) -> Counter[str]:
