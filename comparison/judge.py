@@ -82,7 +82,7 @@ def _room_throughout(record: Record, life: Life, until: float) -> str | None:
         Placed(each.pod, record.nodes[node])
         for each in others
         if each.created < until
-        for node in {each.node, *(node for at, node in each.nominations if at < until + _LAG)} - {""}
+        for node in _claimed(each, until + _LAG) & record.nodes.keys()
     ]
     # A victim that was never bound had been assumed on the preemptor's node.
     nominated = record.nodes[life.nominations[0][1]]
@@ -93,6 +93,12 @@ def _room_throughout(record: Record, life: Life, until: float) -> str | None:
         if not node.spec.unschedulable and not any(objections(record, placed, against, in_favour)):
             return node.name
     return None
+
+
+def _claimed(life: Life, until: float) -> set[str]:
+    """While its volume is bound, a pod holds room on a node that only a refusal may name."""
+    refusals = (message for at, message in life.failures if at < until and life.pod.claims)
+    return {life.node, *(node for at, node in life.nominations if at < until), *" ".join(refusals).split()}
 
 
 def _placed(record: Record, life: Life, leaving: bool = False) -> Placed:

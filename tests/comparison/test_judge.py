@@ -33,6 +33,11 @@ class Script:
         self._bodies[name]["status"] = {"nominatedNodeName": node_name(node)}
         self._show(name)
 
+    def refuse(self, name, node):
+        failed = {"type": "PodScheduled", "message": f"a rival has taken the cpu on {node_name(node)}"}
+        self._bodies[name]["status"] = {"conditions": [failed]}
+        self._show(name)
+
     def evict(self, name):
         self._bodies[name]["status"] = {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}
         self._bodies[name]["metadata"]["deletionGracePeriodSeconds"] = 1
@@ -129,3 +134,16 @@ def test_a_preemption_is_needless_only_if_a_node_had_room_throughout(other_node)
 
     needless = [breach.pod for breach in judge.needless_preemptions(script.record)]
     assert needless == (["urgent"] if other_node == "empty" else [])
+
+
+@pytest.mark.parametrize(("claim", "needless"), [("data", False), ("", True)])
+def test_a_pod_that_is_refused_had_taken_room_only_if_it_waited_for_a_volume(claim, needless):
+    script, whole = Script(nodes=2), template("web", 4)
+    script.place("victim", whole, 0)
+    script.create("other", template("db", 4, claim=claim))
+    script.create("urgent", whole | {"spec": whole["spec"] | {"priority": 1}})
+    script.evict("victim")
+    script.nominate("urgent", 0)
+    script.refuse("other", 1)
+
+    assert bool(judge.needless_preemptions(script.record)) == needless
