@@ -17,7 +17,7 @@ from shuffler.runtime.timing import now
 log = Log(__name__)
 
 _MOST_RESERVATIONS = 20_000  # Past this, binds fail or the watch is far behind, and memory must not follow.
-_FOR_SIBLINGS, _POLL = 1.0, 0.05
+_FOR_SIBLINGS, _POLL, _LOOKS_PER_POLL = 1.0, 0.05, 8
 _OF_ROOM = (Result.REQUESTS, Result.PORTS, Result.HELD, Result.ATTACH_LIMIT)
 
 
@@ -36,6 +36,7 @@ class Judge:
     ) -> None:
         self._cache, self._ledger = cache, cache.ledger
         self._groups, self._taints, self._metrics, self._term = groups, taints, metrics, term
+        self._overtaking = 0  # Binds that wait for their siblings.
 
     async def as_leader(self, bind: Bind, deadline: float) -> Verdict | None:
         """None if this replica does not lead, or has ceased to meanwhile."""
@@ -66,8 +67,8 @@ class Judge:
             log.recurring("Cannot read what a bind is judged by", problem=str(error) or "timed out")
             return facts
         until = min(now() + _FOR_SIBLINGS, deadline)
-        while not (verdict := self._refusal(bind, facts)) and now() < until and self._overtakes(bind, facts):  # noqa: ASYNC110
-            await asyncio.sleep(_POLL)
+        while not (verdict := self._refusal(bind, facts)) and now() < until and self._overtakes(bind, facts):
+            await self._wait_for_siblings(until)
         facts.cleared = bool(facts.node) and not verdict
         if facts.node and verdict:
             with suppress(KubeError, TimeoutError):  # The refusal then stands, and costs a retry.
@@ -77,6 +78,14 @@ class Judge:
                     elif verdict.result in _OF_ROOM:
                         await cache.notice_departures(facts.node)
         return facts
+
+    async def _wait_for_siblings(self, until: float) -> None:
+        """Each look counts over all nodes, so the more binds wait, the less often each may look."""
+        self._overtaking += 1
+        try:
+            await asyncio.sleep(min(_POLL * (1 + self._overtaking // _LOOKS_PER_POLL), until - now()))
+        finally:
+            self._overtaking -= 1
 
     async def _fetch(self, bind: Bind, facts: _Facts) -> None:
         cache = self._cache

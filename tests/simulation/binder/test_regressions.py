@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from shuffler.admission.binder import judge
 from shuffler.api.binding import Result
 from shuffler.runtime.timing import now
 from shuffler.settings import Settings
@@ -193,5 +194,18 @@ def test_a_bind_whose_spread_counts_on_a_sibling_shares_its_fate_though_it_comes
         overtaking = asyncio.create_task(bind(cluster, leader, third, "a1"))
         await asyncio.sleep(0.3)
         assert (await bind(cluster, leader, second, "a2"), await overtaking) == results
+
+    play(script)
+
+
+def test_many_binds_that_wait_for_a_sibling_do_not_each_count_the_spread_at_every_poll(monkeypatch):
+    counts, overtakes = [], judge.overtakes
+    monkeypatch.setattr(judge, "overtakes", lambda attempt: counts.append(attempt) or overtakes(attempt))
+
+    async def script(cluster, leader, _):
+        first, *rest = (cluster.add_pod(Pod(f"p{n}", "b", app="web", spreads_by=HOST)) for n in range(201))
+        await bind(cluster, leader, first, "a1")
+        await asyncio.gather(*(bind(cluster, leader, pod, "a1") for pod in rest))
+        assert len(rest) <= len(counts) <= 3 * len(rest)
 
     play(script)
