@@ -71,9 +71,6 @@ class Nodes:
             allowed, owned = self._selected(selectors), self._owned.items()
             counts = {owner: n for owner, nodes in owned if (n := (nodes & allowed).bit_count())}
             self._counts[selectors] = counts
-            matches = [match for selector in selectors for term in selector for match in term]
-            self._asked_for_owner |= any(match.key in keys.LABELS for match in matches)
-            self._bytes += self._size(selectors, matches)
         return counts
 
     def runs_pod_below(self, priority: int) -> bool:
@@ -126,6 +123,7 @@ class Nodes:
         for number, node in enumerate(self._nodes):
             self._owned[node.owner] |= 1 << number
         self._counts: dict[Selectors, Mapping[str, int]] = {}
+        self._selections: dict[Selectors, NodeSet] = {}
         self._tolerating: dict[tuple[Toleration, ...], NodeSet] = {}
         self._bytes, self._asked_for_owner = 0, False
         self._resources: set[str] | None = None  # That any node lists.
@@ -133,9 +131,15 @@ class Nodes:
         self._touched: set[str] = set()  # The nodes on which those may have changed.
 
     def _selected(self, selectors: Selectors) -> NodeSet:
-        nodes = self._index.all
-        for selector in selectors:
-            nodes &= self._index.selected(selector)
+        """These outlast a change of hands, so their memory is counted once."""
+        if (nodes := self._selections.get(selectors)) is None:
+            nodes = self._index.all
+            for selector in selectors:
+                nodes &= self._index.selected(selector)
+            self._selections[selectors] = nodes
+            matches = [match for selector in selectors for term in selector for match in term]
+            self._asked_for_owner |= any(match.key in keys.LABELS for match in matches)
+            self._bytes += self._size(selectors, matches)
         return nodes
 
     def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:

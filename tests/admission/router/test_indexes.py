@@ -98,3 +98,17 @@ def test_room_and_victims_are_never_overrated_and_at_most_a_third_is_missed(seed
         assert index.runs_pod_below(5) == any(each.needs.priority < 5 for each in pods.values())
         if step % 10 == 0:
             assert index.count((((Match(keys.LABEL, "In", ("a",)),),),)) == ({"a": len(ours)} if ours else {})
+
+
+def test_a_node_that_keeps_changing_hands_costs_no_new_index(clock, monkeypatch):
+    ledger = Ledger()
+    ledger.nodes["n"] = Node("n", labels={"zone": "z"}, owner="0")
+    index, in_zone = nodes.Nodes(ledger), (((Match("zone", "In", ("z",)),),),)
+    assert index.count(in_zone) == {"0": 1}
+
+    monkeypatch.setattr(nodes, "NodeIndex", lambda _: pytest.fail("the index was built again"))
+    for clock[0] in range(1, 10_000):
+        old, owner = ledger.nodes["n"], str(clock[0] % 2)
+        ledger.nodes["n"] = replace(old, owner=owner)
+        index.update_node(old, ledger.nodes["n"])
+        assert index.count(in_zone) == {owner: 1}
