@@ -15,7 +15,7 @@ test: lint
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy shuffler maintainer comparison $(wildcard benchmarks) examples/rack-aware/rack_aware.py examples/webhook examples/pod-scheduler examples/embedding
+	$(BIN)/mypy shuffler maintainer testbed comparison benchmarks examples/rack-aware/rack_aware.py examples/webhook examples/pod-scheduler examples/embedding
 	$(BIN)/lint-imports --no-logo
 
 # Pass options on with DEMO_ARGS='--keep'. --kube-scheduler and --config belong to the story of partitions.

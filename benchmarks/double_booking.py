@@ -7,7 +7,7 @@ from shuffler.api.objects import HandoffMode
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.sandbox import ControlPlane
-from shuffler.sandbox.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
 
 _COLUMNS = (
     "Handoff",

@@ -20,9 +20,9 @@ import trustme
 from aiohttp import web
 
 from shuffler.admission.webhook import MOST_BYTES
-from shuffler.kube.scheduling.admission import allow, read_review
-from shuffler.reporting.server import serving
+from shuffler.admission.wire.reviews import allow, read_review
 from shuffler.runtime import process
+from shuffler.runtime.server import serving
 from shuffler.units import Address
 
 _HOST = "127.0.0.1"

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from benchmarks.report import Row
 from maintainer import Ledger, NodeClass, SchedulerState
 from shuffler.errors import ShufflerError
-from shuffler.planning.choice import choose_nodes
-from shuffler.planning.planner import Snapshot, plan
+from shuffler.partitions.planning.choice import choose_nodes
+from shuffler.partitions.planning.planner import Snapshot, plan
 
 _SELECTORS = 8
 

@@ -12,8 +12,8 @@ from comparison import arms, judge
 from comparison.turn import Body, Turn, take_turn
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import ControlPlane
-from shuffler.sandbox.controller_manager import controller_manager
 from shuffler.sandbox.router import refusals
+from testbed.controller_manager import controller_manager
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from comparison.outcome import Outcome
 from comparison.tasks import PATIENCE, GaveUp
 from comparison.turn import take_turn
 from shuffler.sandbox import ControlPlane
-from shuffler.sandbox.controller_manager import controller_manager
+from testbed.controller_manager import controller_manager
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from maintainer import EnqueueReason
     from shuffler.api.objects import Node
     from shuffler.cli.extend import new_command, with_plugin, with_plugin_extenders
-    from shuffler.controllers.node.queue import NodeQueue, NodeToBeProcessed
     from shuffler.kube.client import Client
     from shuffler.kube.http import connect
     from shuffler.node_shuffler import NodeShuffler
+    from shuffler.partitions.node.queue import NodeQueue, NodeToBeProcessed
     from shuffler.settings import Settings
 
 __all__ = [
@@ -32,9 +32,9 @@ _HOMES = {
     "Client": "shuffler.kube.client",
     "EnqueueReason": "maintainer",
     "Node": "shuffler.api.objects",
-    "NodeQueue": "shuffler.controllers.node.queue",
+    "NodeQueue": "shuffler.partitions.node.queue",
     "NodeShuffler": "shuffler.node_shuffler",
-    "NodeToBeProcessed": "shuffler.controllers.node.queue",
+    "NodeToBeProcessed": "shuffler.partitions.node.queue",
     "Settings": "shuffler.settings",
     "connect": "shuffler.kube.http",
     "new_command": "shuffler.cli.extend",

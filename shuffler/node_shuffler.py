@@ -8,19 +8,19 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from shuffler.api.objects import Kind, Node, Scheduler
-from shuffler.cluster.binder_watch import BinderWatch
-from shuffler.cluster.node_watch import NodeWatch
-from shuffler.cluster.pod_watch import PodWatch
-from shuffler.cluster.policy_watch import PolicyWatch
-from shuffler.cluster.scheduler_watch import SchedulerWatch
-from shuffler.cluster.state import ClusterState
-from shuffler.cluster.status import Eligibility
-from shuffler.controllers.eligibility.controller import EligibilityController
-from shuffler.controllers.leadership import LeadershipController
-from shuffler.controllers.node.controller import NodeController
-from shuffler.controllers.node.queue import NodeQueue
-from shuffler.controllers.rebalance.controller import RebalanceController
+from shuffler.cache.binder_watch import BinderWatch
+from shuffler.cache.leadership import LeadershipController
+from shuffler.cache.node_watch import NodeWatch
+from shuffler.cache.pod_watch import PodWatch
+from shuffler.cache.policy_watch import PolicyWatch
+from shuffler.cache.scheduler_watch import SchedulerWatch
+from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
+from shuffler.partitions.eligibility.controller import EligibilityController
+from shuffler.partitions.node.controller import NodeController
+from shuffler.partitions.node.queue import NodeQueue
+from shuffler.partitions.rebalance.controller import RebalanceController
+from shuffler.partitions.status import Eligibility
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy, PolicySource
 from shuffler.reporting.metrics import Metrics

@@ -9,9 +9,9 @@ from shuffler.kube.http import connect
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.plugins.registry import Registry
 from shuffler.reporting.metrics import Metrics
-from shuffler.reporting.server import metrics_app, serving
 from shuffler.runtime import process
 from shuffler.runtime.logs import Log
+from shuffler.runtime.server import metrics_app, serving
 from shuffler.settings import Settings
 from shuffler.units import Address
 

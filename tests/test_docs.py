@@ -8,11 +8,11 @@ import yaml
 
 from maintainer import EnqueueReason
 from shuffler.admission.binder.metrics import BinderMetrics
+from shuffler.admission.binder.values import Result
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
-from shuffler.api.binding import Result
+from shuffler.cache.state import ClusterState
 from shuffler.cli import main
-from shuffler.cluster.state import ClusterState
 from shuffler.policy.schema import PolicyFile
 from shuffler.policy.source import PolicySource
 from shuffler.reporting.groups import GroupSummary

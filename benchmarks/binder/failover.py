@@ -17,10 +17,10 @@ from benchmarks.cluster import PODS, Cluster
 from comparison.api import connect
 from comparison.arms import GROUP
 from comparison.record import Record, recording
+from shuffler.admission.certificate.trust import SECRET
 from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.kube.trust import SECRET
 from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.router import Router

@@ -8,6 +8,7 @@ from functools import partial
 
 import msgspec
 
+from shuffler.admin.identity import who_am_i
 from shuffler.api import keys
 from shuffler.api.objects import Lease, Pause
 from shuffler.api.pause_note import PauseNote
@@ -15,7 +16,6 @@ from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
-from shuffler.kube.identity import who_am_i
 from shuffler.kube.leader_lease import POLL, USUAL_DURATION, LeaderLease, find_leader_lease, leader_leases
 from shuffler.kube.resources import LEASES
 from shuffler.runtime.timing import now, wall_clock

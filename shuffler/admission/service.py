@@ -15,18 +15,18 @@ from shuffler.admission.certificate.serving import Certificate
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
 from shuffler.admission.webhook import Webhook
-from shuffler.cluster.changes import SchedulersChanged
-from shuffler.cluster.policy_watch import PolicyWatch
-from shuffler.cluster.scheduler_watch import SchedulerWatch
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.changes import SchedulersChanged
+from shuffler.cache.policy_watch import PolicyWatch
+from shuffler.cache.scheduler_watch import SchedulerWatch
+from shuffler.cache.state import ClusterState
 from shuffler.errors import InputError
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.policy.source import SchedulerDefaults
-from shuffler.reporting.server import metrics_app, serving
 from shuffler.runtime import process
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.logs import Log
+from shuffler.runtime.server import metrics_app, serving
 from shuffler.runtime.supervision import run_all, supervised
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings

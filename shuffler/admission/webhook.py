@@ -10,10 +10,10 @@ from aiohttp import web
 from shuffler.admission.binder import peers
 from shuffler.admission.binder.binder import Binder
 from shuffler.admission.binder.metrics import BinderMetrics
+from shuffler.admission.binder.values import Result
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
-from shuffler.api.binding import Result
-from shuffler.kube.scheduling.admission import Unreadable, allow, read_bind, read_review, refuse
+from shuffler.admission.wire.reviews import Unreadable, allow, read_bind, read_review, refuse
 from shuffler.runtime.logs import Log
 
 log = Log(__name__)

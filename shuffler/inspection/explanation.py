@@ -11,7 +11,7 @@ from shuffler.api.handoff import Handoff
 from shuffler.api.objects import Node, Pause, Scheduler
 from shuffler.inspection.forecast import Forecast
 from shuffler.inspection.what_if import require
-from shuffler.planning.pools import describe_pool
+from shuffler.partitions.planning.pools import describe_pool
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
 from shuffler.reporting.mistakes import pin_problem

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from maintainer import Ledger, SchedulerState
 from shuffler.api import keys
+from shuffler.api.groups import groups_of
 from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Node
-from shuffler.cluster.state import LOANS_ENDED
+from shuffler.cache.state import LOANS_ENDED
 from shuffler.inspection.survey import Survey
-from shuffler.planning.groups import groups_of
-from shuffler.planning.planner import Snapshot
-from shuffler.planning.review import Review, review
-from shuffler.planning.rules import joined, must_leave, resumed, still_good
+from shuffler.partitions.planning.planner import Snapshot
+from shuffler.partitions.planning.review import Review, review
+from shuffler.partitions.planning.rules import joined, must_leave, resumed, still_good
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.policy.source import Policy
 from shuffler.reporting.mistakes import Mistake, find_mistakes

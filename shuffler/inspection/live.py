@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.state import ClusterState
 from shuffler.errors import InputError
 from shuffler.inspection.survey import Survey, status_of_holder
 from shuffler.reporting.summary import Summary

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from maintainer import EnqueueReason, Pool, SchedulerState
 from shuffler.inspection.forecast import Forecast
-from shuffler.planning.pools import describe_pool
+from shuffler.partitions.planning.pools import describe_pool
 from shuffler.runtime.environment import in_batches
 
 

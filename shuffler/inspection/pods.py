@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shuffler.api.objects import ApiObject
 from shuffler.api.scheduling import PodDetails
 from shuffler.api.selector import is_namespace_name, is_object_name
-from shuffler.cluster.pods import Pods
+from shuffler.cache.pods import Pods
 from shuffler.errors import InputError
 from shuffler.inspection.what_if import require
 from shuffler.kube.client import Client, named

@@ -19,7 +19,7 @@ from shuffler.api.objects import (
     Scheduler,
 )
 from shuffler.api.pause_note import PauseNote
-from shuffler.cluster.machines import Machine, Machines
+from shuffler.cache.machines import Machine, Machines
 from shuffler.inspection.configuration import Configuration, Given, Provenance, configured
 from shuffler.kube.client import Client, list_all
 from shuffler.kube.election import BINDER_LEASE_NAME

@@ -8,8 +8,8 @@ from typing import Any
 
 from maintainer import SchedulerState
 from shuffler.api.objects import Node, Scheduler
-from shuffler.cluster.changes import MovesPlanned, PolicyRead, SchedulersChanged
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.changes import MovesPlanned, PolicyRead, SchedulersChanged
+from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import KubeError

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from shuffler.api.objects import BINDS_GUARDED, Condition
-from shuffler.cluster import changes
-from shuffler.cluster.state import ClusterState
+from shuffler.cache import changes
+from shuffler.cache.state import ClusterState
 from shuffler.reporting.backlogs import Backlog, Queues
 
 NO_BINDER = "no binder leads, so the members of a group either wait or can double-book a node"

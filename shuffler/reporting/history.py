@@ -7,8 +7,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from maintainer import Move
-from shuffler.cluster.changes import Moved
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.changes import Moved
+from shuffler.cache.state import ClusterState
 from shuffler.plugins.framework import Decision
 
 _LENGTH = 200

@@ -11,8 +11,8 @@ from shuffler.api import keys
 from shuffler.api.leader_status import LeaderStatus, UnregisteredOwner
 from shuffler.api.objects import Lease
 from shuffler.api.selector import is_object_name
-from shuffler.cluster import changes
-from shuffler.cluster.state import ClusterState
+from shuffler.cache import changes
+from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError

@@ -4,8 +4,8 @@ import asyncio
 from functools import partial
 
 from shuffler.api import keys
-from shuffler.cluster.changes import NodeChanged, NodeClassChanged, Reviewed, TermChanged
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.changes import NodeChanged, NodeClassChanged, Reviewed, TermChanged
+from shuffler.cache.state import ClusterState
 from shuffler.reporting.events import Events
 from shuffler.reporting.mistakes import Mistake, find_mistakes
 from shuffler.reporting.progress import Progress

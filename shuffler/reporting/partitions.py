@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from maintainer import SchedulerState
 from shuffler.api.objects import WRITES_REJECTED, Condition, NodePartition, PartitionStatus
-from shuffler.cluster.changes import (
+from shuffler.cache.changes import (
     BinderChanged,
     MoveChanged,
     NodeChanged,
@@ -19,7 +19,7 @@ from shuffler.cluster.changes import (
     Reviewed,
     SchedulersChanged,
 )
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 
-from shuffler.cluster import changes
-from shuffler.cluster.state import ClusterState
+from shuffler.cache import changes
+from shuffler.cache.state import ClusterState
 from shuffler.reporting.metrics import Metrics
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from shuffler.cluster import changes, decisions
-from shuffler.cluster.state import ClusterState
+from shuffler.cache import changes
+from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
+from shuffler.partitions import decisions
 from shuffler.reporting.events import Events
 from shuffler.reporting.groups import GroupReport
 from shuffler.reporting.history import History

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from maintainer import SchedulerState
-from shuffler.cluster.moves import Rejection
+from shuffler.partitions.moves import Rejection
 from shuffler.reporting.groups import GroupSummary
 
 _MOST_NAMED = 10

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.cluster.changes import PodCreated, SchedulersChanged
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.changes import PodCreated, SchedulersChanged
+from shuffler.cache.state import ClusterState
 from shuffler.reporting.metrics import Metrics
 
 

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from maintainer import Pool, SchedulerState
-from shuffler.cluster.state import ClusterState
-from shuffler.planning.pools import describe_pool
+from shuffler.cache.state import ClusterState
+from shuffler.partitions.planning.pools import describe_pool
 from shuffler.reporting.mistakes import pin_problem
 
 _MOST_PINS = 200

@@ -6,7 +6,7 @@ from itertools import islice
 from maintainer import Ledger, Pool
 from shuffler.inspection.live import survey_without_nodes
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.planning.pools import describe_pool
+from shuffler.partitions.planning.pools import describe_pool
 from shuffler.reporting.history import Entry
 from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import in_batches

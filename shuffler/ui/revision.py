@@ -1,7 +1,7 @@
 """Tells the page when a map, an explanation or a what-if may have become old."""
 
-from shuffler.cluster import changes
-from shuffler.cluster.state import ClusterState
+from shuffler.cache import changes
+from shuffler.cache.state import ClusterState
 
 _KINDS = (
     *changes.INVALIDATING,

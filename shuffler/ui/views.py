@@ -14,7 +14,7 @@ from shuffler.inspection.pod_explanation import PodExplanation, explain_pod
 from shuffler.inspection.pods import read_pod
 from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.planning.pools import describe_pool
+from shuffler.partitions.planning.pools import describe_pool
 from shuffler.runtime.supervision import run_all
 from shuffler.ui.node_map import NodeMap, node_map
 from shuffler.ui.overview import describe_entry, overview

@@ -9,11 +9,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from shuffler.api.groups import serving
 from shuffler.api.scheduling import PodSummary
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.state import ClusterState
 from shuffler.inspection.pods import read_unbound_pods
 from shuffler.kube.client import Client
-from shuffler.planning.groups import serving
 from shuffler.ui.on_demand import OnDemand
 
 _MOST_SCHEDULERS = 100  # Anybody who may create pods can make up scheduler names.

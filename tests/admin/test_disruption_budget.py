@@ -1,7 +1,7 @@
 """A member's budget, as the real disruption controller and the eviction API apply it."""
 
 from shuffler.admin.scheduler_config import SchedulerConfig
-from shuffler.sandbox.controller_manager import controller_manager
+from testbed.controller_manager import controller_manager
 from tests.admin.test_needs_binder import applied
 from tests.support.pods import PODS, add_pod
 from tests.support.waiting import eventually_equal

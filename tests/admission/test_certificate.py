@@ -22,11 +22,11 @@ from shuffler.admission.certificate.files import CertificateFiles
 from shuffler.admission.certificate.rotation import MOST_TRUSTED, Periods, Rotation
 from shuffler.admission.certificate.secret import CertificateSecret
 from shuffler.admission.certificate.serving import Certificate
+from shuffler.admission.certificate.trust import AUTHORITY, SECRET
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
-from shuffler.kube.trust import AUTHORITY, SECRET
-from shuffler.reporting.server import serving
+from shuffler.runtime.server import serving
 from shuffler.sandbox import free_port
 from shuffler.sandbox.webhooks import BINDER, ROUTER
 from shuffler.settings import Settings

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shuffler.kube.scheduling.admission import Unreadable, read_bind, read_pod, read_review
+from shuffler.admission.wire.reviews import Unreadable, read_bind, read_pod, read_review
 from shuffler.sandbox import node_body
 from tests.admission.pods import MEMBERS, add_members, metric, pod, pods_in
 from tests.support.api import NODES

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from shuffler.api.keys import GROUP, ROUTE_KEY, ROUTED_FROM
-from shuffler.sandbox.controller_manager import controller_manager
+from testbed.controller_manager import controller_manager
 from tests.admission.members import configs, nodes_of_pods, repeating, start
 from tests.admission.pods import MEMBERS, add_nodes, dealt, name_for, pod, pods_in
 from tests.support.api import NODES

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from shuffler.admission.wire.binding import binder_pods
 from shuffler.kube import client as client_module
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, NODES
-from shuffler.kube.scheduling.binding import binder_pods
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from tests.support.deep import create_deep

@@ -292,7 +292,7 @@ def test_one_dead_task_stops_all_and_gives_up_the_lease(cluster, in_process, mon
 
 def test_the_process_exits_when_a_task_dies(cluster, controller, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "from shuffler.controllers.node.worker import Worker\nWorker._reconcile = lambda *_: 1 / 0\n"
+        "from shuffler.partitions.node.worker import Worker\nWorker._reconcile = lambda *_: 1 / 0\n"
     )
     cluster.add_scheduler("a")
     process = controller(env={"PYTHONPATH": str(tmp_path)})

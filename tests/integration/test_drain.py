@@ -6,7 +6,7 @@
 import pytest
 
 from shuffler.api.objects import HandoffMode
-from shuffler.sandbox.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
 
 # Some 600 on a quiet machine. Even this many take four times --drain-delay to bind.
 REAL_BACKLOG = 400

@@ -13,7 +13,7 @@ HOSTNAME = "kubernetes.io/hostname"
 # The limit of a real plan needs hundreds of Schedulers.
 WITH_A_LOW_LIMIT = """
 from shuffler import new_command
-from shuffler.planning import optimum
+from shuffler.partitions.planning import optimum
 
 optimum.MOST_PAIRS = 10
 new_command()()

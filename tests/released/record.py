@@ -17,7 +17,7 @@ from pathlib import Path
 
 import yaml
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.sandbox import ControlPlane
 from tests.released import operator_surface, python_surface
 from tests.released.snapshots import FLAGS, agree, answer, balance, handoffs, save, shuffler

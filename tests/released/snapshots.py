@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
-from shuffler import keys
+from shuffler.api import keys
 from shuffler.cli import main
 from tests.support.api import CNRS, NMNODES, NODES, PARTITIONS, SCHEDULERS, leases
 

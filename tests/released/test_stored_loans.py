@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shuffler import keys
+from shuffler.api import keys
 from tests.integration.test_groups import lead_binder
 from tests.released.snapshots import balance, handoffs, partitions, restore, shuffler
 from tests.support.waiting import eventually_equal

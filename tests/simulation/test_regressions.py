@@ -7,7 +7,7 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.units import NodeCount
-from tests.controllers.handoff.stage import (
+from tests.partitions.handoff.stage import (
     ACKNOWLEDGE,
     ends_with,
     join,

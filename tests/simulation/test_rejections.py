@@ -5,7 +5,7 @@ from asyncio import sleep
 import pytest
 
 from shuffler.units import NodeCount
-from tests.controllers.handoff.stage import ACKNOWLEDGE, ends_with, join, most_releasing_at_once, reaches
+from tests.partitions.handoff.stage import ACKNOWLEDGE, ends_with, join, most_releasing_at_once, reaches
 from tests.simulation.api import Refusal
 from tests.simulation.ordeal import REJECTIONS, edited, reject_owners
 from tests.simulation.promises import check_still

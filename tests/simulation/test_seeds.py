@@ -11,17 +11,17 @@ import pytest
 from msgspec import structs
 
 from maintainer import SchedulerMaintainer
-from shuffler.controllers.node.handoff import driver, protocol
-from shuffler.controllers.node.handoff.budget import Budget
-from shuffler.controllers.node.rejections import Rejections
-from shuffler.controllers.rebalance import controller as rebalance
-from shuffler.controllers.rebalance import hold
 from shuffler.kube.client import Client
 from shuffler.kube.election import Election
 from shuffler.kube.resources import BY_KIND
-from shuffler.planning import planner
-from shuffler.planning.optimum import assign
-from shuffler.planning.review import review
+from shuffler.partitions.handoff import driver, protocol
+from shuffler.partitions.handoff.budget import Budget
+from shuffler.partitions.node.rejections import Rejections
+from shuffler.partitions.planning import planner
+from shuffler.partitions.planning.optimum import assign
+from shuffler.partitions.planning.review import review
+from shuffler.partitions.rebalance import controller as rebalance
+from shuffler.partitions.rebalance import hold
 from shuffler.runtime.retry import Wait
 from tests.simulation.api import merge
 from tests.simulation.promises import Violation

@@ -6,7 +6,7 @@ from asyncio import sleep
 import pytest
 
 from shuffler.api import keys
-from tests.controllers.handoff.stage import ends_with, join, reaches
+from tests.partitions.handoff.stage import ends_with, join, reaches
 from tests.simulation.ordeal import beating_late, edited, slow_plans
 from tests.simulation.promises import check_placed, check_still
 from tests.simulation.schedulers import label_of

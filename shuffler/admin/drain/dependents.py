@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from shuffler.admin.drain.workloads import PODS, WORKLOADS, PodSource
 from shuffler.kube.client import Client, field_is
 from shuffler.kube.errors import KubeError
-from shuffler.kube.workloads import PODS, WORKLOADS, PodSource
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,12 +6,12 @@ from functools import partial
 from maintainer import SchedulerState
 from shuffler.admin.commands import is_generated
 from shuffler.admin.group_config import member_number
+from shuffler.api.groups import first_member_first
 from shuffler.api.objects import Scheduler
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.planning.groups import first_member_first
-from shuffler.planning.rules import States
+from shuffler.partitions.planning.rules import States
 from shuffler.spelling import did_you_mean
 
 _MOST_NAMED = 10

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Mapping
 
-from shuffler.api.binding import Node, Spread, Terms
+from shuffler.admission.binder.values import Node, Spread, Terms
 from shuffler.api.scheduling import NODE_NAME, Match, selects
 from shuffler.runtime.cache import Cache
 

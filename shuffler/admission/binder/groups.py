@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
+from shuffler.admission.binder.values import Bind, Node, Result, Verdict
 from shuffler.api import keys
-from shuffler.api.binding import Bind, Node, Result, Verdict
+from shuffler.api.groups import first_member_first
 from shuffler.api.objects import Scheduler
 from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.planning.groups import first_member_first
 
 _ACCOUNT = "kube-scheduler-"  # And the member's name, as the chart and `scheduler-config` have it.
 

@@ -7,7 +7,7 @@ times these steps from what it has seen itself, so they need no leader and no co
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shuffler.kube.trust import Bundle
+from shuffler.admission.certificate.trust import Bundle
 from shuffler.runtime.timing import NEVER
 
 MOST_TRUSTED = 16  # Bounds a caBundle while something empties the Secret again and again.

@@ -9,16 +9,16 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
 
+from shuffler.admission.certificate import trust
 from shuffler.admission.certificate.authority import Authority
 from shuffler.admission.certificate.rotation import Periods, Rotation
 from shuffler.admission.certificate.serving import Certificate
+from shuffler.admission.certificate.trust import Configuration, Secret, Webhook
 from shuffler.errors import ShufflerError
-from shuffler.kube import trust
 from shuffler.kube.client import Client, busy_delay, named
 from shuffler.kube.errors import ConflictError, StatusError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource
-from shuffler.kube.trust import Configuration, Secret, Webhook
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure

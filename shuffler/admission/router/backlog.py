@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Set
 
-from shuffler.api.binding import Pod
+from shuffler.admission.binder.values import Pod
 from shuffler.api.routing import Key, Waiter
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now

@@ -1,10 +1,10 @@
 """Watches DeviceClasses, since a pod may ask for a device as for an extended resource."""
 
+from shuffler.admission.wire.routing import DEVICE_CLASSES
 from shuffler.api.routing import DeviceClass
 from shuffler.api.scheduling import Requests
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.scheduling.routing import DEVICE_CLASSES
 
 _BY_CLASS = "deviceclass.resource.kubernetes.io/"  # Every class provides the resource of its name.
 

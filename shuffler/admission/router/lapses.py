@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from shuffler.api.objects import Scheduler
-from shuffler.cluster.renewals import Renewal
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.renewals import Renewal
+from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
 from shuffler.kube.resources import LEASES

@@ -7,13 +7,13 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 
 from maintainer import SchedulerState
 from shuffler.admission.router.lapses import Lapses
+from shuffler.admission.router.rules import Group, Member, Served
 from shuffler.api import keys
+from shuffler.api.groups import first_member_first
 from shuffler.api.objects import Scheduler
 from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.cluster.changes import SchedulersChanged
-from shuffler.cluster.state import ClusterState
-from shuffler.planning.groups import first_member_first
-from shuffler.planning.routing import Group, Member, Served
+from shuffler.cache.changes import SchedulersChanged
+from shuffler.cache.state import ClusterState
 from shuffler.runtime.timing import now
 
 _FRESH = 0.1  # Neither a Lease's renewal nor its lapse is a change, so the members are read this often.

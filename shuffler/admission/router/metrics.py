@@ -5,8 +5,8 @@ from functools import partial
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from shuffler.api.routing import Route, Rule, Skip
-from shuffler.cluster.changes import SchedulersChanged
-from shuffler.cluster.state import ClusterState
+from shuffler.cache.changes import SchedulersChanged
+from shuffler.cache.state import ClusterState
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
 

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from shuffler.admission.binder.ledger import Ledger
+from shuffler.admission.binder.values import Node, Pod
+from shuffler.admission.router.node_index import NodeIndex
+from shuffler.admission.router.node_sets import Column, NodeSet
+from shuffler.admission.router.room import has_places
 from shuffler.api import keys
-from shuffler.api.binding import Node, Pod
 from shuffler.api.routing import NewPod
 from shuffler.api.scheduling import Match, NodeSelector, Requests, Toleration
-from shuffler.planning.node_index import NodeIndex
-from shuffler.planning.node_sets import Column, NodeSet
-from shuffler.planning.room import has_places
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable, Mapping
 
+from shuffler.admission.wire.routing import SERVICES
 from shuffler.api.routing import Service
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.scheduling.routing import SERVICES
 
 _POLL = 1.0
 

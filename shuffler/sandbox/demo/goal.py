@@ -7,7 +7,7 @@ from maintainer import Ledger, SchedulerState
 from shuffler.errors import ShufflerError
 from shuffler.inspection.forecast import forecast
 from shuffler.inspection.survey import Survey
-from shuffler.planning.planner import Snapshot, plan
+from shuffler.partitions.planning.planner import Snapshot, plan
 from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.partitions import Goal, Owners
 

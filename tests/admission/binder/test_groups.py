@@ -3,8 +3,8 @@
 import pytest
 
 from shuffler.admission.binder.groups import Groups
+from shuffler.admission.binder.values import Bind, Node, Result
 from shuffler.api import keys
-from shuffler.api.binding import Bind, Node, Result
 from shuffler.api.objects import Scheduler, SchedulerSpec
 
 

@@ -15,10 +15,10 @@ import pytest
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.rules import Attempt, refusal
-from shuffler.api.binding import Result
-from shuffler.kube.scheduling.binding import NAMESPACES, binder_pods
+from shuffler.admission.binder.values import Result
+from shuffler.admission.wire.binding import NAMESPACES, binder_pods
+from shuffler.admission.wire.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
 from shuffler.kube.scheduling.nodes import BINDER_NODES
-from shuffler.kube.scheduling.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
 from shuffler.sandbox.router import Router
 from tests.admission.binder.extender import PATIENCE, extender, scheduler
 from tests.admission.binder.objects import bind, creating

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from shuffler.admission.binder.values import Result
 from shuffler.admission.binder.waiting import Waiting
-from shuffler.api.binding import Result
 from tests.admission.binder.values import pod
 
 USER = pod("user")

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.api.binding import AffinityTerm, Needs, Node, Pod, PodSelector, Terms
+from shuffler.admission.binder.values import AffinityTerm, Needs, Node, Pod, PodSelector, Terms
 from shuffler.api.scheduling import Match
 
 ZONE = "zone"

@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from shuffler.admission.binder.ledger import Ledger
+from shuffler.admission.binder.values import Needs, Node, Pod
 from shuffler.admission.router import backlog, nodes
 from shuffler.api import keys
-from shuffler.api.binding import Needs, Node, Pod
 from shuffler.api.routing import Key, NewPod, Tie, Waiter
 from shuffler.api.scheduling import Match
 

@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from shuffler.api.keys import ROUTED_BY, ROUTED_TO
-from shuffler.sandbox.controller_manager import controller_manager
+from testbed.controller_manager import controller_manager
 from tests.admission.members import configs, nodes_of_pods, spreading, start
 from tests.admission.pods import (
     MEMBERS,

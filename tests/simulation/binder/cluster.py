@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry
 
 from shuffler.admission.binder.binder import Binder, Endpoint
 from shuffler.admission.binder.metrics import BinderMetrics
+from shuffler.admission.binder.values import Bind, Verdict
 from shuffler.api import keys
-from shuffler.api.binding import Bind, Verdict
 from shuffler.api.objects import Scheduler, SchedulerSpec
 from shuffler.kube.client import Client
 from shuffler.kube.election import BINDER_LEASE_NAME

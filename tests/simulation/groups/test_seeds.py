@@ -2,10 +2,10 @@
 
 import pytest
 
-from shuffler.cluster.state import ClusterState
-from shuffler.controllers.node import labels
-from shuffler.controllers.node.handoff import drain, parties
-from shuffler.controllers.rebalance import controller as rebalance
+from shuffler.cache.state import ClusterState
+from shuffler.partitions.handoff import drain, parties
+from shuffler.partitions.node import labels
+from shuffler.partitions.rebalance import controller as rebalance
 from tests.simulation.groups.scenario import GroupScenario
 from tests.simulation.promises import Violation
 from tests.simulation.scenario import replay_command

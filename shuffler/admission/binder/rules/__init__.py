@@ -3,7 +3,7 @@
 from shuffler.admission.binder.rules import holds, room, topology, volumes
 from shuffler.admission.binder.rules.attempt import Attempt
 from shuffler.admission.binder.rules.topology import overtakes
-from shuffler.api.binding import Verdict
+from shuffler.admission.binder.values import Verdict
 
 __all__ = ["Attempt", "overtakes", "refusal"]
 

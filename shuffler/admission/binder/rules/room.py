@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.api.binding import Pod, Result, Verdict
+from shuffler.admission.binder.values import Pod, Result, Verdict
 from shuffler.api.scheduling import ANY_ADDRESS
 
 

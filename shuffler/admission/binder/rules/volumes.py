@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.api.binding import Pod, Result, Verdict
+from shuffler.admission.binder.values import Pod, Result, Verdict
 
 
 def single_pod_claims(attempt: Attempt) -> Verdict | None:

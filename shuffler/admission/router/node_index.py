@@ -1,0 +1,87 @@
+"""Finds nodes by their labels and taints. Each question about labels is answered once."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+
+from shuffler.admission.router.node_sets import Column, NodeSet, set_of
+from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, NodeSummary, Taint, Toleration
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
+_INT64 = 2**63
+
+
+class NodeIndex:
+    def __init__(self, nodes: Sequence[NodeSummary]) -> None:
+        self._nodes = nodes
+        self.all: NodeSet = (1 << len(nodes)) - 1
+        self.selected = cache(self._selected)
+        self._labelled, self._with_key = cache(self._find_labelled), cache(self._find_with_key)
+        self._values, self._integers = cache(self._read_values), cache(self._read_integers)
+
+    def _selected(self, selector: NodeSelector) -> NodeSet:
+        nodes = 0
+        for term in selector:
+            meeting = self.all
+            for match in term:
+                meeting &= self._matching(match)
+            nodes |= meeting
+        return nodes
+
+    def _find_labelled(self, key: str, value: str) -> NodeSet:
+        return set_of(self._values(key).get(value, ()))
+
+    def _find_with_key(self, key: str) -> NodeSet:
+        return set_of(number for numbers in self._values(key).values() for number in numbers)
+
+    def _matching(self, match: Match) -> NodeSet:
+        if match.operator in ("Gt", "Lt"):
+            return self._comparing(match)
+        nodes = 0 if match.operator in ("In", "NotIn") else self._with_key(match.key)
+        for value in match.values:
+            nodes |= self._labelled(match.key, value)
+        return nodes if match.operator in ("In", "Exists") else self.all & ~nodes
+
+    def _comparing(self, match: Match) -> NodeSet:
+        if not (len(match.values) == 1 and (bound := _shifted(match.values[0])) and self._values(match.key)):
+            return 0
+        column = self._integers(match.key)
+        if match.operator == "Gt":
+            return column.at_least(bound + 1)
+        return column.at_least(1) & ~column.at_least(bound)
+
+    def _read_values(self, key: str) -> Mapping[str, list[int]]:
+        """The nodes that have each value of a label."""
+        values = defaultdict[str, list[int]](list)
+        for number, node in enumerate(self._nodes if key in self._keys else ()):
+            if (value := node.name if key == NODE_NAME else node.labels.get(key)) is not None:
+                values[value].append(number)
+        return values
+
+    def _read_integers(self, key: str) -> Column:
+        return Column([_shifted(node.labels.get(key, "")) for node in self._nodes])
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return {NODE_NAME}.union(*(node.labels for node in self._nodes))
+
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+        nodes = self.all
+        for taint, tainted in self._taints.items():
+            if not any(each.tolerates(taint) for each in tolerations):
+                nodes &= ~tainted
+        return nodes
+
+    @cached_property
+    def _taints(self) -> Mapping[Taint, NodeSet]:
+        taints = defaultdict[Taint, NodeSet](int)
+        for number, node in enumerate(self._nodes):
+            for taint in node.taints:
+                taints[taint] |= 1 << number
+        return taints
+
+
+def _shifted(text: str) -> int:
+    """A 64-bit integer, moved up to be above 0. Any other text is 0."""
+    return int(text) + _INT64 + 1 if _INTEGER.fullmatch(text) and -_INT64 <= int(text) < _INT64 else 0

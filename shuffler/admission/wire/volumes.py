@@ -1,0 +1,125 @@
+"""Claims, volumes and CSINodes, with what limits the pods that can use them."""
+
+import msgspec
+from msgspec import Struct
+
+from shuffler.admission.binder.values import AttachLimits
+from shuffler.admission.wire.selectors import NodeSelectorBody
+from shuffler.api.scheduling import ClaimSummary, Match, VolumeSummary
+from shuffler.api.selector import LONGEST_NAME
+from shuffler.kube import wire
+from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE
+from shuffler.kube.resources import Resource
+
+_PROVISIONER = "volume.kubernetes.io/storage-provisioner"
+
+
+class _ClaimSpec(Struct, rename="camel"):
+    volume_name: str = ""
+    access_modes: tuple[str, ...] = ()
+
+
+class _Claim(wire.Partial):
+    spec: _ClaimSpec = msgspec.field(default_factory=_ClaimSpec)
+
+
+class _Source(Struct):
+    driver: str = ""
+
+
+class _ClaimRef(Struct):
+    namespace: str = ""
+    name: str = ""
+
+
+class _NodeAffinity(Struct):
+    required: NodeSelectorBody | None = None
+
+
+class _VolumeSpec(Struct, rename="camel"):
+    claim_ref: _ClaimRef | None = None
+    node_affinity: _NodeAffinity | None = None
+    csi: _Source | None = None
+    aws_elastic_block_store: _Source | None = None
+    azure_disk: _Source | None = None
+    cinder: _Source | None = None
+    gce_persistent_disk: _Source | None = None
+    portworx_volume: _Source | None = None
+
+    @property
+    def driver(self) -> str:
+        """Kubernetes hands the older kinds of volume to CSI drivers too."""
+        migrated = {
+            "ebs.csi.aws.com": self.aws_elastic_block_store,
+            "disk.csi.azure.com": self.azure_disk,
+            "cinder.csi.openstack.org": self.cinder,
+            "pd.csi.storage.gke.io": self.gce_persistent_disk,
+            "pxd.portworx.com": self.portworx_volume,
+        }
+        return self.csi.driver if self.csi else next((name for name, has in migrated.items() if has), "")
+
+    @property
+    def place(self) -> Match | None:
+        required = self.node_affinity.required if self.node_affinity else None
+        match required.read() if required else ():
+            case [[Match(operator="In", values=[_]) as only]]:
+                return only
+        return None
+
+
+class _Volume(wire.Partial):
+    spec: _VolumeSpec = msgspec.field(default_factory=_VolumeSpec)
+
+
+class _Allocatable(Struct):
+    count: int | None = None
+
+
+class _Driver(Struct):
+    name: str = ""
+    allocatable: _Allocatable = msgspec.field(default_factory=_Allocatable)
+
+
+class _CsiNodeSpec(Struct):
+    drivers: list[_Driver] | None = None
+
+
+class _CsiNode(wire.Partial):
+    spec: _CsiNodeSpec = msgspec.field(default_factory=_CsiNodeSpec)
+
+
+def _to_claim(body: _Claim) -> ClaimSummary:
+    metadata, annotations = body.metadata, body.metadata.annotations or {}
+    return ClaimSummary(
+        f"{metadata.namespace}/{metadata.name}",
+        metadata.uid,
+        metadata.resource_version,
+        volume=body.spec.volume_name,
+        bound=bool(body.spec.volume_name) and BIND_COMPLETED in annotations,
+        selected_node=annotations.get(SELECTED_NODE, "")[:LONGEST_NAME],
+        single_pod="ReadWriteOncePod" in body.spec.access_modes,
+        provisioner=annotations.get(_PROVISIONER, "")[:LONGEST_NAME],
+    )
+
+
+def _to_volume(body: _Volume) -> VolumeSummary:
+    metadata, spec, ref = body.metadata, body.spec, body.spec.claim_ref
+    return VolumeSummary(
+        metadata.name,
+        metadata.uid,
+        metadata.resource_version,
+        driver=spec.driver,
+        claim=f"{ref.namespace[:LONGEST_NAME]}/{ref.name[:LONGEST_NAME]}" if ref else "",
+        place=None if ref else spec.place,
+    )
+
+
+def _to_attach_limits(body: _CsiNode) -> AttachLimits:
+    metadata, counts = body.metadata, {each.name: each.allocatable.count for each in body.spec.drivers or ()}
+    volumes = tuple((driver, count) for driver, count in counts.items() if count is not None)
+    return AttachLimits(metadata.name, metadata.uid, metadata.resource_version, volumes=volumes)
+
+
+ATTACH_LIMITS = Resource("storage.k8s.io/v1", "CSINode", "csinodes", _CsiNode, _to_attach_limits)
+CLAIM_SUMMARIES = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _Claim, _to_claim)
+VOLUME_SUMMARIES = Resource("v1", "PersistentVolume", "persistentvolumes", _Volume, _to_volume)

@@ -1,0 +1,1 @@
+"""Nodes, schedulers, pods and Leases, as the watches see them."""

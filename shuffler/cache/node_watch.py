@@ -1,0 +1,58 @@
+"""Watches Nodes, NMNodes and CNRs."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from shuffler.api.objects import Kind, Node
+from shuffler.cache.changes import NodeChanged, PolicyChanged
+from shuffler.cache.state import ClusterState
+from shuffler.kube.client import Client
+from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.runtime.supervision import run_all
+from shuffler.runtime.timing import now
+
+_LINGER = 0.05
+_QUIET = 0.1
+
+Events = tuple[Callable[[Node], None], Callable[[Node, Node], None], Callable[[Node], None]]
+
+
+class NodeWatch:
+    """A kind's adds, updates and deletes go to the state, by way of its entry in `events` if it has one."""
+
+    def __init__(
+        self, state: ClusterState, client: Client, events: Mapping[Kind, Events], kinds: Iterable[Kind] = Kind
+    ) -> None:
+        self._state = state
+        self._changed_at = -math.inf
+        self._reflectors: dict[Kind, Reflector[Node]] = {}
+        for kind in kinds:
+            resource = state.policy.resources[kind]
+            health, listing = partial(self._report_health, kind), partial(state.machines.expect_list, kind)
+            add, update, delete = events.get(kind, (state.observe_node, None, state.forget_node))
+            handlers = Handlers(add, delete, health, listing, update)
+            timeout = state.settings.watch_timeout
+            self._reflectors[kind] = Reflector(
+                client, resource, handlers, timeout, linger=self._linger, environment=state.environment
+            )
+            self._report_health(kind)
+        state.changes.subscribe(self._policy_changed, PolicyChanged)
+        state.changes.subscribe(self._node_changed, NodeChanged)
+
+    async def run(self) -> None:
+        await run_all(*(reflector.run for reflector in self._reflectors.values()))
+
+    def _linger(self) -> float:
+        """Status updates, which change nothing, are read in batches. Any real change stops that briefly."""
+        return _LINGER if now() > self._changed_at + _QUIET else 0
+
+    def _node_changed(self, _: NodeChanged) -> None:
+        self._changed_at = now()
+
+    def _report_health(self, kind: Kind) -> None:
+        self._state.set_problem(kind, self._reflectors[kind].problem)
+
+    def _policy_changed(self, _: PolicyChanged) -> None:
+        for kind, reflector in self._reflectors.items():
+            reflector.switch(self._state.policy.resources[kind])

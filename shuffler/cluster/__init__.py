@@ -1,1 +1,0 @@
-"""The one `ClusterState`, its changes, and the watches that fill it."""

@@ -1,1 +1,0 @@
-"""Each controller reads the `ClusterState` and hears its changes. None imports another."""
