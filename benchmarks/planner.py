@@ -8,7 +8,7 @@ from benchmarks.report import Row
 from maintainer import Ledger, NodeClass, SchedulerState
 from shuffler.errors import ShufflerError
 from shuffler.partitions.planning.choice import choose_nodes
-from shuffler.partitions.planning.planner import Snapshot, plan
+from shuffler.partitions.planning.planner import Snapshot, solve
 
 _SELECTORS = 8
 
@@ -43,7 +43,7 @@ def _million() -> tuple[Ledger, dict[str, int]]:
     groups = [NodeClass((f"pool-{index}",)) for index in range(10)]
     for index in range(1_000_000):
         ledger.set_owner(node := f"node-{index}", names[index % 256])
-        ledger.set_group(node, groups[index // 100_000])
+        ledger.set_node_class(node, groups[index // 100_000])
     return ledger, dict.fromkeys(names, 1)
 
 
@@ -60,7 +60,7 @@ def _mixed(rng: random.Random, labels: Callable[[], int]) -> tuple[Ledger, dict[
     ledger = Ledger()
     for index in range(50_000):
         ledger.set_owner(node := f"node-{index}", None)
-        ledger.set_group(node, NodeClass((f"pool-{rng.randrange(30)}",), takers[labels()]))
+        ledger.set_node_class(node, NodeClass((f"pool-{rng.randrange(30)}",), takers[labels()]))
     for node, target in _moves(
         ledger, {name: weight for name, weight in weights.items() if name != "newcomer"}
     ):
@@ -69,7 +69,7 @@ def _mixed(rng: random.Random, labels: Callable[[], int]) -> tuple[Ledger, dict[
 
 
 def _moves(ledger: Ledger, weights: Mapping[str, int]) -> list[tuple[str, str]]:
-    flows = plan(Snapshot.of(ledger, dict.fromkeys(weights, SchedulerState.ACTIVE), weights)).flows
+    flows = solve(Snapshot.of(ledger, dict.fromkeys(weights, SchedulerState.ACTIVE), weights)).flows
     return [(node, flow.target) for node, flow in choose_nodes(flows, ledger.cells, {})]
 
 

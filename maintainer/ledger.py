@@ -52,8 +52,6 @@ class NodeClass(NamedTuple):
         return self.takers is None or scheduler in self.takers
 
 
-Group = NodeClass  # Its first name, which `Ledger.group` and `Decision.group` still bear.
-
 Cell = tuple[NodeClass, str | None]  # With a destination.
 
 _UNCONSTRAINED = NodeClass()
@@ -69,7 +67,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._owners: dict[str, str | None] = {}
-        self._groups: dict[str, NodeClass] = {}  # Has the same keys as `_owners`.
+        self._classes: dict[str, NodeClass] = {}  # Has the same keys as `_owners`.
         self._moves: dict[str, Move] = {}  # A move's target is never the node's present owner.
         # These five hold no zeros and no empty sets.
         self._sizes: dict[str | None, int] = {}
@@ -118,8 +116,8 @@ class Ledger:
     def owner(self, node: str) -> str | None:
         return self._owners[node]
 
-    def group(self, node: str) -> NodeClass:
-        return self._groups[node]
+    def node_class(self, node: str) -> NodeClass:
+        return self._classes[node]
 
     def destination(self, node: str) -> str | None:
         move = self._moves.get(node)
@@ -128,7 +126,7 @@ class Ledger:
     def set_owner(self, node: str, owner: str | None) -> None:
         """Record what the API server holds. A new owner ends the node's pending move."""
         if node not in self._owners:
-            self._groups[node] = _UNCONSTRAINED
+            self._classes[node] = _UNCONSTRAINED
         elif self._owners[node] == owner:
             return
         else:
@@ -143,12 +141,12 @@ class Ledger:
         if node in self._owners:
             self._leave_cell(node)
             self._moves.pop(node, None)
-            del self._groups[node]
+            del self._classes[node]
             _count(self._sizes, self._owners.pop(node), -1)
 
-    def set_group(self, node: str, group: NodeClass) -> None:
+    def set_node_class(self, node: str, node_class: NodeClass) -> None:
         self._leave_cell(node)
-        self._groups[node] = group
+        self._classes[node] = node_class
         self._enter_cell(node)
 
     def set_move(self, node: str, move: Move | None) -> None:
@@ -161,22 +159,22 @@ class Ledger:
         self._enter_cell(node)
 
     def _enter_cell(self, node: str) -> None:
-        cell = self._groups[node], self.destination(node)
+        cell = self._classes[node], self.destination(node)
         self._cells.setdefault(cell, set()).add(node)
         self._count_load(cell, 1)
 
     def _leave_cell(self, node: str) -> None:
-        cell = self._groups[node], self.destination(node)
+        cell = self._classes[node], self.destination(node)
         self._cells[cell].remove(node)
         if not self._cells[cell]:
             del self._cells[cell]
         self._count_load(cell, -1)
 
     def _count_load(self, cell: Cell, change: int) -> None:
-        group, destination = cell
+        node_class, destination = cell
         _count(self._loads, destination, change)
-        _count(self._pool_loads, (group.pool, destination), change)
-        if is_control_plane(group.pool):
+        _count(self._pool_loads, (node_class.pool, destination), change)
+        if is_control_plane(node_class.pool):
             _count(self._control_plane_loads, destination, change)
 
 

@@ -6,7 +6,7 @@ from maintainer import EnqueueReason, Move, Transition
 from shuffler.api.handoff import Outcome
 from shuffler.api.objects import Node
 from shuffler.api.scheduling import PodSummary
-from shuffler.partitions.planning.review import Review
+from shuffler.partitions.planning.plan import Plan
 
 
 class Change(Struct, frozen=True):
@@ -119,7 +119,7 @@ class NodePlaced(Change, frozen=True):
 
 
 class MovesPlanned(Change, frozen=True):
-    review: Review
+    review: Plan
 
 
 class ReviewOverdue(Change, frozen=True):
@@ -127,7 +127,7 @@ class ReviewOverdue(Change, frozen=True):
 
 
 class Reviewed(Change, frozen=True):
-    review: Review | None  # None if a change has made it worthless.
+    review: Plan | None  # None if a change has made it worthless.
     seconds: float
 
 

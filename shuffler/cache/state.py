@@ -100,7 +100,7 @@ class ClusterState:
         )
 
     def must_leave(self, name: str) -> EnqueueReason | None:
-        return must_leave(self.ledger.group(name), self.ledger.owner(name), self.states)
+        return must_leave(self.ledger.node_class(name), self.ledger.owner(name), self.states)
 
     def observe_node(self, node: Node) -> None:
         """From a watch or a list. A new version and nothing else, as after a status update, is no change."""

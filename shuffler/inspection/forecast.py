@@ -12,8 +12,8 @@ from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Node
 from shuffler.cache.state import LOANS_ENDED
 from shuffler.inspection.survey import Survey
+from shuffler.partitions.planning.plan import Plan, make_plan
 from shuffler.partitions.planning.planner import Snapshot
-from shuffler.partitions.planning.review import Review, review
 from shuffler.partitions.planning.rules import joined, must_leave, resumed, still_good
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.policy.source import Policy
@@ -29,7 +29,7 @@ class Forecast:
     survey: Survey
     decisions: Mapping[str, Decision]
     ledger: Ledger  # With the moves that the controller would make as its pending ones.
-    review: Review  # Its snapshot is from before those moves, but with the handoffs under way.
+    review: Plan  # Its snapshot is from before those moves, but with the handoffs under way.
     mistakes: Sequence[Mistake] = ()
 
     def warnings(self) -> list[str]:
@@ -77,7 +77,7 @@ def _plan_moves(
     nodes = [machine.primary for machine in found.nodes.values()]
     lent = any(keys.LOAN in node.annotations for node in nodes)
     cause = joined([*changes]) or found.rebalance or joined(gone) or LOANS_ENDED * lent
-    verdict = review(snapshot, policy.tolerance, cause or None)
+    verdict = make_plan(snapshot, policy.tolerance, cause or None)
     for name, _, move in verdict.moves(ledger.cells, scores, set(ledger.moves)):
         ledger.set_move(name, move)
     mistakes = find_mistakes(
@@ -94,7 +94,7 @@ def _ledger_of(
     for name, machine in found.nodes.items():
         owner, group = machine.owner(found.schedulers), decisions[name].group
         ledger.set_owner(name, owner)
-        ledger.set_group(name, group)
+        ledger.set_node_class(name, group)
         if owner is None or states.setdefault(owner, SchedulerState.UNKNOWN) is SchedulerState.UNKNOWN:
             continue
         handoff = Handoff.of(machine.primary)

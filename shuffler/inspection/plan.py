@@ -51,7 +51,7 @@ async def report(ahead: Forecast) -> PlanReport:
     ledger, found = ahead.ledger, ahead.survey
     present, moves = Counter[tuple[Pool, str | None]](ledger.pool_loads), []
     async for name in in_batches(sorted(ledger.moves)):
-        move, owner, pool = ledger.moves[name], ledger.owner(name), ledger.group(name).pool
+        move, owner, pool = ledger.moves[name], ledger.owner(name), ledger.node_class(name).pool
         present[pool, move.target] -= 1
         present[pool, owner] += 1
         moves.append(MoveRow(name, owner, move.target, move.reason, move.cause))

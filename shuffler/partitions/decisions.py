@@ -19,7 +19,7 @@ def place(state: ClusterState, name: str) -> None:
 
 
 def still_good(state: ClusterState, name: str, move: Move) -> bool:
-    owner, node_class = state.ledger.owner(name), state.ledger.group(name)
+    owner, node_class = state.ledger.owner(name), state.ledger.node_class(name)
     return rules.still_good(move, node_class, owner, state.states) and not _paused(state, name)
 
 
@@ -65,7 +65,7 @@ def detour(state: ClusterState, name: str, move: Move) -> Move:
 
 def takers(state: ClusterState, name: str) -> dict[str, int]:
     """The schedulers that could be given a node now, with their weights."""
-    node_class = state.ledger.group(name)
+    node_class = state.ledger.node_class(name)
     return {
         each: scheduler.weight
         for each, scheduler in state.schedulers.items()

@@ -79,7 +79,7 @@ async def _blocks(ledger: Ledger) -> list[dict[str, object]]:
     arriving = Counter[tuple[Pool, str | None]]()
     async for name in in_batches(list(ledger.moves)):
         if move := ledger.moves.get(name):
-            arriving[ledger.group(name).pool, move.target] += 1
+            arriving[ledger.node_class(name).pool, move.target] += 1
     cells = sorted(ledger.pool_loads.items(), key=lambda cell: (cell[0][0], cell[0][1] or ""))
     return [
         {"pool": describe_pool(pool), "owner": owner, "nodes": count, "arriving": arriving[pool, owner]}

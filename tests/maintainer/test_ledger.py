@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from maintainer import EnqueueReason, Group, Ledger, Move
+from maintainer import EnqueueReason, Ledger, Move, NodeClass
 from maintainer.ledger import CONTROL_PLANE
 
 
@@ -26,7 +26,7 @@ def test_partitions_count_pending_moves_and_sizes_do_not(seed):
                 if scheduler not in (None, owners[node]):
                     targets[node] = scheduler
             case "group" if node in owners:
-                ledger.set_group(node, Group((rng.choice(["x", "y", CONTROL_PLANE]),)))
+                ledger.set_node_class(node, NodeClass((rng.choice(["x", "y", CONTROL_PLANE]),)))
             case "remove":
                 ledger.remove(node)
                 owners.pop(node, None)
@@ -36,8 +36,8 @@ def test_partitions_count_pending_moves_and_sizes_do_not(seed):
         assert {n: owner for (_, owner), names in ledger.cells.items() for n in names} == owners | targets
         assert dict(ledger.loads) == Counter((owners | targets).values())
         assert dict(ledger.pool_loads) == Counter(
-            (ledger.group(n).pool, o) for n, o in (owners | targets).items()
+            (ledger.node_class(n).pool, o) for n, o in (owners | targets).items()
         )
         assert dict(ledger.control_plane_loads) == Counter(
-            o for n, o in (owners | targets).items() if CONTROL_PLANE in ledger.group(n).pool
+            o for n, o in (owners | targets).items() if CONTROL_PLANE in ledger.node_class(n).pool
         )

@@ -19,7 +19,7 @@ from shuffler.partitions.handoff.budget import Budget
 from shuffler.partitions.node.rejections import Rejections
 from shuffler.partitions.planning import planner
 from shuffler.partitions.planning.optimum import assign
-from shuffler.partitions.planning.review import review
+from shuffler.partitions.planning.plan import make_plan
 from shuffler.partitions.rebalance import controller as rebalance
 from shuffler.partitions.rebalance import hold
 from shuffler.runtime.retry import Wait
@@ -132,11 +132,11 @@ def test_a_plan_with_needless_moves_is_found(monkeypatch):
 
 def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypatch):
     def with_new_nodes_alone(snapshot, tolerance, cause, pause, **options):
-        flows = planner.plan(snapshot, rebalance=False).flows
-        cause = cause or review(snapshot.after(flows), tolerance, None, pause, **options).cause
-        return review(snapshot, tolerance, cause, pause, **options)
+        flows = planner.solve(snapshot, rebalance=False).flows
+        cause = cause or make_plan(snapshot.after(flows), tolerance, None, pause, **options).cause
+        return make_plan(snapshot, tolerance, cause, pause, **options)
 
-    monkeypatch.setattr(rebalance, "review", with_new_nodes_alone)
+    monkeypatch.setattr(rebalance, "make_plan", with_new_nodes_alone)
     with pytest.raises(Violation, match=r"Still: .* with a live owner had to move"):
         run(WITH_POOLS, likely=46)
 

@@ -154,7 +154,7 @@ class Round(Eligibility):
 
     def _last_decision_stands(self, name: str, new: NodeClass) -> bool:
         """One that has only expired beats one made without some plugin, unless that has a new objection."""
-        takers = self._state.ledger.group(name).takers
+        takers = self._state.ledger.node_class(name).takers
         return name not in self._unanswered and bool(takers) and all(map(new.allows, takers or ()))
 
     def _accept(self, name: str, decision: Decision, *, complete: bool) -> None:
@@ -168,7 +168,7 @@ class Round(Eligibility):
         self._suspend(name)
 
     def _suspend(self, name: str) -> None:
-        self._classify(name, NodeClass(self._state.ledger.group(name).pool, NOBODY), {})
+        self._classify(name, NodeClass(self._state.ledger.node_class(name).pool, NOBODY), {})
 
     def _classify(self, name: str, node_class: NodeClass, scores: Mapping[str, int]) -> None:
         state = self._state
@@ -176,9 +176,9 @@ class Round(Eligibility):
             state.scores[name] = scores
         else:
             state.scores.pop(name, None)
-        if node_class == state.ledger.group(name):
+        if node_class == state.ledger.node_class(name):
             return
-        state.ledger.set_group(name, node_class)
+        state.ledger.set_node_class(name, node_class)
         decisions.reconsider(state, name)
         state.changes.emit(changes.NodeClassChanged(name))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from maintainer import Pool
-from shuffler.partitions.planning.planner import Plan, Snapshot
+from shuffler.partitions.planning.planner import Snapshot, Solution
 from shuffler.partitions.planning.pools import Spread, describe_pool
 from shuffler.units import NodeCount
 
@@ -23,7 +23,7 @@ class _Part:
     rivals: set[frozenset[str]] = field(default_factory=set)
 
 
-def drift(snapshot: Snapshot, plan: Plan, tolerance: NodeCount) -> str | None:
+def drift(snapshot: Snapshot, plan: Solution, tolerance: NodeCount) -> str | None:
     """In words, a partition, its workers or its share of a pool, if that is beyond the tolerance."""
     if not plan.flows:
         return None
@@ -49,7 +49,7 @@ def drift(snapshot: Snapshot, plan: Plan, tolerance: NodeCount) -> str | None:
     return None
 
 
-def _parts(snapshot: Snapshot, plan: Plan) -> tuple[_Part, _Part, dict[Pool, _Part]]:
+def _parts(snapshot: Snapshot, plan: Solution) -> tuple[_Part, _Part, dict[Pool, _Part]]:
     """All nodes, the workers, and each pool that is spread evenly and that the plan would change."""
     total, workers = _Part(), _Part()
     changed = {flow.node_class.pool for flow in plan.flows}

@@ -28,7 +28,7 @@ def choose_owner(
     tolerance: NodeCount | None,
 ) -> str | None:
     """For one node, in O(schedulers). `planned` has the last exact plan's totals, with placements since."""
-    pool, totals = ledger.group(node).pool, {name: ledger.loads.get(name, 0) for name in weights}
+    pool, totals = ledger.node_class(node).pool, {name: ledger.loads.get(name, 0) for name in weights}
     names = list(weights)
     if pool and names:  # Without pools, the shortest in the pool has the fewest workers.
         if (others := ledger.control_plane_loads) and not is_control_plane(pool):

@@ -90,7 +90,7 @@ class Flow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Solution:
     flows: list[Flow]
     pool_targets: Mapping[tuple[Pool, str], int]
     refusal: str | None = None  # Why an exact plan is too large. Then only nodes that must leave move.
@@ -108,16 +108,16 @@ class Plan:
         return sum(flow.nodes for flow in self.flows)
 
 
-def plan(snapshot: Snapshot, *, rebalance: bool = True) -> Plan:
+def solve(snapshot: Snapshot, *, rebalance: bool = True) -> Solution:
     """The fairest there is, with the fewest moves. Without `rebalance`, only nodes that must leave move."""
     try:
-        return _plan(snapshot, assign, rebalance=rebalance)
+        return _solve(snapshot, assign, rebalance=rebalance)
     except TooLargeError as error:
         refusal = str(error)
-    return replace(_plan(snapshot, deal_lots, rebalance=False), refusal=refusal)
+    return replace(_solve(snapshot, deal_lots, rebalance=False), refusal=refusal)
 
 
-def _plan(snapshot: Snapshot, share_out: _ShareOut, *, rebalance: bool) -> Plan:
+def _solve(snapshot: Snapshot, share_out: _ShareOut, *, rebalance: bool) -> Solution:
     members: dict[tuple[PlannedPool, frozenset[str]], list[Cell]] = {}
     staying = _Counts(Counter)
     for cell in _in_order(snapshot.counts):
@@ -136,7 +136,7 @@ def _plan(snapshot: Snapshot, share_out: _ShareOut, *, rebalance: bool) -> Plan:
     flows: list[Flow] = []
     for lot, cells, share in zip(lots, members.values(), shares, strict=True):
         flows += _flows(lot, cells, share, snapshot, staying)
-    return Plan(flows, _pool_sizes(snapshot.after(flows)))
+    return Solution(flows, _pool_sizes(snapshot.after(flows)))
 
 
 def _pool_sizes(snapshot: Snapshot) -> Counter[tuple[Pool, str]]:

@@ -17,8 +17,8 @@ from shuffler.cache import changes
 from shuffler.cache.state import LOANS_ENDED, UNFINISHED, ClusterState
 from shuffler.partitions import decisions
 from shuffler.partitions.moves import MovePhase
+from shuffler.partitions.planning.plan import Plan, make_plan
 from shuffler.partitions.planning.planner import Snapshot
-from shuffler.partitions.planning.review import Review, review
 from shuffler.partitions.planning.rules import joined
 from shuffler.partitions.rebalance.baseline import Baseline
 from shuffler.partitions.rebalance.hold import Hold
@@ -157,7 +157,7 @@ class RebalanceController:
 
     # What
 
-    async def _rebalance(self) -> Review | None:
+    async def _rebalance(self) -> Plan | None:
         state, status, baseline = self._state, self._status, self._baseline
         baseline.start()
         interrupted = await self._call_off_moves() if status.replanning else None
@@ -208,7 +208,7 @@ class RebalanceController:
             self._status.stale = not (quiet and self._inputs() == self._reviewed)
         return not self._status.stale
 
-    async def _review(self) -> Review | None:
+    async def _review(self) -> Plan | None:
         """None if a change has made it worthless meanwhile."""
         state, status, may_rebalance = self._state, self._status, now() >= self._fair_at()
         if status.stale:
@@ -218,13 +218,13 @@ class RebalanceController:
         snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe, groups)
         if stranded := decisions.stranded(state):
             left_out = Counter(
-                (state.ledger.group(name), state.ledger.destination(name)) for name in stranded
+                (state.ledger.node_class(name), state.ledger.destination(name)) for name in stranded
             )
             snapshot = replace(snapshot, counts=Counter(snapshot.counts) - left_out)
         self._reviewed, self._placed, self._abandoned = self._inputs(), False, False
         tolerance = None if state.eligibility.catching_up else state.policy.tolerance
         verdict = await state.environment.compute(
-            partial(review, snapshot, tolerance, status.cause, state.pause, may_rebalance=may_rebalance),
+            partial(make_plan, snapshot, tolerance, status.cause, state.pause, may_rebalance=may_rebalance),
             size=_ARC_COST * len({node_class for node_class, _ in snapshot.counts}) * len(snapshot.active),
         )
         if not await self._still_stands():
@@ -232,7 +232,7 @@ class RebalanceController:
         status.cause = status.cause or verdict.cause
         return verdict
 
-    async def _enter_moves(self, verdict: Review) -> None:
+    async def _enter_moves(self, verdict: Plan) -> None:
         state, ledger, term = self._state, self._state.ledger, self._state.term
         sources = {(flow.node_class, flow.source) for flow in verdict.flows}
         stranded = decisions.stranded(state)
@@ -248,9 +248,9 @@ class RebalanceController:
                 continue
             if state.moves[name].under_way:
                 state.changes.emit(changes.MoveAbandoned(move.cause))
-            elif self._overtaken((ledger.group(name), move.target), planned):
+            elif self._overtaken((ledger.node_class(name), move.target), planned):
                 decisions.place(state, name)
-            elif ledger.group(name).allows(move.target):
+            elif ledger.node_class(name).allows(move.target):
                 state.moves.set(name, decisions.detour(state, name, move))
         self._nodes_changed |= not self._status.replanning  # No review has seen what the workers placed.
         state.changes.emit(changes.MovesPlanned(verdict))

@@ -7,7 +7,7 @@ from maintainer import Ledger, SchedulerState
 from shuffler.errors import ShufflerError
 from shuffler.inspection.forecast import forecast
 from shuffler.inspection.survey import Survey
-from shuffler.partitions.planning.planner import Snapshot, plan
+from shuffler.partitions.planning.planner import Snapshot, solve
 from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.partitions import Goal, Owners
 
@@ -26,7 +26,7 @@ async def goal_of_policy(found: Survey, policy: Policy, beating: Collection[str]
         ledger = Ledger()
         for name, decision in ahead.decisions.items():
             ledger.set_owner(name, owners.get(name))
-            ledger.set_group(name, decision.group)
-        return plan(Snapshot.of(ledger, ahead.review.snapshot.states, ahead.review.snapshot.weights)).moves
+            ledger.set_node_class(name, decision.group)
+        return solve(Snapshot.of(ledger, ahead.review.snapshot.states, ahead.review.snapshot.weights)).moves
 
     return moves_left

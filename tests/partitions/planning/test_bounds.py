@@ -5,9 +5,9 @@ import random
 import pytest
 
 from shuffler.partitions.planning import flow, optimum, planner
-from shuffler.partitions.planning.planner import plan
+from shuffler.partitions.planning.plan import make_plan
+from shuffler.partitions.planning.planner import solve
 from shuffler.partitions.planning.pools import as_planned
-from shuffler.partitions.planning.review import review
 from shuffler.partitions.planning.rules import must_leave
 from shuffler.units import NodeCount
 from tests.partitions.planning.test_planner import Partitions, random_partitions, ranking
@@ -39,9 +39,9 @@ def in_pools_of(size, owners, takers=lambda: None):
 @pytest.mark.parametrize(("owners", "moves"), [([None], 2000), (NAMES[:100], 1000)], ids=["new", "uneven"])
 def test_2000_pools_of_one_node_and_200_schedulers_are_planned_exactly_with_few_arcs(arcs, owners, moves):
     snapshot = in_pools_of(1, owners).snapshot()
-    verdict = review(snapshot, TOLERANCE)
+    plan = make_plan(snapshot, TOLERANCE)
     assert len(arcs) < 10_000
-    assert (verdict.exact.targets, verdict.exact.moves, verdict.unmade) == (
+    assert (plan.exact.targets, plan.exact.moves, plan.unmade) == (
         dict.fromkeys(NAMES, 10),
         moves,
         0,
@@ -72,11 +72,11 @@ def test_too_many_pairs_are_refused_before_any_arc_is_made_and_nodes_are_still_p
 ):
     rng = random.Random(0)
     snapshot = in_pools_of(size, [None], lambda: frozenset(rng.sample(NAMES, choice))).snapshot()
-    verdict = review(snapshot, TOLERANCE)
-    after = snapshot.after(verdict.flows).counts
-    assert (len(arcs), verdict.exact.refusal[: len(cause)]) == (0, cause)
+    plan = make_plan(snapshot, TOLERANCE)
+    after = snapshot.after(plan.flows).counts
+    assert (len(arcs), plan.exact.refusal[: len(cause)]) == (0, cause)
     assert all(owner in node_class.takers and count == 1 for (node_class, owner), count in after.items())
-    assert set(verdict.exact.targets.values()) <= {8, 9, 10, 11}
+    assert set(plan.exact.targets.values()) <= {8, 9, 10, 11}
 
 
 @pytest.mark.parametrize("limit", [(optimum, "MOST_PAIRS"), (flow, "MOST_LOOKS")], ids=lambda pair: pair[1])
@@ -84,12 +84,12 @@ def test_past_a_limit_exactly_the_nodes_that_must_leave_move_and_the_cause_is_an
     monkeypatch.setattr(*limit, -1)
     for seed in range(30):
         snapshot = random_partitions(random.Random(seed), 200, control_plane=0.1).snapshot()
-        verdict = review(snapshot, TOLERANCE, "a scheduler joined")
-        after = snapshot.after(verdict.flows)
-        assert bool(verdict.exact.refusal) == bool(snapshot.active), seed
-        assert all(must_leave(each.node_class, each.source, snapshot.states) for each in verdict.flows), seed
+        plan = make_plan(snapshot, TOLERANCE, "a scheduler joined")
+        after = snapshot.after(plan.flows)
+        assert bool(plan.exact.refusal) == bool(snapshot.active), seed
+        assert all(must_leave(each.node_class, each.source, snapshot.states) for each in plan.flows), seed
         assert not any(must_leave(*cell, after.states) and after.takers(*cell) for cell in after.counts), seed
-        assert (verdict.rebalances, verdict.unmade) == (True, 0), seed
+        assert (plan.rebalances, plan.unmade) == (True, 0), seed
 
 
 def test_past_the_limit_new_nodes_are_still_shared_by_weight_and_workers_first(monkeypatch):
@@ -97,4 +97,4 @@ def test_past_the_limit_new_nodes_are_still_shared_by_weight_and_workers_first(m
     partitions = Partitions({"a": 1, "b": 1, "c": 2}).add("a", 3, control_plane=True)
     for number in range(20):
         partitions.add(None, 2, pool=str(number))
-    assert plan(partitions.snapshot()).targets == {"a": 13, "b": 10, "c": 20}
+    assert solve(partitions.snapshot()).targets == {"a": 13, "b": 10, "c": 20}

@@ -6,10 +6,10 @@ from itertools import combinations_with_replacement
 
 import pytest
 
-from maintainer import Group
+from maintainer import NodeClass
 from maintainer.ledger import CONTROL_PLANE
 from shuffler.partitions.planning.placement import choose_owner
-from shuffler.partitions.planning.review import review
+from shuffler.partitions.planning.plan import make_plan
 from shuffler.units import NodeCount
 from tests.partitions.planning.test_planner import Partitions
 
@@ -24,7 +24,7 @@ def with_roles(workers, control_plane):
 
 
 def moves(partitions, tolerance=TOLERANCE):
-    return sum(flow.nodes for flow in review(partitions.snapshot(), tolerance).flows)
+    return sum(flow.nodes for flow in make_plan(partitions.snapshot(), tolerance).flows)
 
 
 def workers_of(snapshot):
@@ -55,7 +55,7 @@ def test_even_totals_are_left_alone_unless_the_workers_are_too_uneven(workers, c
 def test_no_review_leaves_a_scheduler_without_a_worker_while_another_has_two(tolerance):
     for workers in combinations_with_replacement(range(5), 3):
         snapshot = with_roles(workers, [5 - count for count in workers]).snapshot()
-        after = workers_of(snapshot.after(review(snapshot, NodeCount.parse(tolerance)).flows))
+        after = workers_of(snapshot.after(make_plan(snapshot, NodeCount.parse(tolerance)).flows))
         assert min(after.values()) > 0 or max(after.values()) < 2, workers
 
 
@@ -89,7 +89,7 @@ def test_nodes_that_come_one_by_one_keep_the_workers_even(zones):
         for number in range(20):
             pool = rng.choice(zones) + (CONTROL_PLANE,) * (rng.random() < 0.3)
             ledger.set_owner(name := f"n{number}", None)
-            ledger.set_group(name, Group(pool))
+            ledger.set_node_class(name, NodeClass(pool))
             planned = {each: ledger.loads.get(each, 0) for each in "abc"}
             ledger.set_owner(name, choose_owner(name, ledger, partitions.weights, {}, planned, TOLERANCE))
             workers = workers_of(partitions.snapshot()).values()

@@ -11,13 +11,13 @@ from string import ascii_uppercase
 
 import pytest
 
-from maintainer import Group, Ledger, SchedulerState
+from maintainer import Ledger, NodeClass, SchedulerState
 from maintainer.ledger import CONTROL_PLANE
 from shuffler.partitions.planning.choice import choose_nodes
 from shuffler.partitions.planning.drift import drift
 from shuffler.partitions.planning.placement import choose_owner
-from shuffler.partitions.planning.planner import Snapshot, plan
-from shuffler.partitions.planning.review import review
+from shuffler.partitions.planning.plan import make_plan
+from shuffler.partitions.planning.planner import Snapshot, solve
 from shuffler.units import NodeCount
 
 ACTIVE, UNKNOWN, DRAINING, INACTIVE = SchedulerState
@@ -32,21 +32,23 @@ class Partitions:
         for _ in range(count):
             name = f"n{len(self.ledger)}"
             self.ledger.set_owner(name, owner)
-            self.ledger.set_group(name, Group((pool, CONTROL_PLANE) if control_plane else (pool,), takers))
+            self.ledger.set_node_class(
+                name, NodeClass((pool, CONTROL_PLANE) if control_plane else (pool,), takers)
+            )
         return self
 
     def snapshot(self):
         return Snapshot.of(self.ledger, self.states, self.weights)
 
     def rebalance(self, **options):
-        chosen = choose_nodes(plan(self.snapshot(), **options).flows, self.ledger.cells, self.scores)
+        chosen = choose_nodes(solve(self.snapshot(), **options).flows, self.ledger.cells, self.scores)
         for node, flow in chosen:
             assert self.ledger.owner(node) == flow.source != flow.target
             self.ledger.set_owner(node, flow.target)
         return {node: flow.target for node, flow in chosen}
 
     def drift(self, tolerance="2%"):
-        return drift(self.snapshot(), plan(self.snapshot()), NodeCount.parse(tolerance))
+        return drift(self.snapshot(), solve(self.snapshot()), NodeCount.parse(tolerance))
 
 
 def random_partitions(rng, nodes, pools="xxyz", control_plane=0):
@@ -68,7 +70,7 @@ def search(partitions):
     ledger, states = partitions.ledger, partitions.states
 
     def choices(node):
-        takers = [name for name in states if states[name] is ACTIVE and ledger.group(node).allows(name)]
+        takers = [name for name in states if states[name] is ACTIVE and ledger.node_class(node).allows(name)]
         return takers if takers and states.get(ledger.owner(node)) is not UNKNOWN else [ledger.owner(node)]
 
     return list(product(*map(choices, ledger)))
@@ -78,7 +80,7 @@ def ranking(partitions):
     """A function that ranks assignments, the best lowest."""
     ledger, states = partitions.ledger, partitions.states
     before = [ledger.owner(node) for node in ledger]
-    pools = [ledger.group(node).pool for node in ledger]
+    pools = [ledger.node_class(node).pool for node in ledger]
 
     def squares(counts):
         return sum(
@@ -185,10 +187,10 @@ def test_node_churn_on_5000_nodes_in_12_pools_costs_at_most_2_extra_moves_per_10
         else:
             names.append(name := f"new{event}")
             ledger.set_owner(name, None)
-            ledger.set_group(name, Group(tuple(rng.choices(pools, commonness))))
+            ledger.set_node_class(name, NodeClass(tuple(rng.choices(pools, commonness))))
             ledger.set_owner(name, choose_owner(name, ledger, partitions.weights, {}, planned, tolerance))
-        verdict = review(partitions.snapshot(), tolerance)
-        planned = verdict.exact.targets
-        if verdict.rebalances:
+        plan = make_plan(partitions.snapshot(), tolerance)
+        planned = plan.exact.targets
+        if plan.rebalances:
             extra += len(partitions.rebalance())
     assert extra <= 2 * events / 100

@@ -7,8 +7,8 @@ import pytest
 
 from shuffler.api.objects import Pause
 from shuffler.partitions.planning.placement import deal
-from shuffler.partitions.planning.planner import plan
-from shuffler.partitions.planning.review import review
+from shuffler.partitions.planning.plan import make_plan
+from shuffler.partitions.planning.planner import solve
 from shuffler.partitions.planning.rules import must_leave
 from shuffler.units import NodeCount
 from tests.partitions.planning.test_planner import Partitions, random_partitions
@@ -16,9 +16,9 @@ from tests.partitions.planning.test_planner import Partitions, random_partitions
 TOLERANCE = NodeCount.parse("2%")
 
 
-def moved(verdict):
+def moved(plan):
     counts = Counter()
-    for flow in verdict.flows:
+    for flow in plan.flows:
         counts[flow.source, flow.target] += flow.nodes
     return counts
 
@@ -26,11 +26,11 @@ def moved(verdict):
 @pytest.mark.parametrize("seed", range(60))
 def test_placing_now_and_rebalancing_later_takes_no_more_moves_than_both_at_once(seed):
     snapshot = random_partitions(random.Random(seed), 200).snapshot()
-    verdict = review(snapshot, None, "a scheduler joined", may_rebalance=False)
-    after = snapshot.after(verdict.flows)
-    assert all(must_leave(flow.node_class, flow.source, snapshot.states) for flow in verdict.flows)
+    plan = make_plan(snapshot, None, "a scheduler joined", may_rebalance=False)
+    after = snapshot.after(plan.flows)
+    assert all(must_leave(flow.node_class, flow.source, snapshot.states) for flow in plan.flows)
     assert not any(must_leave(*cell, after.states) and after.takers(*cell) for cell in after.counts)
-    assert plan(after).moves == verdict.unmade
+    assert solve(after).moves == plan.unmade
 
 
 @pytest.mark.parametrize("seed", range(200))
@@ -61,12 +61,12 @@ def test_dealing_in_bulk_is_as_fair_as_dealing_one_by_one(seed):
 )
 def test_live_nodes_move_only_for_a_cause_or_for_drift(a, b, cause, expected):
     partitions = Partitions({"a": 1, "b": 1}).add("a", a).add("b", b).add(None, 10, pool="new")
-    assert moved(review(partitions.snapshot(), TOLERANCE, cause)) == expected
+    assert moved(make_plan(partitions.snapshot(), TOLERANCE, cause)) == expected
 
 
 @pytest.mark.parametrize(("pause", "expected"), [(Pause.MOVES, {(None, "b"): 2}), (Pause.ALL, {})])
 def test_a_pause_holds_moves_and_keeps_their_cause(pause, expected):
     partitions = Partitions({"a": 1, "b": 1}).add("a", 10).add(None, 2)
-    verdict = review(partitions.snapshot(), TOLERANCE, None, pause)
-    assert (moved(verdict), verdict.unmade) == (expected, 6 - sum(expected.values()))
-    assert verdict.cause
+    plan = make_plan(partitions.snapshot(), TOLERANCE, None, pause)
+    assert (moved(plan), plan.unmade) == (expected, 6 - sum(expected.values()))
+    assert plan.cause

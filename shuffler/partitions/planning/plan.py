@@ -1,6 +1,6 @@
-"""The one review: the partitions and the policy in, what should move and why out.
+"""The plan: the partitions and the policy in, what should move and why out.
 
-The controller carries its verdict out. `plan`, `explain` and the page show it.
+The controller carries it out. `plan`, `explain` and the page show it.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Set
@@ -11,15 +11,15 @@ from maintainer import Cell, EnqueueReason, Move, SchedulerState
 from shuffler.api.objects import Pause
 from shuffler.partitions.planning.choice import Scores, choose_nodes
 from shuffler.partitions.planning.drift import drift
-from shuffler.partitions.planning.planner import Flow, Plan, Snapshot, plan
+from shuffler.partitions.planning.planner import Flow, Snapshot, Solution, solve
 from shuffler.partitions.planning.rules import joined, must_leave, why_leaving
 from shuffler.units import NodeCount
 
 
 @dataclass(frozen=True)
-class Review:
+class Plan:
     snapshot: Snapshot
-    exact: Plan
+    exact: Solution
     flows: list[Flow]  # What should move now. It is always a part of `exact`.
     cause: str | None  # Why all of `exact` is called for, now or later.
     rebalances: bool  # It is called for now. Otherwise only nodes that cannot stay move.
@@ -49,19 +49,19 @@ class Review:
         return self.common_cause or why_leaving(source, reason, self.snapshot.describe)
 
 
-def review(
+def make_plan(
     snapshot: Snapshot,
     tolerance: NodeCount | None,
     cause: str | None = None,
     pause: Pause | None = None,
     *,
     may_rebalance: bool = True,
-) -> Review:
+) -> Plan:
     """A `cause` calls for an exact plan. So does drift past the `tolerance`, unless that is None.
 
     If `exact` has a refusal, it only places nodes. It still answers the cause, which asking again would not.
     """
-    exact, found = plan(snapshot), cause
+    exact, found = solve(snapshot), cause
     placed, rest = list[Flow](), list[Flow]()
     for flow in exact.flows:
         leaves = must_leave(flow.node_class, flow.source, snapshot.states) is not None
@@ -74,22 +74,22 @@ def review(
         if found and placed and (other := _place_by_totals(snapshot, tolerance)):
             return other
     if found and may_rebalance and pause is None:
-        return Review(snapshot, exact, exact.flows, found, rebalances=True, common_cause=found)
-    return Review(snapshot, exact, placed, found, rebalances=False, common_cause=cause)
+        return Plan(snapshot, exact, exact.flows, found, rebalances=True, common_cause=found)
+    return Plan(snapshot, exact, placed, found, rebalances=False, common_cause=cause)
 
 
-def _place_by_totals(snapshot: Snapshot, tolerance: NodeCount) -> Review | None:
+def _place_by_totals(snapshot: Snapshot, tolerance: NodeCount) -> Plan | None:
     """The exact plan's placements count on its other moves. Without those, the real totals may fit better."""
-    placed = plan(snapshot, rebalance=False).flows
+    placed = solve(snapshot, rebalance=False).flows
     after = snapshot.after(placed)
-    rest = plan(after)
+    rest = solve(after)
     if _drift(after, rest, tolerance):
         return None
     exact = replace(rest, flows=placed + rest.flows)
-    return Review(snapshot, exact, placed, cause=None, rebalances=False, common_cause=None)
+    return Plan(snapshot, exact, placed, cause=None, rebalances=False, common_cause=None)
 
 
-def _drift(snapshot: Snapshot, exact: Plan, tolerance: NodeCount) -> str | None:
+def _drift(snapshot: Snapshot, exact: Solution, tolerance: NodeCount) -> str | None:
     """Partitions that are fair all together need not be fair among the few that are back from an outage."""
     found = drift(snapshot, exact, tolerance)
     silent = {
@@ -99,5 +99,5 @@ def _drift(snapshot: Snapshot, exact: Plan, tolerance: NodeCount) -> str | None:
     }
     if found and silent:
         everyone = replace(snapshot, states={**snapshot.states, **silent})
-        return drift(everyone, plan(everyone), tolerance) and found
+        return drift(everyone, solve(everyone), tolerance) and found
     return found
