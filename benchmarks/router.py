@@ -26,8 +26,8 @@ from comparison.arms import GROUP
 from shuffler.admin.group_config import member_name
 from shuffler.api import keys
 from shuffler.errors import InputError, ShufflerError
+from shuffler.kube.pods import POD_SUMMARIES
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
-from shuffler.kube.scheduling.pods import POD_SUMMARIES
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.router import Router
 

@@ -11,9 +11,9 @@ from benchmarks.cluster import PODS, Cluster
 from comparison.api import connect
 from comparison.judge import overcommitted
 from comparison.record import NEVER, Life, Record, recording
+from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
-from shuffler.kube.scheduling.nodes import BINDER_NODES
 from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.router import Router

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.api import keys
 from shuffler.api.objects import Kind
 from shuffler.errors import ShufflerError
@@ -13,7 +14,6 @@ from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, NotFoundError, StatusError
 from shuffler.kube.leader_lease import find_leader_lease, leader_leases, running_leader
 from shuffler.kube.resources import BY_KIND, LEASES
-from shuffler.kube.scheduling.nodes import BINDER_NODES
 from shuffler.kube.taints import set_held
 from shuffler.runtime.supervision import for_each
 

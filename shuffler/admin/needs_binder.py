@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from shuffler.admin.scheduler_objects import Manifest, SchedulerObjects
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 
 RIGHT = {"apiGroups": ["nodeshuffler.io"], "resources": ["binder"], "verbs": ["use"]}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from shuffler.admin.commands import MANAGED_BY, Commands, is_helms, with_commands
 from shuffler.admin.group_config import GroupConfig, member_number
 from shuffler.api.objects import Scheduler
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.errors import InputError
 
 

@@ -5,7 +5,7 @@ from msgspec import Struct
 from maintainer import EnqueueReason, Move, Transition
 from shuffler.api.handoff import Outcome
 from shuffler.api.objects import Node
-from shuffler.api.scheduling import PodSummary
+from shuffler.api.pods import PodSummary
 from shuffler.partitions.planning.plan import Plan
 
 

@@ -1,12 +1,12 @@
 """Watches the pods that have no node: on the leader, and only while there is a group."""
 
-from shuffler.api.scheduling import PodSummary
+from shuffler.api.pods import PodSummary
 from shuffler.cache import changes
 from shuffler.cache.pods import Pods
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
+from shuffler.kube.pods import POD_SUMMARIES, UNBOUND
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.kube.scheduling.pods import POD_SUMMARIES, UNBOUND
 from shuffler.kube.wire import parse_time
 from shuffler.runtime.supervision import Tasks
 from shuffler.runtime.timing import now

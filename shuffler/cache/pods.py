@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from shuffler.api.scheduling import PodSummary, Wait
+from shuffler.api.pods import PodSummary, Wait
 
 
 class Pods:

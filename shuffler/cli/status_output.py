@@ -7,7 +7,7 @@ from datetime import datetime
 import click
 
 from shuffler.api.objects import PartitionStatus
-from shuffler.api.scheduling import PendingState
+from shuffler.api.pods import PendingState
 from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
 from shuffler.inspection.status import Status
 from shuffler.inspection.survey import Survey

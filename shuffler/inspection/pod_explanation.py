@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from maintainer import SchedulerState
 from shuffler.api import keys
-from shuffler.api.routing import DEFAULT_SCHEDULER, Rule
-from shuffler.api.scheduling import PendingState, PodDetails, Wait
+from shuffler.api.pods import DEFAULT_SCHEDULER, PendingState, PodDetails, Rule, Wait
 from shuffler.inspection.survey import Survey
 from shuffler.reporting.backlogs import Queues
 from shuffler.spelling import did_you_mean

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from shuffler.api.objects import ApiObject
-from shuffler.api.scheduling import PodDetails
+from shuffler.api.pods import PodDetails
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.cache.pods import Pods
 from shuffler.errors import InputError
 from shuffler.inspection.what_if import require
 from shuffler.kube.client import Client, named
-from shuffler.kube.scheduling.pods import POD_DETAILS, POD_SUMMARIES, UNBOUND
+from shuffler.kube.pods import POD_DETAILS, POD_SUMMARIES, UNBOUND
 from shuffler.runtime.environment import in_batches
 
 

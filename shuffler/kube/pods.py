@@ -1,26 +1,34 @@
-"""Pods, cut down to what tells whether a scheduler may yet bind them, and where."""
+"""Pods, cut down to what tells for whom they wait, and why."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from shuffler.api.objects import ApiObject
+from shuffler.api import keys
+from shuffler.api.pods import DEFAULT_SCHEDULER, MIRROR, PodDetails, PodSummary, Wait
+from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.resources import Resource
+from shuffler.runtime.cache import one_copy
+
+# Field selectors.
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+UNBOUND = "spec.nodeName="
+
+_NOTHING: Mapping[str, str] = MappingProxyType({})  # A struct's default would be a new dict for each pod.
+
+# The API server's words around the name of a webhook that has refused, and of one that has not answered.
+_DENIED = 'binder.nodeshuffler.io" denied the request: '
+_UNANSWERED = 'binder.nodeshuffler.io": failed to call webhook'
 
 
-class Pod(ApiObject, frozen=True, gc=False):
-    namespace: str = ""
-    scheduler_name: str = ""
-    waiting: bool = False  # Unbound, and neither gated, terminating nor finished.
-    # How the last failed attempt to schedule it ended. A pod keeps the mark during its next attempt.
-    unschedulable: bool = False
-    scheduler_error: bool = False
-    nominated_node: str = ""
-    in_pod_group: bool = False  # Of Kubernetes' own gang scheduling.
-    volume_claims: tuple[str, ...] = ()  # Names, in its namespace. With those of generic ephemeral volumes.
-    resource_claims: tuple[str | None, ...] = ()  # None: it has yet to be made from its template.
+class Owner(Struct, gc=False):
+    kind: str = ""
+    uid: str = ""
+    controller: bool = False
 
 
 class Volume(Struct, rename="camel"):
@@ -32,22 +40,12 @@ class Volume(Struct, rename="camel"):
     ephemeral: dict[str, msgspec.Raw] | None = None
 
 
-class _ResourceClaim(Struct, rename="camel"):
-    """An entry of `spec.resourceClaims` or of `status.resourceClaimStatuses`."""
-
-    name: str = ""
-    resource_claim_name: str | None = None
-    source: "_ResourceClaim | None" = None  # Kubernetes 1.30 has the claim's name in here.
-
-
-class _Spec(Struct, rename="camel"):
-    node_name: str = ""
-    scheduler_name: str = ""
-    scheduling_gates: list[msgspec.Raw] | None = None
-    volumes: list[Volume] | None = None
-    resource_claims: list[_ResourceClaim] | None = None
-    scheduling_group: dict[str, msgspec.Raw] | None = None
-    workload_ref: dict[str, msgspec.Raw] | None = None  # The same, in Kubernetes 1.35.
+def volume_claims(pod: str, volumes: Iterable[Volume]) -> Iterator[str]:
+    for volume in volumes:
+        if volume.persistent_volume_claim:
+            yield volume.persistent_volume_claim.claim_name
+        elif volume.ephemeral is not None:
+            yield f"{pod}-{volume.name}"
 
 
 class PodCondition(Struct, rename="camel", frozen=True, gc=False):
@@ -62,52 +60,104 @@ def has_condition(conditions: Iterable[PodCondition], kind: str, status: str, re
     return any(each.reason == reason and (each.type, each.status) == (kind, status) for each in conditions)
 
 
-class _Status(Struct, rename="camel"):
+class _Metadata(wire.Metadata, rename="camel", gc=False):
+    owner_references: tuple[Owner, ...] = ()
+
+
+class _Gate(Struct, gc=False):
+    """Only its presence matters."""
+
+
+class _Spec(Struct, rename="camel", gc=False):
+    node_name: str = ""
+    scheduler_name: str = DEFAULT_SCHEDULER
+    scheduling_gates: tuple[_Gate, ...] = ()
+
+
+class _Status(Struct, rename="camel", gc=False):
     phase: str = ""
-    conditions: list[PodCondition] | None = None
+    conditions: tuple[PodCondition, ...] = ()
     nominated_node_name: str = ""
-    resource_claim_statuses: list[_ResourceClaim] | None = None
+
+    @property
+    def not_scheduled(self) -> PodCondition:
+        failed = (each for each in self.conditions if (each.type, each.status) == ("PodScheduled", "False"))
+        return next(failed, None) or PodCondition()
 
 
 class _Body(wire.Partial):
+    metadata: _Metadata
     spec: _Spec = msgspec.field(default_factory=_Spec)
     status: _Status = msgspec.field(default_factory=_Status)
 
+    @property
+    def ending(self) -> bool:
+        return bool(self.metadata.deletion_timestamp) or self.status.phase in ("Succeeded", "Failed")
 
-def _to_pod(body: _Body) -> Pod:
-    metadata, spec, status = body.metadata, body.spec, body.status
-    over = metadata.deletion_timestamp or status.phase in ("Succeeded", "Failed")
-    conditions = status.conditions or ()
-    return Pod(
-        metadata.name,
+
+def _to_summary(body: _Body) -> PodSummary:
+    metadata, spec, condition = body.metadata, body.spec, body.status.not_scheduled
+    labels, annotations = metadata.labels or {}, metadata.annotations or {}
+    wait = one_copy(
+        Wait(
+            spec.scheduler_name[:LONGEST_NAME],
+            annotations.get(keys.ROUTED_FROM, "")[:LONGEST_NAME],
+            condition.reason == "Unschedulable",
+            bool(_refusal(condition)),
+        )
+    )
+    exempt = pod_is_exempt(
+        spec.scheduler_name, metadata.namespace, labels, annotations, metadata.owner_references
+    )
+    return PodSummary(
+        f"{metadata.namespace}/{metadata.name}",
         metadata.uid,
         metadata.resource_version,
-        namespace=metadata.namespace,
-        scheduler_name=spec.scheduler_name,
-        waiting=not (spec.node_name or spec.scheduling_gates or over),
-        unschedulable=has_condition(conditions, "PodScheduled", "False", "Unschedulable"),
-        scheduler_error=has_condition(conditions, "PodScheduled", "False", "SchedulerError"),
-        nominated_node=status.nominated_node_name,
-        in_pod_group=bool(spec.scheduling_group or spec.workload_ref),
-        volume_claims=tuple(volume_claims(metadata.name, spec.volumes or ())),
-        resource_claims=tuple(_resource_claims(body)),
+        _NOTHING,
+        _NOTHING,
+        metadata.creation_timestamp or "",
+        None if spec.node_name or spec.scheduling_gates or body.ending else wait,
+        "" if exempt or wait.routed_from else wait.scheduler_name,
     )
 
 
-def volume_claims(pod: str, volumes: Iterable[Volume]) -> Iterator[str]:
-    for volume in volumes:
-        if volume.persistent_volume_claim:
-            yield volume.persistent_volume_claim.claim_name
-        elif volume.ephemeral is not None:
-            yield f"{pod}-{volume.name}"
+def _to_details(body: _Body) -> PodDetails:
+    annotations, condition = body.metadata.annotations or {}, body.status.not_scheduled
+    # The API server marks a gated pod, and the mark outlasts the gates until a scheduler tries the pod.
+    outdated = condition.reason == "SchedulingGated" and not body.spec.scheduling_gates
+    return PodDetails(
+        **asdict(_to_summary(body)),
+        scheduler_name=body.spec.scheduler_name,
+        node=body.spec.node_name,
+        nominated_node=body.status.nominated_node_name,
+        gated=bool(body.spec.scheduling_gates) and not body.ending,
+        routed_from=annotations.get(keys.ROUTED_FROM, "")[:LONGEST_NAME],
+        routed_by=annotations.get(keys.ROUTED_BY, "")[:LONGEST_NAME],
+        routed_to=annotations.get(keys.ROUTED_TO, "")[:LONGEST_NAME],
+        message="" if outdated else condition.message,
+        refusal=_refusal(condition),
+        binder_away=condition.reason == "SchedulerError" and _UNANSWERED in condition.message,
+    )
 
 
-def _resource_claims(body: _Body) -> Iterator[str | None]:
-    made = {each.name: each.resource_claim_name for each in body.status.resource_claim_statuses or ()}
-    for claim in body.spec.resource_claims or ():
-        name = (claim.source or claim).resource_claim_name or made.get(claim.name)
-        if name or claim.name not in made:  # A status without a name says that no claim is needed.
-            yield name
+def _refusal(condition: PodCondition) -> str:
+    return condition.message.partition(_DENIED)[2] if condition.reason == "SchedulerError" else ""
 
 
-PODS = Resource("v1", "Pod", "pods", _Body, _to_pod)
+def pod_is_exempt(
+    scheduler_name: str,
+    namespace: str,
+    labels: Mapping[str, str],
+    annotations: Mapping[str, str],
+    owners: tuple[Owner, ...],
+) -> bool:
+    """From routing. The webhook's configuration says the same, so that these never wait for the router."""
+    if labels.get(keys.ROUTE) == "false":
+        return True
+    return scheduler_name == DEFAULT_SCHEDULER and (
+        namespace == "kube-system" or MIRROR in annotations or any(o.kind == "DaemonSet" for o in owners)
+    )
+
+
+POD_SUMMARIES = Resource("v1", "Pod", "pods", _Body, _to_summary)
+POD_DETAILS = Resource("v1", "Pod", "pods", _Body, _to_details)

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from maintainer import SchedulerState
 from shuffler.api.groups import serving
 from shuffler.api.objects import Scheduler
-from shuffler.api.routing import DEFAULT_SCHEDULER
-from shuffler.api.scheduling import PendingState, Wait
+from shuffler.api.pods import DEFAULT_SCHEDULER, PendingState, Wait
 from shuffler.partitions.planning.rules import States
 
 _MOST_ORPHANED_NAMES = 100  # Anybody who may create pods can make them up, and each gets its own series.

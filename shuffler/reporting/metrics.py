@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from maintainer import EnqueueReason, SchedulerState
 from shuffler.api.handoff import Outcome
-from shuffler.api.scheduling import PendingState
+from shuffler.api.pods import PendingState
 from shuffler.partitions.node.queue_metrics import DURATION_BUCKETS, QueueMetrics
 from shuffler.reporting.groups import GroupSummary
 from shuffler.reporting.summary import Summary

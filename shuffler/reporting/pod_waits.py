@@ -1,7 +1,7 @@
 """Times each pod's wait for its bind, by the Scheduler that serves its scheduler name."""
 
 from shuffler.api.groups import serving
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.cache.changes import PodBound, SchedulersChanged
 from shuffler.cache.state import ClusterState
 from shuffler.reporting.metrics import Metrics

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.cache.changes import PodCreated, SchedulersChanged
 from shuffler.cache.state import ClusterState
 from shuffler.reporting.metrics import Metrics

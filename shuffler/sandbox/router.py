@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from shuffler.admission.certificate.trust import SECRET
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from shuffler.admin.needs_binder import RIGHT, waits_for_binder
 from shuffler.api import keys
-from shuffler.api.routing import DEFAULT_SCHEDULER, MIRROR
+from shuffler.api.pods import DEFAULT_SCHEDULER, MIRROR
 
 ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
 BINDER = "node-shuffler-binder"

@@ -8,7 +8,7 @@ from maintainer import Ledger
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
-from shuffler.kube.scheduling.pods import POD_SUMMARIES
+from shuffler.kube.pods import POD_SUMMARIES
 from shuffler.spelling import kind_and_name
 from shuffler.ui.on_demand import OnDemand
 from shuffler.ui.waiting import Waiting

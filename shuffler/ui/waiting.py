@@ -10,7 +10,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from shuffler.api.groups import serving
-from shuffler.api.scheduling import PodSummary
+from shuffler.api.pods import PodSummary
 from shuffler.cache.state import ClusterState
 from shuffler.inspection.pods import read_unbound_pods
 from shuffler.kube.client import Client

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from shuffler.api.scheduling import PodSummary, Wait
+from shuffler.api.pods import PodSummary, Wait
 from shuffler.cache.pods import Pods
 
 WAITS = [None, Wait("a"), Wait("a", unschedulable=True), Wait("b", "a", refused=True)]

@@ -5,8 +5,8 @@ import weakref
 import pytest
 
 from shuffler.api import keys
-from shuffler.api.scheduling import Wait
-from shuffler.kube.scheduling.pods import POD_SUMMARIES
+from shuffler.api.pods import Wait
+from shuffler.kube.pods import POD_SUMMARIES
 from tests.admission.wire.bodies import decode
 from tests.support.pods import BINDER, DENIED
 

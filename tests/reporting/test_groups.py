@@ -2,7 +2,7 @@
 
 from asyncio import sleep
 
-from shuffler.api.scheduling import PendingState
+from shuffler.api.pods import PendingState
 from shuffler.inspection.live import survey_without_nodes
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.kube.wire import format_micro_time

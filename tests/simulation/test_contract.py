@@ -11,8 +11,8 @@ from shuffler.kube.claims import VOLUME_CLAIMS
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import ConflictError, ExpiredError, NotFoundError
 from shuffler.kube.http import connect
-from shuffler.kube.pods import PODS
 from shuffler.kube.resources import CNRS, LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS
+from shuffler.kube.waiting_pods import PODS
 from shuffler.runtime.timing import wall_clock
 from tests.simulation.api import MemoryApi
 from tests.simulation.network import Link

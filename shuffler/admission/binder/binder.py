@@ -12,7 +12,8 @@ from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.judge import Judge
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.taints import Taints
-from shuffler.admission.binder.values import Bind, Verdict
+from shuffler.admission.binder.values import Verdict
+from shuffler.admission.values import Bind
 from shuffler.api import keys
 from shuffler.kube.client import Client
 from shuffler.kube.election import BINDER_LEASE_NAME, Election

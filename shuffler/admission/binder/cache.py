@@ -10,16 +10,16 @@ from typing import Any
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.minor_version import MinorVersion
 from shuffler.admission.binder.placements import Placement
-from shuffler.admission.binder.values import Bind, Node, Pod
+from shuffler.admission.values import Bind, Node, Pod
 from shuffler.admission.wire.binding import NAMESPACES, binder_pods
+from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.admission.wire.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
 from shuffler.api.objects import is_older
 from shuffler.kube.client import Client, field_is
 from shuffler.kube.errors import KubeError
+from shuffler.kube.pods import UNFINISHED
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
-from shuffler.kube.scheduling.nodes import BINDER_NODES
-from shuffler.kube.scheduling.pods import UNFINISHED
 from shuffler.runtime.environment import Environment
 from shuffler.runtime.supervision import for_each, run_all
 from shuffler.runtime.timing import WallClock, now

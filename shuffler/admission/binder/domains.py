@@ -4,8 +4,7 @@ import operator
 import re
 from collections.abc import Mapping
 
-from shuffler.admission.binder.values import Node, Spread, Terms
-from shuffler.api.scheduling import NODE_NAME, Match, selects
+from shuffler.admission.values import NODE_NAME, Match, Node, Spread, Terms, selects
 from shuffler.runtime.cache import Cache
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
-from shuffler.admission.binder.values import Bind, Node, Result, Verdict
+from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.values import Bind, Node
 from shuffler.api import keys
 from shuffler.api.groups import first_member_first
 from shuffler.api.objects import Scheduler
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 
 _ACCOUNT = "kube-scheduler-"  # And the member's name, as the chart and `scheduler-config` have it.
 

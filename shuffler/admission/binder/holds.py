@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from shuffler.admission.binder.values import NO_TERMS, Pod
-from shuffler.api.scheduling import ClaimSummary
+from shuffler.admission.values import NO_TERMS, ClaimSummary, Pod
 
 # kube-scheduler waits this long for a volume. It also ends the holds of a scheduler that has died.
 LONGEST_HOLD = 600.0

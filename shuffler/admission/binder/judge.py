@@ -9,7 +9,8 @@ from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.rules import Attempt, overtakes, refusal
 from shuffler.admission.binder.taints import Taints
-from shuffler.admission.binder.values import NO_TERMS, Bind, Node, Pod, Result, Verdict
+from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.values import NO_TERMS, Bind, Node, Pod
 from shuffler.kube.errors import KubeError
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now

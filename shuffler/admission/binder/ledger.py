@@ -11,10 +11,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from shuffler.admission.binder.domains import Domains
 from shuffler.admission.binder.holds import Hold, Holds
 from shuffler.admission.binder.placements import Placement, Placements
-from shuffler.admission.binder.values import AttachLimits, Node, Pod, PodSelector, Result
+from shuffler.admission.binder.values import Result
 from shuffler.admission.binder.waiting import Waiting
+from shuffler.admission.values import (
+    AttachLimits,
+    ClaimSummary,
+    Node,
+    Pod,
+    PodSelector,
+    VolumeSummary,
+    selects,
+)
 from shuffler.api.objects import ApiObject, is_older
-from shuffler.api.scheduling import ClaimSummary, VolumeSummary, selects
 from shuffler.runtime.cache import Cache
 
 

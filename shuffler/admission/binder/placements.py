@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
 
-from shuffler.admission.binder.values import NO_TERMS, Node, Pod, PodSelector
+from shuffler.admission.values import NO_TERMS, Node, Pod, PodSelector
 
 KEPT_FOR = 900.0  # Between choosing a node and binding, kube-scheduler waits at most this long at Permit.
 _MOST_BYTES = 8 * 2**20  # For each of the two queues.

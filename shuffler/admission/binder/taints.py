@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.values import Pod
+from shuffler.admission.values import Pod
 from shuffler.kube.client import Client
 from shuffler.kube.errors import ConflictError, KubeError
 from shuffler.kube.taints import set_held

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from shuffler.admission.binder.values import Pod, Result
+from shuffler.admission.binder.values import Result
+from shuffler.admission.values import Pod
 
 _TIME_TO_SEE = 2.0  # How far behind our watch a scheduler's may be.
 _BEFORE_RETRY = 1.0  # A scheduler that is refused waits so long before it chooses again.

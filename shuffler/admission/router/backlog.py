@@ -3,8 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Set
 
-from shuffler.admission.binder.values import Pod
-from shuffler.api.routing import Key, Waiter
+from shuffler.admission.values import Key, Pod, Waiter
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 

@@ -1,8 +1,7 @@
 """Watches DeviceClasses, since a pod may ask for a device as for an extended resource."""
 
+from shuffler.admission.values import DeviceClass, Requests
 from shuffler.admission.wire.routing import DEVICE_CLASSES
-from shuffler.api.routing import DeviceClass
-from shuffler.api.scheduling import Requests
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 

@@ -11,7 +11,7 @@ from shuffler.admission.router.rules import Group, Member, Served
 from shuffler.api import keys
 from shuffler.api.groups import first_member_first
 from shuffler.api.objects import Scheduler
-from shuffler.api.routing import DEFAULT_SCHEDULER
+from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.cache.changes import SchedulersChanged
 from shuffler.cache.state import ClusterState
 from shuffler.runtime.timing import now

@@ -4,7 +4,8 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from shuffler.api.routing import Route, Rule, Skip
+from shuffler.admission.router.rules import Route, Skip
+from shuffler.api.pods import Rule
 from shuffler.cache.changes import SchedulersChanged
 from shuffler.cache.state import ClusterState
 

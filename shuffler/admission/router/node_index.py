@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
 from shuffler.admission.router.node_sets import Column, NodeSet, set_of
-from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector, NodeSummary, Taint, Toleration
+from shuffler.admission.values import NODE_NAME, Match, Node, NodeSelector, Taint, Toleration
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 _INT64 = 2**63
 
 
 class NodeIndex:
-    def __init__(self, nodes: Sequence[NodeSummary]) -> None:
+    def __init__(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
         self.selected = cache(self._selected)

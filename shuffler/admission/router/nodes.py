@@ -5,13 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.values import Node, Pod
 from shuffler.admission.router.node_index import NodeIndex
 from shuffler.admission.router.node_sets import Column, NodeSet
 from shuffler.admission.router.room import has_places
+from shuffler.admission.values import Match, NewPod, Node, NodeSelector, Pod, Requests, Toleration
 from shuffler.api import keys
-from shuffler.api.routing import NewPod
-from shuffler.api.scheduling import Match, NodeSelector, Requests, Toleration
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from shuffler.admission.router.node_sets import Column, NodeSet
-from shuffler.api.scheduling import Requests
+from shuffler.admission.values import Requests
 
 
 def sizes_to_try(requests: Requests, waiting: Mapping[str, int]) -> Iterator[Requests]:

@@ -13,13 +13,14 @@ from shuffler.admission.router.members import Members
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.nodes import Nodes
 from shuffler.admission.router.room import places_taken, sizes_to_try
-from shuffler.admission.router.rules import Group, Situation, route
+from shuffler.admission.router.rules import Group, Route, Situation, Skip, route
 from shuffler.admission.router.services import Services
 from shuffler.admission.router.turns import Turns
+from shuffler.admission.values import NewPod, Tie, Waiter
 from shuffler.admission.wire.reviews import AdmissionRequest, PodBody, Unreadable, read_pod
 from shuffler.admission.wire.routing import default_spread_key, main_requests, spreading_controller
 from shuffler.api import keys
-from shuffler.api.routing import NewPod, Route, Rule, Skip, Tie, Waiter
+from shuffler.api.pods import Rule
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.runtime.logs import Log

@@ -1,12 +1,13 @@
 """Which member of a group gets a new pod."""
 
 from collections.abc import Collection, Mapping, Sequence
-from enum import IntEnum, auto
+from enum import IntEnum, StrEnum, auto
 from hashlib import blake2b
 
 from msgspec import Struct
 
-from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod, Route, Rule, Tie
+from shuffler.admission.values import NewPod, Tie
+from shuffler.api.pods import DEFAULT_SCHEDULER, Rule
 
 
 class Member(Struct, frozen=True, gc=False):
@@ -38,6 +39,21 @@ class Situation(Struct, frozen=True):
     has_devices: bool = False  # The cluster has a DeviceClass.
     must_preempt: bool = False  # Or may have to.
     turn: int = 0
+
+
+class Route(Struct, frozen=True, gc=False):
+    scheduler_name: str
+    rule: Rule
+
+
+class Skip(StrEnum):
+    """Why a pod is admitted unchanged."""
+
+    UNREADABLE = "unreadable"
+    EXEMPT = "exempt"
+    NOT_READY = "not_ready"
+    NO_GROUP = "no_group"
+    NO_MEMBER = "no_member"
 
 
 # A split gang never runs, so it waits for its member. The binder guards a topology, so that need not.

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Mapping
 
+from shuffler.admission.values import Service
 from shuffler.admission.wire.routing import SERVICES
-from shuffler.api.routing import Service
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
 

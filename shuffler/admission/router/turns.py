@@ -1,6 +1,6 @@
 """How many turns each workload has taken."""
 
-from shuffler.api.routing import NewPod
+from shuffler.admission.values import NewPod
 from shuffler.runtime.cache import Cache
 
 

@@ -9,7 +9,21 @@ from types import MappingProxyType
 import msgspec
 from msgspec import Raw, Struct
 
-from shuffler.admission.binder.values import NO_TERMS, AffinityTerm, Needs, Pod, PodSelector, Spread, Terms
+from shuffler.admission.values import (
+    NO_TERMS,
+    AffinityTerm,
+    Key,
+    Match,
+    Needs,
+    Pod,
+    PodSelector,
+    Requests,
+    Spread,
+    Terms,
+    Toleration,
+    Waiter,
+    selects,
+)
 from shuffler.admission.wire.requests import ContainersBody, ResizeBody, needs
 from shuffler.admission.wire.routing import (
     PORTS_KEY,
@@ -28,13 +42,11 @@ from shuffler.admission.wire.selectors import (
 )
 from shuffler.api import keys
 from shuffler.api.objects import ApiObject
-from shuffler.api.routing import DEFAULT_SCHEDULER, Key, Rule, Waiter
-from shuffler.api.scheduling import Match, Requests, Toleration, selects
+from shuffler.api.pods import DEFAULT_SCHEDULER, Rule
 from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
-from shuffler.kube.pods import Volume, has_condition, volume_claims
+from shuffler.kube.pods import Owner, Volume, has_condition, volume_claims
 from shuffler.kube.resources import Resource
-from shuffler.kube.scheduling.pods import Owner
 from shuffler.runtime.cache import Interned, one_copy
 
 MOST_BYTES = 16 * 2**10  # Of a pod's labels and terms together, as JSON.

@@ -6,7 +6,7 @@ from functools import reduce
 import msgspec
 from msgspec import Struct
 
-from shuffler.api.scheduling import ANY_ADDRESS, HostPort, Requests
+from shuffler.admission.values import ANY_ADDRESS, HostPort, Requests
 from shuffler.kube.pods import PodCondition, has_condition
 from shuffler.kube.quantity import amount, thousandths
 from shuffler.runtime.cache import Cache

@@ -6,16 +6,15 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from shuffler.admission.binder.values import Bind
+from shuffler.admission.values import Bind, NewPod, Toleration
 from shuffler.admission.wire.requests import ContainersBody, ResizeBody, needs
 from shuffler.admission.wire.routing import PORTS_KEY, named_key, topology_key
 from shuffler.admission.wire.selectors import AffinityBody, SpreadBody, node_selectors
 from shuffler.api import keys
-from shuffler.api.routing import DEFAULT_SCHEDULER, NewPod
-from shuffler.api.scheduling import Toleration
+from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.decoding import decode
-from shuffler.kube.scheduling.pods import Owner, pod_is_exempt
+from shuffler.kube.pods import Owner, pod_is_exempt
 
 _API_VERSION = "admission.k8s.io/v1"
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.

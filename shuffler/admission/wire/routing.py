@@ -7,13 +7,12 @@ from hashlib import blake2b
 import msgspec
 from msgspec import Struct
 
+from shuffler.admission.values import DeviceClass, Key, Match, Requests, Service, Tie, selects
 from shuffler.admission.wire.selectors import AffinityBody, AffinityTermBody, SpreadBody, equal_to
 from shuffler.api import keys
-from shuffler.api.routing import DeviceClass, Key, Service, Tie
-from shuffler.api.scheduling import Match, Requests, selects
 from shuffler.kube import wire
+from shuffler.kube.pods import Owner
 from shuffler.kube.resources import Resource
-from shuffler.kube.scheduling.pods import Owner
 
 _GANG_KEYS = (  # Labels or annotations.
     "scheduling.x-k8s.io/pod-group",

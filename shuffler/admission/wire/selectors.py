@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from shuffler.api.scheduling import NODE_NAME, Match, NodeSelector
+from shuffler.admission.values import NODE_NAME, Match, NodeSelector
 
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _REQUIRED = {"required": "requiredDuringSchedulingIgnoredDuringExecution"}

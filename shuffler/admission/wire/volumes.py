@@ -3,9 +3,8 @@
 import msgspec
 from msgspec import Struct
 
-from shuffler.admission.binder.values import AttachLimits
+from shuffler.admission.values import AttachLimits, ClaimSummary, Match, VolumeSummary
 from shuffler.admission.wire.selectors import NodeSelectorBody
-from shuffler.api.scheduling import ClaimSummary, Match, VolumeSummary
 from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE

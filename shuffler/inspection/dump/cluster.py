@@ -19,8 +19,8 @@ from shuffler.inspection.dump.documents import Item, items_in
 from shuffler.inspection.survey import Survey, machines_of, status_of_holder
 from shuffler.kube.election import BINDER_LEASE_NAME, LEASE_NAME
 from shuffler.kube.leader_lease import live_holder
+from shuffler.kube.pods import POD_DETAILS
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, LEASES, SCHEDULERS, Resource
-from shuffler.kube.scheduling.pods import POD_DETAILS
 from shuffler.runtime.timing import wall_clock
 
 MOST_BYTES = 2 * 2**30

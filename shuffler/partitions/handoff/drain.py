@@ -16,7 +16,7 @@ from shuffler.cache.state import ClusterState
 from shuffler.kube.claims import list_resource_claims, list_volume_claims
 from shuffler.kube.client import REQUEST_TIMEOUT, Client, busy_delay, field_is
 from shuffler.kube.errors import KubeError, StatusError
-from shuffler.kube.pods import PODS
+from shuffler.kube.waiting_pods import PODS
 from shuffler.partitions.handoff.backlog import Backlog, Progress
 from shuffler.partitions.handoff.holds import Claims, Hold, hold_of
 from shuffler.partitions.handoff.parties import live_scheduler, members_to_wait_for

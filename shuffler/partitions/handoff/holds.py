@@ -10,7 +10,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from shuffler.kube.claims import Key, ResourceClaim, VolumeClaim
-from shuffler.kube.pods import Pod
+from shuffler.kube.waiting_pods import Pod
 
 
 class Claims(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from shuffler.admission.binder.holds import LONGEST_HOLD, Holds
-from shuffler.api.scheduling import ClaimSummary
+from shuffler.admission.values import ClaimSummary
 from tests.admission.binder.values import is_empty, pod
 
 NOMINATED, USER = pod("p", nominated_node="n1"), pod("user", claims=("default/data",))

@@ -6,8 +6,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from shuffler.admission.binder.values import PodSelector
-from shuffler.api.scheduling import ClaimSummary, Match, VolumeSummary
+from shuffler.admission.values import ClaimSummary, Match, PodSelector, VolumeSummary
 from tests.admission.binder.values import N1, N2, NODES, ZONE, app, avoiding, is_empty, ledger_with, on, pod
 
 P = pod("p", cpu=2)

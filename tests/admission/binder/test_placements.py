@@ -1,8 +1,7 @@
 """Recent binds are found by what the rules ask, and take a bounded amount of memory."""
 
 from shuffler.admission.binder.placements import KEPT_FOR, Placement, Placements
-from shuffler.admission.binder.values import PodSelector
-from shuffler.api.scheduling import Match
+from shuffler.admission.values import Match, PodSelector
 from tests.admission.binder.values import N1, N2, ZONE, app, avoiding, pod
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from shuffler.admission.binder.holds import LONGEST_HOLD
 from shuffler.admission.binder.rules import Attempt, refusal
 from shuffler.admission.binder.values import Result, Verdict
-from shuffler.api.scheduling import ANY_ADDRESS, ClaimSummary, HostPort
+from shuffler.admission.values import ANY_ADDRESS, ClaimSummary, HostPort
 from tests.admission.binder.values import N1, N2, ZONE, avoiding, ledger_with, on, pod
 
 HTTP = HostPort("TCP", 80, ANY_ADDRESS)

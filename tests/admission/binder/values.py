@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.values import AffinityTerm, Needs, Node, Pod, PodSelector, Terms
-from shuffler.api.scheduling import Match
+from shuffler.admission.values import AffinityTerm, Match, Needs, Node, Pod, PodSelector, Terms
 
 ZONE = "zone"
 NODES = N1, N2 = [

@@ -7,11 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.values import Needs, Node, Pod
 from shuffler.admission.router import backlog, nodes
+from shuffler.admission.values import Key, Match, Needs, NewPod, Node, Pod, Tie, Waiter
 from shuffler.api import keys
-from shuffler.api.routing import Key, NewPod, Tie, Waiter
-from shuffler.api.scheduling import Match
 
 KEY = Key(Tie.GANG, "ml/job")
 WAITER = Waiter("shards", KEY, (("cpu", 100), ("pods", 1)))

@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from shuffler.admission.router.rules import Group, Member, Served, Situation, route
-from shuffler.api.routing import Key, NewPod, Route, Rule, Tie
+from shuffler.admission.router.rules import Group, Member, Route, Served, Situation, route
+from shuffler.admission.values import Key, NewPod, Tie
+from shuffler.api.pods import Rule
 
 PLAIN, DEVICES = NewPod("ml"), NewPod("ml", claims_devices=True)
 

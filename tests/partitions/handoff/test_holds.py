@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from shuffler.kube.claims import BIND_COMPLETED, RESOURCE_CLAIMS, SELECTED_NODE, VOLUME_CLAIMS
-from shuffler.kube.pods import PODS
+from shuffler.kube.waiting_pods import PODS
 from shuffler.partitions.handoff.holds import Claims, Doubt, Hold, hold_of
 from tests.simulation.api import merge
 

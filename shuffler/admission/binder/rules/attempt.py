@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.placements import Placement
-from shuffler.admission.binder.values import Needs, Node, Pod
+from shuffler.admission.values import Needs, Node, Pod
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from shuffler.admission.binder.rules.attempt import Attempt, named
 from shuffler.admission.binder.rules.room import requested, shared_port, short
 from shuffler.admission.binder.rules.topology import keeps_away
 from shuffler.admission.binder.rules.volumes import held_volume
-from shuffler.admission.binder.values import Node, Pod, Result, Verdict
+from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.values import Node, Pod
 
 
 def on_the_node(attempt: Attempt) -> Verdict | None:

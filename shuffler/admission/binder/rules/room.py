@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.values import Pod, Result, Verdict
-from shuffler.api.scheduling import ANY_ADDRESS
+from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.values import ANY_ADDRESS, Pod
 
 
 def requests(attempt: Attempt) -> Verdict | None:

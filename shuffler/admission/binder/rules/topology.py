@@ -5,7 +5,8 @@ from collections import Counter
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.placements import Placement
 from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.values import NO_TERMS, Node, Pod, PodSelector, Result, Spread, Verdict
+from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.values import NO_TERMS, Node, Pod, PodSelector, Spread
 
 # We do not know the labels of older pods, so these two rules can be wrong. Under a steady stream of rivals
 # they would then refuse a pod for ever.

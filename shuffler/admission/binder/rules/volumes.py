@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.values import Pod, Result, Verdict
+from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.values import Pod
 
 
 def single_pod_claims(attempt: Attempt) -> Verdict | None:

@@ -3,9 +3,8 @@
 import msgspec
 from msgspec import Struct
 
-from shuffler.admission.binder.values import Node
+from shuffler.admission.values import Node, Taint
 from shuffler.api import keys
-from shuffler.api.scheduling import Taint
 from shuffler.api.selector import LONGEST_NAME
 from shuffler.kube import wire
 from shuffler.kube.quantity import amount, thousandths

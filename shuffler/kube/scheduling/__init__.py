@@ -1,1 +1,0 @@
-"""Reads pods, nodes and volumes into the values of `shuffler.api.scheduling`."""
