@@ -7,29 +7,27 @@ from typing import Any
 
 import click
 
-from benchmarks import (
+from benchmarks.binder import races, speed
+from benchmarks.groups import pod_events, stream, trace
+from benchmarks.groups.churn import run as group_churn
+from benchmarks.measuring.bench import Benches, control_plane
+from benchmarks.measuring.report import Row, describe_machine, table
+from benchmarks.partitions import (
     churn,
     cold_start,
     double_booking,
     drain,
     dumps,
-    group_churn,
     new_node,
     planner,
-    pod_scale,
     rebalance,
     restart,
-    router,
     status_updates,
-    stream,
-    trace,
 )
-from benchmarks.bench import Benches, control_plane
-from benchmarks.binder import races, speed
-from benchmarks.report import Row, describe_machine, table
-from benchmarks.trace_workload import NODE_FILE, POD_FILE
+from benchmarks.router import speed as router
 from shuffler.errors import InputError, ShufflerError
 from shuffler.sandbox import kubernetes_binaries
+from testbed.trace import NODE_FILE, POD_FILE
 
 USUAL = (
     "small",
@@ -111,7 +109,7 @@ def _report(
     if scenario == "group-churn":
         return group_churn.measure(minutes, _progress)
     if scenario == "pods":
-        return asyncio.run(pod_scale.measure(_benches(nodes, 4, runs)))
+        return asyncio.run(pod_events.measure(_benches(nodes, 4, runs)))
     with control_plane(_progress) as plane:
         if scenario == "double-booking":
             return double_booking.measure(plane, _progress)

@@ -18,9 +18,9 @@ from shuffler.sandbox import ControlPlane, Process, free_port
 from shuffler.sandbox.kube_scheduler import KubeScheduler
 from shuffler.sandbox.router import Router
 from shuffler.sandbox.webhooks import BINDER
+from testbed.programs import GROUP
 
 ONE = "one"
-GROUP = "shards"
 UNGUARDED = "unguarded"  # A namespace's label. The binder is not asked about its pods.
 _TIMEOUT = 120.0
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from comparison.arms import GROUP
 from shuffler.admin.group_config import member_name
 from shuffler.api import keys
 from shuffler.sandbox import node_body
+from testbed.programs import GROUP
 
 Body = dict[str, Any]
 

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import msgspec
 
 from comparison import bodies
-from comparison.api import send
 from comparison.arms import Arm
 from comparison.bodies import HOST, PRIORITIES, ZONE, Body
 from comparison.outcome import Outcome
 from comparison.stage import Stage
-from comparison.tasks import PATIENCE, GaveUp
 from comparison.turn import Turn, take_turn
+from testbed.api import send
+from testbed.tasks import PATIENCE, GaveUp
 
 _WAVES = 3
 _FULLNESS = (0.5, 0.75, 0.95, 1.1, 1.4)  # What the pods request, of what the nodes have.

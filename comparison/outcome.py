@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
-from comparison import judge
 from comparison.turn import Turn
 from shuffler.sandbox.router import refusals
+from testbed.judging import judge
 
 _MOST_DELAY = 5.0
 _MOST_TIMES_AS_LONG = 1.5  # For preemptors.

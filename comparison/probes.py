@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import aiohttp
 import msgspec
 
-from comparison.api import send
-from comparison.objects import Pod
 from shuffler.api import keys
 from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
+from testbed.api import send
+from testbed.judging.objects import Pod
 
 _PODS = "/api/v1/namespaces/kube-public/pods"  # Out of the record's sight.
 _JSON = {"Content-Type": "application/json"}

@@ -12,10 +12,10 @@ from comparison.bodies import PRIORITIES
 from comparison.cases import Case
 from comparison.extender import extender
 from comparison.outcome import Outcome
-from comparison.tasks import PATIENCE, GaveUp
 from comparison.turn import take_turn
 from shuffler.sandbox import ControlPlane
 from testbed.controller_manager import controller_manager
+from testbed.tasks import PATIENCE, GaveUp
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ import aiohttp
 import msgspec
 
 from comparison import probes
-from comparison.api import METADATA, METADATA_LIST, PATCHING, connect, for_each, send
 from comparison.arms import UNGUARDED, Arm
-from comparison.kubelets import kubelets
-from comparison.objects import Stored
-from comparison.record import NEVER, Life, Record, recording
-from comparison.tasks import PATIENCE, GaveUp, until
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
+from testbed.api import METADATA, METADATA_LIST, PATCHING, connect, for_each, send
+from testbed.judging.objects import Stored
+from testbed.judging.record import NEVER, Life, Record, recording
+from testbed.stand_ins.kubelets import kubelets
+from testbed.tasks import PATIENCE, GaveUp, until
 
 Body = Mapping[str, Any]
 

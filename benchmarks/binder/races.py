@@ -5,15 +5,15 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from statistics import median
 
-from benchmarks import group
-from benchmarks.binder import alone
-from benchmarks.binder.failover import racing
-from benchmarks.binder.hold import preempt
-from benchmarks.report import spread, verdict, verdicts
-from benchmarks.trace_workload import Workload
-from comparison import judge
+from benchmarks.measuring.report import spread, verdict, verdicts
 from shuffler.sandbox import ControlPlane
 from shuffler.settings import Settings
+from testbed import programs
+from testbed.judging import judge
+from testbed.races import alone
+from testbed.races.failover import racing
+from testbed.races.hold import preempt
+from testbed.trace import Workload
 
 _MEMBERS = ("shards", "shards-2", "shards-3", "shards-4")
 _AFTER_CRASH = Settings().leader_elect_lease_duration + 12
@@ -69,4 +69,4 @@ async def _alone(trace: Workload) -> list[str]:
 @asynccontextmanager
 async def _fresh() -> AsyncIterator[ControlPlane]:
     with ExitStack() as stack:
-        yield await group.start_control_plane(stack)
+        yield await programs.start_control_plane(stack)

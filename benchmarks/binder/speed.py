@@ -12,19 +12,20 @@ from statistics import median, quantiles
 import msgspec
 from yarl import URL
 
-from benchmarks import group, pod_population
-from benchmarks.binder.metrics import binds, reservations
-from benchmarks.cluster import Cluster
-from benchmarks.pod_population import PODS_PER_NODE, Replica
-from benchmarks.pod_samples import Samples, take_samples
-from benchmarks.report import spread, verdict, verdicts
-from benchmarks.router_load import CONNECTIONS, Load, on_separate_cores, open_load
-from benchmarks.router_reviews import Review, admission_review, node_labels
-from benchmarks.stand_in import StandIn, standing_in
-from benchmarks.usage import cpu_seconds, peak_mib, until_idle
-from comparison.api import connect
+from benchmarks.measuring.pods import population
+from benchmarks.measuring.pods.population import PODS_PER_NODE, Replica
+from benchmarks.measuring.pods.samples import Samples, take_samples
+from benchmarks.measuring.pods.stand_in import StandIn, standing_in
+from benchmarks.measuring.report import spread, verdict, verdicts
+from benchmarks.measuring.usage import cpu_seconds, peak_mib, until_idle
+from benchmarks.measuring.webhook_load import CONNECTIONS, Load, on_separate_cores, open_load
+from benchmarks.router.reviews import Review, admission_review, node_labels
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.router import Router
+from testbed import programs
+from testbed.api import connect
+from testbed.cluster import Cluster
+from testbed.metrics import binds, reservations
 
 _RATE = 1000
 _STORED_AFTER = 0.005  # At most so long after its answer, a bind enters the watch.
@@ -33,13 +34,13 @@ _STORED_AFTER = 0.005  # At most so long after its answer, a bind enters the wat
 async def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str:
     pods, figures = PODS_PER_NODE * nodes, defaultdict(list)
     with ExitStack() as stack:
-        plane = await group.start_control_plane(stack)
+        plane = await programs.start_control_plane(stack)
         async with connect(plane) as session:
             progress(f"Creating {nodes:,} nodes")
             await Cluster(session).add_nodes(nodes, node_labels)
             samples = await take_samples(session)
         async with standing_in(plane, samples, nodes, pods) as stand_in:
-            (router,) = await group.enter(
+            (router,) = await programs.enter(
                 stack, [Router(plane, [], flags=[f"--kubeconfig={stand_in.kubeconfig}"])]
             )
             ready = cpu_seconds(router.process.pid)
@@ -88,7 +89,7 @@ class _Bench:
         """Every pod fits, so every bind must be judged by the leader, and admitted."""
         self.batches += 1
         await self.stand_in.queue(self.size, self.batches)
-        reviews = [self._review(each) for each in pod_population.queued(self.size, self.batches)]
+        reviews = [self._review(each) for each in population.queued(self.size, self.batches)]
         await until_idle(self.router.process.pid)
         before, url = await binds(self.router), URL(self.router.url).with_path("/bind")
         async with open_load(url, self.router.ca_file, reviews) as load, asyncio.TaskGroup() as tasks:

@@ -7,8 +7,8 @@ from typing import Any
 
 import trustme
 
-from benchmarks.upgrade.objects import Api
 from shuffler.errors import ShufflerError
+from testbed.installed.objects import Api
 
 _GROUP = "cert-manager.io"
 _INTERVAL = 1.0

@@ -6,8 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.upgrade.site import CHECKOUT
 from shuffler.errors import ShufflerError
+from testbed import CHECKOUT
 
 _NEEDED = ("crds", "maintainer", "manifests", "shuffler")
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from benchmarks.upgrade import nodes
 from benchmarks.upgrade.cert_manager import CertManager
-from benchmarks.upgrade.load import SLOTS, Load, open_load
-from benchmarks.upgrade.objects import NODES
 from benchmarks.upgrade.releases import Release, steps
-from benchmarks.upgrade.site import Site, open_site
-from comparison import judge
-from comparison.tasks import background, until
+from testbed.installed.load import SLOTS, Load, open_load
+from testbed.installed.objects import NODES
+from testbed.installed.site import Site, open_site
+from testbed.judging import judge
+from testbed.tasks import background, until
 
 _GROUP, _MEMBERS, _UNUSED = "shards", ("shards", "shards-2", "shards-3", "shards-4"), "shards-5"
 _NODES = 24

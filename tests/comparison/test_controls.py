@@ -4,11 +4,12 @@ from collections import Counter
 
 import pytest
 
-from comparison import arms, bodies, judge
+from comparison import arms, bodies
 from comparison.bodies import HOST, node_name, pod, pods, template
 from comparison.cases import CASES
 from comparison.mixes import placed_by_one
 from comparison.turn import take_turn
+from testbed.judging import judge
 
 PARTITION = 10  # Nodes.
 

@@ -3,10 +3,11 @@
 import msgspec
 import pytest
 
-from comparison import bodies, judge
+from comparison import bodies
 from comparison.bodies import HOST, ZONE, apart, near, node_name, spread, template
-from comparison.objects import Node, Pod
-from comparison.record import Record
+from testbed.judging import judge
+from testbed.judging.objects import Node, Pod
+from testbed.judging.record import Record
 
 
 class Script:

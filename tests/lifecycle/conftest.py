@@ -2,8 +2,9 @@
 
 import pytest
 
-from benchmarks.upgrade.site import CHECKOUT, open_site
 from shuffler.version import VERSION
+from testbed import CHECKOUT
+from testbed.installed.site import open_site
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from collections import Counter
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.upgrade.load import SLOTS, open_load
-from comparison.tasks import until
 from shuffler.api import keys
+from testbed.installed.load import SLOTS, open_load
+from testbed.tasks import until
 
 NODES = 8
 VALUES = "replicas=1,rebalanceDelay=0s,groups.g.replicas=1"

@@ -3,10 +3,10 @@
 import json
 from collections import Counter
 
-from benchmarks.upgrade.load import SLOTS, open_load
-from benchmarks.upgrade.objects import NODES
-from comparison.tasks import background, until
 from shuffler.api import keys
+from testbed.installed.load import SLOTS, open_load
+from testbed.installed.objects import NODES
+from testbed.tasks import background, until
 
 SHARES = dict.fromkeys(["a", "a-2", "b", "b-2", "solo"], 2)
 VALUES = "replicas=1,router.replicas=1,rebalanceDelay=0s"

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import msgspec
 
-from comparison.objects import Node, Pod, amounts
+from testbed.judging.objects import Node, Pod, amounts
 
 
 def overcommitted(nodes, pods):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.binder.failover import racing
-from benchmarks.binder.hold import preempt
-from comparison.judge import overcommitted
+from testbed.judging.judge import overcommitted
+from testbed.races.failover import racing
+from testbed.races.hold import preempt
 
 QUICK = (
     "--leader-elect-lease-duration=5s",

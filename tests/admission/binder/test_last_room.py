@@ -9,13 +9,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from benchmarks.binder import alone
-from benchmarks.binder.racers import packing, racer, small_node
-from benchmarks.trace_workload import Workload
 from shuffler.admin.yaml_writer import to_yaml
 from shuffler.api.keys import LABEL, OWNER
 from shuffler.sandbox.extender import SlowExtender
 from shuffler.sandbox.kube_scheduler import start_kube_scheduler
+from testbed.races import alone
+from testbed.races.racers import packing, racer, small_node
+from testbed.trace import Workload
 from tests.admission.members import configs, start
 from tests.admission.pods import MEMBERS, add_nodes, metric, pod, pods_in
 from tests.support.api import NODES

@@ -2,7 +2,7 @@
 
 import threading
 
-from benchmarks.binder.racers import racer, small_node
+from testbed.races.racers import racer, small_node
 from tests.admission.binder.extender import PATIENCE, extender, scheduler
 from tests.admission.pods import pod, pods_in
 from tests.support.api import NODES

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from benchmarks.binder.racers import small_node
 from shuffler.admission.binder import peers
 from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import HELD
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.sandbox import Process
 from shuffler.sandbox.router import Router
+from testbed.races.racers import small_node
 from tests.admission.pods import HOST, add_members, metric, pod, pods_in, term
 from tests.admission.reviews import post, review
 from tests.support.api import NODES, leases

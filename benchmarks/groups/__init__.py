@@ -1,0 +1,1 @@
+"""A group of kube-schedulers, against one and over time."""

@@ -1,0 +1,1 @@
+"""Pods and members of a group come and go."""

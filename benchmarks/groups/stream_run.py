@@ -1,0 +1,117 @@
+"""One stream of pods, timed from the first creation to the last bind, and what each process spent on it."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from benchmarks.groups import turns
+from benchmarks.groups.turns import Pids, Run
+from benchmarks.measuring.usage import cpu_seconds, machine_cpu_seconds
+from comparison.arms import Base
+from comparison.turn import Turn
+from shuffler.errors import ShufflerError
+from shuffler.sandbox import node_body
+from shuffler.sandbox.kube_scheduler import pod_body
+from testbed.api import for_each, send
+from testbed.judging.record import Life
+
+MOST_WAITING = 64
+
+_CORES = 15  # Of a pod.
+_PODS_THAT_FIT = 2  # On a node, which has 31.5 cores.
+_CREATORS = 16
+_STALLED = 60.0
+_AFTERMATH = 0.5  # A scheduler still sends its last Events, and reads its last binds.
+
+
+@dataclass(frozen=True)
+class Figures:
+    rate: float  # Pods a second.
+    busy_cores: float
+    cpu: Mapping[str, float]  # Milliseconds for each pod, by what the processes are.
+
+
+def pods_for(nodes: int) -> int:
+    """They fill 90% of the cluster, so schedulers that raced would overcommit nodes."""
+    return round(0.9 * _PODS_THAT_FIT * nodes)
+
+
+def run(schedulers: int, nodes: int, base: Base, others: Pids, *, bare: bool = False) -> Run[Figures]:
+    """With `bare`, the members' processes are ended first, and we make the writes that they would."""
+    bodies = [node_body(_node(number)) for number in range(nodes)]
+    return turns.run(schedulers, bodies, base, partial(_measure, pods_for(nodes), others, bare))
+
+
+async def _measure(count: int, others: Pids, bare: bool, turn: Turn, pids: Pids) -> Figures:
+    pids = pids | others | {"feeder_and_recorder": [os.getpid()]}
+    if bare:
+        pids["schedulers"] = []
+        for member in turn.arm.schedulers:
+            member.process.kill()
+
+    def spent() -> dict[str, float]:
+        return {part: sum(map(cpu_seconds, processes)) for part, processes in pids.items()}
+
+    before, busy, started = spent(), machine_cpu_seconds(), time.monotonic()
+    await _stream(turn, count, bare=bare)
+    seconds, busy = time.monotonic() - started, machine_cpu_seconds() - busy
+    await asyncio.sleep(_AFTERMATH)
+    cpu = {part: after - before[part] for part, after in spent().items()} | {"machine": busy}
+    return Figures(count / seconds, busy / seconds, {part: 1000 * used / count for part, used in cpu.items()})
+
+
+async def _stream(turn: Turn, count: int, *, bare: bool) -> None:
+    """A pod is created whenever one is bound, so creating costs each pod alike, whatever the pace."""
+    room, bound = asyncio.Semaphore(MOST_WAITING), set[Life]()
+
+    def notice(life: Life) -> None:
+        if life.node and life not in bound:
+            bound.add(life)
+            room.release()
+
+    async def take_room() -> None:
+        try:
+            async with asyncio.timeout(_STALLED):
+                await room.acquire()
+        except TimeoutError:
+            raise ShufflerError(f"stalled at {len(bound)} of {count} pods bound") from None
+
+    async def create(number: int) -> None:
+        await take_room()
+        await turn.create(pod_body(f"pod-{number:05}", turn.arm.name, _CORES))
+        if bare:
+            await _bind(turn, f"pod-{number:05}", _node(number // _PODS_THAT_FIT))
+
+    turn.record.listeners.append(notice)
+    await for_each(range(count), create, _CREATORS)
+    for _ in range(MOST_WAITING):  # All of it is free again once the last pod is bound.
+        await take_room()
+
+
+async def _bind(turn: Turn, pod: str, node: str) -> None:
+    binding = {"metadata": {"name": pod}, "target": {"name": node}}
+    event = {
+        "metadata": {"name": pod},
+        "eventTime": "2025-01-01T00:00:00.000000Z",
+        "reportingController": turn.arm.name,
+        "reportingInstance": turn.arm.name,
+        "type": "Normal",
+        "action": "Binding",
+        "reason": "Scheduled",
+        "regarding": {"apiVersion": "v1", "kind": "Pod", "namespace": turn.namespace, "name": pod},
+        "note": f"Bound to {node}",
+    }
+    events = f"/apis/events.k8s.io/v1/namespaces/{turn.namespace}/events"
+    for path, body in ((f"{turn.path('Pod', pod)}/binding", binding), (events, event)):
+        await send(
+            turn.session, "POST", path, msgspec.json.encode(body), {"Content-Type": "application/json"}
+        )
+
+
+def _node(number: int) -> str:
+    return f"node-{number:06}"

@@ -1,0 +1,1 @@
+"""What the subjects share: fresh clusters, meters, loads and reports."""

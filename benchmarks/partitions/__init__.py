@@ -1,0 +1,1 @@
+"""The controller: how fast it gives nodes their owners, and at what cost."""

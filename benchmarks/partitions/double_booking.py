@@ -1,0 +1,46 @@
+"""How many nodes `Immediate` and `Drain` overcommit when they move while the old owner is binding pods."""
+
+from collections.abc import Callable
+
+from benchmarks.measuring.controller import Controller
+from shuffler.api.objects import HandoffMode
+from shuffler.errors import ShufflerError
+from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
+from shuffler.sandbox import ControlPlane
+from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+
+_COLUMNS = (
+    "Handoff",
+    "Backlog",
+    "Marked unschedulable",
+    "Move took",
+    "New owner's pods bound",
+    "Nodes overcommitted",
+)
+_CASES = ((HandoffMode.IMMEDIATE, False), (HandoffMode.DRAIN, False), (HandoffMode.DRAIN, True))
+
+
+def measure(plane: ControlPlane, progress: Callable[[str], None]) -> str:
+    """Returns a Markdown table. `Immediate` must show the fault, or a clean `Drain` would prove nothing."""
+    lines = [_COLUMNS, ["---"] * len(_COLUMNS)]
+    for handoff, marked in _CASES:
+        with Controller(plane, *CONTROLLER_FLAGS):
+            result = join_during_backlog(plane, handoff, marked=marked)
+        for resource in (NODES, SCHEDULERS, LEASES.within("kube-system")):
+            plane.kubectl("delete", f"--raw={resource.path()}")
+
+        count = len(result.overcommitted)
+        summary = f"{handoff} overcommitted {count} nodes, with a backlog of {result.backlog} pods"
+        if bool(count) != (handoff is HandoffMode.IMMEDIATE):
+            raise ShufflerError(summary)
+        progress(f"double-booking: {summary}")
+        cells = (
+            f"`{handoff}`",
+            result.backlog,
+            result.marked,
+            f"{result.seconds:.1f} s",
+            result.newcomer_bound,
+            f"{count} of {MOVED}",
+        )
+        lines.append([str(cell) for cell in cells])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,0 +1,54 @@
+"""`shuffler drain` retires a `Drain` scheduler that has no pods waiting. All flags have their defaults."""
+
+import sys
+
+from benchmarks.measuring.bench import Bench, Benches
+from benchmarks.measuring.controller import Controller
+from benchmarks.measuring.report import Row
+from benchmarks.measuring.usage import Cost, Meter
+from shuffler.errors import ShufflerError
+from shuffler.kube.resources import SCHEDULERS
+from shuffler.sandbox import ControlPlane, Process
+from shuffler.sandbox.workload import until
+
+_WRITES_PER_MOVE = 2  # Releasing, and the commit.
+_PATIENCE = 600.0
+
+
+async def measure(benches: Benches) -> list[Row]:
+    costs = []
+    for _ in range(benches.runs):
+        async with benches.unowned() as bench:
+            costs.append(await _cost(bench))
+        benches.progress(str(costs[-1]))
+    name = f"Draining a `Drain` scheduler of {benches.nodes // len(benches.schedulers):,} nodes"
+    return [
+        Row(name, "s", [cost.seconds for cost in costs], at_most=40),
+        Row("The controller's CPU time", "s", [cost.client_cpu for cost in costs]),
+        Row("The API server's CPU time", "s", [cost.server_cpu for cost in costs]),
+    ]
+
+
+async def _cost(bench: Bench) -> Cost:
+    for name in bench.schedulers:
+        await bench.cluster.patch(SCHEDULERS.path(name), {"spec": {"handoff": "Drain", "labelNodes": True}})
+    *staying, retired = bench.schedulers
+    with Controller(bench.plane) as controller:
+        await controller.wait_for_writes(bench.nodes)
+        await controller.wait_until_at_rest()
+        meter = Meter(controller.pid, bench.plane.apiserver_pid)
+        await _drain(bench.plane, retired)
+        cost = meter.read()
+    await bench.verify(staying, bench.nodes + _WRITES_PER_MOVE * (bench.nodes // len(bench.schedulers)))
+    return cost
+
+
+async def _drain(plane: ControlPlane, name: str) -> None:
+    command = [sys.executable, "-P", "-m", "shuffler", "drain", name, f"--kubeconfig={plane.kubeconfig}"]
+    drain = Process(command, plane.directory / "drain.log", env={})
+    try:
+        await until(lambda: drain.returncode is not None, f"the drain of {name}", _PATIENCE)
+    finally:
+        status = drain.kill()
+    if status:
+        raise ShufflerError(f"shuffler drain {name} exited with {status}: {drain.last_line()}")

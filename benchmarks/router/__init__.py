@@ -1,0 +1,1 @@
+"""The router: its speed, and its memory under floods."""

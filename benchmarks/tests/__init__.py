@@ -1,0 +1,1 @@
+"""The benchmarks' own arithmetic. It is tested here, since `tests/` imports nothing from them."""

@@ -1,0 +1,1 @@
+"""Real kube-schedulers that race for the same room, with the binder between them."""

@@ -1,0 +1,41 @@
+"""One kube-scheduler places a trace, with the binder watching. It has no rival, so it must not be refused."""
+
+from collections import Counter
+from contextlib import ExitStack
+
+from shuffler.kube.client import Client
+from shuffler.kube.http import connect as connect_client
+from shuffler.kube.resources import NODES
+from shuffler.sandbox import ControlPlane
+from shuffler.sandbox.router import Router
+from shuffler.sandbox.workload import open_workload, until
+from testbed import programs
+from testbed.api import connect, for_each
+from testbed.cluster import PODS, Cluster
+from testbed.metrics import binds
+from testbed.races.racers import racer
+from testbed.trace import Workload
+
+_NAME = "alone"
+_CREATORS = 4
+
+
+async def results(plane: ControlPlane, trace: Workload) -> Counter[str]:
+    """Its binds, by result. Once the nodes are full every third pod ends, and others take its room."""
+    with ExitStack() as stack:
+        await programs.start_kube_schedulers(plane, stack, [racer(_NAME)])
+        (router,) = await programs.enter(stack, [Router(plane, [])])
+        async with (
+            connect(plane) as session,
+            connect_client(str(plane.kubeconfig)) as connection,
+            open_workload(Client(connection)) as workload,
+        ):
+            cluster = Cluster(session)
+            await for_each(trace.nodes, lambda node: cluster.create(NODES, node.body()), _CREATORS)
+            await for_each(trace.pods, lambda pod: cluster.create(PODS, pod.body(_NAME)), _CREATORS)
+            await until(lambda: len(workload.pods) == len(trace.pods) and workload.all_tried(_NAME), "a try")
+            ending = [pod.name for pod in workload.pods if pod.node][::3]
+            await for_each(ending, lambda name: cluster.delete(f"{PODS.path(name)}?gracePeriodSeconds=0"), 1)
+            await until(lambda: len(workload.pods) == len(trace.pods) - len(ending), "the pods to end")
+            await until(lambda: workload.all_tried(_NAME), "the last binds")
+        return await binds(router)

@@ -1,0 +1,1 @@
+"""What a cluster has and the sandbox lacks."""
