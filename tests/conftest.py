@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -38,12 +39,14 @@ def pytest_collection_finish():
 @pytest.fixture(scope="session")
 def control_plane():
     with ControlPlane() as plane:
+        with closing(Cluster(plane)) as cluster:
+            cluster.reset()  # Before a test that needs no `cluster` can store anything.
         yield plane
 
 
 @pytest.fixture
 def cluster(control_plane):
-    """A running API server with all our CRDs, and no nodes, custom objects or Leases."""
+    """A running API server with all our CRDs, and nothing that another test has stored."""
     cluster = Cluster(control_plane)
     cluster.reset()
     yield cluster

@@ -28,3 +28,4 @@ def denying(cluster, unless, node, patch):
             stack.callback(cluster.delete, f"{collection}/deny-some")
         eventually(lambda: cluster.try_patch(f"{NODES}/{node}", patch).status_code == 422)
         yield
+    eventually(lambda: cluster.try_patch(f"{NODES}/{node}", patch).status_code != 422)

@@ -33,9 +33,15 @@ def may_change(cluster, token, node, patch):
 
 
 @pytest.fixture(scope="session")
-def token(control_plane):
-    control_plane.kubectl("apply", "--warnings-as-errors", "-k", ROOT / "manifests/participant")
-    return control_plane.kubectl("create", "token", "participant", "-n", "node-shuffler-participants").strip()
+def manifests(control_plane):
+    return control_plane.kubectl("kustomize", ROOT / "manifests/participant")
+
+
+@pytest.fixture
+def token(cluster, manifests):
+    cluster.kubectl("create", "--warnings-as-errors", "--validate=false", "--filename=-", stdin=manifests)
+    account = "/api/v1/namespaces/node-shuffler-participants/serviceaccounts/participant"
+    return cluster.create(f"{account}/token", {"spec": {}})["status"]["token"]
 
 
 @pytest.fixture
@@ -46,4 +52,3 @@ def proxy(cluster, token, tmp_path):
     with Proxy(cluster.control_plane, tmp_path / "proxy.kubeconfig") as proxy:
         proxy.token = token
         yield proxy
-    cluster.delete(f"{PODS}?gracePeriodSeconds=0")

@@ -53,6 +53,30 @@ def test_a_reset_undoes_what_a_test_did(cluster):
     assert cluster.add_scheduler("a", lease=lease)["spec"] == {"lease": lease}
 
 
+def test_a_reset_leaves_no_object_of_any_kind(cluster):
+    def stored():
+        kinds = "namespaces,events,clusterroles,roles,serviceaccounts,priorityclasses,deployments,pods"
+        listed = cluster.kubectl("get", kinds, "--all-namespaces", "--output=name")
+        return sorted(listed.split()), cluster.metadata("/api/v1/namespaces")["default"]["labels"]
+
+    def leave_things():
+        cluster.create("/api/v1/namespaces", {"metadata": {"name": "team"}})
+        cluster.patch("/api/v1/namespaces/default", {"metadata": {"labels": {"a": "b"}}})
+        event = {"metadata": {"name": "e"}, "involvedObject": {"namespace": "team"}}
+        cluster.create("/api/v1/namespaces/team/events", event)
+        cluster.create(roles, {"metadata": {"name": "left-over"}})
+        cluster.delete(f"{roles}/view")
+        cluster.add_nodes(150)
+
+    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+    before = stored()
+    for _ in range(2):
+        leave_things()
+        assert stored() != before
+        cluster.reset()
+        assert (stored(), cluster.owners()) == (before, {})
+
+
 def test_a_wait_fails_when_its_condition_does_not_hold():
     with pytest.raises(AssertionError, match="still None"):
         eventually(lambda: None, timeout=0)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from weakref import WeakKeyDictionary
 
 import yaml
 
@@ -21,6 +22,7 @@ from tests.support.api import (
 )
 from tests.support.heartbeat import Heartbeat
 from tests.support.recorder import Recorder
+from tests.support.storage import Snapshot
 from tests.support.waiting import eventually
 
 __all__ = ["CNRS", "NMNODES", "NODES", "OWNER", "SCHEDULERS", "Cluster", "definition", "leases"]
@@ -33,6 +35,7 @@ def _collection(crd):
 
 _FILES = [yaml.safe_load(path.read_text()) for path in sorted(CRDS.rglob("*.yaml"))]
 _DEFINITIONS = {_collection(crd): crd for crd in _FILES}
+_FRESH = WeakKeyDictionary()  # Each control plane's storage, before its first test.
 
 
 def definition(collection):
@@ -150,24 +153,19 @@ class Cluster(Api):
             eventually(lambda gone=gone: self.request("GET", gone).status_code == 404)
 
     def reset(self):
-        """Undoes what a test may have done to the server, the CRDs, their objects, nodes, pods and Leases."""
-        self.control_plane.start_apiserver()
+        """Undoes all that tests have done: the server runs, and has our CRDs and its own objects alone."""
+        plane = self.control_plane
+        plane.start_apiserver()
+        if plane in _FRESH:
+            _FRESH[plane].restore()
         installed = {_collection(crd): crd["spec"]["versions"] for crd in self.get(DEFINITIONS)["items"]}
         for collection, crd in _DEFINITIONS.items():
-            if installed.get(collection) == crd["spec"]["versions"]:
-                self._empty(collection)
-            else:
+            if installed.get(collection) != crd["spec"]["versions"]:
                 self.install_crd(collection)
-        self._empty(NODES)
-        # A group's policy would stop a later test's members, if that has no router.
-        policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
-        self.delete(f"{policies}?labelSelector=app.kubernetes.io/name%3Dpartition-scheduler")
-        for namespace in {pod["namespace"] for pod in self.list_metadata("/api/v1/pods")[1]}:
-            # No kubelet would end a grace period.
-            self.delete(f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
-        ours = "!apiserver.kubernetes.io/identity"
-        for lease in self.list_metadata("/apis/coordination.k8s.io/v1/leases", labelSelector=ours)[1]:
-            self.delete(f"{leases(lease['namespace'])}/{lease['name']}")
+        if plane not in _FRESH:
+            for name in ("kube-system", "kube-public", "kube-node-lease"):
+                eventually(lambda name=name: self.request("GET", f"/api/v1/namespaces/{name}").ok)
+            _FRESH[plane] = Snapshot(plane)
 
     def close(self):
         for task in self._background:
