@@ -1,8 +1,6 @@
 """All that a plugin imports. A plugin is a class with any of the methods of `Plugin`, plain or async."""
 
-from shuffler.api.objects import Node, Scheduler, SchedulerSpec
-from shuffler.plugins.framework import Decision
-from shuffler.plugins.handle import Step
+from shuffler.api.objects import Node, Scheduler
 from shuffler.plugins.interface import (
     Assign,
     Candidate,
@@ -19,7 +17,6 @@ from shuffler.plugins.registry import decide
 __all__ = [
     "Assign",
     "Candidate",
-    "Decision",
     "Hold",
     "LeaveAlone",
     "Node",
@@ -29,7 +26,5 @@ __all__ = [
     "Reads",
     "Refuse",
     "Scheduler",
-    "SchedulerSpec",
-    "Step",
     "decide",
 ]

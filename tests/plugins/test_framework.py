@@ -10,9 +10,9 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.errors import InputError
-from shuffler.plugins import Assign, LeaveAlone, Node, Only, Override, Refuse, Scheduler, Step, decide
+from shuffler.plugins import Assign, LeaveAlone, Node, Only, Override, Refuse, Scheduler, decide
 from shuffler.plugins.framework import Framework, SchedulerSet
-from shuffler.plugins.handle import Handle
+from shuffler.plugins.handle import Handle, Step
 from shuffler.plugins.registry import Registry
 
 NODE = Node("n", labels={"rack": "r1"})

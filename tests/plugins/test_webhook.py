@@ -10,7 +10,7 @@ import trustme
 from msgspec.structs import replace
 
 from shuffler.api import keys
-from shuffler.plugins import Node, Scheduler, SchedulerSpec
+from shuffler.api.objects import Node, Scheduler, SchedulerSpec
 from shuffler.plugins import webhook as webhook_module
 from shuffler.plugins.framework import Framework, SchedulerSet
 from shuffler.plugins.handle import Handle

@@ -1,4 +1,4 @@
-"""Describes what an operator relies on: commands, chart values, and what a running controller says."""
+"""Describes what an operator relies on: commands, chart values, and what the running servers say."""
 
 import json
 from pathlib import Path
@@ -9,11 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from shuffler.cli import main
 from shuffler.sandbox import free_port
+from shuffler.sandbox.router import Router
 from tests.released.snapshots import FLAGS, handoffs, restore, shuffler
 from tests.support.waiting import eventually
 
 _VALUES = Path(__file__).parents[2] / "manifests/chart/values.yaml"
-_RETUNED = ("image.tag", "resources.")  # Any release may change these defaults.
+_RETUNED = ("image.tag", "resources.", "router.resources.")  # Any release may change these defaults.
 _FIXED_LABELS = ("name", "reason", "result", "state")  # Queries select by their values.
 _METRICS_ROUTES = ("/metrics", "/healthz", "/readyz")
 _PAGE_ROUTES = ("/", "/detail.js", "/dom.js", "/icon.svg", "/map.js", "/page.js", "/style.css")
@@ -21,12 +22,12 @@ _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "n
 
 
 def commands(command=main, name="shuffler"):
-    """A command's `call` is its arguments and required flags, so that a new one of those is a break."""
+    """A command's `usage` is its arguments and required flags, so that a new one of those is a break."""
     parameters = [parameter.to_info_dict() for parameter in command.params]
     arguments = [each for each in parameters if each["param_type_name"] == "argument"]
     options = [each for each in parameters if each["param_type_name"] == "option"]
-    call = [each["name"] + ("" if each["required"] else f"={each['default']}") for each in arguments]
-    surface = {name: {"call": call + [each["opts"][0] for each in options if each["required"]]}}
+    usage = [each["name"] if each["required"] else f"[{each['name']}]" for each in arguments]
+    surface = {name: {"usage": " ".join(usage + [each["opts"][0] for each in options if each["required"]])}}
     for option in options:
         facts = {
             "type": "flag" if option["is_flag"] else option["type"]["name"],
@@ -54,7 +55,10 @@ def chart():
 
 
 def running(cluster, controller):
-    """The metrics, routes and JSON fields, from a controller that is in the middle of a rebalance."""
+    """The metrics, routes and JSON fields, from a controller that is in the middle of a rebalance.
+
+    A group is added last, for the metrics that only a group and its router have.
+    """
     restore(cluster, "handoffs")
     page = f"127.0.0.1:{free_port()}"
     started = controller(*FLAGS, f"--ui-address={page}")
@@ -96,7 +100,11 @@ def running(cluster, controller):
     eventually(lambda: started.metric("shuffler_paused"))
     get("/api/overview")
     command("status")
-    return {"metrics": _metrics(started.get("/metrics").text), "routes": routes, "json": fields}
+    cluster.add_scheduler("shards", group="shards")
+    with Router(cluster.control_plane, ["shards"]) as router:
+        eventually(lambda: started.metric("shuffler_pods_watched"))
+        texts = {"metrics": started.get("/metrics").text, "router metrics": router.get("/metrics")}
+    return {section: _metrics(text) for section, text in texts.items()} | {"routes": routes, "json": fields}
 
 
 def _metrics(text):

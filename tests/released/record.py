@@ -5,9 +5,9 @@ On the commit of a release, once `make test` passes, run one of these and commit
     .venv/bin/python -m tests.released.record surface   # Rewrites surface.yaml.
     .venv/bin/python -m tests.released.record stored    # Rewrites the snapshots in stored/.
 
-First add any new package to `python_surface.py`, and any new route to `operator_surface.py`. The diff of
-surface.yaml should only add. A cluster may skip releases, so if `stored` changes more than ids and times,
-keep the old snapshots under another name, and test both. loans.yaml is such a one, from 0.1.0.
+First add any new route to `operator_surface.py`. The diff of surface.yaml should only add. A cluster may
+skip releases, so if `stored` changes more than ids and times, keep the old snapshots under another name,
+and test both. loans.yaml is such a one, from 0.1.0.
 """
 
 import sys
@@ -19,7 +19,7 @@ import yaml
 
 from shuffler.api import keys
 from shuffler.sandbox import ControlPlane
-from tests.released import operator_surface, python_surface
+from tests.released import operator_surface
 from tests.released.snapshots import FLAGS, agree, answer, balance, handoffs, save, shuffler
 from tests.support.api import leases
 from tests.support.cluster import Cluster
@@ -31,7 +31,6 @@ SURFACE = Path(__file__).with_name("surface.yaml")
 
 def record_surface(cluster, controller):
     sections = {
-        "python": python_surface.python(cluster.control_plane),
         "commands": operator_surface.commands(),
         "chart": operator_surface.chart(),
         **operator_surface.running(cluster, controller),

@@ -2,10 +2,10 @@
 
 import pytest
 
+from shuffler.api.objects import Node, Scheduler, SchedulerSpec
 from shuffler.api.selector import LabelSelector
 from shuffler.errors import ShufflerError
 from shuffler.inspection.survey import Survey, machines_of
-from shuffler.plugins import Node, Scheduler, SchedulerSpec
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
