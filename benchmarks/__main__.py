@@ -2,127 +2,78 @@
 
 import asyncio
 import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
-from benchmarks.binder import races, speed
-from benchmarks.groups import pod_events, stream, trace
+from benchmarks.binder import races
+from benchmarks.binder import speed as binder
+from benchmarks.groups import extender, pod_events, trace
 from benchmarks.groups.churn import run as group_churn
-from benchmarks.measuring.bench import Benches, control_plane
-from benchmarks.measuring.report import Row, describe_machine, table
-from benchmarks.partitions import (
-    churn,
-    cold_start,
-    double_booking,
-    drain,
-    dumps,
-    new_node,
-    planner,
-    rebalance,
-    restart,
-    status_updates,
-)
+from benchmarks.measuring.bench import Benches
+from benchmarks.measuring.report import describe_machine
+from benchmarks.partitions import against, churn, double_booking, drain, dumps, planner, suites
 from benchmarks.router import speed as router
 from shuffler.errors import InputError, ShufflerError
 from shuffler.sandbox import kubernetes_binaries
 from testbed.trace import NODE_FILE, POD_FILE
-
-USUAL = (
-    "small",
-    "large",
-    "drain",
-    "planner",
-    "dumps",
-    "double-booking",
-    "trace",
-    "pods",
-    "extender",
-    "extender-packed",
-    "scheduler-cpu",
-    "router",
-    "binder",
-    "binder-races",
-)
-ALL = (*USUAL, "churn", "group-churn")  # Those take half an hour each, so they run only when named.
-_NODES = {"drain": 4000, "extender": 400, "extender-packed": 400, "scheduler-cpu": 2000}
 
 
 def _progress(message: str) -> None:
     click.echo(message, err=True)
 
 
-def _benches(nodes: int, schedulers: int, runs: int) -> Benches:
-    return Benches(nodes, [f"scheduler-{index}" for index in range(schedulers)], runs, _progress)
+@dataclass(frozen=True)
+class _Options:
+    nodes: int | None
+    runs: int
+    minutes: float
+    seconds: float
+    commit: str
+    of_trace: trace.Options
+
+    def size(self, default: int = 5000) -> int:
+        return self.nodes or default
+
+    def benches(self, nodes: int, schedulers: int = 4) -> Benches:
+        return Benches(nodes, [f"scheduler-{index}" for index in range(schedulers)], self.runs, _progress)
 
 
-async def _small(benches: Benches) -> list[Row]:
-    rows = await cold_start.measure(benches, most_mib=85)
-    for scenario in (rebalance, new_node, status_updates):
-        _progress(scenario.__name__)
-        rows += await scenario.measure(benches)
-    return [*rows, _stall(benches)]
+# Each gives its report, or a coroutine that does.
+_Scenarios = dict[str, Callable[[_Options], str | Coroutine[None, None, str]]]
 
-
-async def _large(benches: Benches) -> list[Row]:
-    rows = await cold_start.measure(benches, most_mib=200)
-    return [*rows, *await restart.measure(benches), _stall(benches)]
-
-
-def _stall(benches: Benches) -> Row:
-    name = f"The event loop's longest stall, in all runs on {benches.nodes:,} nodes"
-    return Row(name, "ms", [1000 * benches.longest_stall], at_most=250)
-
-
-def _report(
-    scenario: str,
-    nodes: int,
-    runs: int,
-    minutes: float,
-    seconds: float,
-    eight: bool,
-    bare_loop: bool,
-    of_trace: trace.Options,
-) -> str:
-    if scenario in ("extender", "extender-packed"):
-        packed = scenario == "extender-packed"
-        return stream.behind_extender(nodes, runs, _progress, packed=packed, eight=eight, bare_loop=bare_loop)
-    if scenario == "scheduler-cpu":
-        return stream.without_extender(nodes, runs, _progress)
-    if scenario == "router":
-        return asyncio.run(router.measure(nodes, runs, seconds, _progress))
-    if scenario == "binder":
-        return asyncio.run(speed.measure(nodes, runs, _progress))
-    if scenario == "binder-races":
-        return asyncio.run(races.measure(of_trace.workload(), runs, _progress))
-    if scenario == "trace":
-        return trace.measure(of_trace, runs, _progress)
-    if scenario in ("planner", "dumps"):
-        return table(planner.measure(runs) if scenario == "planner" else dumps.measure(runs))
-    if scenario == "small":
-        return table(asyncio.run(_small(_benches(nodes, 4, runs))))
-    if scenario == "large":
-        return table(asyncio.run(_large(_benches(10 * nodes, 64, runs))))
-    if scenario == "drain":
-        return table(asyncio.run(drain.measure(_benches(nodes, 4, runs))))
-    if scenario == "group-churn":
-        return group_churn.measure(minutes, _progress)
-    if scenario == "pods":
-        return asyncio.run(pod_events.measure(_benches(nodes, 4, runs)))
-    with control_plane(_progress) as plane:
-        if scenario == "double-booking":
-            return double_booking.measure(plane, _progress)
-        return table(asyncio.run(churn.measure(plane, minutes, _progress)))
+_USUAL: _Scenarios = {
+    "small": lambda given: suites.small(given.benches(given.size())),
+    "large": lambda given: suites.large(given.benches(10 * given.size(), schedulers=64)),
+    "drain": lambda given: drain.measure(given.benches(given.size(4000))),
+    "planner": lambda given: planner.measure(given.runs),
+    "dumps": lambda given: dumps.measure(given.size(), given.runs),
+    "double-booking": lambda _: double_booking.measure(_progress),
+    "trace": lambda given: trace.measure(given.of_trace, given.runs, _progress),
+    "pods": lambda given: pod_events.measure(given.benches(given.size())),
+    "extender": lambda given: extender.measure(given.size(400), given.runs, _progress, packed=False),
+    "extender-packed": lambda given: extender.measure(given.size(400), given.runs, _progress, packed=True),
+    "router": lambda given: router.measure(given.size(), given.runs, given.seconds, _progress),
+    "binder": lambda given: binder.measure(given.size(), given.runs, _progress),
+    "binder-races": lambda given: races.measure(given.of_trace.workload(), given.runs, _progress),
+}
+_ALL: _Scenarios = {
+    **_USUAL,
+    "cold-start": lambda given: against.measure(given.benches(given.size()), given.commit),
+    "churn": lambda given: churn.measure(given.minutes, _progress),
+    "group-churn": lambda given: group_churn.measure(given.minutes, _progress),
+}
 
 
 @click.command()
-@click.argument("scenarios", nargs=-1, type=click.Choice(ALL))
+@click.argument("scenarios", nargs=-1, type=click.Choice(list(_ALL)))
 @click.option(
     "--nodes",
     type=click.IntRange(1),
-    help="By default 400 behind the extender, 2,000 in scheduler-cpu, 4,000 in drain, "
-    "and 5,000 in small, pods, router and binder. large has ten times as many.",
+    help="By default 5,000, but 400 behind the extender and 4,000 in drain. large has tenfold.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option(
@@ -131,9 +82,13 @@ def _report(
 @click.option(
     "--seconds", default=10.0, type=click.FloatRange(1), show_default=True, help="Of router: each load."
 )
-@click.option("--eight", is_flag=True, help="Behind the extender: also run eight members.")
 @click.option(
-    "--bare-loop", is_flag=True, help="Behind the extender: also make a group's writes with no scheduler."
+    "--against",
+    "commit",
+    default="HEAD",
+    metavar="COMMIT",
+    show_default=True,
+    help="Of cold-start: the other code.",
 )
 @click.option(
     "--trace",
@@ -163,11 +118,10 @@ def main(
     runs: int,
     minutes: float,
     seconds: float,
-    eight: bool,
-    bare_loop: bool,
+    commit: str,
     **of_trace: Any,
 ) -> None:
-    """Measure the scenarios named, or all but the two of churn, and print Markdown tables.
+    """Measure the scenarios named, or all but cold-start and the two of churn, and print Markdown tables.
 
     extender-packed is extender with MostAllocated.
 
@@ -178,13 +132,11 @@ def main(
         if sys.platform != "linux":
             raise ShufflerError("the benchmarks need Linux: they read CPU time and memory from /proc")
         click.echo(f"{describe_machine(kubernetes_binaries(_progress))}\n- Median and range of {runs} runs.")
-        for scenario in scenarios or USUAL:
+        given = _Options(nodes, runs, minutes, seconds, commit, trace.Options(**of_trace))
+        for scenario in scenarios or _USUAL:
             _progress(f"Measuring {scenario}")
-            size = nodes or _NODES.get(scenario, 5000)
-            click.echo(
-                "\n"
-                + _report(scenario, size, runs, minutes, seconds, eight, bare_loop, trace.Options(**of_trace))
-            )
+            report = _ALL[scenario](given)
+            click.echo(f"\n{report if isinstance(report, str) else asyncio.run(report)}")
     except ShufflerError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

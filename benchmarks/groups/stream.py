@@ -1,106 +1,84 @@
-"""A group behind the router against one kube-scheduler: how fast they bind pods, and for how much CPU."""
+"""One stream of pods, timed from the first creation to the last bind, and what each process spent on it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
-from statistics import median
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 
-from benchmarks.groups.stream_run import MOST_WAITING, Figures, pods_for, run
-from benchmarks.groups.turns import Pids, Run, binder_verdicts
-from benchmarks.measuring.report import markdown, spread, verdict, verdicts
+from benchmarks.groups import turns
+from benchmarks.groups.turns import Pids, Run
+from benchmarks.measuring.usage import cpu_seconds, machine_cpu_seconds
 from comparison.arms import Base
-from shuffler.admin.scheduler_config import MEMBER_QPS
-from shuffler.sandbox.extender import SlowExtender
-from testbed.races.racers import packing
+from comparison.turn import Turn
+from shuffler.errors import ShufflerError
+from shuffler.sandbox import node_body
+from shuffler.sandbox.kube_scheduler import pod_body
+from testbed.api import for_each
+from testbed.judging.record import Life
 
-_ONE, _FOUR, _EIGHT, _BARE = "One scheduler", "Four members", "Eight members", "Bare loop"
-_SCHEDULERS = {_ONE: 1, _FOUR: 4, _EIGHT: 8, _BARE: 8}
-_DELAY = 0.04
-_MOST_REFUSED = 1  # In percent.
+MOST_WAITING = 64
 
-Runs = Mapping[str, Sequence[Run[Figures]]]
-
-
-def behind_extender(
-    nodes: int, runs: int, progress: Callable[[str], None], *, packed: bool, eight: bool, bare_loop: bool
-) -> str:
-    setups = [_ONE, _FOUR, *[_EIGHT] * eight, *[_BARE] * bare_loop]
-    with SlowExtender(_DELAY) as extender:
-        base = extender.configuration() | ({"profiles": packing()["profiles"]} if packed else {})
-        done = _alternate(setups, nodes, base, {"extender": [extender.process.pid]}, runs, progress)
-    judged = [_speed(done, _FOUR, _ONE, at_least=3.5), *binder_verdicts(done[_FOUR], _MOST_REFUSED)]
-    if eight:
-        judged.append(_speed(done, _EIGHT, _ONE, at_least=6))
-    if bare_loop:
-        judged.append(_speed(done, _EIGHT if eight else _FOUR, _BARE))
-    title = f"Behind an extender that takes {1000 * _DELAY:g} ms" + ", with `MostAllocated`" * packed
-    return _report(title, nodes, done, judged)
+_CORES = 15  # Of a pod.
+_PODS_THAT_FIT = 2  # On a node, which has 31.5 cores.
+_CREATORS = 16
+_STALLED = 60.0
+_AFTERMATH = 0.5  # A scheduler still sends its last Events, and reads its last binds.
 
 
-def without_extender(nodes: int, runs: int, progress: Callable[[str], None]) -> str:
-    done = _alternate((_ONE, _FOUR), nodes, None, {}, runs, progress)
-    cpu = _ratios(done, _FOUR, _ONE, lambda figures: figures.cpu["schedulers"])
-    judged = [
-        verdict(
-            "Four members' CPU against one scheduler's",
-            spread(cpu, " times", 2),
-            "at most 1.3",
-            median(cpu) <= 1.3,
-        ),
-        _speed(done, _FOUR, _ONE),
-        *binder_verdicts(done[_FOUR], _MOST_REFUSED),
-    ]
-    return (
-        _report("No extender", nodes, done, judged)
-        + "\n\nArithmetic, not measured: on a machine each, and with nothing else in the way, "
-        f"four members would bind 4 / {median(cpu):.2f} = {4 / median(cpu):.1f} times as many pods a second."
-    )
+@dataclass(frozen=True)
+class Figures:
+    rate: float  # Pods a second.
+    busy_cores: float
+    cpu: Mapping[str, float]  # Milliseconds for each pod, by what the processes are.
 
 
-def _alternate(
-    setups: Sequence[str], nodes: int, base: Base, others: Pids, runs: int, progress: Callable[[str], None]
-) -> Runs:
-    done: dict[str, list[Run[Figures]]] = {setup: [] for setup in setups}
-    for number in range(runs):
-        for setup in setups:
-            done[setup].append(last := run(_SCHEDULERS[setup], nodes, base, others, bare=setup == _BARE))
-            progress(
-                f"{setup}, run {number + 1} of {runs}: {last.figures.rate:.1f} pods a second, "
-                f"{last.refused:.1f}% of binds refused, {last.overcommitted} nodes overcommitted"
-            )
-    return done
+def pods_for(nodes: int) -> int:
+    """They fill 90% of the cluster, so schedulers that raced would overcommit nodes."""
+    return round(0.9 * _PODS_THAT_FIT * nodes)
 
 
-def _ratios(done: Runs, setup: str, baseline: str, figure: Callable[[Figures], float]) -> list[float]:
-    """Run by run, as a machine's speed drifts."""
-    pairs = zip(done[setup], done[baseline], strict=True)
-    return [figure(ours.figures) / figure(theirs.figures) for ours, theirs in pairs]
+def run(schedulers: int, nodes: int, base: Base, others: Pids) -> Run[Figures]:
+    bodies = [node_body(f"node-{number:06}") for number in range(nodes)]
+    return turns.run(schedulers, bodies, base, partial(_measure, pods_for(nodes), others))
 
 
-def _speed(done: Runs, setup: str, baseline: str, at_least: float = 0) -> list[str]:
-    ratios = _ratios(done, setup, baseline, attrgetter("rate"))
-    target = f"at least {at_least:g}" if at_least else ""
-    name = f"Pods a second: {setup.lower()} against {baseline.lower()}"
-    return verdict(name, spread(ratios, " times", 2), target, median(ratios) >= at_least)
+async def _measure(count: int, others: Pids, turn: Turn, pids: Pids) -> Figures:
+    pids = pids | others | {"feeder_and_recorder": [os.getpid()]}
+
+    def spent() -> dict[str, float]:
+        return {part: sum(map(cpu_seconds, processes)) for part, processes in pids.items()}
+
+    before, busy, started = spent(), machine_cpu_seconds(), time.monotonic()
+    await _stream(turn, count)
+    seconds, busy = time.monotonic() - started, machine_cpu_seconds() - busy
+    await asyncio.sleep(_AFTERMATH)
+    cpu = {part: after - before[part] for part, after in spent().items()} | {"machine": busy}
+    return Figures(count / seconds, busy / seconds, {part: 1000 * used / count for part, used in cpu.items()})
 
 
-def _report(title: str, nodes: int, done: Runs, judged: Sequence[Sequence[str]]) -> str:
-    return (
-        f"- {title}. {nodes:,} nodes and {pods_for(nodes):,} pods, of which at most {MOST_WAITING} wait "
-        f"at once. Each scheduler has a QPS of {MEMBER_QPS}.\n\n"
-        f"{markdown(['Measure', *done], _rows(done))}\n\n{verdicts(judged)}"
-    )
+async def _stream(turn: Turn, count: int) -> None:
+    """A pod is created whenever one is bound, so creating costs each pod alike, whatever the pace."""
+    room, bound = asyncio.Semaphore(MOST_WAITING), set[Life]()
 
+    def notice(life: Life) -> None:
+        if life.node and life not in bound:
+            bound.add(life)
+            room.release()
 
-def _rows(done: Runs) -> Iterator[list[str]]:
-    def row(name: str, figure: Callable[[Run[Figures]], float], unit: str = "", digits: int = 2) -> list[str]:
-        return [name, *(spread([figure(each) for each in runs], unit, digits) for runs in done.values())]
+    async def take_room() -> None:
+        try:
+            async with asyncio.timeout(_STALLED):
+                await room.acquire()
+        except TimeoutError:
+            raise ShufflerError(f"stalled at {len(bound)} of {count} pods bound") from None
 
-    def cpu(part: str) -> list[str]:
-        name = part.replace("_", " ").replace("api", "API")
-        return row(f"CPU for a pod: {name}", lambda each: each.figures.cpu[part], " ms")
+    async def create(number: int) -> None:
+        await take_room()
+        await turn.create(pod_body(f"pod-{number:05}", turn.arm.name, _CORES))
 
-    yield row("Pods a second", lambda each: each.figures.rate, digits=1)
-    yield row("Binds refused", lambda each: each.refused, "%", 1)
-    yield row("Nodes overcommitted", lambda each: each.overcommitted, digits=0)
-    yield row("Cores busy", lambda each: each.figures.busy_cores)
-    yield from map(cpu, done[_ONE][0].figures.cpu)
+    turn.record.listeners.append(notice)
+    await for_each(range(count), create, _CREATORS)
+    for _ in range(MOST_WAITING):  # All of it is free again once the last pod is bound.
+        await take_room()

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Self
 
 import aiohttp
 
+from benchmarks.measuring.leaks import Footprint
 from benchmarks.measuring.usage import cpu_seconds, peak_mib
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import ControlPlane, Process, free_port
@@ -35,29 +36,15 @@ class Usage:
     peak_mib: float
 
 
-@dataclass(frozen=True)
-class Footprint:
-    resident_mib: float
-    tasks: float
-    open_files: float
-    series: int
-
-    @classmethod
-    def of(cls, metrics: str, *, counts_tasks: bool = True) -> Self:
-        series = dict(line.rsplit(" ", 1) for line in metrics.splitlines() if not line.startswith("#"))
-        return cls(
-            float(series["process_resident_memory_bytes"]) / 2**20,
-            float(series["shuffler_tasks"]) if counts_tasks else 0,
-            float(series["process_open_fds"]),
-            len(series),
-        )
-
-
 class Controller:
-    """A context manager. Every flag but `flags`, the kubeconfig and the metrics port has its default."""
+    """A context manager. Every flag but `flags`, the kubeconfig and the metrics port has its default.
 
-    def __init__(self, plane: ControlPlane, *flags: str) -> None:
+    It runs the checkout's code, unless `env` has another PYTHONPATH.
+    """
+
+    def __init__(self, plane: ControlPlane, *flags: str, env: Mapping[str, str] | None = None) -> None:
         self._flags = flags
+        self._env = env or {}
         self._plane = plane
         self._address = f"127.0.0.1:{free_port()}"
 
@@ -79,6 +66,7 @@ class Controller:
                 "PATH": os.defpath,
                 "PYTHONPATH": str(CHECKOUT),
                 "STALL_FILE": str(self._plane.directory / "stalls"),
+                **self._env,
             },
         )
         return self

@@ -5,13 +5,13 @@ import itertools
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
-from statistics import median
 
-from benchmarks.measuring.controller import Controller, Footprint
-from benchmarks.measuring.report import Row
+from benchmarks.measuring.bench import control_plane
+from benchmarks.measuring.controller import Controller
+from benchmarks.measuring.leaks import Footprint, trends
+from benchmarks.measuring.report import Row, table
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.kube.wire import format_micro_time
@@ -24,28 +24,14 @@ _REPLACEMENTS_PER_SECOND = 3
 _SCHEDULER_LIFE = 20  # Seconds between one joining and the next.
 _TIMEOUT = "10s"
 _LEASES = LEASES.within("default")
-# Growth allowed between the second fifth of the run, after the warm-up, and the last.
-_GAUGES = (("Resident memory", "MiB", 2), ("Tasks", "", 2), ("Open files", "", 8), ("Series", "", 4))
 
 
-@dataclass(frozen=True)
-class Trend:
-    name: str
-    unit: str
-    slack: float
-    early: Sequence[float]
-    late: Sequence[float]
-
-    @property
-    def leak(self) -> str | None:
-        """The complaint, if it grew by more than the slack."""
-        early, late = median(self.early), median(self.late)
-        if late <= early + self.slack:
-            return None
-        return f"{self.name} grew from {early:.1f} to {late:.1f} {self.unit}".rstrip()
+async def measure(minutes: float, progress: Callable[[str], None]) -> str:
+    with control_plane(progress) as plane:
+        return table(_compare(await _sample(plane, minutes, progress)))
 
 
-async def measure(plane: ControlPlane, minutes: float, progress: Callable[[str], None]) -> list[Row]:
+async def _sample(plane: ControlPlane, minutes: float, progress: Callable[[str], None]) -> list[Footprint]:
     samples: list[Footprint] = []
     async with connect(plane) as session:
         cluster = Cluster(session)
@@ -64,16 +50,7 @@ async def measure(plane: ControlPlane, minutes: float, progress: Callable[[str],
                 for task in churn:
                     task.cancel()
             progress(f"{await controller.writes():,} writes in {minutes:g} minutes")
-    return _compare(samples)
-
-
-def trends(samples: Sequence[Footprint]) -> list[Trend]:
-    """One for each gauge. It takes two samples at least."""
-    fifth, columns = max(len(samples) // 5, 1), zip(*map(astuple, samples), strict=True)
-    return [
-        Trend(*gauge, early=values[fifth : 2 * fifth], late=values[-fifth:])
-        for gauge, values in zip(_GAUGES, columns, strict=True)
-    ]
+    return samples
 
 
 def _compare(samples: list[Footprint]) -> list[Row]:

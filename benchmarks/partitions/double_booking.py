@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from benchmarks.measuring.bench import control_plane
 from benchmarks.measuring.controller import Controller
+from benchmarks.measuring.report import markdown
 from shuffler.api.objects import HandoffMode
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
@@ -20,27 +22,30 @@ _COLUMNS = (
 _CASES = ((HandoffMode.IMMEDIATE, False), (HandoffMode.DRAIN, False), (HandoffMode.DRAIN, True))
 
 
-def measure(plane: ControlPlane, progress: Callable[[str], None]) -> str:
-    """Returns a Markdown table. `Immediate` must show the fault, or a clean `Drain` would prove nothing."""
-    lines = [_COLUMNS, ["---"] * len(_COLUMNS)]
-    for handoff, marked in _CASES:
-        with Controller(plane, *CONTROLLER_FLAGS):
-            result = join_during_backlog(plane, handoff, marked=marked)
-        for resource in (NODES, SCHEDULERS, LEASES.within("kube-system")):
-            plane.kubectl("delete", f"--raw={resource.path()}")
+def measure(progress: Callable[[str], None]) -> str:
+    """`Immediate` must show the fault, or a clean `Drain` would prove nothing."""
+    with control_plane(progress) as plane:
+        return markdown(_COLUMNS, [_row(plane, handoff, marked, progress) for handoff, marked in _CASES])
 
-        count = len(result.overcommitted)
-        summary = f"{handoff} overcommitted {count} nodes, with a backlog of {result.backlog} pods"
-        if bool(count) != (handoff is HandoffMode.IMMEDIATE):
-            raise ShufflerError(summary)
-        progress(f"double-booking: {summary}")
-        cells = (
-            f"`{handoff}`",
-            result.backlog,
-            result.marked,
-            f"{result.seconds:.1f} s",
-            result.newcomer_bound,
-            f"{count} of {MOVED}",
-        )
-        lines.append([str(cell) for cell in cells])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+def _row(
+    plane: ControlPlane, handoff: HandoffMode, marked: bool, progress: Callable[[str], None]
+) -> list[str]:
+    with Controller(plane, *CONTROLLER_FLAGS):
+        result = join_during_backlog(plane, handoff, marked=marked)
+    for resource in (NODES, SCHEDULERS, LEASES.within("kube-system")):
+        plane.kubectl("delete", f"--raw={resource.path()}")
+
+    count = len(result.overcommitted)
+    summary = f"{handoff} overcommitted {count} nodes, with a backlog of {result.backlog} pods"
+    if bool(count) != (handoff is HandoffMode.IMMEDIATE):
+        raise ShufflerError(summary)
+    progress(f"double-booking: {summary}")
+    return [
+        f"`{handoff}`",
+        str(result.backlog),
+        str(result.marked),
+        f"{result.seconds:.1f} s",
+        str(result.newcomer_bound),
+        f"{count} of {MOVED}",
+    ]

@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.measuring.bench import Bench, Benches
 from benchmarks.measuring.controller import Controller
-from benchmarks.measuring.report import Row
+from benchmarks.measuring.report import Row, table
 from benchmarks.measuring.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
@@ -15,18 +15,19 @@ _WRITES_PER_MOVE = 2  # Releasing, and the commit.
 _PATIENCE = 600.0
 
 
-async def measure(benches: Benches) -> list[Row]:
+async def measure(benches: Benches) -> str:
     costs = []
     for _ in range(benches.runs):
         async with benches.unowned() as bench:
             costs.append(await _cost(bench))
         benches.progress(str(costs[-1]))
     name = f"Draining a `Drain` scheduler of {benches.nodes // len(benches.schedulers):,} nodes"
-    return [
+    rows = [
         Row(name, "s", [cost.seconds for cost in costs], at_most=40),
         Row("The controller's CPU time", "s", [cost.client_cpu for cost in costs]),
         Row("The API server's CPU time", "s", [cost.server_cpu for cost in costs]),
     ]
+    return table(rows)
 
 
 async def _cost(bench: Bench) -> Cost:

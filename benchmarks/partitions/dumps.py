@@ -10,13 +10,13 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.measuring.report import Row
+from benchmarks.measuring.report import Row, table
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox import node_body
 
-NODES = 5000
+_TARGETS_NODES = 5000
 _TARGETS = {"json": 2.0, "yaml": 20.0}
 _OWNERS = ("s0", "s1", "s2", "s3")
 _LIST = {  # What kubectl writes before, between and after the items.
@@ -25,12 +25,12 @@ _LIST = {  # What kubectl writes before, between and after the items.
 }
 
 
-def measure(runs: int) -> list[Row]:
-    return [
-        _row(form, nodes, runs, target if nodes == NODES else None)
+def measure(nodes: int, runs: int) -> str:
+    return table(
+        _row(form, size, runs, target if size == _TARGETS_NODES else None)
         for form, target in _TARGETS.items()
-        for nodes in (NODES, 10 * NODES)
-    ]
+        for size in (nodes, 10 * nodes)
+    )
 
 
 def _row(form: str, nodes: int, runs: int, target: float | None) -> Row:

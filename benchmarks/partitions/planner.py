@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable, Mapping
 
-from benchmarks.measuring.report import Row
+from benchmarks.measuring.report import Row, table
 from maintainer import Ledger, NodeClass, SchedulerState
 from shuffler.errors import ShufflerError
 from shuffler.partitions.planning.choice import choose_nodes
@@ -13,13 +13,13 @@ from shuffler.partitions.planning.planner import Snapshot, solve
 _SELECTORS = 8
 
 
-def measure(runs: int) -> list[Row]:
+def measure(runs: int) -> str:
     rng = random.Random(0)
     types = [rng.getrandbits(_SELECTORS) & rng.getrandbits(_SELECTORS) if n % 2 else 0 for n in range(20)]
     mixed = (
         "Planner: 50,000 nodes, 64 schedulers and one more, weights 1 to 4, 30 pools, 8 overlapping selectors"
     )
-    return [
+    rows = [
         Row(
             "Planner: 1,000,000 nodes, 256 schedulers and one more, 10 pools",
             "s",
@@ -36,6 +36,7 @@ def measure(runs: int) -> list[Row]:
             at_most=5,
         ),
     ]
+    return table(rows)
 
 
 def _million() -> tuple[Ledger, dict[str, int]]:

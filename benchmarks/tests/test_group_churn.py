@@ -9,7 +9,7 @@ import pytest
 from benchmarks.groups.churn.members import CHANGES
 from benchmarks.groups.churn.outcome import Outcome
 from benchmarks.groups.churn.waits import KIND, Absence
-from benchmarks.measuring.controller import Footprint
+from benchmarks.measuring.leaks import Footprint
 from benchmarks.measuring.report import percentile
 from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body

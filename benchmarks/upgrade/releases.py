@@ -1,15 +1,12 @@
 """The two checkouts that an operator works in, and the commands that the changelog gives them."""
 
 import re
-import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.measuring.export import export
 from shuffler.errors import ShufflerError
 from testbed import CHECKOUT
-
-_NEEDED = ("crds", "maintainer", "manifests", "shuffler")
 
 
 @dataclass(frozen=True)
@@ -23,17 +20,7 @@ class Release:
 
 def check_out(commit: str | None, folder: Path) -> Release:
     """None stands for the files as they are now. The kustomization gains the router, as an operator's has."""
-    folder.mkdir()
-    if commit is None:
-        for name in _NEEDED:
-            shutil.copytree(CHECKOUT / name, folder / name, symlinks=True)
-    else:
-        archive = subprocess.run(
-            ["git", "-C", CHECKOUT, "archive", "--", commit, *_NEEDED], capture_output=True, check=False
-        )
-        if archive.returncode:
-            raise ShufflerError(f"cannot read the commit {commit}: {archive.stderr.decode().strip()}")
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    export(commit, folder)
     with (folder / "manifests/kustomization.yaml").open("a") as kustomization:
         kustomization.write("components: [components/router]\n")
     return Release(folder)

@@ -7,9 +7,8 @@ from statistics import median
 from benchmarks.groups.churn.load import Load
 from benchmarks.groups.churn.members import CHANGES, JOINED, REMOVED, Members
 from benchmarks.groups.churn.waits import KIND, waited
-from benchmarks.measuring.controller import Footprint
+from benchmarks.measuring.leaks import Footprint, Trend, trends
 from benchmarks.measuring.report import markdown, percentile, spread, verdict, verdicts
-from benchmarks.partitions.churn import Trend, trends
 from testbed.judging.judge import overcommitted
 from testbed.judging.record import Life, Record
 

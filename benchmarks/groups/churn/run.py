@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from benchmarks.groups.churn.load import Load, node_bodies
 from benchmarks.groups.churn.members import Members
 from benchmarks.groups.churn.outcome import Outcome
-from benchmarks.measuring.controller import Controller, Footprint, start_controller
+from benchmarks.measuring.controller import Controller, start_controller
+from benchmarks.measuring.leaks import Footprint
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 from shuffler.sandbox.router import Router
