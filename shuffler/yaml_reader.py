@@ -1,31 +1,25 @@
-"""YAML as kubectl reads it, for kubeconfigs, policy files and dumps.
+"""YAML as kubectl reads it, for kubeconfigs, policy files, scheduler configurations and dumps.
 
-libyaml parses, and kubectl's parser is a port of it. The values are put together here, because PyYAML's
-loaders refuse a plain `=`, set no limit on aliases, and hold a whole list in memory.
-A message quotes no value, since it may be a secret.
+libyaml decodes the bytes and parses them, and kubectl's parser is a port of it. We take its events, since
+PyYAML's C loader has no place to count aliases and holds a whole dump in memory, and a subclass of its Python
+loader takes 2.5 times as long. A message quotes no value, since it may be a secret.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
-DEEPEST = 200
-TOO_DEEP = f"it is nested more than {DEEPEST} deep"
-
-_MOST_ALIASED = 200_000  # What all the aliases in a file may stand for, or one value for each character.
+_DEEPEST = 200
+_MOST_ALIASED = 200_000  # The values that all the aliases in a file may stand for.
 _CHARACTERS_PER_VALUE = 16  # A long text counts as many values.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
-_LIST_TAGS = ("!", f"{_TAG}seq", f"{_TAG}omap", f"{_TAG}pairs")
-_MAPPING_TAGS = ("!", f"{_TAG}map", f"{_TAG}set")
+_TOO_DEEP = f"it is nested more than {_DEEPEST} deep"
 _BAD_TAG = "this tag (!) is unknown or does not fit its value; put both in quotes if they are text"
-_MERGE = object()  # The key `<<`, without quotes.
-_AWAITED = object()  # In place of a key that has not come yet.
 _MISFITS = (yaml.YAMLError, ValueError, LookupError, AttributeError)  # How PyYAML refuses `!!bool maybe`.
 
 # Looked for on the line of a syntax error and on the one before, as the parser's own words do not name them.
@@ -35,6 +29,9 @@ _SLIPS = {
     r"^[ \t]*(//|/\*)": "a comment starts with #",
     r"^ *\t": "indent with spaces, not tabs",
 }
+
+Plain = Callable[[str], object]  # Reads a scalar that has no quotes and is no key.
+OnItem = Callable[[Any, yaml.Mark], None]
 
 
 class YamlError(ValueError):
@@ -47,13 +44,6 @@ class YamlSyntaxError(YamlError):
     """The text is no YAML, as opposed to YAML that is refused."""
 
 
-class Part(NamedTuple):
-    value: Any
-    line: int
-    offset: int  # In characters.
-    is_item: bool  # Otherwise it is a document.
-
-
 def typed(text: str, *, dates: bool = False) -> object:
     """What a scalar without quotes stands for. `=`, `<<` and `12:30` are text."""
     kind = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False)).removeprefix(_TAG)  # type: ignore[no-untyped-call]
@@ -63,127 +53,122 @@ def typed(text: str, *, dates: bool = False) -> object:
     return text
 
 
-def read_yaml(
-    text: str, *, plain: Callable[[str], object] = typed, last_key_wins: bool = False, items: str = ""
-) -> Iterator[Part]:
-    """Each document in turn. Raises ValueError. Keys are always text, and `plain` reads other bare scalars.
+def only_document(content: bytes, kind: str, plain: Plain = typed) -> object:
+    """Of a file in YAML or JSON. Raises ValueError."""
+    try:
+        documents = [value for value, _ in YamlReader(content, plain).documents() if value is not None]
+    except YamlSyntaxError:
+        with suppress(ValueError, RecursionError):  # libyaml refuses a little JSON, such as an escaped emoji.
+            return json.loads(content)
+        raise
+    if len(documents) != 1:
+        raise ValueError(f"it holds {len(documents) or 'no'} documents; expected one {kind}")
+    return documents[0]
+
+
+class YamlReader:
+    """Keys are always text.
 
     A key that is given twice is refused, unless `last_key_wins`. Then `<<` too replaces the keys before it.
-    If a document has a list under the key `items`, its entries come before it, one at a time, and not in it.
+    The entries of a document's list `items` go to `on_item` if there is one, and are not kept.
     """
-    aliases, stack = _Aliases(max(_MOST_ALIASED, len(text))), list[_Open]()
-    count = 0  # The values so far, with aliases expanded.
-    for event in _events(text):
-        start, kind, before, height = event, type(event), count, 0
-        if kind is yaml.ScalarEvent:
-            value: Any = event.value
-            count += 1 + len(value) // _CHARACTERS_PER_VALUE
-            if stack and stack[-1].key is _AWAITED:
-                value = _MERGE if value == "<<" and not (event.style or event.anchor) else value
-            elif event.tag:
-                value = _tagged(event, plain)
-            elif not stack and (hint := _slip(value)):  # Such a slip makes the first lines one text.
-                raise YamlSyntaxError(f"expected a mapping{hint}", event.start_mark)
-            elif not event.style:
-                value = plain(value)
-        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-            stack.append(_opened(event, count))
-            count += 1
-            if len(stack) > DEEPEST:
-                raise YamlError(TOO_DEEP, event.start_mark)
-            continue
-        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            closed = stack.pop()
-            start, before, height = closed.start, closed.before, closed.height + 1
-            value = closed.merged | closed.value if closed.merged else closed.value
-        elif kind is yaml.AliasEvent:
-            value, size, height = aliases.follow(event, len(stack))
-            count += size
-        else:
-            continue
-        if start.anchor:
-            aliases.anchors[start.anchor] = value, count - before, height
-        if not stack or (len(stack) == 2 and items and stack[0].key == items and stack[1].key is None):
-            yield Part(value, start.start_mark.line + 1, start.start_mark.index, bool(stack))
-        else:
-            stack[-1].add(value, height, start, last_key_wins)
 
+    def __init__(
+        self, content: bytes, plain: Plain = typed, on_item: OnItem | None = None, last_key_wins: bool = False
+    ) -> None:
+        self._content, self._plain = content, plain
+        self._on_item, self._last_key_wins = on_item, last_key_wins
+        self._anchors: dict[str, object] = {}
+        self._aliased = 0
 
-@dataclass(slots=True)
-class _Open:
-    """A mapping or a list whose end is still to come."""
+    def documents(self) -> Iterator[tuple[Any, yaml.Mark]]:
+        """Each with the place where it starts. Raises ValueError."""
+        try:
+            self._next = _LOADER(self._content).get_event
+            while event := self._next():
+                if type(event) is yaml.ScalarEvent and (hint := _slip(event.value)):
+                    # Such a slip makes the first lines one text.
+                    raise YamlSyntaxError(f"expected a mapping{hint}", event.start_mark)
+                if isinstance(event, yaml.NodeEvent):
+                    yield self._value(event, 1), event.start_mark  # type: ignore[misc]
+        except yaml.reader.ReaderError as error:
+            if "not allowed" not in error.reason:
+                raise ValueError(f"it is not UTF-8 or UTF-16 text, at byte {error.position:,}") from None
+            character = f"U+{error.character:04X}"
+            raise ValueError(f"it holds the control character {character}; save it as UTF-8 text") from None
+        except yaml.MarkedYAMLError as error:
+            mark: Any = error.problem_mark
+            if "nesting depth" in str(
+                error.problem
+            ):  # libyaml looks ahead, and may meet its own limit first.
+                raise YamlError(_TOO_DEEP, mark) from None
+            lines = self._content.split(b"\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1]
+            hint = _slip(b"\n".join(lines).decode(errors="replace"))
+            raise YamlSyntaxError(f"{error.problem}{hint}", mark) from None
 
-    start: Any
-    before: int  # How many values came before it.
-    value: Any
-    key: object  # Of the value that comes next. None in a list.
-    merged: dict[str, Any] | None = None
-    height: int = 0  # How deep its deepest value is nested.
-
-    def add(self, value: Any, height: int, event: Any, last_key_wins: bool) -> None:
-        if height:
-            self.height = max(self.height, height)
-        if self.key is None:
-            self.value.append(value)
-        elif self.key is _AWAITED:
-            if not isinstance(value, str) and value is not _MERGE:
-                raise YamlError("a key is not text", event.start_mark)
-            if value in self.value and not last_key_wins:
-                problem = f"the key {value!r:.80} is given twice; remove one, or put --- between objects"
+    def _value(self, event: Any, depth: int, on_entry: OnItem | None = None) -> Any:
+        if type(event) is yaml.ScalarEvent:
+            value = _tagged(event) if event.tag else event.value if event.style else self._plain(event.value)
+        elif type(event) is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                problem = "this alias follows no complete anchor; put it in quotes if it is text"
                 raise YamlError(problem, event.start_mark)
-            self.key = value
-        elif self.key is _MERGE:
-            self.key, self.merged = _AWAITED, self.merged or {}
+            self._count(value := self._anchors[event.anchor], depth, event.start_mark)
+        elif depth > _DEEPEST:
+            raise YamlError(_TOO_DEEP, event.start_mark)
+        elif event.tag not in (None, _TAG + ("map" if type(event) is yaml.MappingStartEvent else "seq")):
+            raise YamlError(_BAD_TAG, event.start_mark)
+        else:
+            value = (
+                self._mapping(depth) if type(event) is yaml.MappingStartEvent else self._list(depth, on_entry)
+            )
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _list(self, depth: int, on_entry: OnItem | None) -> list[Any]:
+        entries = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            if on_entry:
+                on_entry(self._value(event, depth + 1), event.start_mark)
+            else:
+                entries.append(self._value(event, depth + 1))
+        return entries
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        own, merged = dict[str, Any](), dict[str, Any]()
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = event.value if type(event) is yaml.ScalarEvent else self._value(event, depth + 1)
+            if not isinstance(key, str):
+                raise YamlError("a key is not text", event.start_mark)
+            if key in own and not self._last_key_wins:
+                problem = f"the key {key!r:.80} is given twice; remove one, or put --- between objects"
+                raise YamlError(problem, event.start_mark)
+            if event.anchor:
+                self._anchors[event.anchor] = key
+            on_entry = self._on_item if depth == 1 and key == "items" else None
+            value = self._value(self._next(), depth + 1, on_entry)
+            if key != "<<" or getattr(event, "style", True):
+                own[key] = value
+                continue
             for source in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise YamlError("<< takes a mapping, or a list of mappings", event.start_mark)
-                (self.value if last_key_wins else self.merged).update(source)
-        else:
-            self.value[self.key] = value
-            self.key = _AWAITED
+                (own if self._last_key_wins else merged).update(source)
+        return merged | own if merged else own
 
-
-def _opened(start: Any, before: int) -> _Open:
-    is_list = type(start) is yaml.SequenceStartEvent
-    if start.tag and start.tag not in (_LIST_TAGS if is_list else _MAPPING_TAGS):
-        raise YamlError(_BAD_TAG, start.start_mark)
-    return _Open(start, before, [], None) if is_list else _Open(start, before, {}, _AWAITED)
-
-
-class _Aliases:
-    """An alias shares its anchor's value. Whoever walks the result pays for each one, so they are counted."""
-
-    def __init__(self, most: int) -> None:
-        self.anchors: dict[str, tuple[Any, int, int]] = {}  # Each value, with its size and height.
-        self._total, self._most = 0, most
-
-    def follow(self, alias: Any, depth: int) -> tuple[Any, int, int]:
-        if alias.anchor not in self.anchors:
-            problem = "this alias follows no complete anchor; put it in quotes if it is text"
-            raise YamlError(problem, alias.start_mark)
-        value, size, height = self.anchors[alias.anchor]
-        self._total += size
-        if self._total > self._most:
-            raise YamlError(f"its aliases stand for more than {self._most:,} values", alias.start_mark)
-        if depth + height > DEEPEST:
-            raise YamlError(TOO_DEEP, alias.start_mark)
-        return value, size, height
-
-
-def _events(text: str) -> Iterator[Any]:
-    if re.match(r"\s*\{", text):  # libyaml refuses some of JSON's tabs, and its surrogate pairs.
-        text = text.replace("\t", " ")
-        text = re.sub(r"\\u[dD][89abAB]\w\w\\u\w{4}", lambda pair: json.loads(f'"{pair[0]}"'), text)
-    try:
-        yield from yaml.parse(text, _LOADER)
-    except yaml.reader.ReaderError as error:
-        raise ValueError(f"it holds the control character U+{error.character:04X}") from None
-    except yaml.MarkedYAMLError as error:
-        mark: Any = error.problem_mark
-        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
-            raise YamlError(TOO_DEEP, mark) from None
-        near = "\n".join(text.split("\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1])
-        raise YamlSyntaxError(f"{error.problem}{_slip(near)}", mark) from None
+    def _count(self, aliased: object, depth: int, mark: object) -> None:
+        """An alias shares its anchor's value, but whoever walks the result pays for each one."""
+        self._aliased += 1 + (
+            len(aliased) // _CHARACTERS_PER_VALUE if isinstance(aliased, str | bytes) else 0
+        )
+        if self._aliased > _MOST_ALIASED:
+            raise YamlError(f"its aliases stand for more than {_MOST_ALIASED:,} values", mark)
+        if isinstance(aliased, dict | list):
+            if depth > _DEEPEST:
+                raise YamlError(_TOO_DEEP, mark)
+            for each in [*aliased, *aliased.values()] if isinstance(aliased, dict) else aliased:
+                self._count(each, depth + 1, mark)
 
 
 def _slip(lines: str) -> str:
@@ -194,9 +179,10 @@ def _construct(tag: str, text: str) -> object:
     return yaml.constructor.SafeConstructor().construct_document(yaml.ScalarNode(tag, text))
 
 
-def _tagged(scalar: Any, plain: Callable[[str], object]) -> object:
+def _tagged(scalar: Any) -> object:
     try:
-        value = scalar.value if scalar.tag == "!" else _construct(scalar.tag, scalar.value)
+        return (
+            scalar.value if scalar.tag in ("!", f"{_TAG}timestamp") else _construct(scalar.tag, scalar.value)
+        )
     except _MISFITS:
         raise YamlError(_BAD_TAG, scalar.start_mark) from None
-    return plain(scalar.value) if scalar.tag == f"{_TAG}timestamp" else value  # Most files have no dates.

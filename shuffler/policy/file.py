@@ -12,8 +12,7 @@ from msgspec import inspect
 from shuffler.api.objects import SchedulerSpec
 from shuffler.errors import InputError
 from shuffler.policy.schema import ONLY_ON_THE_OBJECT, PolicyFile
-from shuffler.text import decode
-from shuffler.yaml_reader import read_yaml, typed
+from shuffler.yaml_reader import only_document, typed
 
 MOST_BYTES = 2**20
 _LONGEST_MESSAGE = 400
@@ -32,21 +31,15 @@ def read(path: str) -> bytes:
 
 def parse(content: bytes, path: str) -> PolicyFile:
     try:
-        return cast(PolicyFile, _converted(_load(decode(content)), inspect.type_info(PolicyFile), ""))
+        # A plugin's `args` may hold a date.
+        document = only_document(content, "ShufflerConfiguration", partial(typed, dates=True))
+        return cast(PolicyFile, _converted(document, inspect.type_info(PolicyFile), ""))
     except ValueError as error:
         problem = str(error)
     if len(problem) > _LONGEST_MESSAGE:
         problem = f"{problem[: _LONGEST_MESSAGE // 2]}...{problem[-_LONGEST_MESSAGE // 2 :]}"
     one_line = "".join(each if each.isprintable() else repr(each)[1:-1] for each in problem)
     raise InputError(f"policy file {path}: {one_line}")
-
-
-def _load(text: str) -> object:
-    parts = read_yaml(text, plain=partial(typed, dates=True))  # A plugin's `args` may hold a date.
-    documents = [part.value for part in parts if part.value is not None]
-    if len(documents) != 1:
-        raise ValueError(f"it holds {len(documents) or 'no'} documents; expected one ShufflerConfiguration")
-    return documents[0]
 
 
 def _converted(value: Any, shape: inspect.Type, place: str) -> Any:

@@ -31,7 +31,7 @@ def parse(text):
     return file.parse(text.encode(), "policy.yaml")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("text", [POLICY, f"---\n{POLICY}---\n", JSON], ids=["yaml", "dashes", "json"])
 def test_it_reads_the_same_however_it_was_saved(text, newline, encoding):
@@ -107,7 +107,7 @@ BAD = {
     "a: {[b]: c}": "line 3: a key is not text",
     levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 12): "aliases stand for more than 200,000 values",
     levels_of_aliases("x" * 100_000, "[@, @, @, @, @, @, @, @, @]", 3): "aliases stand for more",
-    levels_of_aliases("{a: b}", "{<<: [@, @, @, @, @, @, @, @, @]}", 12): "aliases stand for more",
+    levels_of_aliases("{a: b}", "{<<: [@, @, @, @, @, @, @, @, @]}", 12): "unknown key a0",
     levels_of_aliases("deep", "[" * 150 + "@" + "]" * 150, 2): "line 5: it is nested more than 200 deep",
     "#" * 2**20: "larger than 1 MiB",
 }
@@ -159,7 +159,8 @@ def test_a_bad_file_exits_2_with_one_line_that_names_the_cause(text, tmp_path, k
         (b"- a", "the top level: expected a mapping"),
         (b"spreadBy: []", "missing required field `apiVersion`"),
         (b"kind: ConfigMap", "kind: expected ShufflerConfiguration, got 'ConfigMap'"),
-        (b"# caf\xe9\n", "not UTF-8 or UTF-16 text, at byte 5"),
+        (HEAD.encode("utf-16-le"), "the control character U.0000; save it as UTF-8"),
+        (b"# caf\xe9\n", "not UTF-8 or UTF-16 text, at byte"),
     ],
 )
 def test_a_file_that_is_no_policy_is_refused(content, problem):

@@ -1,21 +1,19 @@
 """Makes a survey of the objects in some dumps."""
 
-import os
-import sys
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import click
 import msgspec
 
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
 from shuffler.errors import InputError
 from shuffler.inspection.configuration import Configuration
-from shuffler.inspection.dump.documents import Item, items_in
+from shuffler.inspection.dump.documents import Head, Item, split
 from shuffler.inspection.survey import Survey, machines_of, status_of_holder
 from shuffler.kube.election import BINDER_LEASE_NAME, LEASE_NAME
 from shuffler.kube.leader_lease import live_holder
@@ -95,24 +93,23 @@ def read_dump(
 ) -> list[ApiObject]:
     wanted = [*_WANTED, POD_DETAILS] if pods else _WANTED
     found: dict[tuple[str, str, str], tuple[ApiObject, str]] = {}
+
+    def take(name: str, item: Item) -> None:
+        if (resource := _resource_of(item.head(), item.place, wanted)) is None:
+            return
+        kind = resource.kind
+        body = item.read(resource.body, f"this {kind} is malformed or cut off: ")
+        if not body.metadata.name:
+            raise ValueError(f"{item.place}: this {kind} has no name")
+        new, key = resource.convert(body), (kind, body.metadata.namespace, body.metadata.name)
+        old, first = found.setdefault(key, (new, f"{name}, {item.place}"))
+        if old != new:
+            raise ValueError(f"{item.place}: {kind} {new.name} differs from its copy in {first}")
+
     for path in dict.fromkeys(file for each in paths for file in _files(each)):
         name = "standard input" if path == "-" else path
         try:
-            for item in items_in(_content(path), partial(progress, name)):
-                if (resource := _resource_of(item, wanted)) is None:
-                    continue
-                try:
-                    body = item.read(resource.body)
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    raise ValueError(
-                        f"{item.place}: this {item.kind} is malformed or cut off: {error}"
-                    ) from None
-                if not body.metadata.name:
-                    raise ValueError(f"{item.place}: this {item.kind} has no name")
-                new, key = resource.convert(body), (item.kind, body.metadata.namespace, body.metadata.name)
-                old, first = found.setdefault(key, (new, f"{name}, {item.place}"))
-                if old != new:
-                    raise ValueError(f"{item.place}: {item.kind} {new.name} differs from its copy in {first}")
+            split(_content(path), partial(take, name), partial(progress, name))
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror}") from None
         except ValueError as error:
@@ -134,33 +131,28 @@ def _files(path: str) -> list[str]:
     return sorted(files)
 
 
-def _content(path: str) -> bytes:
-    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-        if path != "-" and os.fstat(file.fileno()).st_size > MOST_BYTES:
-            raise ValueError("it is larger than 2 GiB")
-        chunks, size = [], 0
-        while chunk := file.read(2**24):
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MOST_BYTES:
-                raise ValueError("it is larger than 2 GiB")
-    content = b"".join(chunks)
-    if not content or content.isspace():
-        raise ValueError("it is empty")
-    return content
+def _content(path: str) -> bytearray:
+    content, size = bytearray(), 0 if path == "-" else Path(path).stat().st_size
+    with click.open_file(path, "rb") as file:
+        while max(size, len(content)) <= MOST_BYTES:
+            if not (chunk := file.read(2**24)):
+                return content
+            content += chunk
+    raise ValueError("it is larger than 2 GiB")
 
 
-def _resource_of(item: Item, wanted: Sequence[Resource[Any]]) -> Resource[Any] | None:
+def _resource_of(head: Head, place: str, wanted: Sequence[Resource[Any]]) -> Resource[Any] | None:
     """None for a kind that plays no part. What may hide a node or a scheduler is refused, not skipped."""
-    if item.kind == "List" or any(item.kind == f"{resource.kind}List" for resource in wanted):
-        raise ValueError(f"{item.place}: this {item.kind} has no items, or is inside a list")
-    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", item.kind))).lower()
+    if head.kind == "List" or any(head.kind == f"{resource.kind}List" for resource in wanted):
+        raise ValueError(f"{place}: this {head.kind} has no items, or is inside a list")
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", head.kind))).lower()
     for resource in wanted:
         if letters != resource.kind.lower():
             continue
-        if item.api_version and _group(item.api_version) != _group(resource.api_version):
+        if head.api_version and _group(head.api_version) != _group(resource.api_version):
             return None  # Other projects have kinds named Node too.
-        if item.kind != resource.kind:
-            raise ValueError(f"{item.place}: the kind {item.kind!r:.80} must be written {resource.kind}")
+        if head.kind != resource.kind:
+            raise ValueError(f"{place}: the kind {head.kind!r:.80} must be written {resource.kind}")
         return resource
     return None
 

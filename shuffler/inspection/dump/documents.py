@@ -3,96 +3,89 @@
 A lone YAML object that is cut off between two fields is still valid, so that cannot be noticed.
 """
 
-import codecs
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
+import yaml
 from msgspec import Raw, Struct
 
 from shuffler.inspection.dump.container_logs import without_logs
-from shuffler.text import decode
-from shuffler.yaml_reader import DEEPEST, TOO_DEEP, Part, YamlSyntaxError, read_yaml
+from shuffler.yaml_reader import YamlReader, YamlSyntaxError
 
 _T = TypeVar("_T")
-# For `bytes.translate`: an opening bracket becomes 1, a closing one -1, and of the rest only quotes stay.
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b'[{]}"'))
 # kubectl writes no other bare values, so a label such as `yes`, `1.30` or `2025-01-01` stays text.
 _PLAIN = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _CUT_OFF = "the file is cut off"
 
 
-class _Head(Struct, rename="camel"):
+class Head(Struct, rename="camel"):
     kind: str = ""
     api_version: str = ""
 
 
-class _JsonHead(_Head):
+class _JsonHead(Head):
     items: list[Raw] | msgspec.UnsetType | None = msgspec.UNSET
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    kind: str
-    api_version: str
+class Item(Struct, frozen=True):
     place: str
     content: object
+    parent: Head | None = None  # Of the list that it is in.
 
-    def read(self, shape: type[_T]) -> _T:
-        return _read(self.content, shape)
+    def read(self, shape: type[_T], if_malformed: str = "") -> _T:
+        try:
+            if isinstance(self.content, Raw):
+                return msgspec.json.decode(self.content, type=shape)
+            return msgspec.convert(self.content, shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise ValueError(f"{self.place}: {if_malformed}{error}") from None
+
+    def head(self) -> Head:
+        """The items of a NodeList, as the API serves it, have no kind of their own."""
+        head = self.read(Head)
+        if self.parent and not head.kind:
+            head = Head(self.parent.kind.removesuffix("List"), head.api_version or self.parent.api_version)
+        if not head.kind:
+            raise ValueError(f"{self.place}: this object has no kind")
+        return head
 
 
-def items_in(content: bytes, progress: Callable[[float], None]) -> Iterator[Item]:
+def split(
+    content: bytes | bytearray, take: Callable[[Item], None], progress: Callable[[float], None]
+) -> None:
     """Raises ValueError with the place and the cause. `progress` is told the fraction that has been read."""
-    if not json.detect_encoding(content).startswith("utf-8"):  # That may be gigabytes, and its logs no text.
-        content = decode(content).encode()
-    content = without_logs(content.replace(codecs.BOM_UTF8, b""))
+    # PowerShell writes UTF-16, `cat` may leave several byte order marks, and a log need not be text.
+    content = content.decode(json.detect_encoding(content), "surrogateescape").encode(
+        errors="surrogateescape"
+    )
+    content = without_logs(content.replace("\ufeff".encode(), b""))
+    if not content or content.isspace():
+        raise ValueError("it is empty")
     if re.match(rb"\s*(NAME(SPACE)?[ \t]|No resources found|[\w.]+/[\w.-]+\s*(\n|$))", content):
         raise ValueError("line 1: this is kubectl's table; run it again with -o json or -o yaml")
-    if re.match(rb"\s*[\[{]", content):
-        return _json_items(content, progress)
-    return _yaml_items(decode(content), progress)
-
-
-def _read(content: object, shape: type[_T]) -> _T:
-    if isinstance(content, Raw):
-        return msgspec.json.decode(content, type=shape)
-    return msgspec.convert(content, shape)
-
-
-def _head(content: object, shape: type[_T], place: str) -> _T:
     try:
-        return _read(content, shape)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"{place}: {error}") from None
+        (_split_json if re.match(rb"\s*[\[{]", content) else _split_yaml)(content, take, progress)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except YamlSyntaxError as error:
+        at_end = error.line > content.rstrip().count(b"\n")
+        raise ValueError(f"{error}; perhaps {_CUT_OFF}" if at_end else str(error)) from None
 
 
-def _item(content: object, place: str, parent: _Head | None = None) -> Item:
-    """The items of a NodeList, as the API serves it, have no kind of their own."""
-    head = _head(content, _Head, place)
-    if parent and not head.kind:
-        head = _Head(parent.kind.removesuffix("List"), head.api_version or parent.api_version)
-    if not head.kind:
-        raise ValueError(f"{place}: this object has no kind")
-    return Item(head.kind, head.api_version, place, content)
-
-
-def _json_items(content: bytes, progress: Callable[[float], None]) -> Iterator[Item]:
-    _check_json_depth(content)
+def _split_json(content: bytes, take: Callable[[Item], None], progress: Callable[[float], None]) -> None:
     start, end, line = 0, 0, 1
     for document in _json_documents(content):
         previous, start = start, content.index(memoryview(document)[0], end)  # Past the white space.
         end, line = start + len(document), line + content.count(b"\n", previous, start)
-        head = _head(document, _JsonHead, f"line {line}")
-        if head.items is msgspec.UNSET:
-            yield _item(document, f"line {line}")
+        whole = Item(f"line {line}", document)
+        if (head := whole.read(_JsonHead)).items is msgspec.UNSET:
+            take(whole)
         for number, raw in enumerate(items := head.items or (), 1):
-            yield _item(raw, f"item {number} of the list at line {line}", head)
+            take(Item(f"item {number} of the list at line {line}", raw, head))
             progress((start + len(document) * number / len(items)) / len(content))
         progress(end / len(content))
 
@@ -107,51 +100,33 @@ def _json_documents(content: bytes) -> list[Raw]:
         raise ValueError(f"line {line}: {_CUT_OFF if 'truncated' in cause else cause}") from None
 
 
-def _check_json_depth(content: bytes) -> None:
-    """msgspec stops only at the interpreter's recursion limit, which differs from one Python to the next."""
-    marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(*_STEPS).replace(b'""', b"")
-    outside_strings = b"".join(marks.split(b'"')[::2])
-    if DEEPEST + 1 in accumulate(memoryview(outside_strings).cast("b")):
-        raise ValueError(TOO_DEEP)
+def _split_yaml(content: bytes, take: Callable[[Item], None], progress: Callable[[float], None]) -> None:
+    # Most cuts leave valid YAML. But kubectl writes a list's kind after its items, so that goes missing.
+    last, last_line = b"\n" + content[content.rfind(b"\n---") + 1 :], content.count(b"\n") + 1
+    if b"\nitems:" in last and not re.search(rb"""\n["']?kind["']? *:""", last):
+        raise ValueError(f"line {last_line}: {_CUT_OFF}: the list has no kind")
+    del last
+    kindless: list[Item] = []  # They wait for the list's own kind, which may come last.
 
-
-def _check_yaml_end(text: str) -> None:
-    """Most cuts leave valid YAML. But kubectl writes a list's kind after its items, so that goes missing."""
-    last = "\n" + text[text.rfind("\n---") + 1 :]
-    if "\nitems:" in last and not re.search(r"""\n["']?kind["']? *:""", last):
-        raise ValueError(f"line {text.count(chr(10)) + 1}: {_CUT_OFF}: the list has no kind")
-
-
-def _yaml_items(text: str, progress: Callable[[float], None]) -> Iterator[Item]:
-    _check_yaml_end(text)
-    reached = 0  # A list ends after its items, but its mark is before them.
-    kindless: list[tuple[object, str]] = []  # They wait for the list's own kind, which may come last.
-    for value, line, offset, in_list in _yaml_parts(text):
-        place, reached = f"line {line}", max(reached, offset)
-        progress(reached / len(text))
-        if value is None and not in_list:
-            continue
+    def found(value: object, mark: yaml.Mark, in_list: bool = True) -> None:
+        progress(mark.index / len(content))
+        item = Item(f"line {mark.line + 1}", value)
         if not isinstance(value, dict):
-            raise ValueError(f"{place}: expected a Kubernetes object, as kubectl's -o yaml writes it")
-        if in_list and not value.get("kind"):
-            kindless.append((value, place))
-        elif in_list or "items" not in value:
-            yield _item(value, place)
-        elif value["items"]:
-            raise ValueError(f"{place}: its items must be a list, written in place")
-        elif (head := _head(value, _Head, place)).kind.endswith("List"):
-            yield from (_item(each, where, head) for each, where in kindless)
-            kindless = []
-        else:
-            raise ValueError(f"line {text.count(chr(10)) + 1}: {_CUT_OFF}: the list at {place} has no kind")
+            raise ValueError(f"{item.place}: expected a Kubernetes object, as kubectl's -o yaml writes it")
+        (kindless.append if in_list and not value.get("kind") else take)(item)
 
-
-def _yaml_parts(text: str) -> Iterator[Part]:
-    try:
-        yield from read_yaml(text, plain=_plain, items="items")
-    except YamlSyntaxError as error:
-        at_end = error.line > text.rstrip().count("\n")
-        raise ValueError(f"{error}; perhaps {_CUT_OFF}" if at_end else str(error)) from None
+    for value, mark in YamlReader(content, _plain, found).documents():
+        if isinstance(value, dict) and "items" in value:
+            whole = Item(f"line {mark.line + 1}", value)
+            if value["items"]:
+                raise ValueError(f"{whole.place}: its items must be a list, written in place")
+            if not (head := whole.read(Head)).kind.endswith("List"):
+                raise ValueError(f"line {last_line}: {_CUT_OFF}: the list at {whole.place} has no kind")
+            for each in kindless:
+                take(Item(each.place, each.content, head))
+            kindless.clear()
+        elif value is not None:
+            found(value, mark, in_list=False)
 
 
 def _plain(text: str) -> object:

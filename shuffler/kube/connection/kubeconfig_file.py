@@ -9,8 +9,7 @@ from pathlib import Path
 import msgspec
 
 from shuffler.errors import InputError
-from shuffler.text import decode
-from shuffler.yaml_reader import YamlError, read_yaml
+from shuffler.yaml_reader import YamlError, YamlReader
 
 
 class Extension(msgspec.Struct, frozen=True):
@@ -111,7 +110,7 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
             f"cannot read kubeconfig {path}: {error.strerror}; check --kubeconfig or KUBECONFIG"
         ) from None
     try:
-        first = next((part.value for part in read_yaml(decode(content), last_key_wins=True)), None)
+        first = next((value for value, _ in YamlReader(content, last_key_wins=True).documents()), None)
         return msgspec.convert(_without_nulls(first) or {}, Kubeconfig)
     except YamlError as error:
         cause = f"not valid YAML at line {error.line}, column {error.column}: {error.problem}"

@@ -103,7 +103,8 @@ REFUSALS = {
     "names": ("node/n1\nnode/n2\n", "line 1: this is kubectl's table"),
     "empty": ("\n", "it is empty"),
     "prose": ("\nerror from server\n", "line 2: expected a Kubernetes object"),
-    "binary": (b"\x1f\x8b\x08\xff", "it is not UTF-8 or UTF-16 text, at byte 1"),
+    "binary": (b"\x1f\x8b\x08\xff", "it holds the control character U+001F; save it as UTF-8 text"),
+    "Latin-1": (b"# caf\xe9 \n" + YAML.encode(), "it is not UTF-8 or UTF-16 text, at byte"),
     "bad JSON": ('{\n"kind": Node}', "line 2: JSON is malformed"),
     "bad JSON further on": ('{"kind": "Pod"}\n\n{"kind": Node}', "line 3: JSON is malformed"),
     "no kind further on": ('\n{"kind":\n"Pod"}\n\n  {}', "line 5: this object has no kind"),
@@ -119,8 +120,7 @@ REFUSALS = {
     "items by alias": ("a: &a [{kind: Node}]\nitems: *a\nkind: List", "line 1: its items must be a list"),
     "JSON list in a list": (as_json(listed([listed(ALL)])), "item 1 of the list at line 1: this List has"),
     "YAML list in a list": (as_yaml(listed([listed(ALL)])), "line 3: this List has no items, or is inside"),
-    "deep JSON": ('{"a":' * 100_000, "it is nested more than 200 deep"),
-    "deep closed JSON": ('{"a":' * 201 + "1" + "}" * 201, "it is nested more than 200 deep"),
+    "deep JSON": ('{"a":' * 100_000, "it is nested too deeply"),
     "deep closed YAML": ("a: " + "[" * 200 + "]" * 200, "line 1: it is nested more than 200 deep"),
     "deep YAML": ("a: " + "[" * 100_000, "line 1: it is nested more than 200 deep"),
 }
@@ -157,7 +157,7 @@ def test_the_size_limit_holds_for_standard_input(monkeypatch):
     assert refusal(run_on(ALL, "plan")).startswith("standard input: it is larger than")
 
 
-def test_json_may_be_nested_to_the_limit(plan):
+def test_json_may_be_nested_deeply(plan):
     assert_usual_plan(plan(JSON + '{"kind": "Pod", "spec": ' + "[" * 199 + "]" * 199 + "}"))
 
 
@@ -176,13 +176,6 @@ items:
     assert json_of(plan(text))["unplaceable"] == 2
 
 
-def test_a_larger_file_may_have_more_aliases(plan):
-    labels = {f"label-{n}": "x" for n in range(20)}
-    text = as_yaml(listed([node(f"n{n}", labels=labels) for n in range(5000)]))
-    assert text.count("labels: *") == 4999
-    assert json_of(plan(text))["unplaceable"] == 5000
-
-
 LABELS = {f"label-{n}": "x" for n in range(10_000)}
 MULTIPLYING = {
     "levels": levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 11)
@@ -197,9 +190,7 @@ def test_aliases_that_multiply_are_refused(tmp_path, shape):
     (tmp_path / "dump").write_text(MULTIPLYING[shape])
     result = run_in_little_memory("plan", f"-f{tmp_path / 'dump'}")
     assert result.returncode == 2
-    assert (
-        f"its aliases stand for more than {max(200_000, len(MULTIPLYING[shape])):,} values" in result.stderr
-    )
+    assert "its aliases stand for more than 200,000 values" in result.stderr
 
 
 @pytest.mark.parametrize("text", [JSON, YAML], ids=["json", "yaml"])

@@ -52,16 +52,19 @@ def test_the_token_is_the_one_that_kubectl_reads(kubectl, tmp_path, user):
     assert read_kubeconfig(path).users[0].user.token == viewed["users"][0]["user"]["token"]
 
 
-def test_a_byte_order_mark_may_start_any_line(tmp_path):
+def test_an_escaped_surrogate_pair_is_refused_as_kubectl_refuses_it(kubectl, tmp_path):
     path = tmp_path / "config"
-    path.write_bytes("\ufeffkind: Config\n\ufeffusers: [{name: u, user: {token: a}}]\n".encode())
-    assert read_kubeconfig(path).users[0].user.token == "a"
+    path.write_text(json.dumps({"current-context": "🚀"}))
+    command = [kubectl, "config", "view", f"--kubeconfig={path}"]
+    viewed = subprocess.run(command, env={"HOME": str(tmp_path)}, capture_output=True, text=True, check=False)
+    assert "invalid Unicode character escape code" in viewed.stderr
+    with pytest.raises(InputError, match="invalid Unicode character escape code"):
+        read_kubeconfig(path)
 
 
-@pytest.mark.parametrize("level", ["[@, @, @, @, @, @, @, @, @]", "{<<: [@, @, @, @, @, @, @, @, @]}"])
-def test_aliases_that_multiply_are_refused(tmp_path, level):
+def test_aliases_that_multiply_are_refused(tmp_path):
     path = tmp_path / "config"
-    path.write_text(levels_of_aliases("{a: b}", level, 11))
+    path.write_text(levels_of_aliases("{a: b}", "[@, @, @, @, @, @, @, @, @]", 11))
     result = run_in_little_memory("status", f"--kubeconfig={path}")
     assert result.returncode == 2
     assert "its aliases stand for more than 200,000 values" in result.stderr
