@@ -18,9 +18,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy shuffler maintainer testbed comparison benchmarks examples/rack-aware/rack_aware.py examples/webhook examples/pod-scheduler examples/embedding
 	$(BIN)/lint-imports --no-logo
 
-# Pass options on with DEMO_ARGS='--keep'. --kube-scheduler and --config belong to the story of partitions.
+# Pass options on with DEMO_ARGS='--keep'.
 demo: $(VENV)/.demo
-	$(BIN)/shuffler demo $(if $(filter --kube-scheduler --config%,$(DEMO_ARGS)),,--story=group) $(DEMO_ARGS)
+	$(BIN)/shuffler demo $(DEMO_ARGS)
 
 # Needs Linux and a quiet machine. Pass options on with BENCH_ARGS='small --nodes 2000 --runs 1'.
 bench: $(VENV)/.demo
@@ -43,7 +43,7 @@ $(VENV)/.dev: pyproject.toml constraints.txt shuffler/version.py | $(BIN)/pip
 # The kustomize base is the chart, rendered with its default values. The components are the chart's router.
 manifests: $(VENV)/.demo
 	cp crds/*.yaml manifests/chart/charts/crds/crds/*/
-	helm=$$($(BIN)/python -c 'from shuffler.sandbox import conda_program as p; print(p("kubernetes-helm", "helm"))') && \
+	helm=$$($(BIN)/python -c 'from testbed.conda import conda_program as p; print(p("kubernetes-helm", "helm"))') && \
 	render() { echo '# Written by `make manifests`. Edit manifests/chart instead.' && \
 		"$$helm" template --namespace=default manifests/chart "$$@"; } && \
 	render > manifests/base/node-shuffler.yaml && \

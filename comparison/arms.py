@@ -14,11 +14,12 @@ from pathlib import Path
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, Process, free_port
-from shuffler.sandbox.kube_scheduler import KubeScheduler
-from shuffler.sandbox.router import Router
+from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.webhooks import BINDER
+from testbed.control_plane import ControlPlane
+from testbed.kube_scheduler import KubeScheduler
 from testbed.programs import GROUP
+from testbed.router import Router
 
 ONE = "one"
 UNGUARDED = "unguarded"  # A namespace's label. The binder is not asked about its pods.

@@ -5,7 +5,7 @@ from typing import Any
 
 from shuffler.admin.group_config import member_name
 from shuffler.api import keys
-from shuffler.sandbox import node_body
+from testbed.nodes import node_body
 from testbed.programs import GROUP
 
 Body = dict[str, Any]

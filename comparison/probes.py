@@ -9,9 +9,10 @@ import aiohttp
 import msgspec
 
 from shuffler.api import keys
-from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
+from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.api import send
 from testbed.judging.objects import Pod
+from testbed.kube_scheduler import KubeScheduler
 
 _PODS = "/api/v1/namespaces/kube-public/pods"  # Out of the record's sight.
 _JSON = {"Content-Type": "application/json"}

@@ -13,7 +13,7 @@ from comparison.cases import Case
 from comparison.extender import extender
 from comparison.outcome import Outcome
 from comparison.turn import take_turn
-from shuffler.sandbox import ControlPlane
+from testbed.control_plane import ControlPlane
 from testbed.controller_manager import controller_manager
 from testbed.tasks import PATIENCE, GaveUp
 

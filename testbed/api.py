@@ -9,7 +9,7 @@ from typing import TypeVar
 import aiohttp
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane
+from testbed.control_plane import ControlPlane
 
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"

@@ -10,9 +10,9 @@ import msgspec
 
 from shuffler.kube import waiting_pods
 from shuffler.kube.resources import NODES, SCHEDULERS, Resource
-from shuffler.sandbox import node_body
 from testbed.api import METADATA, METADATA_LIST, PATCHING, for_each, send
 from testbed.metrics import samples
+from testbed.nodes import node_body
 
 PODS = waiting_pods.PODS.within("default")
 

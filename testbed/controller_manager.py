@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.process import Process, go_runtime
+from testbed.control_plane import ControlPlane
 
 # Not those of nodes: with no kubelet to report, they would taint every node and evict its pods.
 _CONTROLLERS = "deployment,replicaset,job,statefulset,daemonset,persistentvolume-binder"

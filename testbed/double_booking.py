@@ -16,17 +16,10 @@ from shuffler.kube.http import connect
 from shuffler.kube.resources import NODES, SCHEDULERS
 from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import now
-from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.nodes import node_body
-from shuffler.sandbox.workload import (
-    CONCURRENCY,
-    delete_pods,
-    first_failure,
-    open_workload,
-    start_schedulers,
-    until,
-    watched,
-)
+from shuffler.sandbox.waiting import until
+from testbed.control_plane import ControlPlane
+from testbed.nodes import node_body
+from testbed.workload import CONCURRENCY, delete_pods, first_failure, open_workload, start_schedulers, watched
 
 CONTROLLER_FLAGS = ("--max-unavailable=50%", "--settle=200ms")
 """All the nodes move in one batch, and soon enough to meet the backlog."""

@@ -5,7 +5,7 @@ from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 
 
 def samples(metrics: bytes, counter: str) -> list[tuple[dict[str, str], int]]:

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import TypeVar
 
 from shuffler.admin.scheduler_config import SchedulerConfig
-from shuffler.sandbox import ControlPlane
-from shuffler.sandbox.kube_scheduler import KubeScheduler
-from shuffler.sandbox.router import Router
+from testbed.control_plane import ControlPlane
+from testbed.kube_scheduler import KubeScheduler
+from testbed.router import Router
 
 GROUP = "shards"
 

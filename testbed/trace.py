@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from shuffler.errors import InputError
-from shuffler.sandbox import node_body
+from testbed.nodes import node_body
 
 NODE_FILE = "openb_node_list_all_node.csv"
 POD_FILE = "openb_pod_list_gpuspec33.csv"

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from shuffler.sandbox import ControlPlane
+from testbed.control_plane import ControlPlane
 
 pytest.register_assert_rewrite("tests.support")
 

@@ -44,6 +44,6 @@ def test_the_demo_runs_from_the_wheel_outside_the_checkout(wheel, tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--quiet", "--no-compile"]
     subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", f"{wheel}[demo]"], check=True)
 
-    with Demo([venv / "bin/shuffler", "demo", "--nodes=12"], tmp_path, PYTHONPATH="") as demo:
+    with Demo([venv / "bin/shuffler", "demo", "--story=partitions", "--nodes=12"], tmp_path, PYTHONPATH="") as demo:
         assert demo.finish() == 0, demo.stderr()
     assert [(made, fewest) for _, made, fewest in demo.steps()] == [(12, 12), (3, 3), (3, 3)]

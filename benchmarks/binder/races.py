@@ -6,9 +6,9 @@ from contextlib import ExitStack, asynccontextmanager
 from statistics import median
 
 from benchmarks.measuring.report import spread, verdict, verdicts
-from shuffler.sandbox import ControlPlane
 from shuffler.settings import Settings
 from testbed import programs
+from testbed.control_plane import ControlPlane
 from testbed.judging import judge
 from testbed.races import alone
 from testbed.races.failover import racing

@@ -21,11 +21,11 @@ from benchmarks.measuring.usage import cpu_seconds, peak_mib, until_idle
 from benchmarks.measuring.webhook_load import CONNECTIONS, Load, on_separate_cores, open_load
 from benchmarks.router.reviews import Review, admission_review, node_labels
 from shuffler.errors import ShufflerError
-from shuffler.sandbox.router import Router
 from testbed import programs
 from testbed.api import connect
 from testbed.cluster import Cluster
 from testbed.metrics import binds, reservations
+from testbed.router import Router
 
 _RATE = 1000
 _STORED_AFTER = 0.005  # At most so long after its answer, a bind enters the watch.

@@ -13,10 +13,10 @@ from benchmarks.measuring.usage import cpu_seconds, machine_cpu_seconds
 from comparison.arms import Base
 from comparison.turn import Turn
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.api import for_each
 from testbed.judging.record import Life
+from testbed.nodes import node_body
 
 MOST_WAITING = 64
 

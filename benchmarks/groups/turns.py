@@ -11,8 +11,8 @@ from benchmarks.measuring.usage import until_idle
 from comparison import arms
 from comparison.turn import Body, Turn, take_turn
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.router import refusals
+from testbed.control_plane import ControlPlane
 from testbed.controller_manager import controller_manager
 from testbed.judging import judge
 

@@ -12,10 +12,11 @@ from benchmarks.measuring.usage import until_idle
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.sandbox import ControlPlane, kubernetes_binaries
+from shuffler.sandbox import kubernetes_binaries
 from shuffler.settings import Settings
 from testbed.api import connect
 from testbed.cluster import Cluster, StoredNode
+from testbed.control_plane import ControlPlane
 
 
 @contextmanager

@@ -15,9 +15,10 @@ import aiohttp
 from benchmarks.measuring.leaks import Footprint
 from benchmarks.measuring.usage import cpu_seconds, peak_mib
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, Process, free_port
+from shuffler.sandbox import Process, free_port
 from testbed import CHECKOUT
 from testbed.api import send
+from testbed.control_plane import ControlPlane
 from testbed.metrics import samples
 
 _SHORTEST_PAUSE = 0.01

@@ -10,9 +10,9 @@ import msgspec
 from benchmarks.measuring.usage import Cost, Meter, until_idle
 from shuffler.kube.client import PAGE_SIZE
 from shuffler.kube.resources import NODES
-from shuffler.sandbox import ControlPlane
 from testbed.api import METADATA_LIST, PATCHING, connect, for_each, send
 from testbed.cluster import Page, StoredNode
+from testbed.control_plane import ControlPlane
 
 
 async def time_patches(

@@ -15,9 +15,10 @@ from benchmarks.measuring.report import Row, table
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.kube.wire import format_micro_time
-from shuffler.sandbox import ControlPlane, node_body
 from testbed.api import connect
 from testbed.cluster import Cluster
+from testbed.control_plane import ControlPlane
+from testbed.nodes import node_body
 
 _NODES = 500
 _REPLACEMENTS_PER_SECOND = 3

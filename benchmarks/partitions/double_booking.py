@@ -8,7 +8,7 @@ from benchmarks.measuring.report import markdown
 from shuffler.api.objects import HandoffMode
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
-from shuffler.sandbox import ControlPlane
+from testbed.control_plane import ControlPlane
 from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
 
 _COLUMNS = (

@@ -8,8 +8,9 @@ from benchmarks.measuring.report import Row, table
 from benchmarks.measuring.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.sandbox import ControlPlane, Process
-from shuffler.sandbox.workload import until
+from shuffler.sandbox import Process
+from shuffler.sandbox.waiting import until
+from testbed.control_plane import ControlPlane
 
 _WRITES_PER_MOVE = 2  # Releasing, and the commit.
 _PATIENCE = 600.0

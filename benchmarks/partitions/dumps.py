@@ -14,7 +14,7 @@ from benchmarks.measuring.report import Row, table
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.sandbox import node_body
+from testbed.nodes import node_body
 
 _TARGETS_NODES = 5000
 _TARGETS = {"json": 2.0, "yaml": 20.0}

@@ -13,8 +13,8 @@ from benchmarks.partitions.status_updates import RATE, send_updates
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
-from shuffler.sandbox import node_body
 from testbed.api import METADATA
+from testbed.nodes import node_body
 
 _SAMPLES = 40
 _PAUSE = 0.02

@@ -26,12 +26,12 @@ from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.pods import POD_SUMMARIES
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.router import Router
 from testbed import programs
 from testbed.api import connect, send
 from testbed.cluster import Cluster
 from testbed.metrics import samples
 from testbed.programs import GROUP
+from testbed.router import Router
 
 _MEMBERS = [member_name(GROUP, number) for number in range(1, 65)]
 _LEASES = LEASES.within("kube-system")

@@ -11,10 +11,10 @@ from benchmarks.groups.churn.outcome import Outcome
 from benchmarks.groups.churn.waits import KIND, Absence
 from benchmarks.measuring.leaks import Footprint
 from benchmarks.measuring.report import percentile
-from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.judging.objects import Node, Pod
 from testbed.judging.record import NEVER, Life, Record
+from testbed.nodes import node_body
 
 FLAT = [Footprint(50, 40, 30, 100)] * 10
 

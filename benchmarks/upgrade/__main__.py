@@ -11,7 +11,7 @@ import click
 from benchmarks.upgrade.releases import check_out
 from benchmarks.upgrade.story import INSTALL, PARTS, Story
 from shuffler.errors import ShufflerError
-from shuffler.sandbox.workload import first_failure
+from testbed.workload import first_failure
 
 _ORDERS = [",".join(order) for order in itertools.permutations(PARTS)]
 

@@ -1,8 +1,10 @@
 """`shuffler demo`: watch the controller work, with no cluster of your own."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import click
+
+from shuffler.errors import InputError
 
 if TYPE_CHECKING:
     from shuffler.plugins.registry import Registry
@@ -11,9 +13,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.option(
     "--story",
-    type=click.Choice(["partitions", "group"]),
-    default="partitions",
-    help="partitions: schedulers join and fall silent. group: four kube-schedulers share one stream of pods.",
+    type=click.Choice(["group", "partitions"]),
+    help="group: four kube-schedulers share one stream of pods. partitions: schedulers join and fall silent. "
+    "Without it: group, but partitions with --config or --kube-scheduler.",
 )
 @click.option("--nodes", type=click.IntRange(1, 50_000), default=200, help="How many Node objects to create.")
 @click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C, to try things with kubectl.")
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 def demo(
     registry: "Registry | None",
     /,
-    story: Literal["partitions", "group"],
+    story: str | None,
     nodes: int,
     keep: bool,
     config: str | None,
@@ -45,8 +47,16 @@ def demo(
     labels topology.kubernetes.io/zone (zone-a to zone-c) and example.com/rack (r1 to r6), and a few have
     accelerator=gpu.
     """
-    from shuffler.sandbox.demo import run_demo
+    from shuffler.sandbox.demo import group, partitions
+    from shuffler.sandbox.demo.run import run_demo
 
-    run_demo(
-        nodes=nodes, keep=keep, config=config, kube_scheduler=kube_scheduler, registry=registry, story=story
-    )
+    flag = "--kube-scheduler" if kube_scheduler else config and "--config"
+    if flag and story == "group":
+        raise InputError(f"{flag} does not go with --story group; leave one of them out")
+    if flag or story == "partitions":
+        tell = partitions.unconfined_then_partitioned if kube_scheduler else partitions.join_and_fall_silent
+    elif nodes < group.MEMBERS:
+        raise InputError(f"--story group needs --nodes of at least {group.MEMBERS}, one for each member")
+    else:
+        tell = group.one_scheduler_then_a_group
+    run_demo(tell, nodes=nodes, keep=keep, config=config, registry=registry)

@@ -40,16 +40,8 @@ def kubernetes_binaries(progress: Progress | None = None) -> Binaries:
     else:
         version = _kubernetes_version()
         packages = [f"kubernetes-server=={version}", f"kubernetes-client=={version}", "etcd"]
-        directory = _install(f"kubernetes-{version}", packages, progress)
+        directory = install(f"kubernetes-{version}", packages, progress)
     return Binaries(*(directory / name for name in names))
-
-
-def conda_program(package: str, program: str, progress: Progress | None = None) -> Path:
-    """A program of any conda-forge package, such as `conda_program("kubernetes-helm", "helm")`."""
-    path = _install(re.sub(r"[^\w.-]+", "_", package), [package], progress) / program
-    if not path.is_file():
-        raise ShufflerError(f"conda-forge's {package} has no program {program!r}")
-    return path
 
 
 def _kubernetes_version() -> str:
@@ -65,7 +57,7 @@ def _cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "node-shuffler"
 
 
-def _install(name: str, packages: Sequence[str], progress: Progress | None) -> Path:
+def install(name: str, packages: Sequence[str], progress: Progress | None) -> Path:
     """Returns the directory of the packages' programs, fetching them unless the cache has them whole."""
     cache = _cache_directory()
     prefix = cache / name

@@ -11,24 +11,17 @@ import secrets
 import ssl
 import subprocess
 import tempfile
-import time
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox.binaries import Binaries, kubernetes_binaries
-from shuffler.sandbox.process import Process, free_port, go_runtime
-
-if TYPE_CHECKING:
-    from kubernetes.client import Configuration
+from shuffler.sandbox.binaries import Binaries
+from shuffler.sandbox.process import TIMEOUT, Process, free_port, go_runtime
 
 # The wheel has a copy of the checkout's crds/ beside this file.
 _PACKAGED_CRDS = Path(__file__).with_name("crds")
 CRDS = _PACKAGED_CRDS if _PACKAGED_CRDS.is_dir() else Path(__file__).parents[2] / "crds"
-OPTIONAL_CRDS = CRDS / "optional"
 
-_TIMEOUT = 120.0
 # 50,000 nodes of 7 kB are 350 MB, and each write to all of them adds as much until the next compaction.
 _ETCD_QUOTA = 8 * 2**30
 
@@ -45,13 +38,12 @@ class ControlPlane:
     ca_file: Path
     key_file: Path
 
-    def __init__(self, binaries: Binaries | None = None, *, apiserver_flags: Sequence[str] = ()) -> None:
-        self.binaries = binaries or kubernetes_binaries()
+    def __init__(self, binaries: Binaries) -> None:
+        self.binaries = binaries
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self.token = secrets.token_hex(24)
-        self._apiserver_flags = tuple(apiserver_flags)
-        self._apiserver: Process | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -60,24 +52,14 @@ class ControlPlane:
             self.key_file = self.directory / "apiserver.key"
             self.kubeconfig = self.write_kubeconfig(self.directory / "kubeconfig")
             (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
-            self._start_etcd()
-            stack.callback(self._etcd.kill)
-            stack.callback(self.kill_apiserver)
-            self.start_apiserver()
+            self._etcd = stack.enter_context(self._start_etcd())
+            self._apiserver = stack.enter_context(self._start_apiserver())
+            self._wait_until_ready()
             self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
-
-    @property
-    def apiserver_pid(self) -> int:
-        assert self._apiserver
-        return self._apiserver.pid
-
-    @property
-    def etcd_pid(self) -> int:
-        return self._etcd.pid
 
     def write_kubeconfig(self, path: Path, *, token: str | None = None, server: str | None = None) -> Path:
         """Writes a kubeconfig for this cluster, optionally as another user or by way of another address."""
@@ -95,17 +77,6 @@ class ControlPlane:
         path.write_text(json.dumps(config, indent=2))
         return path
 
-    def configuration(self, *, token: str | None = None) -> "Configuration":
-        """A new Configuration of the official client for this cluster, optionally as another user."""
-        from kubernetes.client import Configuration  # Large, and the demo does not need it.
-
-        return Configuration(
-            host=self.url,
-            api_key={"BearerToken": f"Bearer {token or self.token}"},
-            ssl_ca_cert=str(self.ca_file),
-            proxy="",  # Not the environment's, which the official client would use even for loopback.
-        )
-
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> str:
         """Returns what kubectl prints. If it fails, raises ShufflerError with its complaint."""
         result = subprocess.run(
@@ -116,7 +87,7 @@ class ControlPlane:
             | go_runtime(),
             capture_output=True,
             text=True,
-            timeout=_TIMEOUT,
+            timeout=TIMEOUT,
             check=False,
         )
         if result.returncode:
@@ -132,17 +103,13 @@ class ControlPlane:
 
     def install_crds(self, *, optional: bool = True) -> None:
         """Applies crds/, with or without crds/optional/, and waits until the kinds are served."""
-        files = [f"--filename={path}" for path in ([CRDS, OPTIONAL_CRDS] if optional else [CRDS])]
+        files = [f"--filename={path}" for path in ([CRDS, CRDS / "optional"] if optional else [CRDS])]
         applied = json.loads(self.kubectl("apply", "--output=json", *files))
         for crd in applied.get("items", [applied]):
             spec = crd["spec"]
             self._wait_for(f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}")
 
-    def start_apiserver(self) -> None:
-        """Starts the API server unless it runs, always on the same port and data, and waits for it."""
-        if self._apiserver and self._apiserver.returncode is None:
-            return
-        self.kill_apiserver()
+    def _start_apiserver(self, *flags: str) -> Process:
         # The server makes this key for its own certificate before it reads the service-account flags.
         key = self.key_file
         command = [
@@ -164,24 +131,11 @@ class ControlPlane:
             # Without these two, an open watch holds up a graceful stop for a minute.
             "--shutdown-watch-termination-grace-period=1s",
             "--shutdown-send-retry-after",
-            *self._apiserver_flags,
+            *flags,
         ]
-        self._apiserver = Process(command, self.directory / "kube-apiserver.log")
-        self._wait_for("/readyz")
-        self._wait_for("/api/v1/namespaces/default")  # appears a moment later
+        return Process(command, self.directory / "kube-apiserver.log")
 
-    def stop_apiserver(self) -> None:
-        """Stops it gracefully, as an upgrade would. etcd runs on."""
-        if self._apiserver:
-            self._apiserver.terminate()
-
-    def kill_apiserver(self) -> None:
-        """Stops it as a crash would. etcd runs on."""
-        if self._apiserver:
-            self._apiserver.kill()
-
-    def _start_etcd(self) -> None:
-        self.etcd_url = f"http://127.0.0.1:{free_port()}"
+    def _start_etcd(self) -> Process:
         command = [
             str(self.binaries.etcd),
             f"--data-dir={self.directory / 'etcd'}",
@@ -194,19 +148,17 @@ class ControlPlane:
         # Not inherited: etcd refuses to start if an ETCD_* variable shadows a flag.
         # etcd 3.4 asks for this one on ARM.
         env = {"ETCD_UNSUPPORTED_ARCH": "arm64"} | go_runtime()
-        self._etcd = Process(command, self.directory / "etcd.log", env)
+        return Process(command, self.directory / "etcd.log", env)
+
+    def _wait_until_ready(self) -> None:
+        self._wait_for("/readyz")
+        self._wait_for("/api/v1/namespaces/default")  # appears a moment later
 
     def _wait_for(self, path: str) -> None:
-        deadline = time.monotonic() + _TIMEOUT
-        while not self._serves(path):
-            for name, process in (("etcd", self._etcd), ("kube-apiserver", self._apiserver)):
-                if process and process.returncode is not None:
-                    raise ShufflerError(f"{name} exited with {process.returncode}: {process.last_line()}")
-            if time.monotonic() > deadline:
-                raise ShufflerError(f"kube-apiserver did not serve {path} within {_TIMEOUT:.0f}s")
-            time.sleep(0.1)
+        self._apiserver.wait_until(lambda: self._serves(path), "kube-apiserver")
 
     def _serves(self, path: str) -> bool:
+        self._etcd.check("etcd")
         try:
             tls = ssl.create_default_context(cafile=self.ca_file)
             connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=5, context=tls)

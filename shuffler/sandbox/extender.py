@@ -9,16 +9,13 @@ import contextlib
 import re
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from shuffler.errors import ShufflerError
 from shuffler.sandbox.process import Process, free_port
 
-_TIMEOUT = 60.0
 _READY = "Listening"
 _LENGTH = re.compile(rb"\r\ncontent-length: (\d+)", re.IGNORECASE)
 _REPLY = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
@@ -50,13 +47,8 @@ class SlowExtender:
         command = [sys.executable, "-P", "-m", __name__, str(self._port), str(self.delay)]
         with contextlib.ExitStack() as stack:
             directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shuffler-extender-")))
-            self.process = Process(command, directory / "extender.log")
-            stack.callback(self.process.kill)
-            deadline = time.monotonic() + _TIMEOUT
-            while _READY not in self.process.output():
-                if self.process.returncode is not None or time.monotonic() > deadline:
-                    raise ShufflerError(f"the extender did not start: {self.process.last_line()}")
-                time.sleep(0.05)
+            self.process = stack.enter_context(Process(command, directory / "extender.log"))
+            self.process.wait_until(lambda: _READY in self.process.output(), "the extender")
             self._cleanup = stack.pop_all()
         return self
 

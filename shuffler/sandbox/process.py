@@ -6,11 +6,15 @@ import random
 import signal
 import socket
 import subprocess
+import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from shuffler.errors import ShufflerError
+
+TIMEOUT = 120.0  # For a program to start, or to answer.
 
 # Below the range from which the kernel picks source ports, so that no outgoing connection takes
 # the port of a server that is starting or restarting.
@@ -45,8 +49,15 @@ def go_runtime() -> dict[str, str]:
     return {name: os.environ[name] for name in ("GOGC", "GOMAXPROCS") if name in os.environ}
 
 
+def without_our_settings() -> dict[str, str]:
+    """Our environment, for `shuffler` in the sandbox. What is set for a real cluster does not apply there."""
+    return {
+        key: value for key, value in os.environ.items() if not key.startswith(("SHUFFLER_", "KUBECONFIG"))
+    }
+
+
 class Process:
-    """A running program whose output is appended to a file.
+    """A running program whose output is appended to a file. As a context manager, it is killed on exit.
 
     It shares a process group with a shell that reads a pipe from us. However we die, SIGKILL included,
     the pipe closes and the shell kills the group. (PR_SET_PDEATHSIG is Linux only, and fires when
@@ -75,6 +86,12 @@ class Process:
             self._watchdog.communicate()
             raise ShufflerError(f"cannot start {command[0]}: {error.strerror}") from error
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
     @property
     def pid(self) -> int:
         return self._child.pid
@@ -96,6 +113,19 @@ class Process:
 
     def wait(self, timeout: float) -> int:
         return self._child.wait(timeout)
+
+    def check(self, name: str) -> None:
+        if self.returncode is not None:
+            raise ShufflerError(f"{name} exited with {self.returncode}: {self.last_line()}")
+
+    def wait_until(self, condition: Callable[[], object], name: str) -> None:
+        """For the program of that `name` to be ready."""
+        deadline = time.monotonic() + TIMEOUT
+        while not condition():
+            self.check(name)
+            if time.monotonic() > deadline:
+                raise ShufflerError(f"{name} is not ready after {TIMEOUT:.0f}s: {self.last_line()}")
+            time.sleep(0.1)
 
     def terminate(self, grace: float = 20.0) -> int:
         """Sends SIGTERM, and SIGKILL after `grace` seconds. Returns the exit status."""

@@ -8,10 +8,11 @@ from typing import Self
 
 import yaml
 
+from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.admin.scheduler_objects import APPLICATION, NAME_LABEL, Manifest
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.kube_scheduler import KubeScheduler, has_led, start_kube_scheduler
+from shuffler.sandbox.kube_scheduler import has_led, start_kube_scheduler
 from shuffler.sandbox.process import Process
 
 _INTERVAL = 1.0
@@ -25,9 +26,9 @@ class Rollouts:
     A process that exits stays down until its Deployment changes.
     """
 
-    def __init__(self, plane: ControlPlane, running: Iterable[KubeScheduler]) -> None:
+    def __init__(self, plane: ControlPlane, running: Iterable[tuple[SchedulerConfig, Process]]) -> None:
         self._plane = plane
-        self._processes = {(each.config.namespace, each.config.object_name): each.process for each in running}
+        self._processes = {(config.namespace, config.object_name): process for config, process in running}
         self._templates: dict[_Key, object] = {}  # What each process was started from.
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)

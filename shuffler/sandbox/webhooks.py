@@ -4,17 +4,14 @@ import json
 from collections.abc import Mapping, Sequence
 
 from shuffler.admin.needs_binder import RIGHT, waits_for_binder
+from shuffler.admin.scheduler_objects import Manifest
 from shuffler.api import keys
-from shuffler.api.pods import DEFAULT_SCHEDULER, MIRROR
 
 ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
 BINDER = "node-shuffler-binder"
 
 
-def router_configuration(
-    groups: Sequence[str], client_config: Mapping[str, object], namespace: str = "node-shuffler"
-) -> dict[str, object]:
-    """`namespace` is the router's own."""
+def router_configuration(groups: Sequence[str], client_config: Mapping[str, object]) -> Manifest:
     name, routed_from = "object.spec.schedulerName", f"oldObject.metadata.annotations['{keys.ROUTED_FROM}']"
     applied_again = (
         f"{name} != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) && "
@@ -26,47 +23,30 @@ def router_configuration(
         f"request.operation != 'CREATE' || !has({labels}) || "
         f"!('{keys.ROUTE}' in {labels}) || {labels}['{keys.ROUTE}'] != 'false'"
     )
-
-    def webhook(prefix: str, names: list[str], exemptions: Mapping[str, str]) -> dict[str, object]:
-        listed = json.dumps(names, separators=(",", ":"))
-        conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced}
-        conditions |= {"not-exempt": not_exempt, **exemptions}
-        pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
-        return {
-            "name": f"{prefix}.route.nodeshuffler.io",
-            "admissionReviewVersions": ["v1"],
-            "clientConfig": client_config,
-            "failurePolicy": "Ignore",
-            "sideEffects": "None",
-            "timeoutSeconds": 2,
-            "reinvocationPolicy": "IfNeeded",
-            "rules": [{**pods, "operations": ["CREATE", "UPDATE"]}],
-            "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
-        }
-
-    named = sorted(set(groups) - {DEFAULT_SCHEDULER})
-    webhooks = [webhook("groups", named, {})] if named else []
-    if DEFAULT_SCHEDULER in groups:
-        exemptions = {
-            "not-of-a-daemon-set": "!has(object.metadata.ownerReferences) || "
-            "!object.metadata.ownerReferences.exists(owner, owner.kind == 'DaemonSet')",
-            "not-a-mirror": "!has(object.metadata.annotations) || "
-            f"!('{MIRROR}' in object.metadata.annotations)",
-        }
-        elsewhere = _all_but("kubernetes.io/metadata.name", *dict.fromkeys(["kube-system", namespace]))
-        webhooks.append(
-            webhook(DEFAULT_SCHEDULER, [DEFAULT_SCHEDULER], exemptions) | {"namespaceSelector": elsewhere}
-        )
+    listed = json.dumps(sorted(set(groups)), separators=(",", ":"))
+    conditions = {
+        "names-a-group": f"{name} in {listed}",
+        "new-or-applied-again": unplaced,
+        "not-exempt": not_exempt,
+    }
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
+    webhook = {
+        "name": "groups.route.nodeshuffler.io",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": client_config,
+        "failurePolicy": "Ignore",
+        "sideEffects": "None",
+        "timeoutSeconds": 2,
+        "reinvocationPolicy": "IfNeeded",
+        "rules": [{**pods, "operations": ["CREATE", "UPDATE"]}],
+        "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
+    }
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "MutatingWebhookConfiguration",
         "metadata": {"name": ROUTER},
-        "webhooks": webhooks,
+        "webhooks": [webhook],
     }
-
-
-def _all_but(key: str, *values: str) -> dict[str, object]:
-    return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": list(values)}]}
 
 
 def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, object]) -> dict[str, object]:

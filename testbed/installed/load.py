@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from shuffler.api import keys
-from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.api import for_each
 from testbed.installed.objects import NODES, PODS, Api
 from testbed.judging import judge
 from testbed.judging.record import Record, recording
+from testbed.nodes import node_body
 from testbed.tasks import GaveUp, background, until
 
 SLOTS = 3  # So many pods of the population fill a node.

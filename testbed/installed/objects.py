@@ -6,8 +6,8 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from shuffler.sandbox import ControlPlane
 from testbed.api import send
+from testbed.control_plane import ControlPlane
 
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"

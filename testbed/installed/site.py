@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, Process, conda_program
+from shuffler.sandbox import Process
 from shuffler.sandbox.process import go_runtime
 from testbed import CHECKOUT
 from testbed.api import connect
+from testbed.conda import conda_program
+from testbed.control_plane import ControlPlane
 from testbed.installed.deployments import Deployments
 from testbed.installed.objects import Api
 from testbed.installed.services import Services, egress_flag

@@ -6,15 +6,16 @@ from contextlib import ExitStack
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.resources import NODES
-from shuffler.sandbox import ControlPlane
-from shuffler.sandbox.router import Router
-from shuffler.sandbox.workload import open_workload, until
+from shuffler.sandbox.waiting import until
 from testbed import programs
 from testbed.api import connect, for_each
 from testbed.cluster import PODS, Cluster
+from testbed.control_plane import ControlPlane
 from testbed.metrics import binds
 from testbed.races.racers import racer
+from testbed.router import Router
 from testbed.trace import Workload
+from testbed.workload import open_workload
 
 _NAME = "alone"
 _CREATORS = 4

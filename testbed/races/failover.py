@@ -13,17 +13,17 @@ from shuffler.admission.certificate.trust import SECRET
 from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.router import Router
-from shuffler.sandbox.workload import until
+from shuffler.sandbox.waiting import until
 from testbed import programs
 from testbed.api import connect
 from testbed.cluster import PODS, Cluster
+from testbed.control_plane import ControlPlane
 from testbed.judging.record import Record, recording
 from testbed.metrics import binds, leads
 from testbed.programs import GROUP
 from testbed.races.racers import add_nodes, racer
+from testbed.router import Router
 from testbed.stand_ins.service import Service
 
 _CORES = {f"node-{number}": 3 for number in range(4)}  # Each pod takes one.

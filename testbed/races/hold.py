@@ -8,16 +8,17 @@ from typing import Any
 from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
-from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.router import Router
-from shuffler.sandbox.workload import until, watched
+from shuffler.sandbox.waiting import until
 from testbed import programs
 from testbed.api import connect
 from testbed.cluster import PODS, Cluster
+from testbed.control_plane import ControlPlane
 from testbed.judging.judge import overcommitted
 from testbed.judging.record import NEVER, Life, Record, recording
 from testbed.races.racers import add_nodes, racer
+from testbed.router import Router
+from testbed.workload import watched
 
 _HELD, _SPARE = "held", "spare"
 _VICTIMS, _VICTIM_CORES = [f"victim-{number}" for number in range(4)], 4

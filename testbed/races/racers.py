@@ -5,8 +5,8 @@ from typing import Any
 
 from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
 from shuffler.kube.resources import NODES
-from shuffler.sandbox import node_body
 from testbed.cluster import Cluster
+from testbed.nodes import node_body
 
 _MOST_ALLOCATED = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
 

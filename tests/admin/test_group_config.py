@@ -12,7 +12,7 @@ from shuffler.admin.scoring import remarks_on_weights
 from shuffler.api.keys import GROUP, LABEL
 from shuffler.errors import InputError
 from shuffler.sandbox.extender import SlowExtender
-from shuffler.sandbox.kube_scheduler import KubeScheduler
+from testbed.kube_scheduler import KubeScheduler
 from tests.support.cluster import NODES
 from tests.support.pods import PODS, add_pod
 from tests.support.waiting import eventually

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api.keys import GROUP
-from shuffler.sandbox.kube_scheduler import KubeScheduler
-from shuffler.sandbox.router import Router
+from testbed.kube_scheduler import KubeScheduler
+from testbed.router import Router
 from tests.manifests.rendering import chart_with
 from tests.support.pods import PODS, add_pod
 from tests.support.waiting import eventually, eventually_equal

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 
 
 @pytest.fixture

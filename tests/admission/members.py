@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
-from shuffler.sandbox.kube_scheduler import KubeScheduler
+from testbed.kube_scheduler import KubeScheduler
 from tests.admission.pods import ZONE, pods_in
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shuffler.admission.wire.reviews import Unreadable, read_bind, read_pod, read_review
-from shuffler.sandbox import node_body
+from testbed.nodes import node_body
 from tests.admission.pods import MEMBERS, add_members, metric, pod, pods_in
 from tests.support.api import NODES
 from tests.support.deep import create_deep

@@ -6,8 +6,8 @@ The extender holds each member between its look at the cluster and its bind, so 
 import pytest
 
 from shuffler.api.keys import ROUTE
-from shuffler.sandbox import ControlPlane
 from shuffler.sandbox.extender import SlowExtender
+from testbed.control_plane import ControlPlane
 from tests.admission.members import configs, start
 from tests.admission.pods import MEMBERS, ZONE, add_nodes, pod, pods_in, term
 from tests.support.waiting import eventually

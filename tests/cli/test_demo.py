@@ -20,7 +20,7 @@ DEMO = [sys.executable, "-m", "shuffler", "demo"]
 def test_the_story_makes_the_fewest_moves_and_keep_leaves_it_to_inspect(tmp_path):
     (tmp_path / "config").write_text("{not a kubeconfig")
     users_settings = {"KUBECONFIG": str(tmp_path / "config"), "SHUFFLER_DRY_RUN": "true"}
-    with Demo([*DEMO, "--keep"], tmp_path, **users_settings) as demo:
+    with Demo([*DEMO, "--story=partitions", "--keep"], tmp_path, **users_settings) as demo:
         demo.wait_for("Try:")
         assert demo.steps() == [
             ({"batch": 68, "services": 68, "training": 68}, 204, 204),
@@ -57,7 +57,7 @@ def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
 
 
 def test_a_group_acts_as_one_scheduler_and_keep_leaves_it_to_shrink(tmp_path):
-    with Demo([*DEMO, "--story=group", "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
+    with Demo([*DEMO, "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
         demo.wait_for("Then:")
         story, invitation = demo.stdout().split("The cluster stays up")
         assert max(map(len, story.splitlines())) <= 80
@@ -108,7 +108,7 @@ def test_ctrl_c_while_the_servers_start_cleans_up(tmp_path):
 
 
 def test_a_controller_that_dies_ends_the_demo_with_an_error(tmp_path):
-    with Demo([*DEMO, "--nodes=3"], tmp_path) as demo:
+    with Demo([*DEMO, "--story=partitions", "--nodes=3"], tmp_path) as demo:
         demo.wait_for("1. ")
         (pid,) = eventually(
             lambda: [pid for pid, child in demo.children().items() if "shuffler run" in child]

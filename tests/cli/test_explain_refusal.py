@@ -6,7 +6,7 @@ from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.cli import main
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 from tests.admission.binder.extender import scheduler
 from tests.inspection.dump.samples import json_of
 from tests.support.pods import PODS, add_pod

@@ -10,8 +10,8 @@ from shuffler.kube import client as client_module
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.kube.resources import BY_KIND_WITH_STATUS, NODES
-from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
+from testbed.nodes import node_body
 from tests.support.deep import create_deep
 from tests.support.pods import PODS, add_pod
 

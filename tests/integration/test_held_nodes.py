@@ -6,7 +6,8 @@ from zlib import crc32
 import pytest
 
 from shuffler.api.keys import LABEL
-from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
+from shuffler.sandbox.kube_scheduler import pod_body
+from testbed.kube_scheduler import KubeScheduler
 from tests.support.cluster import SCHEDULERS
 from tests.support.waiting import eventually, eventually_equal
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from shuffler.sandbox import conda_program, kubernetes_binaries
+from shuffler.sandbox import kubernetes_binaries
 from shuffler.sandbox.process import go_runtime
+from testbed.conda import conda_program
 
 ROOT = Path(__file__).parents[2]
 MANIFESTS = ROOT / "manifests"

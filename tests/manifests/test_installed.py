@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shuffler.api import keys
-from shuffler.sandbox import ControlPlane
+from testbed.control_plane import ControlPlane
 from tests.manifests.admission import CORDON, mutating_webhook, refusal
 from tests.manifests.rendering import MANIFESTS, kustomize, overlay
 from tests.support.cluster import CNRS, NMNODES, NODES, SCHEDULERS

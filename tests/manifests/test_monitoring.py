@@ -12,7 +12,7 @@ import pytest
 import yaml
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 from tests.manifests.rendering import MANIFESTS, ROOT, chart, kustomize
 from tests.support.api import SCHEDULERS
 from tests.support.debian import debian_program

@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 import pytest
 
 from shuffler.participant import BindRefusedError, BindUnknownError, participate
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 from tests.participant.conftest import PODS, add_pod, until
 from tests.support.proxy import drop
 

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from shuffler.cli import main
 from shuffler.sandbox import free_port
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 from tests.released.snapshots import FLAGS, handoffs, restore, shuffler
 from tests.support.waiting import eventually
 

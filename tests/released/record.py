@@ -18,7 +18,7 @@ from pathlib import Path
 import yaml
 
 from shuffler.api import keys
-from shuffler.sandbox import ControlPlane
+from testbed.control_plane import ControlPlane
 from tests.released import operator_surface
 from tests.released.snapshots import FLAGS, agree, answer, balance, handoffs, save, shuffler
 from tests.support.api import leases

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from shuffler.errors import InputError, ShufflerError
-from shuffler.sandbox import conda_program, kubernetes_binaries
+from shuffler.sandbox import kubernetes_binaries
+from testbed.conda import conda_program
 
 
 def test_kubebuilder_assets_are_used_as_they_are(monkeypatch, tmp_path):
@@ -42,8 +43,9 @@ def test_two_fetches_at_once_both_replace_an_interrupted_one(cache):
     script = """
 import pathlib, subprocess, sys
 from shuffler.sandbox import binaries
+from testbed.conda import conda_program
 binaries._cache_directory = lambda: pathlib.Path(sys.argv[1])
-subprocess.run([binaries.conda_program("etcd", "etcd"), "--version"], check=True)
+subprocess.run([conda_program("etcd", "etcd"), "--version"], check=True)
 """
     fetches = [
         subprocess.Popen([sys.executable, "-c", script, cache], stdout=subprocess.PIPE) for _ in range(2)

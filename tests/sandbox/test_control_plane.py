@@ -7,7 +7,8 @@ import pytest
 import requests
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, node_body
+from testbed.control_plane import ControlPlane
+from testbed.nodes import node_body
 from tests.support.cluster import NODES
 
 

@@ -10,7 +10,7 @@ from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy
-from shuffler.sandbox.demo.goal import goal_of_policy
+from shuffler.sandbox.demo.change import goal_of_policy
 from shuffler.settings import DEFAULT_TOLERANCE
 
 NODES = [Node(f"n{index}", labels={"zone": zone}) for index, zone in enumerate("xxyy")]

@@ -4,11 +4,10 @@ from collections import Counter
 
 import pytest
 
-from shuffler.participant.resources import Node
+from shuffler.api.pods import PodDetails, Wait
 from shuffler.sandbox.demo import verdicts
 from shuffler.sandbox.demo.charts import charts, comparison, sparkline
 from shuffler.sandbox.demo.timeline import Sample, Sampler, Timeline
-from shuffler.sandbox.workload import Booking
 
 
 def steady(rate, *, pods=100, bound=100, schedulers="abcd", own=25, **counts):
@@ -18,27 +17,23 @@ def steady(rate, *, pods=100, bound=100, schedulers="abcd", own=25, **counts):
 
 
 def test_a_sample_counts_pending_pods_and_overcommitted_nodes():
-    nodes = [
-        Node("full", allocatable={"cpu": "2"}),
-        Node("over", allocatable={"cpu": "1999m"}),
-    ]
-    places = ("full", "full", "over", "over", "")
-    pods = [Booking(f"pod-{index}", node=node, millicores=1000) for index, node in enumerate(places)]
-    assert Sampler([]).sample(3.0, pods, nodes) == Sample(3.0, 4, 1, overcommitted=1, longest_wait=3.0)
+    places = [*["full"] * 3, *["over"] * 4, *[""] * 4]
+    pods = [PodDetails(f"pod-{index}", node=node) for index, node in enumerate(places)]
+    assert Sampler([]).sample(3.0, pods) == Sample(3.0, 7, 4, overcommitted=1, longest_wait=3.0)
 
 
 def test_a_wait_is_never_understated_and_ends_at_the_bind():
-    sampler, waiting, bound = Sampler([]), [Booking("pod")], [Booking("pod", node="node")]
+    sampler, waiting, bound = Sampler([]), [PodDetails("pod")], [PodDetails("pod", node="node")]
     shown = [[], waiting, waiting, bound, bound]
-    samples = [sampler.sample(second, pods, []) for second, pods in enumerate(shown, 1)]
+    samples = [sampler.sample(second, pods) for second, pods in enumerate(shown, 1)]
     assert [each.longest_wait for each in samples] == [0, 1, 2, 3, 3]
 
 
 def test_a_preemption_is_remembered_once_the_preemptor_is_bound():
-    victim, other = (Booking(name, node="node") for name in ("victim", "other"))
+    victim, other = (PodDetails(name, node="node") for name in ("victim", "other"))
     sampler = Sampler([victim, other])
-    sampler.sample(1.0, [victim, other, Booking("urgent", unschedulable=True)], [])
-    last = sampler.sample(2.0, [other, Booking("urgent", node="node")], [])
+    sampler.sample(1.0, [victim, other, PodDetails("urgent", wait=Wait("a", unschedulable=True))])
+    last = sampler.sample(2.0, [other, PodDetails("urgent", node="node")])
     assert last == Sample(2.0, bound=1, pending=0, longest_wait=2.0, unschedulable=1, evicted=1)
 
 

@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 import yaml
 
-from shuffler.sandbox import CRDS, node_body
+from shuffler.sandbox import CRDS
+from testbed.nodes import node_body
 from tests.support.api import (
     CNRS,
     DEFINITIONS,

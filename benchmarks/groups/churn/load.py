@@ -22,10 +22,10 @@ from typing import Any
 
 from benchmarks.groups.churn.waits import KIND
 from shuffler.api import keys
-from shuffler.sandbox import node_body
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.cluster import PODS, Cluster
 from testbed.judging.record import Life, Record
+from testbed.nodes import node_body
 from testbed.programs import GROUP
 
 Json = dict[str, Any]

@@ -12,9 +12,9 @@ from benchmarks.groups.churn.waits import Absence
 from shuffler.admin.group_config import GroupConfig, member_name
 from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
 from shuffler.admin.yaml_writer import to_yaml
-from shuffler.sandbox import ControlPlane
-from shuffler.sandbox.kube_scheduler import KubeScheduler
 from testbed import programs
+from testbed.control_plane import ControlPlane
+from testbed.kube_scheduler import KubeScheduler
 from testbed.programs import GROUP
 
 CHANGES = JOINED, REMOVED, RESTARTED, LOST = (

@@ -12,12 +12,12 @@ from benchmarks.measuring.controller import Controller, start_controller
 from benchmarks.measuring.leaks import Footprint
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
-from shuffler.sandbox.router import Router
-from shuffler.sandbox.workload import first_failure
 from testbed import programs
 from testbed.api import connect
 from testbed.cluster import Cluster
 from testbed.judging.record import recording
+from testbed.router import Router
+from testbed.workload import first_failure
 
 
 def measure(minutes: float, progress: Callable[[str], None]) -> str:

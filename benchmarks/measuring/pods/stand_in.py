@@ -15,9 +15,10 @@ import msgspec
 from benchmarks.measuring.pods.samples import Samples
 from benchmarks.measuring.pods.server import Config, Counts
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import ControlPlane, Process, free_port
+from shuffler.sandbox import Process, free_port
 from testbed import CHECKOUT
 from testbed.api import connect, send
+from testbed.control_plane import ControlPlane
 
 _PATIENCE = 180.0
 _POLL_INTERVAL = 0.2

@@ -64,6 +64,10 @@ def comparison(timelines: Mapping[str, Timeline]) -> Text:
             (name, f"{last.bound} of {timeline.pods}", *speed, str(last.overcommitted), str(last.evicted))
         )
         styles.append("red" if last.overcommitted or last.evicted or last.bound < timeline.pods else "")
+    return table(rows, styles)
+
+
+def table(rows: Sequence[Sequence[str]], styles: Sequence[str]) -> Text:
     name_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return Text("\n").join(
         Text("   " + "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]), style)

@@ -3,14 +3,16 @@
 import contextlib
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from shuffler.sandbox.demo.charts import charts, comparison
-from shuffler.sandbox.demo.partitions import Change
+from shuffler.api.objects import Node
+from shuffler.sandbox.demo.change import Change
+from shuffler.sandbox.demo.charts import charts, comparison, table
+from shuffler.sandbox.demo.cluster import GPU, RACK, ZONE
 from shuffler.sandbox.demo.timeline import Timeline
 
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue")
@@ -26,6 +28,7 @@ class Screen:
         self._tick, self._kept, self._gained, self._lost = "✓█▒·" if self._unicode else "*#+."
         self._colours: dict[str, str] = {}
         self._steps = 0
+        self._bar_width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
 
     @contextlib.contextmanager
     def working(self, what: str) -> Iterator[Callable[[str], None]]:
@@ -54,6 +57,10 @@ class Screen:
         for line in textwrap.wrap(words, max(self._console.width - 3, 20), break_on_hyphens=False):
             self._console.print(f"   {line}", style=style)
 
+    def conclude(self, verdicts: Iterable[tuple[str, str]]) -> None:
+        for words, style in verdicts:
+            self.say(words, style)
+
     @contextlib.contextmanager
     def charting(self, timeline: Timeline) -> Iterator[Callable[[], None]]:
         """Yields a way to draw it again. Where there is no terminal, it is drawn only at the end."""
@@ -77,43 +84,34 @@ class Screen:
         for name in sorted(change.schedulers):
             self._colours.setdefault(name, _COLOURS[len(self._colours) % len(_COLOURS)])
         rows = {name: (change.kept(name), change.size(name), change.lost(name)) for name in self._colours}
-        width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
-        scale = width / max(1, *(size + lost for _, size, lost in rows.values()))
-
-        name_width, digits = max(map(len, rows)), len(str(len(change.after)))
+        most, digits = max(1, *(size + lost for _, size, lost in rows.values())), len(str(len(change.after)))
         for name, (kept, size, lost) in rows.items():
-            bar = (self._kept * round(kept * scale)).ljust(round(size * scale), self._gained)
-            gone = self._lost * (round((size + lost) * scale) - len(bar))
-            colour = self._colours[name] if name in change.schedulers else "dim"
-            net = size - kept - lost
-            self._console.print(
-                Text(f"   {name:<{name_width}}", colour),
-                Text(f"{size:>{digits}}", "bold"),
-                Text.assemble((bar, colour), (gone.ljust(width - len(bar)), "dim")),
-                f"{net:+{digits + 1}}" if net else "",
-                sep="  ",
-            )
+            colour, net = self._colours[name] if name in change.schedulers else "dim", size - kept - lost
+            bar = self._bar(kept / most, size / most, (size + lost) / most, colour)
+            self._row(name, colour, f"{size:>{digits}}", bar, f"{net:+{digits + 1}}" if net else "")
 
     def fullness(
         self, places: Mapping[str, int], earlier: Counter[str | None], new: Counter[str | None]
     ) -> None:
         """The pods on each scheduler's own nodes, against those for which the nodes have room."""
-        width = min(_WIDEST_BAR, max(self._console.width - _BESIDE_THE_BAR, 8))
-        scale, name_width = width / max(places.values()), max(map(len, places))
-        digits = len(str(max(places.values())))
+        most = max(places.values())
         legend = f"{self._kept} earlier  " * bool(earlier) + f"{self._gained} new  {self._lost} free"
         self._console.print(f"   Pods on each member's own nodes:  {legend}", style="dim")
         for name, room in places.items():
-            pods = earlier[name] + new[name]
-            bar = (self._kept * round(earlier[name] * scale)).ljust(round(pods * scale), self._gained)
-            self._console.print(
-                Text(f"   {name:<{name_width}}", self._colours[name]),
-                Text(f"{pods:>{digits}} of {room:>{digits}}", "bold"),
-                Text.assemble(
-                    (bar, self._colours[name]), (self._lost * (round(room * scale) - len(bar)), "dim")
-                ),
-                sep="  ",
-            )
+            pods, colour, digits = earlier[name] + new[name], self._colours[name], len(str(most))
+            bar = self._bar(earlier[name] / most, pods / most, room / most, colour)
+            self._row(name, colour, f"{pods:>{digits}} of {room:>{digits}}", bar)
+
+    def _bar(self, kept: float, gained: float, lost: float, colour: str) -> Text:
+        """Takes where each part ends, as a fraction of the width."""
+        width = self._bar_width
+        bar = (self._kept * round(kept * width)).ljust(round(gained * width), self._gained)
+        rest = self._lost * (round(lost * width) - len(bar))
+        return Text.assemble((bar, colour), (rest.ljust(width - len(bar)), "dim"))
+
+    def _row(self, name: str, colour: str, number: str, *rest: Text | str) -> None:
+        name = name.ljust(max(map(len, self._colours)))
+        self._console.print(Text(f"   {name}", colour), Text(number, "bold"), *rest, sep="  ")
 
     def partitions(self, change: Change) -> None:
         self.bars(change)
@@ -126,18 +124,14 @@ class Screen:
         if unowned := sum(owner not in change.schedulers for owner in change.after.values()):
             self._console.print(f"   Machines without a live owner: {unowned}.", style="yellow")
 
-    def by_label(self, change: Change, labels: Mapping[str, Mapping[str, str]]) -> None:
+    def by_label(self, change: Change, nodes: Mapping[str, Node]) -> None:
         """How many nodes with each label's each value a scheduler has, which is where a policy shows."""
-        counts = Counter((change.after.get(name), pair) for name in labels for pair in labels[name].items())
-        pairs = sorted({pair for _, pair in counts})
-        rows = [("", [value for _, value in pairs])]
-        rows += [(name, [str(counts[name, pair] or "-") for pair in pairs]) for name in self._colours]
-        widths = [max(len(cells[column]) for _, cells in rows) for column in range(len(pairs))]
-        name_width = max(map(len, self._colours))
+        counts = Counter((change.after[name], pair) for name in nodes for pair in nodes[name].labels.items())
+        pairs = sorted({pair for _, pair in counts if pair[0] in (ZONE, RACK, GPU)})
+        rows = [("", *(value for _, value in pairs))]
+        rows += [(name, *(str(counts[name, pair] or "-") for pair in pairs)) for name in self._colours]
         self._console.print()
-        for name, cells in rows:
-            line = "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
-            self._console.print(f"   {line}", style=self._colours.get(name, "dim"), soft_wrap=True)
+        self._console.print(table(rows, ["dim", *self._colours.values()]), soft_wrap=True)
 
     def bookings(self, bound: int, pods: int, overcommitted: int, nodes: int) -> None:
         self._console.print(

@@ -4,41 +4,27 @@ import asyncio
 import contextlib
 import signal
 import sys
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Awaitable, Callable
 
-from shuffler.errors import InputError
+from shuffler.kube.client import Client
+from shuffler.kube.http import connect
+from shuffler.kube.resources import NODES
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import PolicySource
 from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.demo import group, race
+from shuffler.sandbox.demo.cluster import PODS_PER_NODE, node_bodies
 from shuffler.sandbox.demo.drawing import Screen
-from shuffler.sandbox.demo.stage import open_stage
-from shuffler.sandbox.demo.story import join_and_fall_silent
-from shuffler.sandbox.workload import first_failure
+from shuffler.sandbox.demo.stage import Stage
+from shuffler.sandbox.waiting import until
 from shuffler.settings import Settings
 
+Story = Callable[[Stage], Awaitable[None]]
 
-def run_demo(
-    *,
-    nodes: int,
-    keep: bool,
-    config: str | None,
-    kube_scheduler: bool,
-    registry: Registry | None,
-    story: Literal["partitions", "group"] = "partitions",
-) -> None:
+
+def run_demo(tell: Story, *, nodes: int, keep: bool, config: str | None, registry: Registry | None) -> None:
     """Takes over the process's signals. Ctrl-C, SIGTERM and SIGHUP are ordinary ways to end the demo."""
-    tell = race.unconfined_then_partitioned if kube_scheduler else join_and_fall_silent
-    if story == "group":
-        if kube_scheduler or config:
-            flag = "--kube-scheduler" if kube_scheduler else "--config"
-            raise InputError(f"{flag} does not go with --story group; leave one of them out")
-        if nodes < group.MEMBERS:
-            raise InputError(f"--story group needs --nodes of at least {group.MEMBERS}, one for each member")
-        tell = group.one_scheduler_then_a_group
-    source = PolicySource(Settings(config=config), registry) if config or registry else None
+    source = PolicySource(Settings(config=config), registry)
     run = [*_program(registry), "run", *([f"--config={config}"] if config else [])]
     screen = Screen()
     interrupt = _Interrupt()
@@ -48,15 +34,24 @@ def run_demo(
         assert task is not None
         interrupt.action = lambda: task.get_loop().call_soon_threadsafe(task.cancel)
         try:
-            async with open_stage(plane, run, source.current if source else None) as stage:
-                await tell(stage, screen, nodes)
-                if keep:
-                    screen.invitation(stage.places | {"Shell": stage.shell_line()} | stage.commands)
-                    await asyncio.Event().wait()
+            async with connect(str(plane.kubeconfig)) as connection, asyncio.TaskGroup() as tasks:
+                client, own = Client(connection), bool(config or registry)
+                stage = Stage(plane, client, tasks, screen, run, source.current, has_own_policy=own)
+                with stage.cleanup:
+                    await act(stage)
         finally:
             interrupt.action = None
-            if source:
-                await source.close()
+            await source.close()
+
+    async def act(stage: Stage) -> None:
+        with screen.working("Creating nodes"):
+            await stage.create(NODES, node_bodies(nodes))
+            await until(lambda: len(stage.nodes) == nodes, "the nodes to show")
+        screen.done(f"Nodes: {nodes}, each with room for {PODS_PER_NODE} pods")
+        await tell(stage)
+        if keep:
+            screen.invitation(stage.invitation)
+            await asyncio.Event().wait()
 
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError), contextlib.ExitStack() as stack:
         with screen.working("Looking for etcd and kube-apiserver") as progress:
@@ -65,10 +60,7 @@ def run_demo(
             plane = stack.enter_context(ControlPlane(binaries))
             plane.install_crds()
         screen.done(f"A real API server is up at {plane.url}, with the CRDs installed")
-        try:
-            asyncio.run(play(plane))
-        except BaseExceptionGroup as failures:
-            raise first_failure(failures) from None
+        asyncio.run(play(plane))
     screen.goodbye()
 
 

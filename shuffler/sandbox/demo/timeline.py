@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from shuffler.participant.resources import Node
-from shuffler.sandbox.workload import Booking, overcommitted
+from shuffler.api.pods import PodDetails
+from shuffler.sandbox.demo.cluster import is_unschedulable, overcommitted
 
 
 @dataclass(frozen=True)
@@ -27,27 +27,27 @@ class Sampler:
     long side. The demo deletes no pod during a stream, so one that goes was evicted.
     """
 
-    def __init__(self, earlier: Iterable[Booking]) -> None:
+    def __init__(self, earlier: Iterable[PodDetails]) -> None:
         self._earlier = {pod.name for pod in earlier}
         self._seen = set(self._earlier)
         self._waiting_since: dict[str, float] = {}
         self._unschedulable: set[str] = set()
         self._last = Sample()
 
-    def own(self, pods: Iterable[Booking]) -> list[Booking]:
+    def own(self, pods: Iterable[PodDetails]) -> list[PodDetails]:
         return [pod for pod in pods if pod.name not in self._earlier]
 
-    def sample(self, seconds: float, pods: Collection[Booking], nodes: Collection[Node]) -> Sample:
+    def sample(self, seconds: float, pods: Collection[PodDetails]) -> Sample:
         own, names = self.own(pods), {pod.name for pod in pods}
         since = self._waiting_since | dict.fromkeys(names - self._seen, self._last.seconds)
         self._waiting_since = {pod.name: since[pod.name] for pod in own if not pod.node}
         self._seen |= names
-        self._unschedulable |= {pod.name for pod in own if pod.unschedulable}
+        self._unschedulable |= {pod.name for pod in own if is_unschedulable(pod)}
         self._last = Sample(
             seconds,
             bound=len(own) - len(self._waiting_since),
             pending=len(self._waiting_since),
-            overcommitted=len(overcommitted(pods, nodes)),
+            overcommitted=overcommitted(pods),
             longest_wait=max(self._last.longest_wait, seconds - min(since.values(), default=seconds)),
             unschedulable=len(self._unschedulable),
             evicted=len(self._seen - names),

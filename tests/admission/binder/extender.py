@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from shuffler.admin.yaml_writer import to_yaml
-from shuffler.sandbox.kube_scheduler import KubeScheduler
+from testbed.kube_scheduler import KubeScheduler
 
 PATIENCE = 120
 

@@ -7,7 +7,7 @@ topic have labels or a namespace of their own, and so leave those of the others 
 import random
 from dataclasses import dataclass
 
-from shuffler.sandbox import node_body
+from testbed.nodes import node_body
 from tests.admission.binder.objects import (
     DRIVER,
     GPU,

@@ -19,7 +19,7 @@ from shuffler.admission.binder.values import Result
 from shuffler.admission.wire.binding import NAMESPACES, binder_pods
 from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.admission.wire.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 from tests.admission.binder.extender import PATIENCE, extender, scheduler
 from tests.admission.binder.objects import bind, creating
 from tests.admission.binder.scene import ALL_NAMESPACES, FAR, UNCOUNTED, Actor, Scene

@@ -10,8 +10,8 @@ from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import HELD
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.sandbox import Process
-from shuffler.sandbox.router import Router
 from testbed.races.racers import small_node
+from testbed.router import Router
 from tests.admission.pods import HOST, add_members, metric, pod, pods_in, term
 from tests.admission.reviews import post, review
 from tests.support.api import NODES, leases

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api.keys import LABEL
-from shuffler.sandbox import node_body
-from shuffler.sandbox.router import Router
+from testbed.nodes import node_body
+from testbed.router import Router
 from tests.admission.binder.extender import PATIENCE, extender, scheduler
 from tests.admission.binder.objects import (
     BIND_COMPLETED,

@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from shuffler.api.keys import ROUTE, ROUTE_KEY
-from shuffler.sandbox.router import Router
+from testbed.router import Router
 from tests.admission.pods import MEMBERS, ZONE, add_members, add_nodes, dealt, name_for, pod, pods_in, spread
 from tests.admission.reviews import post, review
 from tests.support.api import SCHEDULERS, leases

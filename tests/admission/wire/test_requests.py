@@ -5,7 +5,7 @@ Each pod is bound to two nodes. By our count one has room for a probe, and the o
 
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.admission.wire.binding import binder_pods
-from shuffler.sandbox import node_body
+from testbed.nodes import node_body
 from tests.admission.binder.extender import scheduler
 from tests.admission.wire.bodies import decode
 from tests.support.api import NODES

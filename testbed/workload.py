@@ -6,8 +6,7 @@ With no kubelet to turn a pod away, a double booking stays in the API server, wh
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -20,13 +19,12 @@ from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import Resource, T
 from shuffler.participant.resources import NODES, Node
 from shuffler.runtime.supervision import for_each
-from shuffler.runtime.timing import now
-from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.kube_scheduler import KubeScheduler, pod_body
+from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.waiting import enter_together, until
+from testbed.control_plane import ControlPlane
+from testbed.kube_scheduler import KubeScheduler
 
 CONCURRENCY = 16  # Of the requests that create nodes or pods.
-_POLL_INTERVAL = 0.05
-_PATIENCE = 90.0
 _WATCH_TIMEOUT = 120.0
 _MARK = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
 
@@ -110,21 +108,6 @@ class Workload:
         await for_each(names, create, at_once=CONCURRENCY)
         await until(lambda: self._pods.objects.keys() >= set(names), f"the pods of {scheduler} to show")
 
-    async def stream(self, bodies: Iterable[Mapping[str, object]], per_second: float) -> None:
-        """Creates pods at a steady rate, or as fast as the API server takes them if that is less."""
-        began = now()
-
-        async def create(numbered: tuple[int, Mapping[str, object]]) -> None:
-            number, body = numbered
-            await asyncio.sleep(began + number / per_second - now())
-            await self._client.create(_PODS, body)
-
-        await for_each(enumerate(bodies), create, at_once=CONCURRENCY)
-
-    @property
-    def listed(self) -> bool:
-        return self._pods.problem is None
-
     @property
     def pods(self) -> Collection[Booking]:
         return self._pods.objects.values()
@@ -174,23 +157,6 @@ async def start_schedulers(
 ) -> None:
     """Starts kube-schedulers side by side. They run until `stack` closes, even if this is cancelled."""
     await enter_together(stack, *(KubeScheduler(plane, name, confined=confined) for name in names))
-
-
-async def enter_together(
-    stack: contextlib.ExitStack, *managers: contextlib.AbstractContextManager[object]
-) -> None:
-    """Each in a thread of its own. If this is cancelled it still waits, so that `stack` misses none."""
-    loop = asyncio.get_running_loop()
-    with ThreadPoolExecutor(len(managers)) as threads:
-        await asyncio.gather(*(loop.run_in_executor(threads, stack.enter_context, each) for each in managers))
-
-
-async def until(condition: Callable[[], object], what: str, patience: float = _PATIENCE) -> None:
-    deadline = now() + patience
-    while not condition():
-        if now() > deadline:
-            raise ShufflerError(f"waited {patience:.0f}s in vain for {what}")
-        await asyncio.sleep(_POLL_INTERVAL)
 
 
 def first_failure(error: BaseException) -> BaseException:
