@@ -25,7 +25,6 @@ from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy, PolicySource
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.reporter import Reporter
-from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import PRODUCTION, Environment
 from shuffler.runtime.supervision import Runnable, run_all
 from shuffler.runtime.timing import WallClock, wall_clock
@@ -95,9 +94,6 @@ class NodeShuffler:
     @property
     def classifier(self) -> Eligibility:
         return self.state.eligibility
-
-    def summary(self) -> Summary | None:
-        return self.reporter.summary()
 
     async def rebalance_scheduler_nodes(self) -> None:
         """Plan now, and queue the moves. Does nothing on a standby, or while the cache is not current."""

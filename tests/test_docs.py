@@ -15,12 +15,11 @@ from shuffler.cache.state import ClusterState
 from shuffler.cli import main
 from shuffler.policy.schema import PolicyFile
 from shuffler.policy.source import PolicySource
-from shuffler.reporting.groups import GroupSummary
-from shuffler.reporting.metrics import Metrics
-from shuffler.reporting.summary import Summary
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.timing import wall_clock
 from shuffler.settings import Settings
+from tests.reporting.groups import start_group
+from tests.simulation.world import simulated
 from tests.support.commands import parse
 
 ROOT = Path(__file__).parents[1]
@@ -68,9 +67,10 @@ def test_every_flag_of_the_other_commands_is_mentioned():
     assert [each for each in spellings if not any(re.search(rf"[` ]{flag}\b", text) for flag in each)] == []
 
 
-async def test_the_metrics_are_listed_with_their_types():
-    metrics = Metrics()
-    metrics.follow(lambda: Summary([], 0, 0, groups=GroupSummary(frozenset("a"))), lambda: True)
+@simulated()
+async def test_the_metrics_are_listed_with_their_types(world):
+    await start_group(world)
+    metrics = world.leader().shuffler.metrics
     router = RouterMetrics(
         ClusterState(Settings(), PolicySource(Settings(), None).current, wall_clock, PRODUCTION)
     )

@@ -17,7 +17,6 @@ from shuffler.units import format_duration, parse_duration
 if TYPE_CHECKING:
     from shuffler.admin.commands import Commands
     from shuffler.api.objects import Scheduler
-    from shuffler.inspection.configuration import Configuration
     from shuffler.inspection.drain import Progress
     from shuffler.inspection.survey import Survey
     from shuffler.kube.client import Client
@@ -56,8 +55,8 @@ def drain(
 
     async def run(client: "Client") -> None:
         async with aclosing(given):
-            found, configuration = await surveyed(client, given)
-            await _drain(client, found, configuration, Commands(kubeconfig, context), name, timeout)
+            found = await surveyed(client, given)
+            await _drain(client, found, Commands(kubeconfig, context), name, timeout)
 
     try:
         with_client(kubeconfig, context, run)
@@ -66,14 +65,7 @@ def drain(
         sys.exit(options.INTERRUPTED)
 
 
-async def _drain(
-    client: "Client",
-    found: "Survey",
-    configuration: "Configuration",
-    commands: "Commands",
-    name: str,
-    timeout: float,
-) -> None:
+async def _drain(client: "Client", found: "Survey", commands: "Commands", name: str, timeout: float) -> None:
     from shuffler.admin.commands import with_commands
     from shuffler.admin.drain.start import check, set_weight_to_zero
     from shuffler.inspection.drain import Progress, consequences, follow, nodes_of
@@ -91,7 +83,7 @@ async def _drain(
     try:
         with _display(name, progress.nodes) as show:
             async with asyncio.timeout(timeout or None):
-                async for each in follow(client, configuration, name):
+                async for each in follow(client, found, name):
                     show(progress := each)
     except TimeoutError:
         raise ShufflerError(

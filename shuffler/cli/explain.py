@@ -1,14 +1,12 @@
 """`shuffler explain`."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import click
 
 from shuffler.cli import options
-
-if TYPE_CHECKING:
-    from shuffler.inspection.forecast import Forecast
-    from shuffler.inspection.pod_explanation import PodExplanation
+from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
 
 
 @click.command()
@@ -21,41 +19,25 @@ if TYPE_CHECKING:
 )
 @options.lease_namespace_in_full
 @options.looking
-@click.pass_obj
-def explain(
-    registry: Any,
-    /,
-    node: str,
-    files: list[str],
-    kubeconfig: str | None,
-    context: str | None,
-    output: str,
-    namespace: str | None = None,
-    **flags: Any,
-) -> None:
+def explain(node: str, namespace: str | None, output: str, **flags: Any) -> None:
     """Say why a node has its owner and whether it stays, or why a pod waits. Writes nothing.
 
     In a node's table, "score 5 -> 50" is a plugin's raw score and then the weighted one, and "-" means that
     the plugin was not asked. An extender that overrode it is named in parentheses.
     """
-    from shuffler.cli.looking import look, look_at_pod
-    from shuffler.inspection.what_if import WhatIf
     from shuffler.spelling import kind_and_name
 
     kind, name = kind_and_name(node)
-    if kind == "pod":
-        if "/" in name:  # As the binder's messages write it.
-            namespace, _, name = name.partition("/")
-        given = options.given(flags, registry)
-        _print_pod(look_at_pod(given, namespace, name, files, kubeconfig, context), output)
-    else:
-        given = options.given(flags, registry, leader_elect_namespace=namespace)
-        _print_node(look(given, WhatIf(), files, kubeconfig, context), name, output)
+    if kind == "pod" and "/" in name:  # As the binder's messages write it.
+        namespace, _, name = name.partition("/")
+    (_explain_pod if kind == "pod" else _explain_node)(namespace, name, output, flags)
 
 
-def _print_pod(found: "PodExplanation", output: str) -> None:
-    from shuffler.cli.output import DOCUMENTS, print_document, print_facts, printable, warn
+def _explain_pod(namespace: str | None, name: str, output: str, flags: dict[str, Any]) -> None:
+    from shuffler.cli.looking import look
+    from shuffler.inspection.pod_explanation import explain_pod
 
+    found = look(partial(explain_pod, namespace=namespace, name=name), flags, pods=True)
     warn(found.warnings)
     if output in DOCUMENTS:
         print_document(found, output)
@@ -71,12 +53,13 @@ def _print_pod(found: "PodExplanation", output: str) -> None:
     click.echo(printable(found.conclusion))
 
 
-def _print_node(ahead: "Forecast", name: str, output: str) -> None:
-    from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
-    from shuffler.inspection.explanation import explain_node
+def _explain_node(namespace: str | None, name: str, output: str, flags: dict[str, Any]) -> None:
+    from shuffler.cli.looking import look
+    from shuffler.inspection.forecast import forecast
     from shuffler.inspection.what_if import require
 
-    found = explain_node(ahead, require("node", name, ahead.survey.nodes, "; for a pod, write pod/NAME"))
+    ahead = look(lambda found, _: forecast(found), flags, leader_elect_namespace=namespace)
+    found = ahead.explain(require("node", name, ahead.survey.nodes, "; for a pod, write pod/NAME"))
     warn(ahead.warnings())
     if output in DOCUMENTS:
         print_document(found, output)
@@ -93,7 +76,7 @@ def _print_node(ahead: "Forecast", name: str, output: str) -> None:
         "Handoff": handoff
         and f"{handoff.phase}, from {handoff.source} to {handoff.target} (id {handoff.id})",
         "States": f"from {ahead.survey.state_source}",
-        "Policy": ahead.survey.provenance.source,
+        "Policy": ahead.survey.configuration.source,
     }
     print_facts(facts)
     print_table(

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from shuffler.cli import options
+from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
 
 
 @click.command()
@@ -17,29 +18,13 @@ from shuffler.cli import options
 @click.option("--weight", "weights", multiple=True, metavar="NAME=N", help="Imagine this weight. Repeatable.")
 @options.lease_namespace
 @options.looking
-@click.pass_obj
-def plan(
-    registry: Any,
-    /,
-    add: list[str],
-    remove: list[str],
-    weights: list[str],
-    files: list[str],
-    kubeconfig: str | None,
-    context: str | None,
-    output: str,
-    **flags: Any,
-) -> None:
+def plan(add: list[str], remove: list[str], weights: list[str], output: str, **flags: Any) -> None:
     """Show the moves that the controller would make. Writes nothing."""
-    import asyncio
-
     from shuffler.cli.looking import look
-    from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
     from shuffler.inspection.plan import report
     from shuffler.inspection.what_if import WhatIf
 
-    ahead = look(options.given(flags, registry), WhatIf(add, remove, weights), files, kubeconfig, context)
-    planned = asyncio.run(report(ahead))
+    planned = look(lambda found, _: report(found, WhatIf(add, remove, weights)), flags)
     warn(planned.warnings)
     if output in DOCUMENTS:
         print_document(planned, output)

@@ -1,23 +1,11 @@
 """`shuffler status`."""
 
-import asyncio
 import sys
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
-from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from shuffler.cli import options
-
-if TYPE_CHECKING:
-    from shuffler.inspection.status import Status
-    from shuffler.kube.client import Client
-
-_SHORTEST_REST = 1.0
-_REST_PER_SECOND_OF_READING = 4  # Each look lists all nodes.
-_SHORTEST_PATIENCE = 5.0
 
 
 @click.command()
@@ -28,13 +16,7 @@ _SHORTEST_PATIENCE = 5.0
 @options.output
 @click.pass_obj
 def status(
-    registry: Any,
-    /,
-    kubeconfig: str | None,
-    context: str | None,
-    output: str,
-    watch: bool = False,
-    **flags: Any,
+    registry: Any, /, kubeconfig: str | None, context: str | None, output: str, watch: bool, **flags: Any
 ) -> None:
     """Show each scheduler's state, nodes and target, and its pending pods.
 
@@ -44,68 +26,10 @@ def status(
     no beat, and <unknown> that you may not read its Lease.
     """
     from shuffler.cli.connection import with_client
-    from shuffler.cli.status_output import print_status
-    from shuffler.inspection.status import status_of
-    from shuffler.inspection.survey import surveyed
+    from shuffler.cli.status_output import show
 
     given = options.given(flags, registry)
-
-    async def look(client: "Client") -> "Status":
-        found, configuration = await surveyed(client, given)
-        return await status_of(client, found, configuration.policy)
-
-    async def show(client: "Client") -> None:
-        async with aclosing(given):
-            if watch:
-                await _watch(lambda: look(client), output)
-            else:
-                print_status(await look(client), output)
-
     try:
-        with_client(kubeconfig, context, show)
+        with_client(kubeconfig, context, lambda client: show(client, given, output, watch=watch))
     except KeyboardInterrupt:
         sys.exit(options.INTERRUPTED)
-
-
-async def _watch(look: Callable[[], Awaitable["Status"]], output: str) -> None:
-    """A failure ends it only at the first look. Afterwards it says that what it has shown is old."""
-    from shuffler.cli.output import warn
-    from shuffler.cli.status_output import news_in, print_status
-    from shuffler.kube.errors import KubeError
-    from shuffler.runtime.timing import now, wall_clock
-    from shuffler.units import format_time
-
-    shown: object = None
-    read_at: datetime | None = None
-    seconds = 0.0
-
-    def lost(why: object) -> None:
-        nonlocal shown
-        if shown and read_at:
-            warn([f"the cluster was last read at {format_time(read_at)}; still trying: {why}"])
-        shown = None
-
-    while True:
-        started = now()
-        late = asyncio.get_running_loop().call_later(
-            _SHORTEST_PATIENCE + 2 * seconds, lost, "the API server does not answer"
-        )
-        try:
-            seen = await look()
-        except KubeError as error:
-            if read_at is None:
-                raise
-            lost(error)
-        else:
-            seconds = min(now() - started, 2 * seconds + 1)  # One stall must not make it drowsy.
-            first, read_at = read_at is None, wall_clock()
-            if (news := news_in(seen, output)) != shown:
-                shown = news
-                if output == "yaml":
-                    click.echo("---")
-                elif output != "json":
-                    click.echo("\n" * (not first) + f"At {format_time(read_at)}:")
-                print_status(seen, output)
-        finally:
-            late.cancel()
-        await asyncio.sleep(max(_SHORTEST_REST, _REST_PER_SECOND_OF_READING * seconds))

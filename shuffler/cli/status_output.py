@@ -1,26 +1,81 @@
-"""A `Status` as a table, and as a document for scripts."""
+"""Prints a `Status`, once or whenever it changes: as a table, or as a document for scripts."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import aclosing
 from datetime import datetime
 
 import click
+from msgspec.structs import asdict
 
 from shuffler.api.objects import PartitionStatus
+from shuffler.api.pause_note import PauseNote
 from shuffler.api.pods import PendingState
 from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
-from shuffler.inspection.status import Status
-from shuffler.inspection.survey import Survey
+from shuffler.inspection.configuration import Given
+from shuffler.inspection.status import Status, status_of
+from shuffler.inspection.survey import Survey, status_on
+from shuffler.kube.client import Client
+from shuffler.kube.errors import KubeError
 from shuffler.kube.wire import parse_time
-from shuffler.reporting.backlogs import Backlog
-from shuffler.runtime.timing import wall_clock
+from shuffler.reporting.pending import Pending
+from shuffler.runtime.timing import now, wall_clock
 from shuffler.spelling import in_ranges
-from shuffler.units import format_age
+from shuffler.units import format_age, format_time
 
 _MOST_NAMES = 5
+_SHORTEST_REST = 1.0
+_REST_PER_SECOND_OF_READING = 4  # Each look lists all nodes.
+_SHORTEST_PATIENCE = 5.0
 
 
-def print_status(seen: Status, output: str) -> None:
+async def show(client: Client, given: Given, output: str, *, watch: bool) -> None:
+    async with aclosing(given):
+        if watch:
+            await _watch(client, given, output)
+        else:
+            _print(await status_of(client, given), output)
+
+
+async def _watch(client: Client, given: Given, output: str) -> None:
+    """A failure ends it only at the first look. Afterwards it says that what it has shown is old."""
+    shown: object = None
+    read_at: datetime | None = None
+    seconds = 0.0
+
+    def lost(why: object = "the API server does not answer") -> None:
+        nonlocal shown
+        if shown and read_at:
+            warn([f"the cluster was last read at {format_time(read_at)}; still trying: {why}"])
+        shown = None
+
+    while True:
+        started, late = now(), asyncio.get_running_loop().call_later(_SHORTEST_PATIENCE + 2 * seconds, lost)
+        try:
+            seen = await status_of(client, given)
+        except KubeError as error:
+            if read_at is None:
+                raise
+            lost(error)
+        else:
+            seconds = min(now() - started, 2 * seconds + 1)  # One stall must not make it drowsy.
+            first, read_at = read_at is None, wall_clock()
+            # Neither a beat nor the passing of time is news.
+            wide = [_wide(seen.survey, name, age=str) for name in _rows(seen) if output == "wide"]
+            if (news := (_document(seen, heartbeats=False), wide)) != shown:
+                shown = news
+                if output == "yaml":
+                    click.echo("---")
+                elif output != "json":
+                    click.echo("\n" * (not first) + f"At {format_time(read_at)}:")
+                _print(seen, output)
+        finally:
+            late.cancel()
+        await asyncio.sleep(max(_SHORTEST_REST, _REST_PER_SECOND_OF_READING * seconds))
+
+
+def _print(seen: Status, output: str) -> None:
     warn(seen.warnings)
     if output in DOCUMENTS:
         print_document(_document(seen), output)
@@ -37,20 +92,14 @@ def print_status(seen: Status, output: str) -> None:
     click.echo("\n" + "\n".join(map(printable, lines)))
 
 
-def news_in(seen: Status, output: str) -> object:
-    """It changes when the output does, but not for a beat or with the passing of time."""
-    wide = [_wide(seen.survey, name, age=str) for name in _rows(seen) if output == "wide"]
-    return _document(seen, heartbeats=False), wide
-
-
 def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
     found = seen.survey
     optional = {
-        "pauseNote": found.pause_note,
+        "pauseNote": PauseNote.of(found.lease),
         "refusedReload": found.refused_reload,
-        "leaderStatus": found.leader_status,
+        "leaderStatus": status_on(found.lease),
         "pendingPods": _pending_states(seen),
-        "unservedPods": seen.backlogs and seen.backlogs.unserved,
+        "unservedPods": seen.summary.pods.unserved,
         "strandedPods": seen.stranded,
     }
     return {
@@ -61,7 +110,7 @@ def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
         "nodes": len(found.nodes),
         "unowned": seen.summary.unowned,
         "stateSource": found.state_source,
-        "policySource": found.provenance.source,
+        "policySource": found.configuration.source,
         "leader": found.leader,
         "paused": found.pause,
         "warnings": seen.warnings,
@@ -72,23 +121,20 @@ def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:
 def _rows(seen: Status) -> dict[str, dict[str, object]]:
     """Columns that would say nothing are left out."""
     groups = {name: each.spec.group for name, each in seen.survey.schedulers.items() if each.spec.group}
-    backlogs = seen.backlogs.in_groups | seen.backlogs.alone if seen.backlogs else {}
-    with_pods = backlogs and (groups or any(each.pending for each in backlogs.values()))
-    rows: dict[str, dict[str, object]] = {}
-    for each in seen.summary.partitions:
-        name = each.name
-        row = rows[name] = {"name": name, "state": each.state, "nodes": each.nodes, "target": each.target}
+    pods = seen.summary.pods.in_groups | seen.summary.pods.alone
+    with_pods = pods and (groups or any(each.pods for each in pods.values()))
+    rows = {each.name: asdict(each) for each in seen.summary.partitions}
+    for name, row in rows.items():
         if groups:
             row["group"] = groups.get(name)
         if with_pods:
-            backlog = backlogs.get(name, Backlog())
-            row |= {"pending": backlog.pending, "unschedulable": backlog.unschedulable}
+            pending = pods.get(name, Pending())
+            row |= {"pending": pending.pods, "unschedulable": pending.unschedulable}
     return rows
 
 
 def _pending_states(seen: Status) -> Counter[PendingState]:
-    backlogs = seen.backlogs.in_groups if seen.backlogs else {}
-    return sum((each.states for each in backlogs.values()), Counter())
+    return sum((each.states for each in seen.summary.pods.in_groups.values()), Counter())
 
 
 def _heartbeat(seen: Status, name: str) -> str | None:
@@ -117,13 +163,13 @@ def _summary(seen: Status) -> Iterator[str]:
     yield from _groups(found)
     yield from _pods(seen)
     yield f"States are from {found.state_source}."
-    yield f"The policy is {found.provenance.source}."
-    if found.targets is None and (caveat := found.provenance.caveat):
+    yield f"The policy is {found.configuration.source}."
+    if found.targets is None and (caveat := found.configuration.caveat):
         yield f"The targets are worked out here. {caveat}"
     if found.pause:
         yield f"{found.pause.meaning}. End it with `shuffler resume`."
-    if found.pause_note:
-        yield str(found.pause_note)
+    if note := PauseNote.of(found.lease):
+        yield str(note)
 
 
 def _groups(found: Survey) -> Iterator[str]:
@@ -137,7 +183,7 @@ def _groups(found: Survey) -> Iterator[str]:
 def _pods(seen: Status) -> Iterator[str]:
     if states := [f"{n} {state.replace('_', ' ')}" for state, n in _pending_states(seen).most_common()]:
         yield f"Pending pods in groups: {', '.join(states)}. See `shuffler explain pod/NAME`."
-    if seen.backlogs and (unserved := seen.backlogs.unserved):
+    if unserved := seen.summary.pods.unserved:
         named = [f"{n} for {name}" for name, n in unserved.most_common(_MOST_NAMES)]
         more = ", and others" * (len(unserved) > _MOST_NAMES)
         yield f"Pending pods that name no Scheduler: {', '.join(named)}{more}."
@@ -149,7 +195,7 @@ def _pods(seen: Status) -> Iterator[str]:
 
 
 def _in_force(found: Survey) -> Iterator[str]:
-    if status := found.leader_status:
+    if status := status_on(found.lease):
         flags = " ".join(f"--{name}={value}" for name, value in status.flags.items())
         runs = "ran" if status.elected and status.holder != found.leader else "runs"
         yield f"Version {status.version} {runs} with: {flags}"

@@ -5,7 +5,7 @@ imagined file. The plan may then leave drift that the real reload would not.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -23,28 +23,14 @@ _POLICY_FLAGS = ("config", "tolerance", "spread_by")
 
 
 @dataclass(frozen=True, slots=True)
-class Provenance:
-    """Where a policy came from, and how it may differ from the one in force."""
-
-    source: str = "the controller's own"  # Goes after "The policy is".
-    left_out: Mapping[str, str] = field(default_factory=dict)  # What cannot be run from here, and why.
-    imagined: bool = False  # A flag makes it differ, or may.
-    changes: Sequence[str] = ()  # What a leader would take for a reason to plan exactly.
-    warnings: Sequence[str] = ()
-
-    @property
-    def caveat(self) -> str | None:
-        """To end a conclusion with."""
-        return (
-            f"This leaves out {' and '.join(self.left_out)}, and so may be wrong." if self.left_out else None
-        )
-
-
-@dataclass(frozen=True, slots=True)
 class Configuration:
     settings: Settings
     policy: Policy
-    provenance: Provenance = field(default_factory=Provenance)
+    source: str = "the controller's own"  # Goes after "The policy is".
+    warnings: Sequence[str] = ()
+    caveat: str = ""  # Ends a conclusion, if some of the policy cannot be run from here.
+    imagined: bool = False  # A flag makes it differ from the one in force, or may.
+    edited: bool = False  # It differs for sure, which a leader would take for a reason to plan exactly.
 
 
 class Given:
@@ -73,8 +59,8 @@ def configured(given: Given, lease: Lease | None) -> Configuration:
 
 def _as_given(given: Given, *warnings: str) -> Configuration:
     origin = f"from {names}" if (names := _policy_flags(given.flags)) else "the default"
-    provenance = Provenance(f"{origin}, as no controller's was found", warnings=warnings)
-    return Configuration(given.settings, given.source.current, provenance)
+    source = f"{origin}, as no controller's was found"
+    return Configuration(given.settings, given.source.current, source, warnings)
 
 
 def _as_published(given: Given, status: LeaderStatus, holder: str | None) -> Configuration:
@@ -103,8 +89,8 @@ def _as_published(given: Given, status: LeaderStatus, holder: str | None) -> Con
     winning = _policy_flags({name: value for name, value in theirs.items() if name not in flags})
     if settings.config and winning:
         warnings.append(f"the controller runs with {winning}, which wins over {settings.config}")
-    changes = ["the policy changed"] if edited else []
-    return Configuration(settings, policy, Provenance(source, left_out, imagined, changes, warnings))
+    caveat = f"This leaves out {' and '.join(left_out)}, and so may be wrong." if left_out else ""
+    return Configuration(settings, policy, source, warnings, caveat, imagined, edited)
 
 
 def _published_by(status: LeaderStatus, holder: str | None) -> str:

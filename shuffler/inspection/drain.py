@@ -10,12 +10,10 @@ from maintainer import SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
 from shuffler.errors import ShufflerError
-from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.forecast import forecast
 from shuffler.inspection.survey import Survey, survey
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError, StatusError
-from shuffler.policy.source import Policy
 from shuffler.runtime.timing import NEVER, now
 
 _POLL = 0.5
@@ -46,34 +44,32 @@ def consequences(found: Survey, name: str) -> Iterator[str]:
         yield f"Pins to {name} do not count at weight 0, so those nodes go to others too: {pinned}."
 
 
-async def follow(client: Client, configuration: Configuration, name: str) -> AsyncIterator[Progress]:
+async def follow(client: Client, found: Survey, name: str) -> AsyncIterator[Progress]:
     """Ends once the scheduler has no nodes and can get none. A passing failure to read is an obstacle."""
-    nodes: list[str] = []
-    size, moved, asked, stuck = 0, now(), -NEVER, list[str]()
+    nodes, moved, asked, stuck = nodes_of(found, name), now(), -NEVER, list[str]()
     while True:
         try:
-            found = await survey(client, configuration)
+            found = await survey(client, found.configuration)
         except KubeError as error:
             if isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN:
                 raise
-            if size:
-                yield Progress(len(nodes), [f"The cluster cannot be read: {error}."])
+            yield Progress(len(nodes), [f"The cluster cannot be read: {error}."])
         else:
             if name in found.schedulers and not found.schedulers[name].draining:
                 raise ShufflerError(f"someone has given {name} a weight again, which ends the drain")
-            before, nodes, size = nodes, nodes_of(found, name), len(found.nodes)
+            before, nodes = nodes, nodes_of(found, name)
             # A leader that still calls it Active has not seen the weight, and may yet give it a node.
             if not nodes and found.states.get(name) is not SchedulerState.ACTIVE:
                 return
             if len(nodes) != len(before):
                 moved = now()
             if now() >= asked + _ASK_PLUGINS_EVERY:
-                asked, stuck = now(), await _without_taker(found, configuration.policy, nodes)
+                asked, stuck = now(), await _without_taker(found, nodes)
             obstacles = [*_halts(found, name), *stuck]
             if nodes and not obstacles and now() > moved + _STALLED:
                 obstacles = [f"No node has left for a minute. Ask why with `shuffler explain {nodes[0]}`."]
             yield Progress(len(nodes), obstacles)
-        await asyncio.sleep(_POLL + size * _POLL_PER_NODE)
+        await asyncio.sleep(_POLL + len(found.nodes) * _POLL_PER_NODE)
 
 
 def _halts(found: Survey, name: str) -> Iterator[str]:
@@ -85,17 +81,13 @@ def _halts(found: Survey, name: str) -> Iterator[str]:
         yield f"{name} is Unknown, so it keeps its nodes until it is heard from or times out."
 
 
-async def _without_taker(found: Survey, policy: Policy, nodes: list[str]) -> list[str]:
-    ahead = await forecast(found, policy)
-    active = ahead.review.snapshot.active
-    stuck = {
-        node: decision
-        for node in nodes
-        if not any(map((decision := ahead.decisions[node]).group.allows, active))
-    }
+async def _without_taker(found: Survey, nodes: list[str]) -> list[str]:
+    ahead = await forecast(found)
+    decisions, active = ahead.decisions, ahead.plan.snapshot.active
+    stuck = [node for node in nodes if not any(map(decisions[node].group.allows, active))]
     if not stuck:
         return []
-    example, decision = next(iter(stuck.items()))
+    example, decision = stuck[0], decisions[stuck[0]]
     refusals = Counter(decision.refusals.values()).most_common(1)
     cause = decision.failure or (refusals[0][0] if refusals else "no other scheduler is Active")
     return [

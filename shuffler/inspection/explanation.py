@@ -5,12 +5,10 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
-from maintainer import Ledger, Move, SchedulerState
+from maintainer import Ledger, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
-from shuffler.api.objects import Node, Pause, Scheduler
-from shuffler.inspection.forecast import Forecast
-from shuffler.inspection.what_if import require
+from shuffler.inspection.survey import Survey
 from shuffler.partitions.planning.pools import describe_pool
 from shuffler.plugins.framework import Decision
 from shuffler.plugins.handle import Step
@@ -49,42 +47,22 @@ class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
     pin_problem: str | None = None  # Why the pin has no effect.
 
 
-def explain_node(ahead: Forecast, name: str) -> Explanation:
-    found, review = ahead.survey, ahead.review
-    node = found.nodes[require("node", name, found.nodes)].primary
-    told = explain(
-        node,
-        ahead.decisions[name],
-        ahead.ledger,
-        review.snapshot.states,
-        found.schedulers,
-        pause=found.pause,
-        refusal=review.exact.refusal,
-    )
-    caveat = found.provenance.caveat
-    return msgspec.structs.replace(told, conclusion=f"{told.conclusion} {caveat}") if caveat else told
-
-
-def explain(
-    node: Node,
-    decision: Decision,
-    ledger: Ledger,
-    states: Mapping[str, SchedulerState],
-    schedulers: Mapping[str, Scheduler],
-    *,
-    pause: Pause | None = None,
-    refusal: str | None = None,
+def explain_node(
+    found: Survey, name: str, decision: Decision, ledger: Ledger, refusal: str | None
 ) -> Explanation:
     """`ledger` holds the node's move, if one is planned. `refusal` is why there is no exact plan."""
+    node, schedulers, states = found.nodes[name].primary, found.schedulers, found.states
     try:
         last_move = msgspec.json.decode(node.annotations.get(keys.LAST_MOVE, ""), type=LastMove)
     except (msgspec.DecodeError, RecursionError):
         last_move = None
-    move = ledger.moves.get(node.name)
-    owner, pin = ledger.owner(node.name), node.annotations.get(keys.PIN) or None
-    conclusion = _conclusion(node, owner, move, decision, states, refusal)
-    if move and pause and pause.holds(owner):
-        conclusion += " That waits for `shuffler resume`."
+    move, owner, pin = ledger.moves.get(name), ledger.owner(name), node.annotations.get(keys.PIN) or None
+    if move:
+        conclusion = f"{name} moves to {move.target} ({move.reason}), because {move.cause}."
+        conclusion += " That waits for `shuffler resume`." * bool(found.pause and found.pause.holds(owner))
+    else:
+        where = f"with {owner}" if owner else "without an owner"
+        conclusion = f"{name} stays {where}, because {_why_it_stays(owner, decision, states, refusal)}."
     owners_group = schedulers[owner].spec.group if owner and owner in schedulers else None
     if group := node.labels.get(keys.GROUP):
         prefers = ", and its owner prefers it" * (group == owners_group)
@@ -92,7 +70,7 @@ def explain(
     elif group := owners_group:
         conclusion += f" The rest of the group {group} does not use it while it lacks the label {keys.GROUP}."
     return Explanation(
-        node.name,
+        name,
         node.owner,
         last_move,
         describe_pool(decision.group.pool),
@@ -100,7 +78,7 @@ def explain(
         standings(decision, {n: s for n, s in states.items() if n in schedulers or n in ledger.sizes}),
         [step._asdict() for step in decision.trace],
         move.target if move else None,
-        conclusion,
+        f"{conclusion} {found.configuration.caveat}".rstrip(),
         group,
         pin,
         pin and pin_problem(pin, schedulers),
@@ -136,30 +114,19 @@ def _verdict(plugin: str, steps: list[Step], scheduler: str, refusal: str, eligi
     return ", ".join(words) or "-"
 
 
-def _conclusion(
-    node: Node,
-    owner: str | None,
-    move: Move | None,
-    decision: Decision,
-    states: Mapping[str, SchedulerState],
-    refusal: str | None,
+def _why_it_stays(
+    owner: str | None, decision: Decision, states: Mapping[str, SchedulerState], refusal: str | None
 ) -> str:
-    if move:
-        return f"{node.name} moves to {move.target} ({move.reason}), because {move.cause}."
     active = [name for name, state in states.items() if state is SchedulerState.ACTIVE]
     takers = [name for name in active if decision.group.allows(name)]
     if decision.failure:
-        why = decision.failure
-    elif owner and states[owner] is SchedulerState.UNKNOWN:
-        why = f"{owner} is Unknown, and keeps its nodes until it beats or times out"
-    elif not takers:
-        why = "no Active scheduler may take it" if active else "no scheduler is Active"
-    elif owner not in takers:
-        why = "the controller is paused, or has yet to plan its move"
-    elif len(takers) == 1 < len(active):
-        why = "no other Active scheduler may take it"
-    elif refusal:
-        why = f"no node moves for fairness: {refusal}"
-    else:
-        why = "fairness does not need it to move"
-    return f"{node.name} stays {f'with {owner}' if owner else 'without an owner'}, because {why}."
+        return decision.failure
+    if owner and states[owner] is SchedulerState.UNKNOWN:
+        return f"{owner} is Unknown, and keeps its nodes until it beats or times out"
+    if not takers:
+        return "no Active scheduler may take it" if active else "no scheduler is Active"
+    if owner not in takers:
+        return "the controller is paused, or has yet to plan its move"
+    if len(takers) == 1 < len(active):
+        return "no other Active scheduler may take it"
+    return f"no node moves for fairness: {refusal}" if refusal else "fairness does not need it to move"

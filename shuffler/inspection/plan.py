@@ -1,21 +1,19 @@
 """A forecast in figures, for `shuffler plan` and the web page."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
-from maintainer import EnqueueReason, Pool, SchedulerState
-from shuffler.inspection.forecast import Forecast
+from maintainer import EnqueueReason, Pool
+from shuffler.inspection.forecast import forecast
+from shuffler.inspection.survey import Survey
+from shuffler.inspection.what_if import WhatIf
+from shuffler.partitions.planning.plan import Plan
 from shuffler.partitions.planning.pools import describe_pool
+from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.environment import in_batches
-
-
-class SchedulerRow(Struct, frozen=True):
-    name: str
-    state: SchedulerState
-    nodes: int
-    target: int
 
 
 class PoolRow(Struct, frozen=True):
@@ -34,7 +32,7 @@ class MoveRow(Struct, frozen=True, gc=False):
 
 
 class PlanReport(Struct, frozen=True, rename="camel"):
-    schedulers: list[SchedulerRow]
+    schedulers: list[Partition]
     pools: list[PoolRow]  # Empty if all nodes are in one pool.
     moves: list[MoveRow]
     cause: str | None
@@ -46,8 +44,9 @@ class PlanReport(Struct, frozen=True, rename="camel"):
     summary: list[str]  # The figures above, in sentences.
 
 
-async def report(ahead: Forecast) -> PlanReport:
+async def report(found: Survey, what_if: WhatIf) -> PlanReport:
     """Targets are the sizes after the moves."""
+    ahead = await forecast(*what_if.apply(found))
     ledger, found = ahead.ledger, ahead.survey
     present, moves = Counter[tuple[Pool, str | None]](ledger.pool_loads), []
     async for name in in_batches(sorted(ledger.moves)):
@@ -60,32 +59,26 @@ async def report(ahead: Forecast) -> PlanReport:
         for pool, name in sorted((pool, name) for pool, name in present if name)
     ]
     return PlanReport(
-        [
-            SchedulerRow(name, state, ledger.sizes.get(name, 0), ledger.loads.get(name, 0))
-            for name, state in sorted(ahead.review.snapshot.states.items())
-            if name in found.schedulers or name in ledger.sizes or name in ledger.loads
-        ],
+        Summary(found.schedulers, found.states, ledger.sizes, ledger.loads).partitions,
         pools if len({row.pool for row in pools}) > 1 else [],
         moves,
-        ahead.review.cause,
-        ahead.review.unmade,
-        ahead.review.snapshot.unplaceable(),
+        ahead.plan.cause,
+        ahead.plan.unmade,
+        ahead.plan.snapshot.unplaceable(),
         found.state_source,
         ahead.warnings(),
-        found.provenance.source,
-        _summary(ahead, len(moves)),
+        found.configuration.source,
+        list(_in_sentences(ahead.plan, found, len(moves))),
     )
 
 
-def _summary(ahead: Forecast, moves: int) -> list[str]:
-    review, found = ahead.review, ahead.survey
-    lines = [f"Moves: {moves}" + (f", because {review.cause}." if moves and review.cause else ".")]
-    if review.unmade:
-        lines.append(f"An exact plan would make {review.unmade} more, but the drift is within the tolerance.")
-    if unplaceable := review.snapshot.unplaceable():
-        lines.append(f"Nodes that no Active scheduler may take: {unplaceable}.")
-    if caveat := found.provenance.caveat:
-        lines.append(caveat)
+def _in_sentences(plan: Plan, found: Survey, moves: int) -> Iterator[str]:
+    yield f"Moves: {moves}" + (f", because {plan.cause}." if moves and plan.cause else ".")
+    if plan.unmade:
+        yield f"An exact plan would make {plan.unmade} more, but the drift is within the tolerance."
+    if unplaceable := plan.snapshot.unplaceable():
+        yield f"Nodes that no Active scheduler may take: {unplaceable}."
+    if found.configuration.caveat:
+        yield found.configuration.caveat
         if found.balanced:
-            lines.append("With that, and with the cluster as it is, the controller has no move to make.")
-    return lines
+            yield "With that, and with the cluster as it is, the controller has no move to make."

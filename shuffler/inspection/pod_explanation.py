@@ -1,5 +1,6 @@
 """Why one pod waits, for `shuffler explain pod/NAME`: its scheduler's reason, and what only we know."""
 
+import asyncio
 import re
 from collections.abc import Collection, Iterator
 
@@ -8,8 +9,9 @@ from msgspec import Struct
 from maintainer import SchedulerState
 from shuffler.api import keys
 from shuffler.api.pods import DEFAULT_SCHEDULER, PendingState, PodDetails, Rule, Wait
-from shuffler.inspection.survey import Survey
-from shuffler.reporting.backlogs import Queues
+from shuffler.inspection.pods import read_pod
+from shuffler.inspection.survey import Source, Survey
+from shuffler.reporting.pending import PendingPods
 from shuffler.spelling import did_you_mean
 
 _RULES: dict[str, str] = {
@@ -44,15 +46,16 @@ class PodExplanation(Struct, frozen=True, rename="camel"):
     warnings: list[str]
 
 
-def explain_pod(pod: PodDetails, found: Survey) -> PodExplanation:
-    queues = Queues(found.schedulers, found.states)
-    scheduler = queues.served_by.get(pod.scheduler_name)
+async def explain_pod(found: Survey, source: Source, namespace: str | None, name: str) -> PodExplanation:
+    pod = await read_pod(source, namespace, name)
+    pending = PendingPods(found.schedulers, found.states)
+    scheduler = pending.served_by.get(pod.scheduler_name)
     if pod.wait is None:
         conclusion = _why_not_pending(pod)
     elif scheduler is None:
-        conclusion = _why_unserved(pod.wait, queues)
-    else:
-        conclusion = " ".join(_why_waiting(pod, pod.wait, scheduler, found))
+        conclusion = _why_unserved(pod.wait, pending)
+    else:  # It may count all nodes.
+        conclusion = await asyncio.to_thread(" ".join, _why_waiting(pod, pod.wait, scheduler, found))
     return PodExplanation(
         pod.name,
         pod.scheduler_name,
@@ -61,7 +64,7 @@ def explain_pod(pod: PodDetails, found: Survey) -> PodExplanation:
         scheduler,
         found.states[scheduler] if scheduler else None,
         found.schedulers[scheduler].spec.group if scheduler else None,
-        queues.state_of(pod.wait) if pod.wait else None,
+        pending.state_of(pod.wait) if pod.wait else None,
         pod.node or pod.nominated_node or None,
         pod.routed_from or None,
         pod.routed_by or None,
@@ -98,9 +101,9 @@ def _why_not_pending(pod: PodDetails) -> str:
     return "It has ended or is being deleted, and was never bound."
 
 
-def _why_unserved(wait: Wait, queues: Queues) -> str:
+def _why_unserved(wait: Wait, pending: PendingPods) -> str:
     name = wait.scheduler_name
-    if queues.state_of(wait) is PendingState.ORPHANED:
+    if pending.state_of(wait) is PendingState.ORPHANED:
         return (
             "No Scheduler has its scheduler name, so it stays Pending. "
             f"Recreate it for another scheduler, or add {name} to the profiles and to the spec.adopts of a "
@@ -114,7 +117,7 @@ def _why_unserved(wait: Wait, queues: Queues) -> str:
         )
     return (
         "No Scheduler has its scheduler name, so no partition holds it back. But it stays Pending "
-        f"unless a scheduler named {name} runs{did_you_mean(name, queues.served_by) or '.'}"
+        f"unless a scheduler named {name} runs{did_you_mean(name, pending.served_by) or '.'}"
     )
 
 
@@ -151,7 +154,7 @@ def _why_waiting(pod: PodDetails, wait: Wait, scheduler: str, found: Survey) -> 
 def _in_a_group(scheduler: str, group: str, found: Survey) -> Iterator[str]:
     yield f"{scheduler} may use every node of the group {group}, and has found that it fits none."
     members = {name for name, each in found.schedulers.items() if each.spec.group == group}
-    nodes = [machine.primary for machine in found.nodes.values()]
+    nodes = found.primaries()
     size = sum(node.owner in members or node.labels.get(keys.GROUP) == group for node in nodes)
     if size < len(nodes):
         yield f"The group has {size} of the {len(nodes)} nodes."

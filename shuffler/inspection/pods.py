@@ -1,12 +1,10 @@
 """One look at the pods, for whoever does not watch them."""
 
-from collections.abc import Sequence
-
-from shuffler.api.objects import ApiObject
 from shuffler.api.pods import PodDetails
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.cache.pods import Pods
 from shuffler.errors import InputError
+from shuffler.inspection.survey import Source
 from shuffler.inspection.what_if import require
 from shuffler.kube.client import Client, named
 from shuffler.kube.pods import POD_DETAILS, POD_SUMMARIES, UNBOUND
@@ -20,29 +18,24 @@ async def read_unbound_pods(client: Client) -> Pods:
     return pods
 
 
-async def read_pod(client: Client, namespace: str, name: str) -> PodDetails:
-    """By a list, since the controller, which asks this for its page, may not `get` pods."""
-    if not is_namespace_name(namespace):
-        raise InputError(f"{namespace!r:.80} is not a namespace's name")
-    pods = POD_DETAILS.within(namespace)
-    if is_object_name(name) and (found := (await client.list(pods, named(name))).items):
-        return found[0]
-    return _among((await client.list(pods, UNBOUND)).items, namespace, name)
-
-
-def pod_in(objects: Sequence[ApiObject], namespace: str | None, name: str) -> PodDetails:
-    """Of some dumps. They have no context, so a pod needs a namespace only if several have its name."""
-    if not (pods := [each for each in objects if isinstance(each, PodDetails)]):
-        raise InputError("there is no Pod in the files; add pods to the kinds that kubectl gets")
-    if namespace is not None:
+async def read_pod(source: Source, namespace: str | None, name: str) -> PodDetails:
+    if isinstance(source, list):  # Dumps have no context, so only several of one name need a namespace.
+        if not (pods := [each for each in source if isinstance(each, PodDetails)]):
+            raise InputError("there is no Pod in the files; add pods to the kinds that kubectl gets")
         return _among(pods, namespace, name)
+    if not is_namespace_name(namespace := namespace or source.namespace):
+        raise InputError(f"{namespace!r:.80} is not a namespace's name")
+    within = POD_DETAILS.within(namespace)
+    # By a list, since the controller, which asks this for its page, may not `get` pods.
+    if is_object_name(name) and (found := (await source.list(within, named(name))).items):
+        return found[0]
+    return _among((await source.list(within, UNBOUND)).items, namespace, name)
+
+
+def _among(pods: list[PodDetails], namespace: str | None, name: str) -> PodDetails:
+    pods = [each for each in pods if namespace in (None, each.name.partition("/")[0])]
     names = [each.name.partition("/")[2] for each in pods]
-    if names.count(require("pod", name, names)) > 1:
+    what = "pod" if namespace is None else f"pod in the namespace {namespace:.63} named"
+    if names.count(require(what, name, names)) > 1:
         raise InputError(f"several namespaces have a pod {name!r:.80}; choose one with -n")
     return pods[names.index(name)]
-
-
-def _among(pods: list[PodDetails], namespace: str, name: str) -> PodDetails:
-    prefix = f"{namespace}/"
-    names = {each.name.removeprefix(prefix): each for each in pods if each.name.startswith(prefix)}
-    return names[require(f"pod in the namespace {namespace:.63} named", name, names)]

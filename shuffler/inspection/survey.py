@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.leader_status import LeaderStatus, RefusedReload
 from shuffler.api.objects import (
     BINDS_GUARDED,
     WRITES_REJECTED,
+    ApiObject,
     Condition,
     Kind,
     Lease,
@@ -18,35 +20,36 @@ from shuffler.api.objects import (
     Pause,
     Scheduler,
 )
-from shuffler.api.pause_note import PauseNote
 from shuffler.cache.machines import Machine, Machines
-from shuffler.inspection.configuration import Configuration, Given, Provenance, configured
+from shuffler.inspection.configuration import Configuration, Given, configured
 from shuffler.kube.client import Client, list_all
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.kube.errors import StatusError
 from shuffler.kube.leader_lease import LeaderLease, find_leader_lease_to_read, live_holder
 from shuffler.kube.resources import LEASES, NODE_PARTITIONS, SCHEDULERS
-from shuffler.reporting.groups import NO_BINDER
+from shuffler.reporting.mistakes import find_mistakes
+from shuffler.reporting.summary import NO_BINDER
 from shuffler.runtime.timing import wall_clock
+
+Source = Client | list[ApiObject]  # The cluster, or the objects in some dumps.
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
+    configuration: Configuration
     schedulers: Mapping[str, Scheduler]
     states: Mapping[str, SchedulerState]  # Of the Schedulers, and of other owners where that is known.
     state_source: str
     nodes: Mapping[str, Machine]
-    leader: str | None = None
-    pause: Pause | None = None
-    targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
     warnings: Sequence[str] = ()
+    pause: Pause | None = None
     binder_leads: bool | None = None  # None: it is not known.
-    pause_note: PauseNote | None = None
     refused_reload: RefusedReload | None = None
     rebalance: str | None = None  # The cause of an exact plan that the leader has yet to finish.
-    provenance: Provenance = field(default_factory=Provenance)  # Of the policy.
+    lease: Lease | None = None
+    leader: str | None = None
+    targets: Mapping[str, int] | None = None  # The leader's, if it has published them all.
     partitions: Mapping[str, PartitionStatus] = field(default_factory=dict)  # A running leader's.
-    leader_status: LeaderStatus | None = None  # Also of one that has stopped.
 
     @property
     def grouped(self) -> bool:
@@ -61,6 +64,15 @@ class Survey:
     def sizes(self) -> Counter[str | None]:
         return Counter(machine.owner(self.schedulers) for machine in self.nodes.values())
 
+    def primaries(self) -> list[Node]:
+        return [machine.primary for machine in self.nodes.values()]
+
+    def mistakes(self, shares: Mapping[Any, int], targets: Mapping[str, int]) -> list[str]:
+        policy, nodes = self.configuration.policy, self.primaries()
+        return [
+            m.message for m in find_mistakes(policy, self.schedulers, self.states, nodes, shares, targets)
+        ]
+
     def all_warnings(self) -> list[str]:
         refused = [str(self.refused_reload)] if self.refused_reload else []
         invalid = [
@@ -69,20 +81,19 @@ class Survey:
             if scheduler.invalid
         ]
         unguarded = [NO_BINDER] if self.grouped and self.binder_leads is False else []
-        return [*self.provenance.warnings, *refused, *self.warnings, *invalid, *unguarded]
+        return [*self.configuration.warnings, *refused, *self.warnings, *invalid, *unguarded]
 
 
-async def surveyed(client: Client, given: Given) -> tuple[Survey, Configuration]:
+async def surveyed(client: Client, given: Given) -> Survey:
     """A survey by the leader's policy and flags, but for those that the user gave."""
     lease = await find_leader_lease_to_read(client, given.settings.leader_elect_namespace)
-    configuration = configured(given, lease.lease)
-    return await survey(client, configuration, lease), configuration
+    return await survey(client, configured(given, lease.lease), lease)
 
 
 async def survey(client: Client, configuration: Configuration, lease: LeaderLease | None = None) -> Survey:
     settings, policy = configuration.settings, configuration.policy
     lease = lease or await find_leader_lease_to_read(client, settings.leader_elect_namespace)
-    leader, status = lease.leader(wall_clock()), _status_on(lease.lease)
+    leader, status = lease.leader(wall_clock()), status_on(lease.lease)
     current = status if status and status.is_of(leader) else None
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
 
@@ -107,26 +118,25 @@ async def survey(client: Client, configuration: Configuration, lease: LeaderLeas
         if name in strangers:
             states[name], targets[name] = owner.state, owner.target
 
-    knows_targets = leader and published.keys() == schedulers.keys() and not configuration.provenance.imagined
+    knows_targets = leader and published.keys() == schedulers.keys() and not configuration.imagined
     conditions = [condition for each in published.values() for condition in each.conditions]
     rejections = [each.message for each in conditions if each.reason == WRITES_REJECTED]
     grouped = any(each.spec.group for each in schedulers.values())
     return Survey(
+        configuration,
         schedulers,
         states,
         f"the NodePartitions that {leader} writes" if published else "the age of each heartbeat",
         nodes,
-        leader,
-        lease.pause,
-        targets if knows_targets else None,
         [*_about_the_lease(lease, leader, status), *rejections[:1]],
+        pause=lease.pause,
         binder_leads=await _binder_leads(client, lease.namespace, conditions) if grouped else None,
-        pause_note=PauseNote.of(lease.lease),
         refused_reload=current.refused_reload if current else None,
         rebalance=current.rebalance if current else None,
-        provenance=configuration.provenance,
+        lease=lease.lease,
+        leader=leader,
+        targets=targets if knows_targets else None,
         partitions=published,
-        leader_status=status,
     )
 
 
@@ -138,12 +148,13 @@ async def lease_of(client: Client, scheduler: Scheduler) -> Lease | None:
 
 def status_of_holder(lease: Lease | None) -> LeaderStatus | None:
     """However long ago it has renewed."""
-    status = _status_on(lease)
+    status = status_on(lease)
     return status if lease and status and status.is_of(lease.holder) else None
 
 
-def _status_on(lease: Lease | None) -> LeaderStatus | None:
-    with suppress(ValueError):  # The provenance has the warning.
+def status_on(lease: Lease | None) -> LeaderStatus | None:
+    """Also that of a leader which has stopped."""
+    with suppress(ValueError):  # The configuration has the warning.
         return LeaderStatus.of(lease)
     return None
 

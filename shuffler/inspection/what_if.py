@@ -11,7 +11,6 @@ from shuffler.api.objects import MOST_WEIGHT, Scheduler
 from shuffler.api.selector import is_object_name
 from shuffler.errors import InputError
 from shuffler.inspection.survey import Survey
-from shuffler.policy.source import Policy
 from shuffler.spelling import did_you_mean
 
 
@@ -21,16 +20,11 @@ class WhatIf:
     remove: Sequence[str] = ()
     weights: Sequence[str] = ()  # Each is NAME=N.
 
-    def apply(self, found: Survey, policy: Policy) -> tuple[Survey, list[str]]:
+    def apply(self, found: Survey) -> tuple[Survey, list[str]]:
         """The cluster as it would be, and what has changed, in words."""
         schedulers, states, changes = dict(found.schedulers), dict(found.states), []
         for name in dict.fromkeys(self.remove):
-            owners = (
-                {machine.primary.owner or "" for machine in found.nodes.values()}
-                if name not in states
-                else ()
-            )
-            if name not in owners:
+            if name not in found.sizes():
                 require("scheduler", name, schedulers)
             schedulers.pop(name, None)
             states[name] = SchedulerState.INACTIVE
@@ -42,7 +36,7 @@ class WhatIf:
                 raise InputError(
                     f"{name!r:.80} cannot name a Scheduler: use lower-case letters, digits, - and ."
                 )
-            schedulers[name] = Scheduler(name).filled_from(policy.schedulers)
+            schedulers[name] = Scheduler(name).filled_from(found.configuration.policy.schedulers)
             states[name] = SchedulerState.UNKNOWN if schedulers[name].invalid else SchedulerState.ACTIVE
             changes.append(f"{name} joins")
         for text in self.weights:

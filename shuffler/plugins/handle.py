@@ -41,7 +41,7 @@ class Handle:
     timeout: float | None = DEFAULT_TIMEOUT
     ignore_failure: bool = False  # Decide without this plugin when it fails.
     expiry: Callable[[], float] = lambda: NEVER  # When the answers that it gives now must be asked again.
-    on_failure: Callable[[], None] = lambda: None
+    failures: int = 0
     _caller: Caller = field(init=False)
 
     def __post_init__(self) -> None:
@@ -122,7 +122,7 @@ class Handle:
 
     def _failed(self, point: str, node: str, error: Exception) -> str:
         problem = f"{type(error).__name__}: {error}"[:400]
-        self.on_failure()
+        self.failures += 1
         log.recurring(f"Plugin {self.name} failed", plugin=self.name, point=point, node=node, problem=problem)
         return problem
 

@@ -19,7 +19,7 @@ from shuffler.units import format_time
 
 log = Log(__name__)
 
-_BACKLOG = 1000
+_MOST_UNSENT = 1000
 _LONGEST_MESSAGE = 1024
 
 
@@ -27,60 +27,20 @@ class Events:
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self._client = client
-        self._backlog: asyncio.Queue[dict[str, Any]] = asyncio.Queue(_BACKLOG)
+        self._unsent = asyncio.Queue[partial[Any]](_MOST_UNSENT)
         state.changes.subscribe(self._states_changed, SchedulersChanged)
         state.changes.subscribe(self._planned, MovesPlanned)
         state.changes.subscribe(self._policy_read, PolicyRead)
 
-    def warn(self, on: Node | Scheduler | None, reason: str, message: str) -> None:
+    def record(self, on: Node | Scheduler | None, reason: str, message: str, *, normal: bool = False) -> None:
         """What is about the controller itself goes on the leader Lease."""
+        state, time = self._state, format_time(self._state.clock())
+        of: Resource[Any] = LEASES.within(state.settings.leader_elect_namespace or self._client.namespace)
+        name, uid = LEASE_NAME, state.lease.uid if state.lease else ""
         if on:
-            of = BY_KIND[on.kind] if isinstance(on, Node) else SCHEDULERS
-            self._add(of, on.name, on.uid, reason, message, normal=False)
-        else:
-            leases = LEASES.within(self._state.settings.leader_elect_namespace or self._client.namespace)
-            uid = self._state.lease.uid if self._state.lease else ""
-            self._add(leases, LEASE_NAME, uid, reason, message, normal=False)
-
-    def _policy_read(self, _: PolicyRead) -> None:
-        if self._state.term and self._state.refused_reload:
-            self.warn(None, "PolicyRefused", str(self._state.refused_reload))
-
-    def _states_changed(self, change: SchedulersChanged) -> None:
-        for transition in change.transitions if self._state.term else ():
-            well = transition.after in (SchedulerState.ACTIVE, SchedulerState.DRAINING)
-            self._record(transition.scheduler, transition.after, transition.cause, normal=well)
-
-    def _planned(self, change: MovesPlanned) -> None:
-        gains, losses, cause = Counter[str](), Counter[str](), change.review.describe()
-        for flow in change.review.flows:
-            gains[flow.target] += flow.nodes
-            losses[flow.source or ""] += flow.nodes
-        for name in sorted({*gains, *losses}):
-            message = f"Nodes to gain: {gains[name]}, to lose: {losses[name]}. Cause: {cause}"
-            self._record(name, "Rebalancing", message, normal=True)
-
-    async def run(self) -> None:
-        while True:
-            event = await self._backlog.get()
-            events = EVENTS.within(event["involvedObject"].get("namespace", EVENTS.namespace))
-            try:
-                await retry_when_busy(
-                    partial(self._client.create, events, event), self._state.environment.random
-                )
-            except KubeError as error:
-                log.recurring("Cannot record an Event", problem=str(error))
-
-    def _record(self, name: str, reason: str, message: str, *, normal: bool) -> None:
-        if scheduler := self._state.schedulers.get(name):
-            self._add(SCHEDULERS, name, scheduler.uid, reason, message, normal=normal)
-
-    def _add(
-        self, of: Resource[Any], name: str, uid: str, reason: str, message: str, *, normal: bool
-    ) -> None:
-        time = format_time(self._state.clock())
+            of, name, uid = BY_KIND[on.kind] if isinstance(on, Node) else SCHEDULERS, on.name, on.uid
         event = {
-            "metadata": {"name": f"{name[:200].rstrip('.-')}.{self._state.environment.new_id()}"},
+            "metadata": {"name": f"{name[:200].rstrip('.-')}.{state.environment.new_id()}"},
             "involvedObject": {"apiVersion": of.api_version, "kind": of.kind, "name": name, "uid": uid}
             | ({"namespace": of.namespace} if of.namespace else {}),
             "type": "Normal" if normal else "Warning",
@@ -92,4 +52,33 @@ class Events:
             "count": 1,
         }
         with suppress(asyncio.QueueFull):
-            self._backlog.put_nowait(event)
+            self._unsent.put_nowait(
+                partial(self._client.create, EVENTS.within(of.namespace) if of.namespace else EVENTS, event)
+            )
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await retry_when_busy(await self._unsent.get(), self._state.environment.random)
+            except KubeError as error:
+                log.recurring("Cannot record an Event", problem=str(error))
+
+    def _policy_read(self, _: PolicyRead) -> None:
+        if self._state.term and self._state.refused_reload:
+            self.record(None, "PolicyRefused", str(self._state.refused_reload))
+
+    def _states_changed(self, change: SchedulersChanged) -> None:
+        for transition in change.transitions if self._state.synced else ():  # Half a picture would mislead.
+            log.info("Scheduler changed state", scheduler=transition.scheduler, cause=transition.cause)
+            if self._state.term and (scheduler := self._state.schedulers.get(transition.scheduler)):
+                well = transition.after in (SchedulerState.ACTIVE, SchedulerState.DRAINING)
+                self.record(scheduler, transition.after, transition.cause, normal=well)
+
+    def _planned(self, change: MovesPlanned) -> None:
+        gains, losses, cause = Counter[str](), Counter[str](), change.review.describe()
+        for flow in change.review.flows:
+            gains[flow.target] += flow.nodes
+            losses[flow.source or ""] += flow.nodes
+        for name in sorted({*gains, *losses} & self._state.schedulers.keys()):
+            message = f"Nodes to gain: {gains[name]}, to lose: {losses[name]}. Cause: {cause}"
+            self.record(self._state.schedulers[name], "Rebalancing", message, normal=True)

@@ -1,7 +1,6 @@
 """Keeps the leader's policy and flags on its Lease, for the commands. No decision depends on it."""
 
 import asyncio
-from collections.abc import Callable
 from itertools import islice
 
 import msgspec
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 
 from shuffler.api import keys
 from shuffler.api.leader_status import LeaderStatus, UnregisteredOwner
-from shuffler.api.objects import Lease
 from shuffler.api.selector import is_object_name
 from shuffler.cache import changes
 from shuffler.cache.state import ClusterState
@@ -18,7 +16,7 @@ from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.resources import LEASES
 from shuffler.policy.published import published
-from shuffler.reporting.summary import Summary
+from shuffler.reporting.progress import Progress
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import Wakeup
@@ -32,14 +30,12 @@ _MOST_OWNERS = 100
 
 
 class LeaderStatusPublisher:
-    def __init__(self, state: ClusterState, client: Client, summary: Callable[[], Summary | None]) -> None:
+    def __init__(self, state: ClusterState, client: Client, progress: Progress) -> None:
         self._state = state
         self._client = client
-        self._summary = summary  # None when this replica must not write.
+        self._progress = progress
         self._leases = LEASES.within(state.settings.leader_elect_namespace or client.namespace)
         self._wakeup = Wakeup()
-        self._policy_changed()
-        state.changes.subscribe(self._policy_changed, changes.PolicyChanged)
         news = changes.LeaseChanged, changes.PolicyRead, changes.Reviewed, changes.NodeChanged
         state.changes.subscribe(self._wakeup.notice, *changes.INVALIDATING, *news)
 
@@ -47,58 +43,52 @@ class LeaderStatusPublisher:
         last, repeats = None, 0
         while True:
             await self._wakeup.wait()
-            annotations = self._outdated(summary) if (summary := self._summary()) else {}
+            annotations = self._outdated() if self._state.may_act else {}
             # If the same is outdated again, the write has failed, or something keeps undoing it.
             last, repeats = annotations, repeats + 1 if annotations and annotations == last else 0
             if annotations:
-                await self._try_write(annotations)
+                await self._write(annotations)
             await asyncio.sleep(_REST + self._state.environment.backoff(Failure.STATUS, repeats - 1))
 
-    async def _try_write(self, annotations: dict[str, str | None]) -> None:
+    async def _write(self, annotations: dict[str, str | None]) -> None:
         try:
-            await self._write(self._state.lease, annotations)
+            if lease := self._state.lease:
+                patch = {"metadata": {"resourceVersion": lease.version, "annotations": annotations}}
+                await self._client.patch(self._leases, LEASE_NAME, patch)
+            else:
+                new = {"metadata": {"name": LEASE_NAME, "annotations": annotations}}
+                await self._client.create(self._leases, new)
         except KubeError as error:
             if not isinstance(error, ConflictError | NotFoundError):  # With those, the watch is behind.
                 log.recurring("Cannot publish the policy on the leader Lease", problem=str(error))
             await asyncio.sleep(busy_delay(error, self._state.environment.random) or 0)
         self._wakeup.set()
 
-    def _policy_changed(self, *_: changes.PolicyChanged) -> None:
-        self._policy = published(self._state.policy)
-        if len(msgspec.json.encode(self._policy)) > _MOST_POLICY_BYTES:
-            self._policy = replace(self._policy, schedulers=None)
-
-    def _outdated(self, summary: Summary) -> dict[str, str | None]:
+    def _outdated(self) -> dict[str, str | None]:
         """The annotations to set, or with None to remove."""
         state, lease = self._state, self._state.lease
         if lease is None and (state.settings.leader_elect or state.pause):
             return {}  # The election puts it back.
-        wanted: dict[str, str | None] = {
-            keys.LEADER_STATUS: msgspec.json.encode(self._status(summary)).decode()
-        }
+        wanted: dict[str, str | None] = {keys.LEADER_STATUS: msgspec.json.encode(self._status()).decode()}
         if lease and lease.pause is None:  # After a resume with kubectl, it must not pass for the next one's.
             wanted[keys.PAUSE_NOTE] = None
         stored = lease.annotations if lease else {}
         return {key: value for key, value in wanted.items() if stored.get(key) != value}
 
-    def _status(self, summary: Summary) -> LeaderStatus:
-        state = self._state
-        owners = (each for each in summary.partitions if not each.registered and is_object_name(each.name))
+    def _status(self) -> LeaderStatus:
+        state, policy = self._state, published(self._state.policy)
+        unregistered = (
+            each for each in self._progress.summary().partitions if each.name not in state.schedulers
+        )
+        owners = islice((each for each in unregistered if is_object_name(each.name)), _MOST_OWNERS)
         return LeaderStatus(
             state.identity,
             VERSION,
             state.settings.as_flags(),
-            self._policy,
+            replace(policy, schedulers=None)
+            if len(msgspec.json.encode(policy)) > _MOST_POLICY_BYTES
+            else policy,
             state.refused_reload,
-            summary.rebalance,
-            {each.name: UnregisteredOwner(each.state, each.target) for each in islice(owners, _MOST_OWNERS)},
+            self._progress.rebalance,
+            {each.name: UnregisteredOwner(each.state, each.target) for each in owners},
         )
-
-    async def _write(self, lease: Lease | None, annotations: dict[str, str | None]) -> None:
-        if lease is None:
-            await self._client.create(
-                self._leases, {"metadata": {"name": LEASE_NAME, "annotations": annotations}}
-            )
-        else:
-            metadata = {"resourceVersion": lease.version, "annotations": annotations}
-            await self._client.patch(self._leases, LEASE_NAME, {"metadata": metadata})

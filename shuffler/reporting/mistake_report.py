@@ -35,7 +35,7 @@ class MistakeReport:
         while True:
             await self._wakeup.wait()
             started = now()
-            if self._state.may_act and self._state.rebalance.moves_valid:  # Else a review is to come.
+            if self._state.may_act and self._state.rebalance.moves_valid:  # Else a plan is to come.
                 await self._look()
             await asyncio.sleep(
                 _SHORTEST_REST + min(_REST_PER_SECOND_OF_WORK * (now() - started), _LONGEST_REST)
@@ -55,17 +55,15 @@ class MistakeReport:
         state, term, targets = self._state, self._state.term, self._progress.targets or {}
         nodes = state.machines.primaries()
         if nodes and not (any(targets.values()) or self._progress.unplaceable):
-            return  # The first nodes have only just come, and no review has seen them.
+            return  # The first nodes have only just come, and no plan has seen them.
         loads = {name: state.ledger.loads.get(name, 0) for name in state.schedulers}
         shares = targets if self._progress.deferred else loads
-        look = partial(find_mistakes, state.policy, dict(state.schedulers), dict(state.states), nodes)
-        found = await state.environment.compute(
-            partial(look, shares=shares, targets=targets), size=len(nodes)
-        )
+        seen = state.policy, dict(state.schedulers), dict(state.states), nodes, shares, targets
+        found = await state.environment.compute(partial(find_mistakes, *seen), size=len(nodes))
         if state.term != term:
             return
         told, self.found = {(each.reason, each.subject) for each in self.found}, found
         for mistake in found:
             if (mistake.reason, mistake.subject) not in told:
                 log.warning("This looks like a mistake", reason=mistake.reason, problem=mistake.message)
-                self._events.warn(mistake.on, mistake.reason, mistake.message)
+                self._events.record(mistake.on, mistake.reason, mistake.message)

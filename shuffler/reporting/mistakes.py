@@ -29,7 +29,6 @@ def find_mistakes(
     schedulers: Mapping[str, Scheduler],
     states: Mapping[str, SchedulerState],
     nodes: Sequence[Node],
-    *,
     shares: Mapping[Any, int],
     targets: Mapping[str, int],
 ) -> list[Mistake]:

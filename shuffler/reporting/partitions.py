@@ -2,29 +2,21 @@
 
 import asyncio
 import math
-from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from maintainer import SchedulerState
-from shuffler.api.objects import WRITES_REJECTED, Condition, NodePartition, PartitionStatus
-from shuffler.cache.changes import (
-    BinderChanged,
-    MoveChanged,
-    NodeChanged,
-    PendingChanged,
-    PodWatchChanged,
-    Reviewed,
-    SchedulersChanged,
-)
+from shuffler.api.objects import BINDS_GUARDED, WRITES_REJECTED, Condition, NodePartition, PartitionStatus
+from shuffler.cache import changes
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NODE_PARTITIONS
-from shuffler.reporting.summary import Partition, Summary
+from shuffler.reporting.progress import Progress
+from shuffler.reporting.summary import NO_BINDER, Partition, Summary
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.supervision import run_all
@@ -40,27 +32,8 @@ _REMOVED = ("lentNodes", "borrowedNodes")  # Version 0.1.0 stored them, and Helm
 _REST = 0.25  # After a pass.
 _POD_COUNTS_REST = 5.0  # They change all the time in a busy cluster.
 _MOST_WRITES = 10  # In a pass, so that a new Scheduler never waits behind all the others.
-
-
-def balanced(partition: Partition, summary: Summary) -> Condition:
-    """The Balanced condition, without its time."""
-    if partition.state is SchedulerState.UNKNOWN:
-        status, reason, message = "Unknown", "SchedulerUnknown", partition.description
-    elif summary.rejections:
-        status, reason, message = "False", WRITES_REJECTED, summary.rejections
-    elif summary.balanced and summary.refusal:
-        status, reason, message = "Unknown", "PlanTooLarge", f"No node moves for fairness: {summary.refusal}."
-    elif summary.balanced and summary.waiting_for_plugins:
-        status, reason, message = "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
-    elif summary.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):
-        status, reason, message = "True", "Balanced", "Every partition is within the tolerance."
-    elif summary.paused:
-        status, reason, message = "False", "Paused", "Moves wait for `shuffler resume`."
-    elif summary.balanced:
-        status, reason, message = "False", "NoTaker", "No Active scheduler may take its nodes."
-    else:
-        status, reason, message = "False", "Rebalancing", "Nodes have yet to move."
-    return Condition("Balanced", status, reason, message)
+_GUARDED = Condition(BINDS_GUARDED, "True", "BinderLeads", "A binder checks each bind.")
+_UNGUARDED = Condition(BINDS_GUARDED, "False", "NoBinder", f"{NO_BINDER.capitalize()}.")
 
 
 class _Attempt(Struct, frozen=True):
@@ -79,17 +52,21 @@ class _Attempt(Struct, frozen=True):
 class PartitionPublisher:
     """Writes only what differs. Nothing that the controller decides depends on it."""
 
-    def __init__(self, state: ClusterState, client: Client, summary: Callable[[], Summary | None]) -> None:
+    def __init__(self, state: ClusterState, client: Client, progress: Progress) -> None:
         self._state = state
         self._client = client
-        self._summary = summary  # None when this replica must not write.
+        self._progress = progress
         self._attempts: dict[str, _Attempt] = {}
         self._wakeup = Wakeup()
         notice, timeout = self._wakeup.notice, state.settings.watch_timeout
         handlers = Handlers[NodePartition](notice, notice, notice)
         self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
-        state.changes.subscribe(notice, NodeChanged, MoveChanged, SchedulersChanged, Reviewed)
-        state.changes.subscribe(notice, BinderChanged, PendingChanged, PodWatchChanged)
+        state.changes.subscribe(
+            notice, changes.NodeChanged, changes.MoveChanged, changes.SchedulersChanged, changes.Reviewed
+        )
+        state.changes.subscribe(
+            notice, changes.BinderChanged, changes.PendingChanged, changes.PodWatchChanged
+        )
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._keep_publishing)
@@ -101,9 +78,10 @@ class PartitionPublisher:
 
     async def _publish(self) -> float:
         """One pass. Returns when the next is due."""
-        if self._reflector.problem or not self._reflector.installed or not (summary := self._summary()):
+        if self._reflector.problem or not self._reflector.installed or not self._may_write():
             return NEVER
-        wanted = {partition.name: partition for partition in summary.partitions if partition.registered}
+        summary = self._progress.summary()
+        wanted = {each.name: each for each in summary.partitions if each.name in summary.schedulers}
         self._attempts = {
             name: self._attempts.get(name, _Attempt()) for name in wanted.keys() | self._reflector.objects
         }
@@ -117,12 +95,15 @@ class PartitionPublisher:
                 outdated.append((only_counts, attempt.not_before + rest, name, stored, status))
         due = sorted(entry for entry in outdated if entry[1] <= now())
         for only_counts, _, name, stored, status in due[:_MOST_WRITES]:
-            if not self._summary():
+            if not self._may_write():
                 break
             await self._try_write(name, stored, status)
-            if only_counts and summary.imbalance:
+            if only_counts and self._progress.imbalance:
                 break  # They are out of date again at once, and node writes come first.
         return min((max(at, self._attempts[name].not_before) for _, at, name, *_ in outdated), default=NEVER)
+
+    def _may_write(self) -> bool:
+        return self._state.may_act and self._progress.targets is not None
 
     async def _try_write(
         self, name: str, stored: NodePartition | None, status: PartitionStatus | None
@@ -142,25 +123,45 @@ class PartitionPublisher:
         self, partition: Partition, summary: Summary, stored: NodePartition | None
     ) -> PartitionStatus:
         before = stored.status if stored else PartitionStatus()
-        name, groups, time = partition.name, summary.groups, format_time(self._state.clock())
-        conditions = [balanced(partition, summary), groups.binds_guarded if name in groups.members else None]
+        name, time = partition.name, format_time(self._state.clock())
+        conditions = [Condition("Balanced", *self._balanced(partition))]
+        if summary.schedulers[name].spec.group:
+            conditions.append(_GUARDED if self._state.binder_leads else _UNGUARDED)
         since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
-        backlog = groups.backlogs.get(name)
-        moved_at = summary.moved_at.get(name)
+        pending = summary.pods.in_groups.get(name)
+        cause, moved_at = self._progress.last_moves.get(name, (before.last_cause, None))
         return PartitionStatus(
             state=partition.state,
             nodes=partition.nodes,
             target_nodes=partition.target,
             scheduler_timeout=format_duration(self._state.settings.scheduler_timeout),
-            last_cause=summary.causes.get(name, before.last_cause),
+            last_cause=cause,
             last_move_time=format_time(moved_at) if moved_at else before.last_move_time,
             conditions=tuple(
-                replace(each, last_transition_time=since.get((each.type, each.status)) or time)
-                for each in filter(None, conditions)
+                replace(c, last_transition_time=since.get((c.type, c.status)) or time) for c in conditions
             ),
-            pending_pods=backlog.pending if backlog else None,
-            unschedulable_pods=backlog.unschedulable if backlog else None,
+            pending_pods=pending.pods if pending else None,
+            unschedulable_pods=pending.unschedulable if pending else None,
         )
+
+    def _balanced(self, partition: Partition) -> tuple[str, str, str]:
+        """That condition's status, reason and message."""
+        state, progress = self._state, self._progress
+        if partition.state is SchedulerState.UNKNOWN:
+            return "Unknown", "SchedulerUnknown", state.maintainer.describe(partition.name)
+        if rejections := progress.rejections:
+            return "False", WRITES_REJECTED, rejections
+        if progress.balanced and progress.refusal:
+            return "Unknown", "PlanTooLarge", f"No node moves for fairness: {progress.refusal}."
+        if progress.balanced and state.waiting_for_plugins:
+            return "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
+        if progress.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):
+            return "True", "Balanced", "Every partition is within the tolerance."
+        if state.pause:
+            return "False", "Paused", "Moves wait for `shuffler resume`."
+        if progress.balanced:
+            return "False", "NoTaker", "No Active scheduler may take its nodes."
+        return "False", "Rebalancing", "Nodes have yet to move."
 
     async def _write(
         self, name: str, stored: NodePartition | None, status: PartitionStatus | None

@@ -1,95 +1,145 @@
-"""Follows the plans: what they aim for, why, and how long each takes to carry out."""
+"""Follows the plans: what they aim for, why, and how long each takes to carry out.
 
+A handler notes only what its change says. The moves are read later, when everybody has heard of it.
+"""
+
+import heapq
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 
 from shuffler.cache import changes
 from shuffler.cache.state import ClusterState
+from shuffler.partitions import decisions
 from shuffler.reporting.metrics import Metrics
+from shuffler.reporting.summary import Summary
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import now
+from shuffler.runtime.timing import Wakeup, now
 
 log = Log(__name__)
 
 _UNPLACEABLE = "No Active scheduler may take some nodes; they stay as they are"
 _RULED_OUT = "pins, selectors or plugins rule them out"
+_MOST_NAMED = 10
 
 
 class Progress:
     def __init__(self, state: ClusterState, metrics: Metrics) -> None:
         self._state = state
         self._metrics = metrics
+        self._moves = state.ledger.moves
+        self._wakeup = Wakeup()
         self._changed_at: float | None = None
-        self._moved = False
-        self.carrying_out = False  # Moves of a plan are pending, not just single placements.
-        self._plan_cause: str | None = None  # Of the last exact plan that was called for.
-        self.causes: dict[str, str] = {}  # Of each scheduler's last move.
-        self.moved_at: dict[str, datetime] = {}  # Has the same keys.
+        self._moved = False  # Since then.
+        self._planned = False  # Any pending moves are a plan's, not just single placements.
+        self._cause: str | None = None  # Of the last exact plan that was called for.
+        self.last_moves: dict[str, tuple[str, datetime]] = {}  # The cause and the time, by scheduler.
         self.targets: Mapping[str, int] | None = None  # None until the first plan of a term.
         self.deferred = 0  # Moves that wait for the delay or for the end of a pause.
-        self.unplaceable = 0
-        self.refusal: str | None = None  # Why the last review could make no exact plan.
+        self.unplaceable = 0  # Nodes that no Active scheduler may take.
+        self.refusal: str | None = None  # Why no exact plan can be made.
         subscribe = state.changes.subscribe
         subscribe(self._changed, *changes.INVALIDATING, changes.NodePlaced, changes.MovesPlanned)
-        subscribe(self._planned, changes.MovesPlanned)
+        subscribe(self._term_changed, changes.TermChanged)
+        subscribe(self._moves_planned, changes.MovesPlanned)
         subscribe(self._reviewed, changes.Reviewed)
-        subscribe(self._check_converged, changes.NodeChanged, changes.Reviewed)
+        subscribe(self._may_have_converged, changes.NodeChanged, changes.MoveChanged, changes.Reviewed)
         subscribe(self._note_move, changes.Moved)
-        subscribe(self._forget_deleted, changes.SchedulersChanged)
+
+    def summary(self) -> Summary:
+        """Until the first plan, the targets are the sizes."""
+        state, sizes = self._state, self._state.ledger.sizes
+        waits = state.pods.waits if state.pods.current else None
+        return Summary(
+            state.schedulers, state.states, sizes, sizes if self.targets is None else self.targets, waits
+        )
+
+    @property
+    def imbalance(self) -> int:
+        """The moves that are still to make."""
+        return (
+            len(self._moves)
+            + self.deferred
+            + sum(name not in self._moves for name in decisions.stranded(self._state))
+        )
+
+    @property
+    def balanced(self) -> bool:
+        """No plan is being carried out, or waits to be."""
+        return self._state.rebalance.settled and not (self._carrying_out or self._state.moves.rejections)
 
     @property
     def rebalance(self) -> str | None:
         """The cause of an exact plan that waits, or is being carried out."""
-        return self._plan_cause if self.deferred or self.carrying_out else None
+        return self._cause if self.deferred or self._carrying_out else None
 
-    def _note_move(self, change: changes.Moved) -> None:
-        for name in (change.before.owner, change.move.target):
-            if name and name in self._state.schedulers:
-                self.causes[name], self.moved_at[name] = change.move.cause, self._state.clock()
+    @property
+    def rejections(self) -> str | None:
+        """The nodes that cannot be written, and why."""
+        rejections = self._state.moves.rejections
+        if not (names := heapq.nsmallest(_MOST_NAMED, rejections)):
+            return None
+        more = f" and {len(rejections) - len(names)} more" if len(rejections) > len(names) else ""
+        answer = rejections[names[0]].answer
+        return f"Writes to {', '.join(names)}{more} keep being rejected, and are retried: {answer}"
 
-    def _forget_deleted(self, _: changes.SchedulersChanged) -> None:
-        for name in self.causes.keys() - self._state.schedulers.keys():
-            del self.causes[name], self.moved_at[name]
+    @property
+    def _carrying_out(self) -> bool:
+        return self._planned and bool(self._moves)
+
+    async def run(self) -> None:
+        while True:
+            await self._wakeup.wait()
+            if self._moves:
+                self._moved = True  # Also by the handoffs that a new leader has taken over.
+                continue
+            self._planned, self._cause = False, self._cause if self.deferred else None
+            if self._state.rebalance.moves_valid and not self._state.rebalance.cause:
+                if self._changed_at is not None and self._moved:
+                    self._metrics.convergence.observe(now() - self._changed_at)
+                self._changed_at, self._moved = None, False
+
+    def _may_have_converged(self, _: changes.Change) -> None:
+        if not self._moves:
+            self._wakeup.set()
 
     def _changed(self, change: changes.Change) -> None:
-        if isinstance(change, changes.TermChanged):
-            self.targets, self._changed_at, self._plan_cause = None, None, None
-            self.causes, self.moved_at = {}, {}  # Another leader may have made later moves.
-            self._moved = self.carrying_out = bool(self._state.ledger.moves)
         self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
         if self._changed_at is None:
             self._changed_at = now()
 
-    def _planned(self, change: changes.MovesPlanned) -> None:
-        cause, reasons = change.review.describe(), Counter[str]()
+    def _term_changed(self, _: changes.TermChanged) -> None:
+        self.targets, self._cause, self._planned = None, None, True
+        self._changed_at, self._moved = now(), False
+        self.last_moves = {}  # Another leader may have made later ones.
+        self._wakeup.set()
+
+    def _note_move(self, change: changes.Moved) -> None:
+        last = change.move.cause, self._state.clock()
+        for name in (change.before.owner, change.move.target):
+            if name and name in self._state.schedulers:
+                self.last_moves[name] = last
+
+    def _moves_planned(self, change: changes.MovesPlanned) -> None:
+        reasons = Counter[str]()
         for flow in change.review.flows:
             reasons[flow.reason] += flow.nodes
-        log.info("Planned moves", cause=cause, moves=reasons.total(), **reasons)
-        self.carrying_out = True
+        log.info("Planned moves", cause=change.review.describe(), moves=reasons.total(), **reasons)
+        self._planned = True
         if not self._state.settings.dry_run:
             self._metrics.rebalances.inc()
 
     def _reviewed(self, change: changes.Reviewed) -> None:
         self._metrics.planning.observe(change.seconds)
-        if (review := change.review) is None:
+        self.last_moves = {
+            name: last for name, last in self.last_moves.items() if name in self._state.schedulers
+        }
+        if (plan := change.review) is None:
             return
-        before, self.unplaceable = self.unplaceable, review.snapshot.unplaceable()
-        self.targets = review.exact.targets
-        self._plan_cause = review.cause or self._plan_cause
-        self.deferred = review.unmade if self._state.rebalance.cause else 0
-        if review.exact.refusal and not self.refusal:
-            log.warning("No node moves for fairness; the plan is too large", why=review.exact.refusal)
-        self.refusal = review.exact.refusal
-        if self.unplaceable not in (0, before):
-            why = _RULED_OUT if review.snapshot.active else "no scheduler is Active"
-            log.warning(_UNPLACEABLE, nodes=self.unplaceable, why=why)
-
-    def _check_converged(self, _: changes.Change) -> None:
-        if self._state.ledger.moves:
-            return
-        self.carrying_out, self._plan_cause = False, self._plan_cause if self.deferred else None
-        if self._state.rebalance.moves_valid and not self._state.rebalance.cause:
-            if self._changed_at is not None and self._moved:
-                self._metrics.convergence.observe(now() - self._changed_at)
-            self._changed_at, self._moved = None, False
+        if plan.exact.refusal and not self.refusal:
+            log.warning("No node moves for fairness; the plan is too large", why=plan.exact.refusal)
+        if (unplaceable := plan.snapshot.unplaceable()) not in (0, self.unplaceable):
+            why = _RULED_OUT if plan.snapshot.active else "no scheduler is Active"
+            log.warning(_UNPLACEABLE, nodes=unplaceable, why=why)
+        self.targets, self.refusal, self.unplaceable = plan.exact.targets, plan.exact.refusal, unplaceable
+        self._cause, self.deferred = plan.cause or self._cause, plan.unmade if plan.cause else 0

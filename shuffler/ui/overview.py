@@ -1,87 +1,118 @@
 """What the page asks for once a second. It is counts only, so its cost does not grow with the nodes."""
 
-from collections import Counter
+import asyncio
+from http import HTTPStatus
 from itertools import islice
 
-from maintainer import Ledger, Pool
-from shuffler.inspection.live import survey_without_nodes
+from msgspec.structs import asdict
+
+from shuffler.cache import changes
+from shuffler.inspection.configuration import Configuration
+from shuffler.inspection.survey import Survey, status_of_holder
+from shuffler.kube.client import named
+from shuffler.kube.errors import StatusError, UnreachableError
+from shuffler.kube.resources import SCHEDULERS
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.partitions.planning.pools import describe_pool
-from shuffler.reporting.history import Entry
-from shuffler.reporting.summary import Summary
-from shuffler.runtime.environment import in_batches
+from shuffler.reporting.summary import Partition, Summary
+from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
 from shuffler.spelling import in_ranges
+from shuffler.ui.history import History
+from shuffler.ui.on_demand import OnDemand
+from shuffler.ui.waiting import waiting_pods
 
 _RECENT = 50
+_PROBE_TIMEOUT = 3.0
+_PROBE_REST = 1.0
 
 
-async def overview(shuffler: NodeShuffler) -> dict[str, object]:
-    """A standby knows no targets or pools."""
-    state, election, ledger = shuffler.state, shuffler.election, shuffler.state.ledger
-    blocks = await _blocks(ledger)
-    summary = shuffler.summary()
-    return {
-        "time": state.clock(),
-        "leading": shuffler.leading,
-        "leader": election.leader,
-        "identity": election.identity,
-        "leaseProblem": election.problem,
-        "dryRun": shuffler.settings.dry_run,
-        "paused": state.pause,
-        "pauseMeaning": state.pause and state.pause.meaning,
-        "pauseNote": state.pause_note,
-        "problem": shuffler.problem,
-        "warnings": _warnings(shuffler, summary),
-        "nodes": len(ledger),
-        "unowned": summary.unowned if summary else None,
-        "imbalance": summary.imbalance if summary else None,
-        "refusal": summary.refusal if summary else None,
-        "schedulers": _schedulers(shuffler, summary),
-        "map": blocks,
-        "decisions": [describe_entry(each) for each in islice(shuffler.reporter.history.entries, _RECENT)],
-    }
+class Overview:
+    def __init__(self, shuffler: NodeShuffler) -> None:
+        self._shuffler = shuffler
+        self._state = state = shuffler.state
+        self._progress = shuffler.reporter.progress
+        self.history = History(state)
+        self.waiting = waiting_pods(state, shuffler.client)
+        self._probe = OnDemand(self._ask_api_server, lambda _: _PROBE_REST)
+        # It tells the page when a map, an explanation or a what-if may be old. A page outlasts a restart.
+        self._revision = state.environment.random.getrandbits(48)
+        of_nodes = changes.NodeChanged, changes.NodeClassChanged, changes.MoveChanged, changes.NodePlaced
+        others = changes.PluginsAnswered, changes.Reviewed, changes.PodWatchChanged, changes.BinderChanged
+        state.changes.subscribe(self._changed, *changes.INVALIDATING, *of_nodes, *others)
 
+    async def run(self) -> None:
+        await run_all(self._probe.run, self.waiting.run)
 
-def describe_entry(entry: Entry) -> dict[str, object]:
-    move = {"from": entry.source, "to": entry.move.target, "reason": entry.move.reason}
-    return {"number": entry.number, "time": entry.time, "node": entry.node, **move, "cause": entry.move.cause}
-
-
-def _warnings(shuffler: NodeShuffler, summary: Summary | None) -> list[str]:
-    """Those of `shuffler status`."""
-    mistakes = [each.message for each in shuffler.reporter.mistakes.found]
-    return [*survey_without_nodes(shuffler.state, summary).all_warnings(), *mistakes]
-
-
-def _schedulers(shuffler: NodeShuffler, summary: Summary | None) -> list[dict[str, object]]:
-    maintainer, ledger = shuffler.maintainer, shuffler.state.ledger
-    targets = {partition.name: partition.target for partition in summary.partitions} if summary else {}
-    backlogs = summary.groups.backlogs if summary else {}
-    return [
-        {
-            "name": name,
-            "state": state,
-            "description": maintainer.describe(name),
-            "nodes": ledger.sizes.get(name, 0),
-            "target": targets.get(name),
-            "heartbeatAge": maintainer.heartbeat_age(name, now()),
-            "group": each.spec.group if (each := shuffler.schedulers.get(name)) else None,
-            "adopts": in_ranges(each.spec.adopts or ()) if each else "",
-            "pending": backlogs[name].states if name in backlogs else None,
+    async def read(self) -> dict[str, object]:
+        """A standby knows no targets."""
+        state, election, summary = self._state, self._shuffler.election, self._progress.summary()
+        mistakes = [each.message for each in self._shuffler.reporter.mistakes.found]
+        waiting = self.waiting.latest()
+        self._probe.latest()
+        return {
+            "time": state.clock(),
+            "revision": str(self._revision),
+            "leading": election.leading,
+            "leader": election.leader,
+            "identity": election.identity,
+            "leaseProblem": election.problem,
+            "apiProblem": self._probe.problem,
+            "dryRun": state.settings.dry_run,
+            "paused": state.pause,
+            "pauseMeaning": state.pause and state.pause.meaning,
+            "pauseNote": state.pause_note,
+            "problem": state.problem,
+            "warnings": self.survey().all_warnings() + mistakes,
+            "nodes": len(state.ledger),
+            "unowned": summary.unowned if state.may_act else None,
+            "imbalance": self._progress.imbalance if state.may_act else None,
+            "refusal": self._progress.refusal if state.may_act else None,
+            "schedulers": [self._row(each, summary) for each in summary.partitions],
+            "decisions": [entry for entry, _, _ in islice(self.history.entries, _RECENT)],
+            "waiting": waiting and waiting.report,
+            "waitingProblem": self.waiting.problem,
         }
-        for name, state in sorted(maintainer.states.items())
-        if name in shuffler.schedulers or name in ledger.sizes
-    ]
 
+    def survey(self) -> Survey:
+        """Without the nodes."""
+        state = self._state
+        told = self._progress if state.may_act else status_of_holder(state.lease)
+        uncounted = state.pods.problem and f"pending pods are not counted: {state.pods.problem}"
+        return Survey(
+            Configuration(state.settings, state.policy),
+            dict(state.schedulers),
+            dict(state.states),
+            "the controller's own watch",
+            {},
+            [*filter(None, (self._progress.rejections, uncounted))],
+            pause=state.pause,
+            binder_leads=state.binder_leads,
+            refused_reload=state.refused_reload,
+            rebalance=told.rebalance if told else None,
+        )
 
-async def _blocks(ledger: Ledger) -> list[dict[str, object]]:
-    arriving = Counter[tuple[Pool, str | None]]()
-    async for name in in_batches(list(ledger.moves)):
-        if move := ledger.moves.get(name):
-            arriving[ledger.node_class(name).pool, move.target] += 1
-    cells = sorted(ledger.pool_loads.items(), key=lambda cell: (cell[0][0], cell[0][1] or ""))
-    return [
-        {"pool": describe_pool(pool), "owner": owner, "nodes": count, "arriving": arriving[pool, owner]}
-        for (pool, owner), count in cells
-    ]
+    def _row(self, partition: Partition, summary: Summary) -> dict[str, object]:
+        name, maintainer = partition.name, self._state.maintainer
+        scheduler, pending = summary.schedulers.get(name), summary.pods.in_groups.get(name)
+        return asdict(partition) | {
+            "target": partition.target if self._state.may_act else None,
+            "description": maintainer.describe(name),
+            "heartbeatAge": maintainer.heartbeat_age(name, now()),
+            "group": scheduler and scheduler.spec.group,
+            "adopts": in_ranges(scheduler.spec.adopts or ()) if scheduler else "",
+            "pending": pending and pending.states,
+        }
+
+    def _changed(self, _: changes.Change) -> None:
+        self._revision += 1
+
+    async def _ask_api_server(self) -> None:
+        """A frozen one keeps the watches open, so they take minutes to tell. Every replica may list these."""
+        try:
+            async with asyncio.timeout(_PROBE_TIMEOUT):
+                await self._shuffler.client.list(SCHEDULERS, named("node-shuffler-probe"))
+        except TimeoutError:
+            raise UnreachableError(f"no answer within {_PROBE_TIMEOUT:g}s") from None
+        except StatusError as error:
+            if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:  # A refusal is an answer.
+                raise

@@ -17,7 +17,7 @@ _MOST_MATCHES = 20
 _PATIENCE = 5.0  # For the API server. Nodes are found without it.
 
 
-async def search(text: str, ledger: Ledger, waiting: OnDemand[Waiting], client: Client) -> dict[str, object]:
+async def search(ledger: Ledger, waiting: OnDemand[Waiting], client: Client, text: str) -> dict[str, object]:
     """After a kind, a whole name finds that one alone. A pod that does not wait needs its whole name."""
     kind, text = kind_and_name(text.strip().lower())
     pods, problem = list[str](), None

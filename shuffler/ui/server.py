@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 
 from aiohttp import web
@@ -13,8 +14,11 @@ from shuffler.errors import InputError
 from shuffler.inspection.what_if import WhatIf
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.runtime.supervision import supervised
+from shuffler.ui.details import Details
+from shuffler.ui.node_map import node_map
+from shuffler.ui.overview import Overview
+from shuffler.ui.search import search
 from shuffler.ui.turns import Turns, json_response
-from shuffler.ui.views import Views
 from shuffler.units import Address
 
 _HEADERS = {
@@ -28,6 +32,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_OTHER_SITES = ("cross-site", "same-site")
 _MOST_CHANGES = 100
 _LONGEST_REST_AFTER_PODS = 30.0
 
@@ -37,10 +42,7 @@ def ui_app(shuffler: NodeShuffler, address: Address) -> web.Application:
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _is_ours(request.headers.get("Host", ""), address):
             return json_response({"error": "this page is served only under localhost or an IP address"}, 403)
-        if request.path.startswith("/api/") and request.headers.get("Sec-Fetch-Site") in (
-            "cross-site",
-            "same-site",
-        ):
+        if request.path.startswith("/api/") and request.headers.get("Sec-Fetch-Site") in _OTHER_SITES:
             return json_response({"error": "other sites may not use this API"}, 403)
         return await handler(request)
 
@@ -48,36 +50,37 @@ def ui_app(shuffler: NodeShuffler, address: Address) -> web.Application:
         response.headers.update(_HEADERS)
 
     async def reading(_: web.Application) -> AsyncIterator[None]:
-        task = asyncio.create_task(supervised(views.run))
+        task = asyncio.create_task(supervised(overview.run))
         yield
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task
 
-    views = Views(shuffler)
+    overview = Overview(shuffler)
     app = web.Application(middlewares=[guard])
     app.on_response_prepare.append(harden)
     app.cleanup_ctx.append(reading)
-    app.add_routes(_api(views))
+    app.add_routes(_api(shuffler, overview))
     for file in files(__package__).joinpath("static").iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
             app.router.add_get("/" + file.name.removesuffix("index.html"), _constant(file.read_bytes(), kind))
     return app
 
 
-def _api(views: Views) -> list[web.RouteDef]:
+def _api(shuffler: NodeShuffler, overview: Overview) -> list[web.RouteDef]:
     """The overview waits behind nothing else, since the page takes its silence for a frozen controller."""
+    state, details, pins = shuffler.state, Details(shuffler, overview), shuffler.reporter.mistakes.pins
     pulse, quick, searches, with_plugins = Turns(), Turns(), Turns(), Turns()
     with_pods = Turns(_LONGEST_REST_AFTER_PODS)  # Each may list a namespace's unbound pods.
+    find = partial(search, state.ledger, overview.waiting, shuffler.client)
     handlers = {
-        "overview": pulse.handler(lambda _: views.overview()),
-        "map": quick.handler(lambda r: views.map(r.query.get("layout", ""))),
-        "cell": quick.handler(lambda r: views.cell(r.query.get("pool", ""), r.query.get("owner"))),
-        "decision": quick.handler(lambda r: views.decision(r.query.get("number", ""), r.query.get("node"))),
-        "search": searches.handler(lambda r: views.search(r.query.get("q", ""))),
-        "node": with_plugins.handler(lambda r: views.node(r.query.get("name", ""))),
-        "plan": with_plugins.handler(lambda r: views.what_if(_what_if(r))),
-        "pod": with_pods.handler(lambda r: views.pod(r.query.get("name", ""))),
+        "overview": pulse.handler(lambda _: overview.read()),
+        "map": quick.handler(lambda r: node_map(state, pins, r.query.get("layout", ""))),
+        "decision": quick.handler(lambda r: details.decision(r.query.get("number", ""), r.query.get("node"))),
+        "search": searches.handler(lambda r: find(r.query.get("q", ""))),
+        "node": with_plugins.handler(lambda r: details.node(r.query.get("name", ""))),
+        "plan": with_plugins.handler(lambda r: details.what_if(_what_if(r))),
+        "pod": with_pods.handler(lambda r: details.pod(r.query.get("name", ""))),
     }
     return [web.get(f"/api/{name}", handler) for name, handler in handlers.items()]
 

@@ -4,10 +4,8 @@ import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from shuffler.api.groups import serving
 from shuffler.api.pods import PodSummary
@@ -24,26 +22,8 @@ _REST_PER_SECOND_OF_WORK = 20
 _LONGEST_REST = 120.0
 
 
-class Backlog(Struct, frozen=True):
-    name: str  # The Scheduler that serves the pods' scheduler name, or else that name.
-    served: bool
-    pending: int
-    unschedulable: int
-    since: str  # When the oldest was created.
-    pods: list[str]  # The first few: unschedulable ones before the rest, and the oldest first.
-
-
-class WaitingReport(Struct, frozen=True, rename="camel"):
-    time: datetime
-    pending: int
-    unschedulable: int
-    schedulers: list[Backlog]
-    more_schedulers: int
-
-
-@dataclass(frozen=True)
-class Waiting:
-    report: WaitingReport
+class Waiting(NamedTuple):
+    report: dict[str, object]
     names: list[str]  # Of all of them, for the search.
 
 
@@ -62,24 +42,29 @@ def waiting_pods(state: ClusterState, client: Client) -> OnDemand[Waiting]:
 
 
 def _count(pending: Mapping[str, PodSummary], served_by: Mapping[str, str], time: datetime) -> Waiting:
-    queues = defaultdict[tuple[str, bool], list[tuple[bool, str, str]]](list)
+    """A row is named for the Scheduler that serves its pods' scheduler name, or else by that name."""
+    queues = defaultdict[tuple[bool, str], list[tuple[bool, str, str]]](list)
     for name, pod in pending.items():
         if pod.wait:
             wanted = pod.wait.scheduler_name
-            queue = queues[served_by.get(wanted, wanted), wanted in served_by]
+            queue = queues[wanted not in served_by, served_by.get(wanted, wanted)]
             queue.append((not pod.wait.unschedulable, pod.created, name))
-    backlogs = [
-        Backlog(
-            name,
-            served,
-            len(queue),
-            sum(not untried for untried, _, _ in queue),
-            min(created for _, created, _ in queue),
-            [pod for _, _, pod in heapq.nsmallest(_MOST_NAMED, queue)],
-        )
-        for (name, served), queue in queues.items()
+    rows = [
+        {
+            "name": name,
+            "served": not unserved,
+            "pending": len(queue),
+            "unschedulable": sum(not untried for untried, _, _ in queue),
+            "since": min(created for _, created, _ in queue),
+            "pods": [pod for _, _, pod in heapq.nsmallest(_MOST_NAMED, queue)],
+        }
+        for (unserved, name), queue in heapq.nsmallest(_MOST_SCHEDULERS, queues.items())
     ]
-    shown = heapq.nsmallest(_MOST_SCHEDULERS, backlogs, key=lambda each: (not each.served, each.name))
-    unschedulable = sum(each.unschedulable for each in backlogs)
-    report = WaitingReport(time, len(pending), unschedulable, shown, len(backlogs) - len(shown))
+    report = {
+        "time": time,
+        "pending": len(pending),
+        "unschedulable": sum(pod.wait.unschedulable for pod in pending.values() if pod.wait),
+        "schedulers": rows,
+        "moreSchedulers": len(queues) - len(rows),
+    }
     return Waiting(report, list(pending))

@@ -10,7 +10,7 @@ from shuffler.api import keys
 from shuffler.cli import main
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.kube.wire import format_micro_time
-from shuffler.reporting.groups import NO_BINDER
+from shuffler.reporting.summary import NO_BINDER
 from tests.inspection.dump.samples import json_of
 from tests.support.api import leases
 from tests.support.cluster import SCHEDULERS

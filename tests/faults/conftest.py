@@ -47,7 +47,7 @@ class InProcess:
 
 
 async def _in_charge(shuffler):
-    return shuffler.problem is None and shuffler.summary() is not None
+    return shuffler.state.may_act
 
 
 @pytest.fixture

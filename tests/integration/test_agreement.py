@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from shuffler.api.keys import PIN
-from shuffler.reporting.groups import NO_BINDER
+from shuffler.reporting.summary import NO_BINDER
 from shuffler.sandbox import free_port
 from tests.support.api import NODES, PARTITIONS, SCHEDULERS
 from tests.support.commands import Commands, write_policy

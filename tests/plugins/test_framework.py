@@ -175,10 +175,9 @@ async def test_whatever_a_plugin_raises_is_counted_and_contained(error, plain):
     async def fail_async(*_):
         fail()
 
-    counted = []
-    handle = Handle("P", Plugin(filter=fail if plain else fail_async), on_failure=lambda: counted.append(1))
+    handle = Handle("P", Plugin(filter=fail if plain else fail_async))
     assert (await decided(handle)).failure.startswith("plugin P failed in filter")
-    assert counted == [1]
+    assert handle.failures == 1
 
 
 async def test_a_plain_permit_that_hangs_gets_no_second_thread_but_gets_its_unreserve():

@@ -87,7 +87,6 @@ def running(cluster, controller):
         get(path)
     decision = eventually(lambda: get("/api/overview").json()["decisions"])[0]
     get("/api/decision", number=decision["number"])
-    get("/api/cell", pool="zone-a", owner="batch")
     get("/api/search", q="node")
     get("/api/node", name=moving)
     get("/api/node")  # An error has fields too.

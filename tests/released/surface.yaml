@@ -266,7 +266,6 @@ router metrics:
 
 routes:
   GET /: {status: 200, type: text/html}
-  'GET /api/cell?pool&owner': {status: 200, type: application/json}
   'GET /api/decision?number': {status: 200, type: application/json}
   GET /api/node: {status: 400, type: application/json}
   'GET /api/node?name': {status: 200, type: application/json}
@@ -286,7 +285,6 @@ routes:
   GET /style.css: {status: 200, type: text/css}
 
 json:
-  'GET /api/cell?pool&owner .[]': {type: string}
   'GET /api/decision?number .cause': {type: string}
   'GET /api/decision?number .from': {type: string}
   'GET /api/decision?number .node': {type: string}
@@ -364,12 +362,6 @@ json:
   GET /api/overview .leader: {type: string}
   GET /api/overview .leading: {type: boolean}
   GET /api/overview .leaseProblem: {}
-  GET /api/overview .map: {type: array}
-  'GET /api/overview .map[]': {type: object}
-  'GET /api/overview .map[].arriving': {type: number}
-  'GET /api/overview .map[].nodes': {type: number}
-  'GET /api/overview .map[].owner': {type: string}
-  'GET /api/overview .map[].pool': {type: string}
   GET /api/overview .nodes: {type: number}
   GET /api/overview .pauseMeaning: {type: string}
   GET /api/overview .pauseNote: {type: object}

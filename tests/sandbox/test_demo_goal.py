@@ -5,13 +5,14 @@ import pytest
 from shuffler.api.objects import Node, Scheduler, SchedulerSpec
 from shuffler.api.selector import LabelSelector
 from shuffler.errors import ShufflerError
+from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.survey import Survey, machines_of
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy
 from shuffler.sandbox.demo.change import goal_of_policy
-from shuffler.settings import DEFAULT_TOLERANCE
+from shuffler.settings import DEFAULT_TOLERANCE, Settings
 
 NODES = [Node(f"n{index}", labels={"zone": zone}) for index, zone in enumerate("xxyy")]
 IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}))
@@ -20,7 +21,9 @@ IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}
 def goal(spec, handles, beating):
     schedulers = {"a": Scheduler("a", spec=spec), "b": Scheduler("b")}
     policy = Policy(DEFAULT_TOLERANCE, {}, Framework(handles))
-    return goal_of_policy(Survey(schedulers, {}, "", machines_of(NODES)), policy, beating)
+    return goal_of_policy(
+        Survey(Configuration(Settings(), policy), schedulers, {}, "", machines_of(NODES)), beating
+    )
 
 
 @pytest.mark.parametrize(

@@ -105,4 +105,4 @@ class Ordeal:
         world.leader().stop()
         world.environment = environment
         world.start()
-        await world.until(lambda: world.leader() and world.leader().shuffler.summary())
+        await world.until(lambda: world.leader() and world.leader().shuffler.state.may_act)

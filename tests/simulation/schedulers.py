@@ -6,10 +6,10 @@ import json
 from contextvars import Context
 
 from shuffler.api import keys
-from shuffler.kube import pods, resources
+from shuffler.kube import resources, waiting_pods
 from tests.simulation.api import merge
 
-PODS = pods.PODS.path()
+PODS = waiting_pods.PODS.path()
 SPECS = {
     "Immediate": {},
     "Labelled": {"labelNodes": True, "handoff": "Immediate"},

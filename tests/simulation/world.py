@@ -262,8 +262,8 @@ class World:
         active = {name for name, state in shuffler.maintainer.states.items() if state in beating}
         lease = self.api.objects[LEADER_LEASES].get(LEASE_NAME, {"metadata": {}})
         paused = keys.PAUSED in lease["metadata"].get("annotations", {})
-        summary = shuffler.summary()
-        return active == set(self.alive()) and summary and summary.balanced and summary.paused == paused
+        balanced = shuffler.state.may_act and shuffler.reporter.progress.balanced
+        return active == set(self.alive()) and balanced and bool(shuffler.state.pause) == paused
 
     def _raise_crashes(self):
         for replica in self.replicas:

@@ -12,7 +12,7 @@ import msgspec
 from maintainer import SchedulerState, state_by_age
 from shuffler.api.objects import ApiObject, Kind, Lease, Node, Scheduler
 from shuffler.errors import InputError
-from shuffler.inspection.configuration import Configuration
+from shuffler.inspection.configuration import Given, configured
 from shuffler.inspection.dump.documents import Head, Item, split
 from shuffler.inspection.survey import Survey, machines_of, status_of_holder
 from shuffler.kube.election import BINDER_LEASE_NAME, LEASE_NAME
@@ -32,15 +32,16 @@ _WANTED: list[Resource[Any]] = [
 ]
 
 
-def leader_lease_in(objects: Sequence[ApiObject], namespace: str | None) -> Lease | None:
+def _leader_lease(objects: Sequence[ApiObject], namespace: str | None) -> Lease | None:
     """Of several, the one that was renewed last."""
     leases = [each for each in objects if isinstance(each, Lease) and each.name == LEASE_NAME]
     wanted = [each for each in leases if namespace in (None, each.namespace)]
     return max(wanted, key=lambda each: each.renewed.timestamp() if each.renewed else 0, default=None)
 
 
-def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, lease: Lease | None) -> Survey:
-    """`lease` is the leader's."""
+def survey_dump(objects: Sequence[ApiObject], given: Given) -> Survey:
+    lease = _leader_lease(objects, given.settings.leader_elect_namespace)
+    configuration = configured(given, lease)
     settings, policy = configuration.settings, configuration.policy
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in objects if isinstance(s, Scheduler)}
     leases = {f"{each.namespace}/{each.name}": each for each in objects if isinstance(each, Lease)}
@@ -66,6 +67,7 @@ def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, leas
     source = "the age of each heartbeat, against the newest in the files"
     status = status_of_holder(lease)
     return Survey(
+        configuration,
         schedulers,
         states,
         source,
@@ -75,7 +77,6 @@ def survey_dump(objects: Sequence[ApiObject], configuration: Configuration, leas
         binder_leads=_binder_leads(leases, lease),
         refused_reload=status.refused_reload if status else None,
         rebalance=status.rebalance if status else None,
-        provenance=configuration.provenance,
     )
 
 

@@ -8,7 +8,6 @@ from shuffler.errors import ShufflerError
 from shuffler.inspection.forecast import forecast
 from shuffler.inspection.survey import Survey
 from shuffler.partitions.planning.planner import Snapshot, solve
-from shuffler.policy.source import Policy
 
 Owners = Mapping[str, str | None]
 """Each machine's owner, by name."""
@@ -41,13 +40,13 @@ class Change:
         return sum(owner == scheduler for owner in self.before.values()) - self.kept(scheduler)
 
 
-async def goal_of_policy(found: Survey, policy: Policy, beating: Collection[str]) -> Goal:
+async def goal_of_policy(found: Survey, beating: Collection[str]) -> Goal:
     """Asks the plugins once."""
     states = {
         name: SchedulerState.ACTIVE if name in beating else SchedulerState.INACTIVE
         for name in found.schedulers
     }
-    ahead = await forecast(replace(found, states=states), policy)
+    ahead = await forecast(replace(found, states=states))
     if failures := [decision.failure for decision in ahead.decisions.values() if decision.failure]:
         raise ShufflerError(failures[0])
 
@@ -56,6 +55,6 @@ async def goal_of_policy(found: Survey, policy: Policy, beating: Collection[str]
         for name, decision in ahead.decisions.items():
             ledger.set_owner(name, owners.get(name))
             ledger.set_node_class(name, decision.group)
-        return solve(Snapshot.of(ledger, ahead.review.snapshot.states, ahead.review.snapshot.weights)).moves
+        return solve(Snapshot.of(ledger, ahead.plan.snapshot.states, ahead.plan.snapshot.weights)).moves
 
     return moves_left

@@ -138,7 +138,7 @@ class Stage:
         with self.screen.counting_moves(waiting) as on_moves:
             started = now()
             found = await survey(self._client, Configuration(Settings(), self._policy))
-            goal = await goal_of_policy(found, self._policy, schedulers)
+            goal = await goal_of_policy(found, schedulers)
             # The controller asks the same plugins, and makes no move until they have answered.
             patience = _PATIENCE_WITH_PLUGINS + 2 * (now() - started) if may_deny else PATIENCE
             moves, deadline = 0, now() + patience

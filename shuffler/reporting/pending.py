@@ -15,26 +15,26 @@ _MOST_ORPHANED_NAMES = 100  # Anybody who may create pods can make them up, and 
 
 
 @dataclass(slots=True)
-class Backlog:
-    pending: int = 0
+class Pending:
+    pods: int = 0
     unschedulable: int = 0
     states: Counter[PendingState] = field(default_factory=Counter)  # Empty outside a group.
 
 
-@dataclass(frozen=True, slots=True)
-class Backlogs:
-    in_groups: dict[str, Backlog]  # Of every member, and of a group's scheduler names that nobody serves.
-    alone: dict[str, Backlog]  # Of every other Scheduler.
-    unserved: Counter[str]  # The rest, by the scheduler that they name.
+class PendingPods:
+    """Which Scheduler has each scheduler name's pods, and how many. Without `waits`, none is counted."""
 
-
-class Queues:
-    """Which Scheduler has the pods of each scheduler name, and what that means for them."""
-
-    def __init__(self, schedulers: Mapping[str, Scheduler], states: States) -> None:
+    def __init__(
+        self, schedulers: Mapping[str, Scheduler], states: States, waits: Mapping[Wait, int] | None = None
+    ) -> None:
         self._schedulers, self._states = schedulers, states
         self._groups = {each.spec.group for each in schedulers.values()} - {None}
         self.served_by = serving(schedulers.values(), states)
+        self.in_groups: dict[str, Pending] = {}  # Of every member, and of a group's names that nobody serves.
+        self.alone: dict[str, Pending] = {}  # Of every other Scheduler.
+        self.unserved = Counter[str]()  # The rest, by the scheduler that they name.
+        if waits is not None:
+            self._count(waits)
 
     def state_of(self, wait: Wait) -> PendingState | None:
         """None for a pod that is no group's."""
@@ -48,25 +48,23 @@ class Queues:
             return PendingState.REFUSED
         return PendingState.FITS_NOWHERE if wait.unschedulable else PendingState.QUEUED
 
-    def count(self, waits: Mapping[Wait, int]) -> Backlogs:
-        found = Backlogs({}, {}, Counter())
+    def _count(self, waits: Mapping[Wait, int]) -> None:
         for each in self._schedulers.values():
-            (found.in_groups if each.spec.group else found.alone)[each.name] = Backlog()
-        most = len(found.in_groups) + _MOST_ORPHANED_NAMES
+            (self.in_groups if each.spec.group else self.alone)[each.name] = Pending()
+        most = len(self.in_groups) + _MOST_ORPHANED_NAMES
         for wait, pods in waits.items():
             name, state = self.served_by.get(wait.scheduler_name), self.state_of(wait)
             if name is None:
                 name = wait.scheduler_name
-                has_room = name in found.in_groups or len(found.in_groups) < most
+                has_room = name in self.in_groups or len(self.in_groups) < most
                 if not (state and has_room) or name in self._schedulers:
-                    found.unserved[name] += pods
+                    self.unserved[name] += pods
                     continue
-            backlog = (found.in_groups if state else found.alone).setdefault(name, Backlog())
-            backlog.pending += pods
-            backlog.unschedulable += pods * wait.unschedulable
+            pending = (self.in_groups if state else self.alone).setdefault(name, Pending())
+            pending.pods += pods
+            pending.unschedulable += pods * wait.unschedulable
             if state:
-                backlog.states[state] += pods
-        return found
+                pending.states[state] += pods
 
     def _was_for_group(self, wait: Wait) -> bool:
         """It was routed from a group, or names one, or names what looks like one of its members."""

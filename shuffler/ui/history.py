@@ -1,0 +1,42 @@
+"""The last moves that were written, each with the plugins' decision behind it."""
+
+from collections import deque
+from datetime import datetime
+
+from msgspec import Struct
+
+from shuffler.cache.changes import Moved
+from shuffler.cache.state import ClusterState
+from shuffler.plugins.framework import Decision
+
+_LENGTH = 200
+_MOST_BYTES = 16 * 2**20
+
+
+class Entry(Struct, frozen=True, gc=False, rename={"source": "from"}):
+    number: int
+    time: datetime
+    node: str
+    source: str | None  # Whatever somebody wrote into the node's annotation. The cause may quote it.
+    to: str
+    reason: str
+    cause: str
+
+
+class History:
+    def __init__(self, state: ClusterState) -> None:
+        self._state = state
+        self.entries = deque[tuple[Entry, Decision | None, int]]()  # The newest first, with their bytes.
+        self._bytes = 0
+        state.changes.subscribe(self._add, Moved)
+
+    def _add(self, change: Moved) -> None:
+        node, move, entries = change.before, change.move, self.entries
+        number, source = entries[0][0].number + 1 if entries else 1, node.owner
+        entry = Entry(number, self._state.clock(), node.name, source, move.target, move.reason, move.cause)
+        decision = self._state.eligibility.decision(node.name)
+        size = 4 * (len(source or "") + len(move.cause)) + (decision.size if decision else 0)
+        self._bytes += size
+        while entries and (len(entries) >= _LENGTH or self._bytes > _MOST_BYTES):
+            self._bytes -= entries.pop()[2]
+        entries.appendleft((entry, decision, size))
