@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 import aiohttp
 import msgspec
 
-from shuffler.kube import waiting_pods
+from shuffler.kube.pods import POD_DETAILS
 from shuffler.kube.resources import NODES, SCHEDULERS, Resource
 from testbed.api import METADATA, METADATA_LIST, PATCHING, for_each, send
 from testbed.metrics import samples
 from testbed.nodes import node_body
 
-PODS = waiting_pods.PODS.within("default")
+PODS = POD_DETAILS.within("default")
 
 _CREATING = {"Content-Type": "application/json", "Accept": METADATA}
 _CREATORS = 16

@@ -3,35 +3,15 @@
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from shuffler.api.objects import ApiObject
+from shuffler.api.selector import Match, NodeSelector
 
-Amounts = Mapping[str, int]  # CPU in millicores, and all else in whole units.
-Requests = tuple[tuple[str, int], ...]  # The same, without zeros. A pod also requests one of `pods`.
+# CPU in millicores, and all else in whole units. There are no zeros, and extended resources come last.
+Requests = tuple[tuple[str, int], ...]  # A pod also requests one of `pods`.
 
-NODE_NAME = "(name)"  # As the key of a `Match`. No label can have it.
 ANY_ADDRESS = "0.0.0.0"
-
-
-class Match(Struct, frozen=True, gc=False):
-    """One requirement of a node selector or of a label selector."""
-
-    key: str
-    operator: str  # In, NotIn, Exists, DoesNotExist, Gt or Lt
-    values: tuple[str, ...] = ()
-
-
-NodeSelector = tuple[tuple[Match, ...], ...]  # Terms, of which a node must meet one in full.
-
-
-def selects(selector: tuple[Match, ...], labels: Mapping[str, str]) -> bool:
-    """For a label selector."""
-    return all(
-        (labels.get(each.key) in each.values if each.values else each.key in labels)
-        == (each.operator in ("In", "Exists"))
-        for each in selector
-    )
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -40,7 +20,7 @@ class Taint(Struct, frozen=True, gc=False):
     effect: str = ""
 
 
-class Toleration(Struct, frozen=True, gc=False):
+class Toleration(Struct, frozen=True, omit_defaults=True, gc=False):
     key: str = ""
     operator: str = ""
     value: str = ""
@@ -175,18 +155,10 @@ class Pod(ApiObject, frozen=True, gc=False):
 
 
 class Node(ApiObject, frozen=True, gc=False):
-    allocatable: Amounts = field(default_factory=dict)
+    allocatable: Mapping[str, int] = {}  # In the units of `Requests`.
     taints: tuple[Taint, ...] = ()  # Those that keep pods away. A cordon is one.
     owner: str = ""
     held: bool = False  # It has our taint.
-
-
-class ClaimSummary(ApiObject, frozen=True, gc=False):
-    volume: str = ""
-    bound: bool = False
-    selected_node: str = ""
-    single_pod: bool = False  # It is ReadWriteOncePod.
-    provisioner: str = ""
 
 
 class VolumeSummary(ApiObject, frozen=True, gc=False):

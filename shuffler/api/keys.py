@@ -17,6 +17,8 @@ ANSWERS = (RESERVED, REFUSED, RELEASED)  # Schedulers write these, and the contr
 WRITTEN_ANNOTATIONS = (OWNER, LAST_MOVE, HANDOFF)
 PROTOCOL_ANNOTATIONS = (*WRITTEN_ANNOTATIONS, *ANSWERS, LOAN)
 
+HOSTNAME = "kubernetes.io/hostname"  # The kubelet's label.
+
 # On the leader Lease.
 PAUSED = "nodeshuffler.io/paused"
 PAUSE_NOTE = "nodeshuffler.io/pause-note"

@@ -58,3 +58,7 @@ class PodDetails(PodSummary, frozen=True, gc=False):
     message: str = ""  # Why its scheduler has not bound it.
     refusal: str = ""  # The binder's words in that.
     binder_away: bool = False  # It says that the binder did not answer.
+    scheduler_error: bool = False  # Its last try ended in one.
+    in_pod_group: bool = False  # Of Kubernetes' own gang scheduling.
+    volume_claims: tuple[str, ...] = ()  # Each is `namespace/name`.
+    resource_claims: tuple[str | None, ...] = ()  # None: it has yet to be made from its template.

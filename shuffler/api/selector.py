@@ -1,6 +1,6 @@
 """Kubernetes' syntax for names and labels, and its label selector.
 
-A selector that the API server would refuse cannot be constructed.
+A `LabelSelector` that the API server would refuse cannot be constructed.
 """
 
 import re
@@ -15,6 +15,7 @@ DNS_SUBDOMAIN = rf"{DNS_LABEL}(?:\.{DNS_LABEL})*"
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 LONGEST_NAME = 253
+NODE_NAME = "(name)"  # As the key of a `Match`. No label can have it.
 _KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){DNS_SUBDOMAIN}/)?{_NAME}")
 _VALUE = re.compile(f"(?:{_NAME})?")
 
@@ -43,19 +44,35 @@ def _check(key: str, values: tuple[str, ...]) -> None:
             raise ValueError(f"{value!r} is not a label value")
 
 
-class Requirement(Struct, frozen=True):
+class Match(Struct, frozen=True, gc=False):
+    """One requirement of a node selector or of a label selector."""
+
     key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    operator: str  # In, NotIn, Exists, DoesNotExist, Gt or Lt
     values: tuple[str, ...] = ()
+
+
+NodeSelector = tuple[tuple[Match, ...], ...]  # Terms, of which a node must meet one in full.
+
+
+def selects(selector: tuple[Match, ...], labels: Mapping[str, str]) -> bool:
+    """For a label selector."""
+    return all(
+        (labels.get(each.key) in each.values if each.values else each.key in labels)
+        == (each.operator in ("In", "Exists"))
+        for each in selector
+    )
+
+
+class Requirement(Match, frozen=True):
+    """One that a user gives us. The API server has not checked it."""
+
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
 
     def __post_init__(self) -> None:
         _check(self.key, self.values)
         if bool(self.values) != (self.operator in ("In", "NotIn")):
             raise ValueError(f"{self.operator} {'takes no' if self.values else 'needs'} values")
-
-    def matches(self, labels: Mapping[str, str]) -> bool:
-        found = labels.get(self.key) in self.values if self.values else self.key in labels
-        return found == (self.operator in ("In", "Exists"))
 
     def __str__(self) -> str:
         if self.values:
@@ -78,9 +95,7 @@ class LabelSelector(Struct, frozen=True, rename="camel"):
         return {*self.match_labels, *(requirement.key for requirement in self.match_expressions)}
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return self.match_labels.items() <= labels.items() and all(
-            requirement.matches(labels) for requirement in self.match_expressions
-        )
+        return self.match_labels.items() <= labels.items() and selects(self.match_expressions, labels)
 
     def __str__(self) -> str:
         """As `kubectl get -l` takes it."""

@@ -34,7 +34,7 @@ async def read_pod(source: Source, namespace: str | None, name: str) -> PodDetai
 
 def _among(pods: list[PodDetails], namespace: str | None, name: str) -> PodDetails:
     pods = [each for each in pods if namespace in (None, each.name.partition("/")[0])]
-    names = [each.name.partition("/")[2] for each in pods]
+    names = [each.name.rpartition("/")[2] for each in pods]
     what = "pod" if namespace is None else f"pod in the namespace {namespace:.63} named"
     if names.count(require(what, name, names)) > 1:
         raise InputError(f"several namespaces have a pod {name!r:.80}; choose one with -n")

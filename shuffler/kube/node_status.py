@@ -6,9 +6,9 @@ from msgspec import Struct
 from shuffler.api.objects import Kind, Node
 from shuffler.kube import wire
 from shuffler.kube.quantity import thousandths
-from shuffler.runtime.cache import Cache
+from shuffler.runtime.cache import Interned
 
-_sizes = Cache[object, str](2**20)  # By capacity.
+_sizes = Interned(2**20)
 
 
 class _Spec(Struct, gc=False):
@@ -35,23 +35,16 @@ class NodeBody(wire.Partial):
 def to_node(kind: Kind, body: NodeBody) -> Node:
     status = body.status
     ready = _Condition("Ready", "True") in (status.conditions or status.node_condition or ())
-    capacity = tuple((status.capacity or status.resource_capacity or {}).items())
-    if (size := _sizes.get(capacity)) is None:
-        size = _sizes.put(capacity, _size(capacity), 200 * len(capacity) + 2 * len(str(capacity)))
-    return Node(
-        **wire.identity(body.metadata),
-        kind=kind,
-        capacity=size,
-        schedulable=ready and not body.spec.unschedulable,
-    )
+    size = _sizes[_size(status.capacity or status.resource_capacity or {})]
+    return Node(*wire.identity(body.metadata), kind, size, ready and not body.spec.unschedulable)
 
 
-def _size(capacity: tuple[tuple[str, str | int], ...]) -> str:
+def _size(capacity: dict[str, str | int]) -> str:
     """CPUs, memory and extended resources such as GPUs.
 
     Memory is rounded to whole GiB, because equal machines report slightly different amounts.
     """
-    amounts = {name: thousandths(quantity) / 1000 for name, quantity in sorted(capacity)}
+    amounts = {name: thousandths(quantity) / 1000 for name, quantity in sorted(capacity.items())}
     parts = [f"cpu={amounts.get('cpu', 0):g}", f"memory={amounts.get('memory', 0) / 2**30:.0f}Gi"]
     return ",".join(
         parts + [f"{name}={amount:g}" for name, amount in amounts.items() if "/" in name and amount]

@@ -5,7 +5,7 @@ into a custom resource is read leniently, so that one odd object cannot spoil th
 """
 
 from datetime import UTC, datetime
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +20,7 @@ from shuffler.api.objects import (
     Scheduler,
     SchedulerSpec,
 )
+from shuffler.api.selector import NODE_NAME, Match, NodeSelector, is_label_value
 from shuffler.runtime.cache import Interned
 
 
@@ -32,6 +33,12 @@ class Metadata(Struct, rename="camel", gc=False):
     annotations: dict[str, str] | None = None
     creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
+
+    @property
+    def reference(self) -> tuple[str, str, str]:
+        """The first fields of an `ApiObject`. A namespaced one gets the name `namespace/name`."""
+        name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return name, self.uid, self.resource_version
 
 
 class Partial(Struct, gc=False):
@@ -58,22 +65,32 @@ class PartitionBody(Partial):
     status: PartitionStatus = PartitionStatus()
 
 
-class Identity(TypedDict):
-    name: str
-    uid: str
-    version: str
-    labels: dict[str, str]
-    annotations: dict[str, str]
+class _NodeTerm(Struct, rename="camel", omit_defaults=True, gc=False):
+    match_expressions: tuple[Match, ...] = ()
+    match_fields: tuple[Match, ...] = ()
+
+    @property
+    def can_match(self) -> bool:
+        """Not if it asks nothing, or has a value that no label may have, as in `Gt -1`."""
+        values = (value for match in self.match_expressions for value in match.values)
+        return bool(self.match_expressions or self.match_fields) and all(map(is_label_value, values))
 
 
-def identity(metadata: Metadata) -> Identity:
-    return {
-        "name": metadata.name,
-        "uid": metadata.uid,
-        "version": metadata.resource_version,
-        "labels": shared(metadata.labels),
-        "annotations": shared(metadata.annotations),
-    }
+class NodeSelectorBody(Struct, rename="camel"):
+    node_selector_terms: list[_NodeTerm] | None = None
+
+    def read(self) -> NodeSelector:
+        return tuple(
+            (*term.match_expressions, *(Match(NODE_NAME, f.operator, f.values) for f in term.match_fields))
+            for term in self.node_selector_terms or ()
+            if term.can_match
+        )
+
+
+def identity(metadata: Metadata) -> tuple[str, str, str, dict[str, str], dict[str, str]]:
+    """The fields of an `ApiObject`."""
+    labels, annotations = shared(metadata.labels), shared(metadata.annotations)
+    return metadata.name, metadata.uid, metadata.resource_version, labels, annotations
 
 
 _one_copy = Interned(most_bytes=2**20)
@@ -85,11 +102,11 @@ def shared(pairs: dict[str, str] | None) -> dict[str, str]:
 
 
 def to_object(body: Partial) -> ApiObject:
-    return ApiObject(**identity(body.metadata))
+    return ApiObject(*identity(body.metadata))
 
 
 def to_node(kind: Kind, body: Partial) -> Node:
-    return Node(**identity(body.metadata), kind=kind)
+    return Node(*identity(body.metadata), kind=kind)
 
 
 def read_spec(fields: object) -> tuple[SchedulerSpec, str | None]:
@@ -106,7 +123,7 @@ def read_spec(fields: object) -> tuple[SchedulerSpec, str | None]:
 def to_scheduler(body: SchedulerBody) -> Scheduler:
     spec, problem = read_spec(body.spec or {})
     return Scheduler(
-        **identity(body.metadata),
+        *identity(body.metadata),
         spec=spec,
         problem=problem,
         last_update=parse_time(body.status.get("lastUpdateTime")) if isinstance(body.status, dict) else None,
@@ -117,7 +134,7 @@ def to_scheduler(body: SchedulerBody) -> Scheduler:
 
 def to_lease(body: LeaseBody) -> Lease:
     return Lease(
-        **identity(body.metadata),
+        *identity(body.metadata),
         namespace=body.metadata.namespace,
         holder=body.spec.holder_identity,
         renewed=parse_time(body.spec.renew_time),
@@ -127,7 +144,7 @@ def to_lease(body: LeaseBody) -> Lease:
 
 
 def to_partition(body: PartitionBody) -> NodePartition:
-    return NodePartition(**identity(body.metadata), status=body.status)
+    return NodePartition(*identity(body.metadata), status=body.status)
 
 
 def parse_time(text: object) -> datetime | None:

@@ -48,13 +48,13 @@ class _PodBody(_Body):
 
 
 def _to_node(body: _NodeBody) -> Node:
-    return Node(**wire.identity(body.metadata), spec=body.spec, allocatable=body.status.allocatable)
+    return Node(*wire.identity(body.metadata), spec=body.spec, allocatable=body.status.allocatable)
 
 
 def _to_pod(body: _PodBody) -> Pod:
     metadata = body.metadata
     return Pod(
-        **wire.identity(metadata),
+        *wire.identity(metadata),
         namespace=metadata.namespace,
         spec=body.spec,
         deleting=metadata.deletion_timestamp is not None,

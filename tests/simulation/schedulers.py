@@ -6,10 +6,10 @@ import json
 from contextvars import Context
 
 from shuffler.api import keys
-from shuffler.kube import resources, waiting_pods
+from shuffler.kube import pods, resources
 from tests.simulation.api import merge
 
-PODS = waiting_pods.PODS.path()
+PODS = pods.POD_DETAILS.path()
 SPECS = {
     "Immediate": {},
     "Labelled": {"labelNodes": True, "handoff": "Immediate"},

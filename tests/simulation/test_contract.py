@@ -11,8 +11,8 @@ from shuffler.kube.claims import VOLUME_CLAIMS
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import ConflictError, ExpiredError, NotFoundError
 from shuffler.kube.http import connect
+from shuffler.kube.pods import POD_DETAILS as PODS
 from shuffler.kube.resources import CNRS, LEASES, NM_NODES, NODE_PARTITIONS, NODES, SCHEDULERS
-from shuffler.kube.waiting_pods import PODS
 from shuffler.runtime.timing import wall_clock
 from tests.simulation.api import MemoryApi
 from tests.simulation.network import Link
@@ -148,12 +148,17 @@ async def test_a_cluster_wide_list_or_watch_shows_a_name_in_each_namespace(clien
 async def test_a_pod_that_a_selector_ceases_to_select_is_shown_as_deleted(client, create_in):
     selector = f"{named('job')},status.phase!=Succeeded,status.phase!=Failed"
     created = await create_in(PODS, "default", "job")
+    assert created.wait
     assert (await client.list(PODS, selector)).items == [created]
     finished = await client.patch(PODS.within("default"), "job", {"status": {"phase": "Failed"}}, "status")
     assert (await client.list(PODS, selector)).items == []
     async with client.watch(PODS, created.version, 60, selector) as events:
         [event] = await changes(events, 1)
-    assert (event.type, event.object.version, event.object.waiting) == ("DELETED", finished.version, True)
+    assert (event.type, event.object.version, event.object.wait) == (
+        "DELETED",
+        finished.version,
+        created.wait,
+    )
 
 
 async def test_status_is_written_through_its_subresource_alone(client):

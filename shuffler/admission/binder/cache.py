@@ -13,8 +13,9 @@ from shuffler.admission.binder.placements import Placement
 from shuffler.admission.values import Bind, Node, Pod
 from shuffler.admission.wire.binding import NAMESPACES, binder_pods
 from shuffler.admission.wire.nodes import BINDER_NODES
-from shuffler.admission.wire.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.admission.wire.volumes import ATTACH_LIMITS, VOLUME_SUMMARIES
 from shuffler.api.objects import is_older
+from shuffler.kube.claims import VOLUME_CLAIMS
 from shuffler.kube.client import Client, field_is
 from shuffler.kube.errors import KubeError
 from shuffler.kube.pods import UNFINISHED
@@ -85,7 +86,7 @@ class Cache:
         self._nodes = watch(BINDER_NODES, ledger.nodes, self._update_node, linger=lambda: _LINGER)
         pods = binder_pods(lambda: self._server.minor, lately=lately)
         self._pods = watch(pods, {}, self._update_pod, field_selector=UNFINISHED)
-        watch(CLAIM_SUMMARIES, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
+        watch(VOLUME_CLAIMS, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
         watch(VOLUME_SUMMARIES, ledger.volumes, lambda old, new: ledger.update_volume(old, new, now()))
         watch(ATTACH_LIMITS, ledger.attach_limits)
         watch(NAMESPACES, ledger.namespaces)

@@ -4,7 +4,8 @@ import operator
 import re
 from collections.abc import Mapping
 
-from shuffler.admission.values import NODE_NAME, Match, Node, Spread, Terms, selects
+from shuffler.admission.values import Node, Spread, Terms
+from shuffler.api.selector import NODE_NAME, Match, selects
 from shuffler.runtime.cache import Cache
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")

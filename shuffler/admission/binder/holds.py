@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from shuffler.admission.values import NO_TERMS, ClaimSummary, Pod
+from shuffler.admission.values import NO_TERMS, Pod
+from shuffler.kube.claims import VolumeClaim
 
 # kube-scheduler waits this long for a volume. It also ends the holds of a scheduler that has died.
 LONGEST_HOLD = 600.0
@@ -82,7 +83,7 @@ class Holds:
         """Whether its own scheduler no longer keeps its room."""
         return pod.name in self._kept
 
-    def update_claim(self, old: ClaimSummary | None, new: ClaimSummary | None, time: float) -> None:
+    def update_claim(self, old: VolumeClaim | None, new: VolumeClaim | None, time: float) -> None:
         claim = new or old
         if not claim or (old and new and (old.selected_node, old.bound) == (new.selected_node, new.bound)):
             return

@@ -13,16 +13,10 @@ from shuffler.admission.binder.holds import Hold, Holds
 from shuffler.admission.binder.placements import Placement, Placements
 from shuffler.admission.binder.values import Result
 from shuffler.admission.binder.waiting import Waiting
-from shuffler.admission.values import (
-    AttachLimits,
-    ClaimSummary,
-    Node,
-    Pod,
-    PodSelector,
-    VolumeSummary,
-    selects,
-)
+from shuffler.admission.values import AttachLimits, Node, Pod, PodSelector, VolumeSummary
 from shuffler.api.objects import ApiObject, is_older
+from shuffler.api.selector import selects
+from shuffler.kube.claims import VolumeClaim
 from shuffler.runtime.cache import Cache
 
 
@@ -44,7 +38,7 @@ class Ledger:
     def __init__(self) -> None:
         # As the watches have them.
         self.nodes: dict[str, Node] = {}
-        self.claims: dict[str, ClaimSummary] = {}
+        self.claims: dict[str, VolumeClaim] = {}
         self.volumes: dict[str, VolumeSummary] = {}
         self.attach_limits: dict[str, AttachLimits] = {}
         self.namespaces: dict[str, ApiObject] = {}

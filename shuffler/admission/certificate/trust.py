@@ -92,7 +92,7 @@ def _host(url: str) -> str:
 
 
 def _to_configuration(body: _ConfigurationBody) -> Configuration:
-    return Configuration(**wire.identity(body.metadata), webhooks=tuple(map(_to_webhook, body.webhooks)))
+    return Configuration(*wire.identity(body.metadata), webhooks=tuple(map(_to_webhook, body.webhooks)))
 
 
 def _configurations(kind: str) -> Resource[Configuration]:

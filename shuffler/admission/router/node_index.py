@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
 from shuffler.admission.router.node_sets import Column, NodeSet, set_of
-from shuffler.admission.values import NODE_NAME, Match, Node, NodeSelector, Taint, Toleration
+from shuffler.admission.values import Node, Taint, Toleration
+from shuffler.api.selector import NODE_NAME, Match, NodeSelector
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 _INT64 = 2**63

@@ -8,8 +8,9 @@ from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.router.node_index import NodeIndex
 from shuffler.admission.router.node_sets import Column, NodeSet
 from shuffler.admission.router.room import has_places
-from shuffler.admission.values import Match, NewPod, Node, NodeSelector, Pod, Requests, Toleration
+from shuffler.admission.values import NewPod, Node, Pod, Requests, Toleration
 from shuffler.api import keys
+from shuffler.api.selector import Match, NodeSelector
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 

@@ -31,9 +31,7 @@ def _to_node(body: _Body) -> Node:
     metadata = body.metadata
     taints = tuple(taint for taint in body.spec.taints if taint.effect in ("NoSchedule", "NoExecute"))
     return Node(
-        metadata.name,
-        metadata.uid,
-        metadata.resource_version,
+        *metadata.reference,
         wire.shared(metadata.labels),
         allocatable={name: amount(name, thousandths(each)) for name, each in body.status.allocatable.items()},
         taints=(*taints, _CORDON) if body.spec.unschedulable else taints,

@@ -6,70 +6,30 @@ from functools import reduce
 import msgspec
 from msgspec import Struct
 
-from shuffler.admission.values import ANY_ADDRESS, HostPort, Requests
-from shuffler.kube.pods import PodCondition, has_condition
+from shuffler.admission.values import HostPort, Requests
+from shuffler.admission.wire.pods import Container, ContainerStatus, Quantities, Resources, Spec, Status
 from shuffler.kube.quantity import amount, thousandths
 from shuffler.runtime.cache import Cache
 
-Quantities = dict[str, str | int]
 _Amounts = dict[str, int]  # In thousandths.
 _Needs = tuple[Requests, tuple[HostPort, ...]]
 
 # The minor versions of Kubernetes that changed how a pod counts while it is being resized.
 _POD_LEVEL = 36  # Its own requests count with their status, as a container's do.
 _BY_SUMS = 37  # The largest sum over its containers counts, and not the sum of each one's largest size.
+# An earlier kube-scheduler may overlook a sidecar's host ports, and would choose the refused node for ever.
+_SIDECAR_PORTS = 34
 
+_LONGEST_RESOURCE = 317  # The API server has yet to validate a pod that is being routed.
 _known_needs = Cache[bytes, _Needs](4 * 2**20)
 
 
-class ResourcesBody(Struct, gc=False):
-    requests: Quantities | None = None
-
-
-class _Port(Struct, rename={"port": "hostPort", "address": "hostIP"}, gc=False):
-    protocol: str = "TCP"
-    port: int = 0
-    address: str = ANY_ADDRESS
-
-
-class ContainerBody(Struct, rename="camel", gc=False):
-    name: str = ""
-    resources: ResourcesBody | None = None
-    ports: tuple[_Port, ...] = ()
-    restart_policy: str = ""
-
-
-class ContainerStatusBody(Struct, rename="camel", gc=False):
-    name: str = ""
-    resources: ResourcesBody | None = None
-    allocated_resources: Quantities | None = None
-
-
-class ContainersBody(Struct, rename="camel"):
-    """The part of a pod's spec that is read here."""
-
-    containers: tuple[ContainerBody, ...] = ()
-    init_containers: tuple[ContainerBody, ...] = ()
-    overhead: Quantities | None = None
-    resources: ResourcesBody | None = None
-
-
-class ResizeBody(Struct, rename="camel"):
-    """The part of a pod's status that is read here."""
-
-    conditions: tuple[PodCondition, ...] = ()
-    container_statuses: tuple[ContainerStatusBody, ...] = ()
-    init_container_statuses: tuple[ContainerStatusBody, ...] = ()
-    resources: ResourcesBody | None = None
-    allocated_resources: Quantities | None = None
-
-
-def needs(spec: ContainersBody, status: ResizeBody, minor: int | None) -> _Needs:
+def needs(spec: Spec, status: Status, minor: int | None) -> _Needs:
     """As Kubernetes 1.`minor` counts. For None, the least that any version counts of each resource.
 
     The pods of a workload have the same containers, so this is worked out once.
     """
-    refused = has_condition(status.conditions, "PodResizePending", "True", "Infeasible")
+    refused = status.condition("PodResizePending", "True").reason == "Infeasible"
     wanted = spec.containers, spec.init_containers, spec.overhead, spec.resources
     statuses = status.container_statuses + status.init_container_statuses
     key = msgspec.json.encode(
@@ -79,17 +39,21 @@ def needs(spec: ContainersBody, status: ResizeBody, minor: int | None) -> _Needs
         resize = _Resize(spec, status, {each.name: each for each in statuses}, refused)
         minors = (_POD_LEVEL - 1, _POD_LEVEL, _BY_SUMS) if minor is None else (minor,)
         total = reduce(_smaller, map(resize.total, minors if statuses or status.resources else minors[:1]))
-        requests = tuple(sorted((name, amount(name, value)) for name, value in total.items() if value))
-        known = _known_needs.put(key, (requests, _host_ports(spec)), 2 * len(key))
+        valid = (name for name, value in total.items() if value and len(name) <= _LONGEST_RESOURCE)
+        names = sorted(valid, key=lambda name: ("/" in name, name))
+        requests = tuple((name, amount(name, total[name])) for name in names)
+        listed = spec.host_ports(of_sidecars=(minor or 0) >= _SIDECAR_PORTS)
+        ports = dict.fromkeys(HostPort(each.protocol, each.port, each.address[:64]) for each in listed)
+        known = _known_needs.put(key, (requests, tuple(ports)), 2 * len(key))
     return known
 
 
 class _Resize(Struct):
     """A pod has three sizes: the one it wants, the one its node has allocated, and the one it runs with."""
 
-    spec: ContainersBody
-    status: ResizeBody
-    containers: dict[str, ContainerStatusBody]
+    spec: Spec
+    status: Status
+    containers: dict[str, ContainerStatus]
     refused: bool  # The node will never give what is wanted.
 
     def total(self, minor: int) -> _Amounts:
@@ -103,9 +67,9 @@ class _Resize(Struct):
         return _sum([total | own, _parse(spec.overhead)]) | {"pods": 1000}
 
     def _sum_of_largest(self) -> _Amounts:
-        finishing = {each.name for each in self.spec.init_containers if not _is_sidecar(each)}
+        finishing = {each.name for each in self.spec.init_containers if not each.is_sidecar}
 
-        def largest(container: ContainerBody) -> _Amounts:
+        def largest(container: Container) -> _Amounts:
             status = self.containers.get(container.name)
             if container.name in finishing or not (status and status.resources):
                 return _wanted(container)
@@ -121,11 +85,11 @@ class _Resize(Struct):
             running, allocated = (_aggregate(self.spec, size) for size in (self._running, self._allocated))
         return self._largest(wanted, running, allocated)
 
-    def _running(self, container: ContainerBody) -> _Amounts:
+    def _running(self, container: Container) -> _Amounts:
         status = self.containers.get(container.name)
         return _requested(status.resources if status else None) or self._allocated(container)
 
-    def _allocated(self, container: ContainerBody) -> _Amounts:
+    def _allocated(self, container: Container) -> _Amounts:
         status = self.containers.get(container.name)
         if status and status.allocated_resources:
             return _parse(status.allocated_resources)
@@ -136,35 +100,25 @@ class _Resize(Struct):
         return held if self.refused else _larger(wanted, held)
 
 
-def _aggregate(spec: ContainersBody, size: Callable[[ContainerBody], _Amounts]) -> _Amounts:
+def _aggregate(spec: Spec, size: Callable[[Container], _Amounts]) -> _Amounts:
     sidecars: _Amounts = {}
     starting: _Amounts = {}
     for container in spec.init_containers:
         together = _sum([sidecars, size(container)])
         starting = _larger(starting, together)
-        sidecars = together if _is_sidecar(container) else sidecars
+        sidecars = together if container.is_sidecar else sidecars
     return _larger(starting, _sum([sidecars, *map(size, spec.containers)]))
-
-
-def _host_ports(spec: ContainersBody) -> tuple[HostPort, ...]:
-    containers = (*spec.containers, *filter(_is_sidecar, spec.init_containers))
-    ports = (port for container in containers for port in container.ports if port.port)
-    return tuple(dict.fromkeys(HostPort(port.protocol, port.port, port.address[:64]) for port in ports))
-
-
-def _is_sidecar(container: ContainerBody) -> bool:
-    return container.restart_policy == "Always"
 
 
 def _is_pod_level(resource: str) -> bool:
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
-def _wanted(container: ContainerBody) -> _Amounts:
+def _wanted(container: Container) -> _Amounts:
     return _requested(container.resources)
 
 
-def _requested(resources: ResourcesBody | None) -> _Amounts:
+def _requested(resources: Resources | None) -> _Amounts:
     return _parse(resources.requests if resources else None)
 
 

@@ -1,20 +1,19 @@
 """AdmissionReviews of pods and of binds, and the answers to them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from shuffler.admission.values import Bind, NewPod, Toleration
-from shuffler.admission.wire.requests import ContainersBody, ResizeBody, needs
-from shuffler.admission.wire.routing import PORTS_KEY, named_key, topology_key
-from shuffler.admission.wire.selectors import AffinityBody, SpreadBody, node_selectors
+from shuffler.admission.values import Bind, NewPod
+from shuffler.admission.wire.pods import Spec, Status
+from shuffler.admission.wire.requests import needs
+from shuffler.admission.wire.routing import key_of
 from shuffler.api import keys
-from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.decoding import decode
-from shuffler.kube.pods import Owner, pod_is_exempt
+from shuffler.kube.pods import Metadata, is_exempt
 
 _API_VERSION = "admission.k8s.io/v1"
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.
@@ -25,6 +24,8 @@ _MOST_TOLERATIONS = 64  # That are read. With fewer, a pod only seems to have le
 _ROUTE_FIELD = f"f:{keys.ROUTED_TO}"  # As managed fields name that annotation.
 _NULL = Raw(b"null")
 _CALLERS_POD = "authentication.kubernetes.io/pod-uid"
+
+_T = TypeVar("_T")
 
 
 class Unreadable(Exception):
@@ -81,37 +82,13 @@ class _Manager(Struct, rename={"fields": "fieldsV1"}, gc=False):
     fields: _Managed = msgspec.field(default_factory=_Managed)
 
 
-class _Metadata(Struct, rename="camel"):
-    """Without the name, which a pod with `generateName` does not have yet."""
-
-    labels: dict[str, str] | None = None
-    annotations: dict[str, str] | None = None
-    owner_references: tuple[Owner, ...] = ()
+class _Metadata(Metadata, rename="camel"):
     managed_fields: Raw = _NULL
-
-
-class _Entry(Struct, gc=False):
-    """Only their presence matters."""
-
-
-class _Spec(ContainersBody, rename="camel"):
-    node_name: str = ""
-    scheduler_name: str = DEFAULT_SCHEDULER
-    priority: int | None = None
-    preemption_policy: str | None = None
-    tolerations: tuple[Toleration, ...] = ()
-    node_selector: dict[str, str] | None = None
-    affinity: AffinityBody | None = None
-    topology_spread_constraints: tuple[SpreadBody, ...] = ()
-    resource_claims: tuple[_Entry, ...] = ()
-    scheduling_gates: tuple[_Entry, ...] = ()
-    scheduling_group: dict[str, object] | None = None
-    workload_ref: dict[str, object] | None = None
 
 
 class PodBody(Struct):
     metadata: _Metadata
-    spec: _Spec
+    spec: Spec
 
     @property
     def annotations(self) -> dict[str, str]:
@@ -123,33 +100,25 @@ class PodBody(Struct):
         return self.annotations.get(keys.ROUTED_TO) if routed and not self._copied_by() else None
 
     def is_exempt(self, namespace: str) -> bool:
-        labels, owners = self.metadata.labels or {}, self.metadata.owner_references
-        return bool(self.spec.node_name) or pod_is_exempt(
-            self.spec.scheduler_name, namespace, labels, self.annotations, owners
-        )
+        return bool(self.spec.node_name) or is_exempt(namespace, self.metadata, self.spec)
 
     def as_new(self, namespace: str) -> NewPod:
         metadata, spec = self.metadata, self.spec
-        selectors = tuple(node_selectors(spec.node_selector or {}, spec.affinity))
+        selectors = spec.node_selectors()
         size = sum(1 + len(match.values) for selector in selectors for term in selector for match in term)
         if size > _MOST_CONDITIONS:
             raise Unreadable(f"its node selectors have over {_MOST_CONDITIONS:,} terms and values")
-        labels, (requests, ports) = metadata.labels or {}, needs(spec, ResizeBody(), None)
-        key = named_key(namespace, labels, self.annotations, spec.scheduling_group or spec.workload_ref)
-        if ports and not key:
-            key = PORTS_KEY
-        apart = spec.affinity and spec.affinity.pod_anti_affinity
         return NewPod(
             namespace,
             next((owner.uid for owner in metadata.owner_references if owner.controller), ""),
             selectors,
             bool(spec.resource_claims),
-            key or topology_key(namespace, labels, spec.affinity, spec.topology_spread_constraints),
-            tuple(each for each in requests if each[1] > 0),  # The API server has yet to validate them.
-            spec.priority or 0,
+            key_of(namespace, metadata, spec),
+            needs(spec, Status(), None)[0],
+            spec.priority,
             spec.preemption_policy != "Never",
             spec.tolerations[:_MOST_TOLERATIONS],
-            bool(apart and apart.required),
+            bool(spec.apart),
         )
 
     def patch(self, scheduler_name: str, notes: Mapping[str, str], *, new: bool = False) -> bytes:
@@ -172,10 +141,7 @@ class PodBody(Struct):
         """A copy of a routed pod has our annotations too. But its client sent them, and so manages them."""
         if keys.ROUTED_TO not in self.annotations:
             return []
-        try:
-            managers = decode(_managers, self.metadata.managed_fields) or ()
-        except ValueError as error:
-            raise Unreadable(str(error)) from None
+        managers = _read(_managers, self.metadata.managed_fields) or ()
         return [n for n, each in enumerate(managers) if _ROUTE_FIELD in each.fields.metadata.annotations]
 
 
@@ -198,11 +164,16 @@ class _Binding(Struct):
 
 
 _managers = msgspec.json.Decoder(tuple[_Manager, ...] | None)
-_reviews, _pods, _bindings = (
-    msgspec.json.Decoder(_Review),
-    msgspec.json.Decoder(PodBody),
-    msgspec.json.Decoder(_Binding),
-)
+_reviews = msgspec.json.Decoder(_Review)
+_pods = msgspec.json.Decoder(PodBody)
+_bindings = msgspec.json.Decoder(_Binding)
+
+
+def _read(decoder: msgspec.json.Decoder[_T], part: Raw) -> _T:
+    try:
+        return decode(decoder, part)
+    except ValueError as error:
+        raise Unreadable(str(error)) from None
 
 
 def read_review(body: bytes) -> AdmissionRequest:
@@ -218,17 +189,11 @@ def read_pod(request: AdmissionRequest, *, old: bool = False) -> PodBody:
     pod = request.old_object if old else request.object
     if len(pod) > _MOST_VALUES and bytes(pod).count(b",") > _MOST_VALUES:
         raise Unreadable(f"it has over {_MOST_VALUES:,} values")
-    try:
-        return decode(_pods, pod)
-    except ValueError as error:
-        raise Unreadable(str(error)) from None
+    return _read(_pods, pod)
 
 
 def read_bind(request: AdmissionRequest) -> Bind:
-    try:
-        binding = decode(_bindings, request.object)
-    except ValueError as error:
-        raise Unreadable(str(error)) from None
+    binding = _read(_bindings, request.object)
     pod, node, user = binding.metadata, binding.target.name, request.user_info
     caller = (
         user.username[:_MOST_CHARACTERS],

@@ -1,42 +1,24 @@
-"""Claims, volumes and CSINodes, with what limits the pods that can use them."""
+"""Volumes and CSINodes, with what limits the pods that can use them."""
 
 import msgspec
 from msgspec import Struct
 
-from shuffler.admission.values import AttachLimits, ClaimSummary, Match, VolumeSummary
-from shuffler.admission.wire.selectors import NodeSelectorBody
-from shuffler.api.selector import LONGEST_NAME
+from shuffler.admission.values import AttachLimits, VolumeSummary
+from shuffler.api.selector import LONGEST_NAME, Match
 from shuffler.kube import wire
-from shuffler.kube.claims import BIND_COMPLETED, SELECTED_NODE
 from shuffler.kube.resources import Resource
-
-_PROVISIONER = "volume.kubernetes.io/storage-provisioner"
-
-
-class _ClaimSpec(Struct, rename="camel"):
-    volume_name: str = ""
-    access_modes: tuple[str, ...] = ()
-
-
-class _Claim(wire.Partial):
-    spec: _ClaimSpec = msgspec.field(default_factory=_ClaimSpec)
 
 
 class _Source(Struct):
     driver: str = ""
 
 
-class _ClaimRef(Struct):
-    namespace: str = ""
-    name: str = ""
-
-
 class _NodeAffinity(Struct):
-    required: NodeSelectorBody | None = None
+    required: wire.NodeSelectorBody | None = None
 
 
 class _VolumeSpec(Struct, rename="camel"):
-    claim_ref: _ClaimRef | None = None
+    claim_ref: wire.Metadata | None = None
     node_affinity: _NodeAffinity | None = None
     csi: _Source | None = None
     aws_elastic_block_store: _Source | None = None
@@ -87,26 +69,10 @@ class _CsiNode(wire.Partial):
     spec: _CsiNodeSpec = msgspec.field(default_factory=_CsiNodeSpec)
 
 
-def _to_claim(body: _Claim) -> ClaimSummary:
-    metadata, annotations = body.metadata, body.metadata.annotations or {}
-    return ClaimSummary(
-        f"{metadata.namespace}/{metadata.name}",
-        metadata.uid,
-        metadata.resource_version,
-        volume=body.spec.volume_name,
-        bound=bool(body.spec.volume_name) and BIND_COMPLETED in annotations,
-        selected_node=annotations.get(SELECTED_NODE, "")[:LONGEST_NAME],
-        single_pod="ReadWriteOncePod" in body.spec.access_modes,
-        provisioner=annotations.get(_PROVISIONER, "")[:LONGEST_NAME],
-    )
-
-
 def _to_volume(body: _Volume) -> VolumeSummary:
-    metadata, spec, ref = body.metadata, body.spec, body.spec.claim_ref
+    spec, ref = body.spec, body.spec.claim_ref
     return VolumeSummary(
-        metadata.name,
-        metadata.uid,
-        metadata.resource_version,
+        *body.metadata.reference,
         driver=spec.driver,
         claim=f"{ref.namespace[:LONGEST_NAME]}/{ref.name[:LONGEST_NAME]}" if ref else "",
         place=None if ref else spec.place,
@@ -114,11 +80,10 @@ def _to_volume(body: _Volume) -> VolumeSummary:
 
 
 def _to_attach_limits(body: _CsiNode) -> AttachLimits:
-    metadata, counts = body.metadata, {each.name: each.allocatable.count for each in body.spec.drivers or ()}
+    counts = {each.name: each.allocatable.count for each in body.spec.drivers or ()}
     volumes = tuple((driver, count) for driver, count in counts.items() if count is not None)
-    return AttachLimits(metadata.name, metadata.uid, metadata.resource_version, volumes=volumes)
+    return AttachLimits(*body.metadata.reference, volumes=volumes)
 
 
 ATTACH_LIMITS = Resource("storage.k8s.io/v1", "CSINode", "csinodes", _CsiNode, _to_attach_limits)
-CLAIM_SUMMARIES = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _Claim, _to_claim)
 VOLUME_SUMMARIES = Resource("v1", "PersistentVolume", "persistentvolumes", _Volume, _to_volume)

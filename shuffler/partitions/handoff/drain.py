@@ -1,11 +1,11 @@
 """Reads the pods of a scheduler that knows nothing of handoffs, or of a group, while nodes leave it."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,14 +13,15 @@ from shuffler.api.handoff import Handoff, Outcome
 from shuffler.api.objects import HandoffMode, Node, Scheduler
 from shuffler.cache.changes import MoveChanged
 from shuffler.cache.state import ClusterState
-from shuffler.kube.claims import list_resource_claims, list_volume_claims
+from shuffler.kube.claims import RESOURCE_CLAIMS, VOLUME_CLAIMS, list_claims
 from shuffler.kube.client import REQUEST_TIMEOUT, Client, busy_delay, field_is
 from shuffler.kube.errors import KubeError, StatusError
-from shuffler.kube.waiting_pods import PODS
-from shuffler.partitions.handoff.backlog import Backlog, Progress
-from shuffler.partitions.handoff.holds import Claims, Hold, hold_of
+from shuffler.kube.pods import POD_DETAILS
+from shuffler.kube.resources import Resource, T
+from shuffler.partitions.handoff.heading import Claims, Heading, heading_of
 from shuffler.partitions.handoff.parties import live_scheduler, members_to_wait_for
 from shuffler.partitions.handoff.protocol import Pods
+from shuffler.partitions.handoff.unbound import Progress, UnboundPods
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Wait, Waitlist
 from shuffler.runtime.supervision import Tasks
@@ -28,11 +29,9 @@ from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
-_T = TypeVar("_T")
-
 _SHORTEST_POLL = 0.05
 _SLACK = 0.001
-_MOST_TIMEOUTS = 10  # However its backlog shrinks, a drain ends after so many times `--handoff-timeout`.
+_MOST_TIMEOUTS = 10  # However its pods move on, a drain ends after so many times `--handoff-timeout`.
 
 
 class _Source(NamedTuple):
@@ -57,9 +56,9 @@ class _Poll:
     """It goes on for as long as a node is asking or draining."""
 
     source: _Source
-    backlog: Backlog
+    unbound: UnboundPods
     read_at: float  # Of the last read that succeeded. At first, when the poll began.
-    pods: Pods = Pods.UNREAD  # For a node that nothing holds.
+    pods: Pods = Pods.UNREAD  # For a node that no pod is headed for.
     asking: dict[str, float] = field(default_factory=dict)  # Nodes that have yet to take their answer.
     draining: dict[str, _Drain] = field(default_factory=dict)
 
@@ -82,7 +81,7 @@ class Drains:
         self._quiet, self._patience = state.settings.drain_delay, state.settings.handoff_timeout
         self._longest = 2 * self._quiet + _MOST_TIMEOUTS * self._patience
         self._polls: dict[_Source, _Poll] = {}  # Each has a task.
-        self._between_polls: dict[_Source, Backlog] = {}
+        self._between_polls: dict[_Source, UnboundPods] = {}
         self._tasks = Tasks()
         self.run = self._tasks.run
 
@@ -97,7 +96,7 @@ class Drains:
         if (poll := self._polls.get(self._source(node, group))) is None:
             return Pods.UNREAD
         poll.asking.pop(node.name, None)
-        if node.name not in poll.backlog.holders:
+        if node.name not in poll.unbound.awaited:
             return poll.pods
         self._explain(poll, node.name, Outcome.HELD)
         return Pods.HOLDING
@@ -133,8 +132,8 @@ class Drains:
 
     def _poll_for(self, source: _Source) -> _Poll:
         if source not in self._polls:
-            backlog = self._between_polls.pop(source, None) or Backlog(self._quiet, self._patience)
-            self._polls[source] = _Poll(source, backlog, now())
+            unbound = self._between_polls.pop(source, None) or UnboundPods(self._quiet, self._patience)
+            self._polls[source] = _Poll(source, unbound, now())
             self._tasks.set(source, partial(self._run, self._polls[source]))
         return self._polls[source]
 
@@ -147,8 +146,8 @@ class Drains:
             await asyncio.sleep(rest or self._rest(poll, asked_at))
         del self._polls[poll.source]
         self._waitlist.wake(poll.next_read)
-        if poll.backlog.trim():
-            self._between_polls[poll.source] = poll.backlog
+        if poll.unbound.trim():
+            self._between_polls[poll.source] = poll.unbound
         self._between_polls = {key: each for key, each in self._between_polls.items() if self._of(key)}
 
     def _is_needed(self, poll: _Poll) -> bool:
@@ -169,14 +168,14 @@ class Drains:
         asked_at = now()
         try:
             async with asyncio.timeout(REQUEST_TIMEOUT):  # For all pages and retries together.
-                holds = await _read_holds(self._client, self._schedulers(poll))
+                headings = await _read_headings(self._client, self._schedulers(poll))
         except (KubeError, TimeoutError) as error:
             problem = str(error) or f"no whole answer within {REQUEST_TIMEOUT:.0f}s"
             log.recurring("Cannot read pods for a drain", **poll.log_fields, problem=problem)
             poll.pods = Pods.UNREADABLE if now() + _SLACK >= poll.read_at + self._patience else Pods.UNREAD
             return min(busy_delay(error, self._state.environment.random) or 0, self._patience)
         poll.pods, poll.read_at = Pods.CLEAR, now()
-        poll.backlog.update(holds, asked_at, poll.read_at)
+        poll.unbound.update(headings, asked_at, poll.read_at)
         return None
 
     def _end_drains(self, poll: _Poll) -> None:
@@ -188,7 +187,7 @@ class Drains:
                 self._state.changes.emit(MoveChanged(name))
 
     def _outcome(self, poll: _Poll, name: str, drain: _Drain) -> Outcome | None:
-        if poll.pods is Pods.CLEAR and (outcome := poll.backlog.judge(name, drain.since, drain.progress)):
+        if poll.pods is Pods.CLEAR and (outcome := poll.unbound.judge(name, drain.since, drain.progress)):
             return outcome
         over = poll.pods is Pods.UNREADABLE or now() >= drain.since + self._longest
         return Outcome.TIMEOUT if over else None
@@ -196,14 +195,14 @@ class Drains:
     def _explain(self, poll: _Poll, node: str, outcome: Outcome) -> None:
         tell = partial(log.recurring, node=node, **poll.log_fields)
         if outcome is Outcome.HELD:
-            tell("A pod holds a node, so the node stays", pod=poll.backlog.holders[node])
+            tell("A pod holds a node, so the node stays", pod=poll.unbound.awaited[node])
         elif outcome is Outcome.FORCED:
             tell("Pods have been left untried for longer than any could hold a node; forcing the handoff")
-        elif outcome is Outcome.TIMEOUT and poll.pods is Pods.CLEAR and (hold := poll.backlog.in_doubt):
-            tell("A pod may be holding a node, so the drain is given up", pod=hold.pod, why=hold.doubt)
+        elif outcome is Outcome.TIMEOUT and poll.pods is Pods.CLEAR and (heading := poll.unbound.in_doubt):
+            tell("A pod may be holding a node, so the drain is given up", pod=heading.pod, why=heading.doubt)
 
 
-async def _read_holds(client: Client, schedulers: Collection[Scheduler]) -> Mapping[str, Hold]:
+async def _read_headings(client: Client, schedulers: Collection[Scheduler]) -> Mapping[str, Heading]:
     """By UID. Claims are read only if a waiting pod has one.
 
     Only a `Drain` scheduler is known to mark each pod that it has tried, so only its pods can be in doubt.
@@ -213,22 +212,25 @@ async def _read_holds(client: Client, schedulers: Collection[Scheduler]) -> Mapp
     selector = field_is("spec.nodeName", "")
     if len(names) == 1:  # A field selector has no "or".
         selector = f"{field_is('spec.schedulerName', *names)},{selector}"
-    unbound = (await client.list(PODS, selector)).items
-    pods = [pod for pod in unbound if pod.waiting and pod.scheduler_name in names]
+    unbound = (await client.list(POD_DETAILS, selector)).items
+    pods = [pod for pod in unbound if pod.wait and pod.scheduler_name in names]
     claims = Claims(
-        await _or_none(list_volume_claims(client, {p.namespace for p in pods if p.volume_claims})),
-        await _or_none(list_resource_claims(client, {p.namespace for p in pods if any(p.resource_claims)})),
+        await _claims(client, (pod.volume_claims for pod in pods), VOLUME_CLAIMS),
+        await _claims(client, (pod.resource_claims for pod in pods), *RESOURCE_CLAIMS),
     )
     return {
-        pod.uid: hold if pod.scheduler_name in marking else replace(hold, doubt=None)
+        pod.uid: heading if pod.scheduler_name in marking else replace(heading, doubt=None)
         for pod in pods
-        if (hold := hold_of(pod, claims))
+        if (heading := heading_of(pod, claims))
     }
 
 
-async def _or_none(claims: Awaitable[_T]) -> _T | None:
+async def _claims(
+    client: Client, used: Iterable[Iterable[str | None]], *versions: Resource[T]
+) -> dict[str, T] | None:
+    namespaces = {name.partition("/")[0] for names in used for name in names if name}
     try:
-        return await claims
+        return await list_claims(client, namespaces, *versions)
     except KubeError as error:
         forbidden = isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN
         fix = {"fix": "apply the manifests of this version, which allow listing them"} if forbidden else {}

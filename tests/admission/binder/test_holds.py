@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from shuffler.admission.binder.holds import LONGEST_HOLD, Holds
-from shuffler.admission.values import ClaimSummary
+from shuffler.kube.claims import VolumeClaim
 from tests.admission.binder.values import is_empty, pod
 
 NOMINATED, USER = pod("p", nominated_node="n1"), pod("user", claims=("default/data",))
-BEING_MADE = ClaimSummary("default/data", selected_node="n1")
+BEING_MADE = VolumeClaim("default/data", selected_node="n1")
 
 
 def holds_with(*pods):
@@ -73,7 +73,7 @@ def test_a_pod_holds_one_node_however_many_its_claims_name():
     nodes = ["n1", "n2", "n3"]
     holds = holds_with(greedy := pod("greedy", claims=(*nodes, *nodes)))
     for time, node in enumerate(nodes):
-        holds.update_claim(None, ClaimSummary(node, selected_node=node), time)
+        holds.update_claim(None, VolumeClaim(node, selected_node=node), time)
     assert [holders(holds, node, 5) for node in nodes] == [[], [], [greedy]]
     holds.remove(greedy.name)
     holds.forget_lapsed(LONGEST_HOLD + 5)

@@ -6,7 +6,9 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from shuffler.admission.values import ClaimSummary, Match, PodSelector, VolumeSummary
+from shuffler.admission.values import PodSelector, VolumeSummary
+from shuffler.api.selector import Match
+from shuffler.kube.claims import VolumeClaim
 from tests.admission.binder.values import N1, N2, NODES, ZONE, app, avoiding, is_empty, ledger_with, on, pod
 
 P = pod("p", cpu=2)
@@ -194,7 +196,7 @@ def test_after_any_events_it_equals_a_recount_and_in_the_end_holds_nothing():
 def test_a_volume_that_is_taken_holds_room_briefly_if_only_one_node_reaches_it(zone, held):
     ledger = ledger_with(pod("db", claims=("default/data",)))
     ledger.nodes["n3"] = replace(N2, name="n3")
-    free, claim = VolumeSummary("disk", place=Match(ZONE, "In", (zone,))), ClaimSummary("default/data")
+    free, claim = VolumeSummary("disk", place=Match(ZONE, "In", (zone,))), VolumeClaim("default/data")
 
     ledger.update_volume(free, VolumeSummary("disk", claim=claim.name), 0)
     ledger.holds.update_claim(claim, replace(claim, bound=True), 1)

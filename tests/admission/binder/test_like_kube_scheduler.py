@@ -18,7 +18,8 @@ from shuffler.admission.binder.rules import Attempt, refusal
 from shuffler.admission.binder.values import Result
 from shuffler.admission.wire.binding import NAMESPACES, binder_pods
 from shuffler.admission.wire.nodes import BINDER_NODES
-from shuffler.admission.wire.volumes import ATTACH_LIMITS, CLAIM_SUMMARIES, VOLUME_SUMMARIES
+from shuffler.admission.wire.volumes import ATTACH_LIMITS, VOLUME_SUMMARIES
+from shuffler.kube.claims import VOLUME_CLAIMS
 from testbed.router import Router
 from tests.admission.binder.extender import PATIENCE, extender, scheduler
 from tests.admission.binder.objects import bind, creating
@@ -90,7 +91,7 @@ def read(cluster, resource):
 def ledger_of(cluster, pods):
     ledger = Ledger()
     ledger.nodes.update(read(cluster, BINDER_NODES))
-    ledger.claims.update(read(cluster, CLAIM_SUMMARIES))
+    ledger.claims.update(read(cluster, VOLUME_CLAIMS))
     ledger.volumes.update(read(cluster, VOLUME_SUMMARIES))
     ledger.attach_limits.update(read(cluster, ATTACH_LIMITS))
     ledger.namespaces.update(read(cluster, NAMESPACES))

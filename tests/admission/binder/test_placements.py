@@ -1,7 +1,8 @@
 """Recent binds are found by what the rules ask, and take a bounded amount of memory."""
 
 from shuffler.admission.binder.placements import KEPT_FOR, Placement, Placements
-from shuffler.admission.values import Match, PodSelector
+from shuffler.admission.values import PodSelector
+from shuffler.api.selector import Match
 from tests.admission.binder.values import N1, N2, ZONE, app, avoiding, pod
 
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from shuffler.admission.binder.holds import LONGEST_HOLD
 from shuffler.admission.binder.rules import Attempt, refusal
 from shuffler.admission.binder.values import Result, Verdict
-from shuffler.admission.values import ANY_ADDRESS, ClaimSummary, HostPort
+from shuffler.admission.values import ANY_ADDRESS, HostPort
+from shuffler.kube.claims import VolumeClaim
 from tests.admission.binder.values import N1, N2, ZONE, avoiding, ledger_with, on, pod
 
 HTTP = HostPort("TCP", 80, ANY_ADDRESS)
@@ -134,7 +135,7 @@ def test_a_pod_that_could_never_fit_the_node_holds_nothing():
 def test_a_volume_being_made_holds_its_zone_against_an_anti_affinity(way):
     theirs, ours = [{"terms": avoiding("web")}, {"labels": {"app": "web"}}][::way]
     ledger, near = ledger_with(pod("db", "theirs", claims=("data",), **theirs)), replace(N1, name="n3")
-    ledger.holds.update_claim(None, ClaimSummary("data", selected_node="n1"), 0)
+    ledger.holds.update_claim(None, VolumeClaim("data", selected_node="n1"), 0)
     refused = Verdict(Result.HELD, f"{ZONE}=a is held for pod default/db of theirs")
     assert verdict(ledger, pod("p", **ours), near) == refused
     assert verdict(ledger, pod("p", **ours), N2) is verdict(ledger, pod("p"), near) is None

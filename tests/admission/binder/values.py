@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.values import AffinityTerm, Match, Needs, Node, Pod, PodSelector, Terms
+from shuffler.admission.values import AffinityTerm, Needs, Node, Pod, PodSelector, Terms
+from shuffler.api.selector import Match
 
 ZONE = "zone"
 NODES = N1, N2 = [

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.router import backlog, nodes
-from shuffler.admission.values import Key, Match, Needs, NewPod, Node, Pod, Tie, Waiter
+from shuffler.admission.values import Key, Needs, NewPod, Node, Pod, Tie, Waiter
 from shuffler.api import keys
+from shuffler.api.selector import Match
 
 KEY = Key(Tie.GANG, "ml/job")
 WAITER = Waiter("shards", KEY, (("cpu", 100), ("pods", 1)))

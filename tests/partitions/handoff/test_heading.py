@@ -1,11 +1,11 @@
-"""Which nodes a pod holds, from its JSON and that of its claims."""
+"""Which nodes a pod is headed for, from its JSON and that of its claims."""
 
 import msgspec
 import pytest
 
 from shuffler.kube.claims import BIND_COMPLETED, RESOURCE_CLAIMS, SELECTED_NODE, VOLUME_CLAIMS
-from shuffler.kube.waiting_pods import PODS
-from shuffler.partitions.handoff.holds import Claims, Doubt, Hold, hold_of
+from shuffler.kube.pods import POD_DETAILS
+from shuffler.partitions.handoff.heading import Claims, Doubt, Heading, heading_of
 from tests.simulation.api import merge
 
 NOMINATED = {"status": {"nominatedNodeName": "a"}}
@@ -25,24 +25,24 @@ def read(resource, name, *parts):
 
 
 def judge(*parts, claims=None):
-    return hold_of(read(PODS, "web", *parts), claims or Claims())
+    return heading_of(read(POD_DETAILS, "web", *parts), claims or Claims())
 
 
-def holds(*nodes, doubt=None):
-    return Hold("team/web", frozenset(nodes), doubt)
+def headed_for(*nodes, doubt=None):
+    return Heading("team/web", frozenset(nodes), doubt)
 
 
 def marked(reason="Unschedulable"):
     return {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}}
 
 
-def volume(annotations, name="data", namespace="team"):
-    claim = read(VOLUME_CLAIMS, name, {"metadata": {"annotations": annotations}})
-    return Claims(volumes={(namespace, name): claim})
+def volume(annotations, name="data", namespace="team", **spec):
+    claim = read(VOLUME_CLAIMS, name, {"metadata": {"annotations": annotations}, "spec": spec})
+    return Claims(volumes={f"{namespace}/{name}": claim})
 
 
 def device(*parts):
-    return Claims(resources={("team", "data"): read(RESOURCE_CLAIMS[0], "data", *parts)})
+    return Claims(resources={"team/data": read(RESOURCE_CLAIMS[0], "data", *parts)})
 
 
 def named(node, operator="In"):
@@ -55,23 +55,23 @@ def allocated(*terms, field="nodeSelector"):
 
 @pytest.mark.parametrize("state", [{}, marked("SchedulingGated")], ids=["new", "its gates just lifted"])
 def test_a_pod_that_shows_nothing_may_hold_any_node(state):
-    assert judge(state) == holds(doubt=Doubt.UNMARKED)
+    assert judge(state) == headed_for(doubt=Doubt.UNMARKED)
 
 
 @pytest.mark.parametrize("reason", ["Unschedulable", "SchedulerError"])
 def test_a_failed_attempt_lifts_the_doubt(reason):
-    assert judge(marked(reason)) == holds()
+    assert judge(marked(reason)) == headed_for()
 
 
 @pytest.mark.parametrize("spec", [{"schedulingGroup": {"podGroupName": "g"}}, {"workloadRef": {"name": "w"}}])
 def test_a_member_of_a_gang_holds_only_the_node_that_it_is_nominated_to(spec):
-    assert judge({"spec": spec}) == holds()
-    assert judge({"spec": spec}, NOMINATED) == holds("a")
+    assert judge({"spec": spec}) == headed_for()
+    assert judge({"spec": spec}, NOMINATED) == headed_for("a")
 
 
 @pytest.mark.parametrize("state", [marked(), {}], ids=["preempting", "binding"])
 def test_a_nominated_pod_holds_that_node(state):
-    assert judge(NOMINATED, state) == holds("a")
+    assert judge(NOMINATED, state) == headed_for("a")
 
 
 @pytest.mark.parametrize(
@@ -85,16 +85,16 @@ def test_a_pod_that_cannot_be_bound_holds_nothing_though_it_is_nominated(state):
 
 @pytest.mark.parametrize("state", [{}, marked(), marked("SchedulerError")])
 def test_a_pod_holds_the_node_that_its_volume_is_being_made_for(state):
-    assert judge(WITH_VOLUME, state, claims=volume({SELECTED_NODE: "a"})) == holds("a")
+    assert judge(WITH_VOLUME, state, claims=volume({SELECTED_NODE: "a"})) == headed_for("a")
 
 
 def test_so_does_one_with_a_generic_ephemeral_volume():
     pod = {"spec": {"volumes": [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {}}}]}}
-    assert judge(pod, claims=volume({SELECTED_NODE: "a"}, "web-scratch")) == holds("a")
+    assert judge(pod, claims=volume({SELECTED_NODE: "a"}, "web-scratch")) == headed_for("a")
 
 
 def test_a_pod_holds_both_nodes_if_its_traces_disagree():
-    assert judge(WITH_VOLUME, NOMINATED, claims=volume({SELECTED_NODE: "b"})) == holds("a", "b")
+    assert judge(WITH_VOLUME, NOMINATED, claims=volume({SELECTED_NODE: "b"})) == headed_for("a", "b")
 
 
 @pytest.mark.parametrize(
@@ -102,14 +102,14 @@ def test_a_pod_holds_both_nodes_if_its_traces_disagree():
     [
         Claims(),
         volume({}),
-        volume({SELECTED_NODE: "a", BIND_COMPLETED: "yes"}),
+        volume({SELECTED_NODE: "a", BIND_COMPLETED: "yes"}, volumeName="v"),
         volume({SELECTED_NODE: "a"}, namespace="another"),
     ],
     ids=["missing", "no node selected", "bound", "another namespace's"],
 )
 def test_any_other_volume_claim_says_nothing(claims):
-    assert judge(WITH_VOLUME, claims=claims) == holds(doubt=Doubt.UNMARKED)
-    assert judge(WITH_VOLUME, marked(), claims=claims) == holds()
+    assert judge(WITH_VOLUME, claims=claims) == headed_for(doubt=Doubt.UNMARKED)
+    assert judge(WITH_VOLUME, marked(), claims=claims) == headed_for()
 
 
 @pytest.mark.parametrize(
@@ -123,34 +123,34 @@ def test_any_other_volume_claim_says_nothing(claims):
 )
 @pytest.mark.parametrize("field", ["nodeSelector", "availableOnNodes"])
 def test_a_pod_holds_the_node_of_the_devices_that_it_has_reserved(pod, field):
-    assert judge(pod, claims=device(RESERVED, allocated(named("a"), field=field))) == holds("a")
+    assert judge(pod, claims=device(RESERVED, allocated(named("a"), field=field))) == headed_for("a")
 
 
 @pytest.mark.parametrize("terms", [(), (IN_RACK,), (named("a"), IN_RACK), (named("a", "NotIn"),)])
 def test_devices_that_name_no_node_leave_a_doubt_that_only_a_nomination_lifts(terms):
     claims = device(RESERVED, allocated(*terms))
-    assert judge(WITH_DEVICE, marked(), claims=claims) == holds(doubt=Doubt.RESERVED)
-    assert judge(WITH_DEVICE, NOMINATED, claims=claims) == holds("a")
+    assert judge(WITH_DEVICE, marked(), claims=claims) == headed_for(doubt=Doubt.RESERVED)
+    assert judge(WITH_DEVICE, NOMINATED, claims=claims) == headed_for("a")
 
 
 def test_devices_that_only_other_pods_have_reserved_say_nothing():
     claims = device(allocated(named("a")), {"status": {"reservedFor": [{"uid": "another"}]}})
-    assert judge(WITH_DEVICE, marked(), claims=claims) == holds()
+    assert judge(WITH_DEVICE, marked(), claims=claims) == headed_for()
 
 
 def test_a_resource_claim_that_is_being_deleted_stops_a_pod_unless_that_has_reserved_it():
     assert judge(WITH_DEVICE, claims=device(TERMINATING)) is None
-    assert judge(WITH_DEVICE, claims=device(TERMINATING, RESERVED, allocated(named("a")))) == holds("a")
+    assert judge(WITH_DEVICE, claims=device(TERMINATING, RESERVED, allocated(named("a")))) == headed_for("a")
 
 
 def test_a_template_that_needs_no_claim_does_not_stop_a_pod():
     pod = WITH_TEMPLATE | {"status": {"resourceClaimStatuses": [{"name": "gpu"}]}}
-    assert judge(pod) == holds(doubt=Doubt.UNMARKED)
+    assert judge(pod) == headed_for(doubt=Doubt.UNMARKED)
 
 
 def test_claims_that_cannot_be_read_are_not_missing_and_cast_doubt_only_on_their_pods():
     unread = Claims(None, None)
-    assert judge(WITH_DEVICE, marked(), claims=unread) == holds(doubt=Doubt.UNREAD)
-    assert judge(WITH_VOLUME, NOMINATED, claims=unread) == holds("a", doubt=Doubt.UNREAD)
+    assert judge(WITH_DEVICE, marked(), claims=unread) == headed_for(doubt=Doubt.UNREAD)
+    assert judge(WITH_VOLUME, NOMINATED, claims=unread) == headed_for("a", doubt=Doubt.UNREAD)
     assert judge(WITH_TEMPLATE, claims=unread) is None
-    assert judge(marked(), claims=unread) == holds()
+    assert judge(marked(), claims=unread) == headed_for()
