@@ -75,6 +75,13 @@ class Ledger:
         self._control_plane_loads: dict[str | None, int] = {}
         self._pool_loads: dict[tuple[Pool, str | None], int] = {}
         self._cells: dict[Cell, set[str]] = {}
+        # The same, for others to read.
+        self.moves: Mapping[str, Move] = self._moves
+        self.sizes: Mapping[str | None, int] = self._sizes  # How many nodes each owner has now.
+        self.loads: Mapping[str | None, int] = self._loads  # How many each destination has.
+        self.control_plane_loads: Mapping[str | None, int] = self._control_plane_loads
+        self.pool_loads: Mapping[tuple[Pool, str | None], int] = self._pool_loads
+        self.cells: Mapping[Cell, Collection[str]] = self._cells
 
     def __len__(self) -> int:
         return len(self._owners)
@@ -84,34 +91,6 @@ class Ledger:
 
     def __contains__(self, node: str) -> bool:
         return node in self._owners
-
-    @property
-    def sizes(self) -> Mapping[str | None, int]:
-        """How many nodes each owner has now."""
-        return self._sizes
-
-    @property
-    def loads(self) -> Mapping[str | None, int]:
-        """How many nodes each destination has."""
-        return self._loads
-
-    @property
-    def control_plane_loads(self) -> Mapping[str | None, int]:
-        """How many of those are control-plane nodes."""
-        return self._control_plane_loads
-
-    @property
-    def pool_loads(self) -> Mapping[tuple[Pool, str | None], int]:
-        return self._pool_loads
-
-    @property
-    def cells(self) -> Mapping[Cell, Collection[str]]:
-        """The nodes of each class and destination."""
-        return self._cells
-
-    @property
-    def moves(self) -> Mapping[str, Move]:
-        return self._moves
 
     def owner(self, node: str) -> str | None:
         return self._owners[node]
@@ -127,54 +106,55 @@ class Ledger:
         """Record what the API server holds. A new owner ends the node's pending move."""
         if node not in self._owners:
             self._classes[node] = _UNCONSTRAINED
+            self._enter(node, (_UNCONSTRAINED, owner))
         elif self._owners[node] == owner:
             return
         else:
-            self._leave_cell(node)
+            self._shift(node, (self._classes[node], owner))
             self._moves.pop(node, None)
             _count(self._sizes, self._owners[node], -1)
         self._owners[node] = owner
         _count(self._sizes, owner, 1)
-        self._enter_cell(node)
 
     def remove(self, node: str) -> None:
         if node in self._owners:
-            self._leave_cell(node)
+            self._leave(node, (self._classes.pop(node), self.destination(node)))
             self._moves.pop(node, None)
-            del self._classes[node]
             _count(self._sizes, self._owners.pop(node), -1)
 
     def set_node_class(self, node: str, node_class: NodeClass) -> None:
-        self._leave_cell(node)
+        self._shift(node, (node_class, self.destination(node)))
         self._classes[node] = node_class
-        self._enter_cell(node)
 
     def set_move(self, node: str, move: Move | None) -> None:
         """Decide a move, or with None cancel it."""
-        self._leave_cell(node)
+        self._shift(node, (self._classes[node], move.target if move else self._owners[node]))
         if move and move.target != self._owners[node]:
             self._moves[node] = move
         else:
             self._moves.pop(node, None)
-        self._enter_cell(node)
 
-    def _enter_cell(self, node: str) -> None:
-        cell = self._classes[node], self.destination(node)
+    def _shift(self, node: str, cell: Cell) -> None:
+        """Before the change is recorded. A move that lands leaves its node in the same cell."""
+        if cell != (present := (self._classes[node], self.destination(node))):
+            self._leave(node, present)
+            self._enter(node, cell)
+
+    def _enter(self, node: str, cell: Cell) -> None:
         self._cells.setdefault(cell, set()).add(node)
         self._count_load(cell, 1)
 
-    def _leave_cell(self, node: str) -> None:
-        cell = self._classes[node], self.destination(node)
+    def _leave(self, node: str, cell: Cell) -> None:
         self._cells[cell].remove(node)
         if not self._cells[cell]:
             del self._cells[cell]
         self._count_load(cell, -1)
 
     def _count_load(self, cell: Cell, change: int) -> None:
-        node_class, destination = cell
+        (pool, _), destination = cell
         _count(self._loads, destination, change)
-        _count(self._pool_loads, (node_class.pool, destination), change)
-        if is_control_plane(node_class.pool):
+        _count(self._pool_loads, (pool, destination), change)
+        if is_control_plane(pool):
             _count(self._control_plane_loads, destination, change)
 
 

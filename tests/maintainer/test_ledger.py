@@ -14,7 +14,7 @@ def test_partitions_count_pending_moves_and_sizes_do_not(seed):
     rng, ledger, owners, targets = random.Random(seed), Ledger(), {}, {}
     for _ in range(300):
         node, scheduler = f"n{rng.randrange(12)}", rng.choice(["a", "b", "c", None])
-        match rng.choice(["own", "move", "group", "remove"]):
+        match rng.choice(["own", "move", "class", "remove"]):
             case "own":
                 ledger.set_owner(node, scheduler)
                 if owners.get(node, "") != scheduler:
@@ -25,7 +25,7 @@ def test_partitions_count_pending_moves_and_sizes_do_not(seed):
                 targets.pop(node, None)
                 if scheduler not in (None, owners[node]):
                     targets[node] = scheduler
-            case "group" if node in owners:
+            case "class" if node in owners:
                 ledger.set_node_class(node, NodeClass((rng.choice(["x", "y", CONTROL_PLANE]),)))
             case "remove":
                 ledger.remove(node)
