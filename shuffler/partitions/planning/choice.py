@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
-from itertools import chain, repeat
 from zlib import crc32
 
 from maintainer import Cell, NodeClass
@@ -27,72 +26,62 @@ def choose_nodes(
     by_class: dict[NodeClass, list[Flow]] = {}
     for flow in flows:
         by_class.setdefault(flow.node_class, []).append(flow)
-    chosen: list[tuple[_Ranked, Flow]] = []
-    for class_flows in by_class.values():
-        chosen += (
-            _by_score(class_flows, cells, scores, avoid) if scores else _by_hash(class_flows, cells, avoid)
-        )
+    chosen = [pair for each in by_class.values() for pair in _choose(each, cells, scores, avoid)]
     chosen.sort(key=lambda pair: pair[0])
     return [(name, flow) for (_, name), flow in chosen]
 
 
-def _by_hash(
-    flows: list[Flow], cells: Mapping[Cell, Collection[str]], avoid: Set[str]
-) -> Iterator[tuple[_Ranked, Flow]]:
-    by_source: dict[str | None, list[Flow]] = {}
-    for flow in flows:
-        by_source.setdefault(flow.source, []).append(flow)
-    for source, outgoing in by_source.items():
-        names, count = cells.get((outgoing[0].node_class, source), ()), sum(flow.nodes for flow in outgoing)
-        ranked = heapq.nsmallest(count, _ranked([n for n in names if n not in avoid] if avoid else names))
-        ranked += heapq.nsmallest(count - len(ranked), _ranked([n for n in avoid if n in names]))
-        # Not strict: nodes may have gone since the plan was made.
-        yield from zip(
-            ranked, chain.from_iterable(repeat(flow, flow.nodes) for flow in outgoing), strict=False
-        )
-
-
-def _by_score(
+def _choose(
     flows: list[Flow], cells: Mapping[Cell, Collection[str]], scores: Scores, avoid: Set[str]
 ) -> Iterator[tuple[_Ranked, Flow]]:
-    """Greedy: the move that gains the most goes first. Any source may feed any target of the same class."""
-    surplus, room = Counter[str | None](), Counter[str]()
+    """Greedy: the move that gains the most goes first.
+
+    Any source may feed any target of the same class. Where that gains nothing, the plan's own pairs stand.
+    """
+    surplus, room, paired = Counter[str | None](), Counter[str](), Counter[tuple[str | None, str]]()
     for flow in flows:
         surplus[flow.source] += flow.nodes
         room[flow.target] += flow.nodes
-
-    # Nodes with equal scores make one offer. Each list has its first choice last.
-    alike: dict[tuple[Flow, bool, tuple[int, ...]], list[_Ranked]] = {}
-    for flow in {flow.source: flow for flow in flows}.values():
-        for node in sorted(_ranked(cells.get((flow.node_class, flow.source), ())), reverse=True):
-            score = scores.get(node[1], {})
-            relevant = tuple(score.get(name, 0) for name in (flow.source or "", *room))
-            alike.setdefault((flow, node[1] in avoid, relevant), []).append(node)
+        paired[flow.source, flow.target] += flow.nodes
 
     def offer(flow: Flow, nodes: list[_Ranked]) -> tuple[bool, int, _Ranked, str, Flow, list[_Ranked]]:
         name = nodes[-1][1]
         score = scores.get(name, {})
-        target = max(room, key=lambda scheduler: score.get(scheduler, 0))
-        return (
-            name in avoid,
-            score.get(flow.source or "", 0) - score.get(target, 0),
-            nodes[-1],
-            target,
-            flow,
-            nodes,
-        )
+        target = max(room, key=lambda each: (score.get(each, 0), paired[flow.source, each] > 0))
+        loss = score.get(flow.source or "", 0) - score.get(target, 0)
+        return name in avoid, loss, nodes[-1], target, flow, nodes
 
-    offers = sorted(offer(flow, nodes) for (flow, _, _), nodes in alike.items())
+    # Nodes with equal scores make one offer. Each list has its first choice last.
+    offers = sorted(
+        offer(flow, heapq.nsmallest(surplus[source], _ranked(names))[::-1])
+        for source, flow in {flow.source: flow for flow in flows}.items()
+        for names in _alike(cells.get((flow.node_class, source), ()), [source or "", *room], scores, avoid)
+    )
     while offers and room:
-        *_, target, flow, nodes = heapq.heappop(offers)
-        count = min(len(nodes), surplus[flow.source], room[target])
-        yield from ((nodes.pop(), flow._replace(target=target, nodes=1)) for _ in range(count))
-        surplus[flow.source] -= count
-        room[target] -= count
-        if not room[target]:
-            del room[target]
+        *_, target, flow, nodes = popped = heapq.heappop(offers)
+        if popped == offer(flow, nodes):  # Or others have taken its place since.
+            pair, one = (flow.source, target), flow._replace(target=target, nodes=1)
+            count = min(len(nodes), surplus[flow.source], room[target], paired[pair] or len(nodes))
+            yield from ((nodes.pop(), one) for _ in range(count))
+            surplus[flow.source] -= count
+            paired[pair] = max(paired[pair] - count, 0)
+            room[target] -= count
+            if not room[target]:
+                del room[target]
         if nodes and surplus[flow.source] and room:
             heapq.heappush(offers, offer(flow, nodes))
+
+
+def _alike(
+    names: Collection[str], schedulers: list[str], scores: Scores, avoid: Set[str]
+) -> Iterable[Collection[str]]:
+    if names and not scores and not avoid:
+        return [names]
+    alike: dict[tuple[int, ...], list[str]] = {}
+    for name in names:
+        relevant = [scores[name].get(each, 0) for each in schedulers] if name in scores else ()
+        alike.setdefault((name in avoid, *relevant), []).append(name)
+    return alike.values()
 
 
 def _ranked(names: Collection[str]) -> Iterator[_Ranked]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from maintainer import Pool
-from shuffler.partitions.planning.planner import Snapshot, Solution
+from shuffler.partitions.planning.planner import Flow, Snapshot
 from shuffler.partitions.planning.pools import Spread, describe_pool
 from shuffler.units import NodeCount
 
@@ -18,16 +18,16 @@ _LEAST_POOL_TOLERANCE = 2
 class _Part:
     """Some of the nodes: who has them, who is to have them, and who competes for them."""
 
-    sizes: Counter[str] = field(default_factory=Counter)
-    targets: Counter[str] = field(default_factory=Counter)
+    sizes: Counter[str | None] = field(default_factory=Counter)
+    targets: Counter[str | None] = field(default_factory=Counter)
     rivals: set[frozenset[str]] = field(default_factory=set)
 
 
-def drift(snapshot: Snapshot, plan: Solution, tolerance: NodeCount) -> str | None:
+def drift(snapshot: Snapshot, flows: list[Flow], tolerance: NodeCount) -> str | None:
     """In words, a partition, its workers or its share of a pool, if that is beyond the tolerance."""
-    if not plan.flows:
+    if not flows:
         return None
-    total, workers, pools = _parts(snapshot, plan)
+    total, workers, pools = _parts(snapshot, flows)
 
     def beyond(size: int, share: Fraction) -> bool:
         allowed = max(tolerance.of(share), _LEAST_POOL_TOLERANCE) if size and tolerance.amount else 0
@@ -38,7 +38,7 @@ def drift(snapshot: Snapshot, plan: Solution, tolerance: NodeCount) -> str | Non
             return f"{name} has {size} nodes for a share of {round(share)}"
     if any(pool.control_plane for pool in snapshot.pools.values()):
         # While a scheduler waits for its first worker, nobody may keep one too many.
-        waiting = any(not workers.sizes[name] for name in workers.targets)
+        waiting = any(not workers.sizes[name] for name in +workers.targets if name)
         for name, size, share in _shares(workers, snapshot):
             if _distance(size, share) if waiting else beyond(size, share):
                 return f"{name} has {size} workers for a share of {round(share)}"
@@ -49,10 +49,10 @@ def drift(snapshot: Snapshot, plan: Solution, tolerance: NodeCount) -> str | Non
     return None
 
 
-def _parts(snapshot: Snapshot, plan: Solution) -> tuple[_Part, _Part, dict[Pool, _Part]]:
+def _parts(snapshot: Snapshot, flows: list[Flow]) -> tuple[_Part, _Part, dict[Pool, _Part]]:
     """All nodes, the workers, and each pool that is spread evenly and that the plan would change."""
     total, workers = _Part(), _Part()
-    changed = {flow.node_class.pool for flow in plan.flows}
+    changed = {flow.node_class.pool for flow in flows}
     pools = {pool: _Part() for pool in changed if snapshot.pools[pool].spread is Spread.EVENLY}
 
     def holding(pool: Pool) -> Iterator[_Part]:
@@ -65,11 +65,12 @@ def _parts(snapshot: Snapshot, plan: Solution) -> tuple[_Part, _Part, dict[Pool,
     for (node_class, owner), count in snapshot.counts.items():
         for part in holding(node_class.pool):
             part.rivals.add(snapshot.takers(node_class, owner))
-            if owner is not None:
-                part.sizes[owner] += count
-    for (pool, name), count in plan.pool_targets.items():
-        for part in holding(pool):
-            part.targets[name] += count
+            part.sizes[owner] += count
+            part.targets[owner] += count
+    for flow in flows:
+        for part in holding(flow.node_class.pool):
+            part.targets[flow.source] -= flow.nodes
+            part.targets[flow.target] += flow.nodes
     return total, workers, pools
 
 

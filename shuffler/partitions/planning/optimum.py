@@ -12,7 +12,7 @@ If there are control-plane nodes too, a scheduler's workers pass a vertex of the
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from shuffler.partitions.planning.flow import MOST_LOOKS, GaveUpError, Network
 from shuffler.partitions.planning.pools import PlannedPool, Spread
@@ -31,8 +31,7 @@ class TooLargeError(Exception):
     """The message names the cause, and what to do about it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Lot:
+class Lot(NamedTuple):
     pool: PlannedPool
     takers: frozenset[str]  # Never empty.
     size: int

@@ -4,8 +4,9 @@ The controller carries it out. `plan`, `explain` and the page show it.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from maintainer import Cell, EnqueueReason, Move, SchedulerState
 from shuffler.api.objects import Pause
@@ -16,8 +17,7 @@ from shuffler.partitions.planning.rules import joined, must_leave, why_leaving
 from shuffler.units import NodeCount
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     snapshot: Snapshot
     exact: Solution
     flows: list[Flow]  # What should move now. It is always a part of `exact`.
@@ -70,7 +70,7 @@ def make_plan(
         if held:
             found = found or why_leaving(flow.source, flow.reason, snapshot.describe)
     if found is None and tolerance is not None:
-        found = _drift(snapshot.after(placed), replace(exact, flows=rest), tolerance)
+        found = _drift(snapshot.after(placed), rest, tolerance)
         if found and placed and (other := _place_by_totals(snapshot, tolerance)):
             return other
     if found and may_rebalance and pause is None:
@@ -83,15 +83,15 @@ def _place_by_totals(snapshot: Snapshot, tolerance: NodeCount) -> Plan | None:
     placed = solve(snapshot, rebalance=False).flows
     after = snapshot.after(placed)
     rest = solve(after)
-    if _drift(after, rest, tolerance):
+    if _drift(after, rest.flows, tolerance):
         return None
-    exact = replace(rest, flows=placed + rest.flows)
+    exact = rest._replace(flows=placed + rest.flows)
     return Plan(snapshot, exact, placed, cause=None, rebalances=False, common_cause=None)
 
 
-def _drift(snapshot: Snapshot, exact: Solution, tolerance: NodeCount) -> str | None:
+def _drift(snapshot: Snapshot, flows: list[Flow], tolerance: NodeCount) -> str | None:
     """Partitions that are fair all together need not be fair among the few that are back from an outage."""
-    found = drift(snapshot, exact, tolerance)
+    found = drift(snapshot, flows, tolerance)
     silent = {
         owner: SchedulerState.ACTIVE
         for _, owner in snapshot.counts
@@ -99,5 +99,5 @@ def _drift(snapshot: Snapshot, exact: Solution, tolerance: NodeCount) -> str | N
     }
     if found and silent:
         everyone = replace(snapshot, states={**snapshot.states, **silent})
-        return drift(everyone, solve(everyone), tolerance) and found
+        return drift(everyone, solve(everyone).flows, tolerance) and found
     return found

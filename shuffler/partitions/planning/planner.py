@@ -1,9 +1,9 @@
 """What should move, worked out on counts: nodes of one class and one owner are interchangeable."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
@@ -13,7 +13,6 @@ from shuffler.partitions.planning.pools import PlannedPool, as_planned
 from shuffler.partitions.planning.rules import States, must_leave
 
 _Counts = defaultdict[PlannedPool | None, Counter[str]]  # By pool, or with None in total, then by scheduler.
-_ShareOut = Callable[[Sequence[Lot], Mapping[str, int]], list[dict[str, int]]]
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,7 @@ class Snapshot:
         """Who could be given such a node now. If nobody, it keeps what it has."""
         if owner is not None and self.states[owner] is SchedulerState.UNKNOWN:
             return frozenset()
-        if (takers := node_class.takers) is None:
-            return self.active
-        if takers not in self._active_takers:
-            self._active_takers[takers] = takers if takers <= self.active else takers & self.active
-        return self._active_takers[takers]
+        return self.active if node_class.takers is None else self._active_among(node_class.takers)
 
     def describe(self, name: str) -> str:
         return self.descriptions[name]
@@ -77,8 +72,10 @@ class Snapshot:
         )
 
     @cached_property
-    def _active_takers(self) -> dict[frozenset[str], frozenset[str]]:
-        return {}
+    def _active_among(self) -> Callable[[frozenset[str]], frozenset[str]]:
+        """One copy of each, as thousands of cells may have the same takers."""
+        active = self.active
+        return cache(lambda takers: takers if takers <= active else takers & active)
 
 
 class Flow(NamedTuple):
@@ -89,19 +86,10 @@ class Flow(NamedTuple):
     reason: EnqueueReason
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     flows: list[Flow]
-    pool_targets: Mapping[tuple[Pool, str], int]
+    targets: Mapping[str, int]  # Schedulers that are to have no nodes are left out.
     refusal: str | None = None  # Why an exact plan is too large. Then only nodes that must leave move.
-
-    @cached_property
-    def targets(self) -> Mapping[str, int]:
-        """Schedulers that are to have no nodes are left out."""
-        targets = Counter[str]()
-        for (_, name), count in self.pool_targets.items():
-            targets[name] += count
-        return targets
 
     @property
     def moves(self) -> int:
@@ -111,13 +99,13 @@ class Solution:
 def solve(snapshot: Snapshot, *, rebalance: bool = True) -> Solution:
     """The fairest there is, with the fewest moves. Without `rebalance`, only nodes that must leave move."""
     try:
-        return _solve(snapshot, assign, rebalance=rebalance)
+        return _solve(snapshot, rebalance=rebalance)
     except TooLargeError as error:
         refusal = str(error)
-    return replace(_solve(snapshot, deal_lots, rebalance=False), refusal=refusal)
+    return _solve(snapshot, rebalance=False, refusal=refusal)
 
 
-def _solve(snapshot: Snapshot, share_out: _ShareOut, *, rebalance: bool) -> Solution:
+def _solve(snapshot: Snapshot, *, rebalance: bool, refusal: str | None = None) -> Solution:
     members: dict[tuple[PlannedPool, frozenset[str]], list[Cell]] = {}
     staying = _Counts(Counter)
     for cell in _in_order(snapshot.counts):
@@ -132,19 +120,16 @@ def _solve(snapshot: Snapshot, share_out: _ShareOut, *, rebalance: bool) -> Solu
             members.setdefault((pool, takers), []).append(cell)
 
     lots = [_lot(pool, takers, cells, snapshot) for (pool, takers), cells in members.items()]
+    share_out = deal_lots if refusal else assign
     shares = share_out(lots, {name: snapshot.weights[name] for name in snapshot.active})
     flows: list[Flow] = []
     for lot, cells, share in zip(lots, members.values(), shares, strict=True):
         flows += _flows(lot, cells, share, snapshot, staying)
-    return Solution(flows, _pool_sizes(snapshot.after(flows)))
-
-
-def _pool_sizes(snapshot: Snapshot) -> Counter[tuple[Pool, str]]:
-    sizes = Counter[tuple[Pool, str]]()
-    for (node_class, owner), count in snapshot.counts.items():
+    targets = Counter[str]()
+    for (_, owner), count in snapshot.after(flows).counts.items():
         if owner is not None:
-            sizes[node_class.pool, owner] += count
-    return sizes
+            targets[owner] += count
+    return Solution(flows, targets, refusal)
 
 
 def _in_order(cells: Mapping[Cell, int]) -> list[Cell]:
@@ -185,27 +170,18 @@ def _flows(
 def _fill(room: Counter[str], counts: Mapping[Cell, int], snapshot: Snapshot) -> Iterator[Flow]:
     """A member's nodes go to its own group first, since leaving that costs a drain."""
     left, groups = dict(counts), snapshot.groups
-    receivers = [name for name in sorted(room, reverse=True) if room[name]]
-    for group in sorted({groups[name] for name in receivers if name in groups}):
-        cells = [cell for cell in left if groups.get(cell[1] or "") == group]
-        yield from _pair(
-            cells, [name for name in receivers if groups.get(name) == group], left, room, snapshot
-        )
-    yield from _pair(list(left), [name for name in receivers if room[name]], left, room, snapshot)
-
-
-def _pair(
-    cells: list[Cell], receivers: list[str], left: dict[Cell, int], room: Counter[str], snapshot: Snapshot
-) -> Iterator[Flow]:
-    """The last receiver is filled first. Each flow is taken off `left` and `room`."""
-    for cell in cells:
+    receivers = defaultdict[str | None, list[str]](list)  # By group, and under None all. The last goes first.
+    for name in sorted(+room, reverse=True):
+        for group in {groups.get(name), None}:
+            receivers[group].append(name)
+    turns = [(cell, receivers[group]) for cell in left if (group := groups.get(cell[1] or ""))]
+    for cell, names in (*turns, *((cell, receivers[None]) for cell in left)):
         node_class, source = cell
-        while left[cell] and receivers:
-            target = receivers[-1]
-            nodes = min(left[cell], room[target])
-            reason = must_leave(node_class, source, snapshot.states) or EnqueueReason.TOO_MANY_NODES
-            yield Flow(node_class, source, target, nodes, reason)
-            left[cell] -= nodes
-            room[target] -= nodes
+        while left[cell] and names:
+            if nodes := min(left[cell], room[target := names[-1]]):
+                reason = must_leave(node_class, source, snapshot.states) or EnqueueReason.TOO_MANY_NODES
+                yield Flow(node_class, source, target, nodes, reason)
+                left[cell] -= nodes
+                room[target] -= nodes
             if not room[target]:
-                receivers.pop()
+                names.pop()

@@ -1,4 +1,4 @@
-"""What a review calls for, and that placing nodes is a first part of the exact plan."""
+"""What a plan calls for, and that placing nodes is a first part of the exact plan."""
 
 import random
 from collections import Counter

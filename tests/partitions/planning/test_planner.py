@@ -48,7 +48,7 @@ class Partitions:
         return {node: flow.target for node, flow in chosen}
 
     def drift(self, tolerance="2%"):
-        return drift(self.snapshot(), solve(self.snapshot()), NodeCount.parse(tolerance))
+        return drift(self.snapshot(), solve(self.snapshot()).flows, NodeCount.parse(tolerance))
 
 
 def random_partitions(rng, nodes, pools="xxyz", control_plane=0):
@@ -120,8 +120,8 @@ def test_in_a_larger_cluster_no_single_move_improves_the_totals_and_the_plan_is_
     partitions = random_partitions(random.Random(seed), 1500)
     partitions.rebalance()
     snapshot, sizes, weights = partitions.snapshot(), Counter(partitions.ledger.sizes), partitions.weights
-    for group, owner in snapshot.counts:
-        for taker in snapshot.takers(group, owner):
+    for node_class, owner in snapshot.counts:
+        for taker in snapshot.takers(node_class, owner):
             assert Fraction(2 * sizes[taker] + 1, weights[taker]) >= Fraction(
                 2 * sizes[owner] - 1, weights[owner]
             )
@@ -148,6 +148,25 @@ def test_scores_choose_which_nodes_move_but_not_how_many():
     partitions = Partitions({"a": 1, "b": 1}).add("a", 10)
     partitions.scores = {f"n{number}": {"b": 10 * number} for number in range(10)}
     assert partitions.rebalance() == {f"n{number}": "b" for number in range(5, 10)}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_without_scores_the_chosen_nodes_make_up_exactly_the_flows(seed):
+    rng = random.Random(seed)
+    partitions = random_partitions(rng, 200)
+    flows, avoid = solve(partitions.snapshot()).flows, set(rng.sample(list(partitions.ledger), 100))
+    wanted = Counter(flow[:3] for flow in flows for _ in range(flow.nodes))
+    assert Counter(flow[:3] for _, flow in choose_nodes(flows, partitions.ledger.cells, {}, avoid)) == wanted
+
+
+@pytest.mark.parametrize("score", [None, 7], ids=["no scores", "equal scores"])
+def test_a_node_stays_in_its_group_unless_a_score_says_otherwise(score):
+    partitions = Partitions(dict.fromkeys("abcd", 1)).add("a", 20).add("b", 20)
+    groups = {"a": "one", "d": "one", "b": "two", "c": "two"}
+    scores = {node: dict.fromkeys(groups, score) for node in partitions.ledger if score}
+    flows = solve(Snapshot.of(partitions.ledger, partitions.states, partitions.weights, groups=groups)).flows
+    chosen = choose_nodes(flows, partitions.ledger.cells, scores)
+    assert Counter((flow.source, flow.target) for _, flow in chosen) == {("a", "d"): 10, ("b", "c"): 10}
 
 
 @pytest.mark.parametrize(("a", "b", "drifted"), [(102, 98, False), (103, 97, True), (103, 98, False)])
