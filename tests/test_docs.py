@@ -8,7 +8,7 @@ import yaml
 
 from maintainer import EnqueueReason
 from shuffler.admission.binder.metrics import BinderMetrics
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
 from shuffler.cache.state import ClusterState

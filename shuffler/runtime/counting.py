@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TypeVar
 
 _K = TypeVar("_K")
+_Outer = TypeVar("_Outer")
 
 
 def add(counter: Counter[_K], key: _K, change: int) -> None:
@@ -13,7 +14,7 @@ def add(counter: Counter[_K], key: _K, change: int) -> None:
         counter.pop(key, None)
 
 
-def add_within(counters: dict[str, Counter[_K]], outer: str, inner: _K, change: int) -> None:
+def add_within(counters: dict[_Outer, Counter[_K]], outer: _Outer, inner: _K, change: int) -> None:
     """An empty counter goes too."""
     if (counter := counters.get(outer)) is None:
         counter = counters[outer] = Counter()

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from shuffler.admission.binder.cache import Cache
+from shuffler.admission.binder.cache import Cache, Case
 from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.judge import Judge
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.taints import Taints
-from shuffler.admission.binder.values import Verdict
+from shuffler.admission.binder.verdict import Verdict
 from shuffler.admission.values import Bind
 from shuffler.api import keys
 from shuffler.kube.client import Client
@@ -24,7 +24,6 @@ from shuffler.runtime.timing import WallClock, now
 from shuffler.settings import Settings
 
 log = Log(__name__)
-
 
 _ANSWER_WITHIN = 4.5  # The API server waits 5 s for us.
 _READ_WITHIN = 2.0
@@ -77,7 +76,7 @@ class Binder:
         self.cache = Cache(client, settings.watch_timeout, clock, environment, self.election.look_now)
         self._ledger = ledger = self.cache.ledger
         self._taints = Taints(client, ledger, self.term)
-        self._judge = Judge(self.cache, self.groups, self._taints, metrics, self.term)
+        self._judge = Judge(self.cache, self.groups, self._taints, metrics)
         metrics.leader.labels(BINDER_LEASE_NAME).set_function(lambda: bool(self.term()))
         metrics.reservations.set_function(lambda: len(ledger.reservations))
         metrics.longest_refusal.set_function(lambda: ledger.waiting.longest_refused(now())[0])
@@ -105,14 +104,17 @@ class Binder:
                 self.cache.doubt()
             if now() >= min(self._leaderless_since, began) + _HANDOVER:
                 log.recurring("No binder leads, or it cannot be reached", problem=self.election.problem or "")
-                return await self._judge.without_leader(bind, min(now() + _READ_WITHIN, deadline))
+                return await self._without_leader(bind, deadline)
             await asyncio.sleep(_POLL)
         self._leaderless_since = math.inf
         return verdict
 
     async def as_leader(self, bind: Bind, deadline: float = math.inf) -> Verdict | None:
-        """None if this replica does not lead."""
-        return await self._judge.as_leader(bind, min(now() + _READ_WITHIN, deadline))
+        """None if this replica does not lead, or has ceased to meanwhile."""
+        if not (term := self.term()):
+            return None
+        await self._judge.examine(case := Case(bind), min(now() + _READ_WITHIN, deadline))
+        return self._judge.decide(case) if self.term() == term else None
 
     async def hand_over(self) -> None:
         """Admit no more, let the admitted binds land, and release the Lease. It then serves as a standby.
@@ -138,6 +140,14 @@ class Binder:
                 async with asyncio.timeout_at(min(now() + _LEADER_WITHIN, deadline)):
                     return await self._ask_peer(leader, bind)
         return None
+
+    async def _without_leader(self, bind: Bind, deadline: float) -> Verdict:
+        """As the failure policy would, but a rival that this replica knows of still counts."""
+        case = Case(bind)
+        if not self.groups.needs_leader(bind):
+            await self._judge.examine(case, min(now() + _READ_WITHIN, deadline))
+        case.problem = "no binder leads"
+        return self._judge.decide(case)
 
     def _eligible(self) -> bool:
         return self.cache.synced and not self._stopping and bool(self._endpoint().fingerprint)

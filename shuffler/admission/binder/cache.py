@@ -1,16 +1,17 @@
 """Keeps the ledger: by watches, and by reads where a watch may be behind."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.minor_version import MinorVersion
 from shuffler.admission.binder.placements import Placement
-from shuffler.admission.values import Bind, Node, Pod
+from shuffler.admission.binder.verdict import Verdict
+from shuffler.admission.values import NO_TERMS, Bind, Node, Pod
 from shuffler.admission.wire.binding import NAMESPACES, binder_pods
 from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.admission.wire.volumes import ATTACH_LIMITS, VOLUME_SUMMARIES
@@ -31,7 +32,21 @@ _MOST_READS = 16  # At once, for reviews.
 _LINGER = 0.05
 _SHORT_WATCH = 2.0  # The server is asked to end it after a second.
 _RETRY = 0.5
+_VERSION_POLL = 300.0
 _LATELY = timedelta(seconds=30)  # It also allows for clocks that differ.
+
+_Listener = Callable[[T | None, T | None], None]
+
+
+@dataclass(slots=True)
+class Case:
+    """A bind, and what has been learnt about it."""
+
+    bind: Bind
+    fetched: Pod | None = None  # If the watch lacked it.
+    node: Node | None = None
+    problem: str | None = None  # Why the ledger may lack a rival.
+    refusal: Verdict | None = None
 
 
 class Cache:
@@ -48,29 +63,31 @@ class Cache:
         self._client, self._on_synced = client, on_synced
         self.ledger = ledger = Ledger()
         self.synced = False  # Every kind has been listed once.
-        self._server = MinorVersion(client)
-        self._whole_pods = binder_pods(lambda: self._server.minor, whole=True)
+        self._minor: int | None = None  # The cluster's version, as the server last gave it.
+        self._whole_pods = binder_pods(lambda: self._minor, whole=True)
         self._reads = asyncio.Semaphore(_MOST_READS)
         # The pod watch is current once it has reached this version, which is asked for after each doubt.
         self._target: str | None = None
         self._doubts = 0
         self._new_term = asyncio.Event()
-        self.taken_over = asyncio.Event()  # The ledger has what earlier leaders have bound, on every node.
-        self.taken_over.set()
+        self._taken_over = asyncio.Event()  # The ledger has what earlier leaders bound, on every node.
+        self._taken_over.set()
         self._reflectors: list[Reflector[Any]] = []
-        # Each is told the old and the new version, after the ledger.
-        self.on_node: list[Callable[[Node | None, Node | None], None]] = []
-        self.on_pod: list[Callable[[Pod | None, Pod | None], None]] = []
+        # Each is told the old and the new version.
+        self.on_node: list[_Listener[Node]] = [ledger.update_node]
+        self.on_pod: list[_Listener[Pod]] = [lambda old, new: ledger.update_pod(old, new, now())]
 
         def watch(
             resource: Resource[T],
             objects: dict[str, T],
-            update: Callable[[T | None, T | None], None] = lambda *_: None,
+            listeners: Sequence[_Listener[T]] = (),
             **options: Any,
         ) -> Reflector[T]:
-            handlers = Handlers[T](
-                partial(update, None), lambda old: update(old, None), self._check, update=update
-            )
+            def tell(old: T | None, new: T | None) -> None:
+                for listener in listeners:
+                    listener(old, new)
+
+            handlers = Handlers[T](partial(tell, None), lambda old: tell(old, None), self._check, update=tell)
             reflector = Reflector(
                 client, resource, handlers, watch_timeout, environment=environment, **options
             )
@@ -83,11 +100,11 @@ class Cache:
             return "" if self._pods.version else format_time(clock() - _LATELY)
 
         self._nodes_listed = asyncio.Event()
-        self._nodes = watch(BINDER_NODES, ledger.nodes, self._update_node, linger=lambda: _LINGER)
-        pods = binder_pods(lambda: self._server.minor, lately=lately)
-        self._pods = watch(pods, {}, self._update_pod, field_selector=UNFINISHED)
-        watch(VOLUME_CLAIMS, ledger.claims, lambda old, new: ledger.holds.update_claim(old, new, now()))
-        watch(VOLUME_SUMMARIES, ledger.volumes, lambda old, new: ledger.update_volume(old, new, now()))
+        self._nodes = watch(BINDER_NODES, ledger.nodes, self.on_node, linger=lambda: _LINGER)
+        pods = binder_pods(lambda: self._minor, lately=lately)
+        self._pods = watch(pods, {}, self.on_pod, field_selector=UNFINISHED)
+        watch(VOLUME_CLAIMS, ledger.claims, [lambda old, new: ledger.holds.update_claim(old, new, now())])
+        watch(VOLUME_SUMMARIES, ledger.volumes, [lambda old, new: ledger.update_volume(old, new, now())])
         watch(ATTACH_LIMITS, ledger.attach_limits)
         watch(NAMESPACES, ledger.namespaces)
 
@@ -97,45 +114,53 @@ class Cache:
         return None if self.synced else next(filter(None, (each.problem for each in self._reflectors)), None)
 
     async def run(self) -> None:
-        await self._server.read()
+        self._minor = await self._client.minor_version()
         watches = (each.run for each in self._reflectors if each is not self._pods)
-        await run_all(*watches, self._watch_pods, self._take_over, self._settle, self._server.follow)
+        await run_all(*watches, self._watch_pods, self._take_over, self._settle, self._follow_upgrades)
 
     def watch_afresh(self) -> None:
         for reflector in self._reflectors:
             reflector.reconnect()
 
     def begin_term(self) -> None:
-        self.taken_over.clear()
+        self._taken_over.clear()
         self._new_term.set()
 
     def doubt(self) -> None:
         """Pods may have been bound without us, and the watch may not have shown them yet."""
         self._target, self._doubts = None, self._doubts + 1
 
-    def suffices(self, bind: Bind) -> bool:
-        """Whether the watches have all that the bind is judged by, as they usually do."""
-        current = self._is_current() and self.taken_over.is_set()
-        return current and self._has_pod(bind) and bind.node in self.ledger.nodes
+    async def prepare(self, case: Case, deadline: float) -> None:
+        """Read what the watches lack of the bind. Usually they have it all, and this does not wait."""
+        bind, nodes = case.bind, self.ledger.nodes
+        case.node = nodes.get(bind.node)
+        if case.node and self._has_pod(bind) and self._is_current() and self._taken_over.is_set():
+            return
+        async with asyncio.timeout_at(deadline):
+            if not self._has_pod(bind):
+                async with self._reads:
+                    case.fetched = await self._client.get(self._whole_pods.within(bind.namespace), bind.name)
+            case.node = nodes.get(bind.node) or await self.fetch_node(bind.node)
+            if case.node:
+                await self._catch_up(case.node)
+            if (pod := self.pod(case)) and (pod.claims or pod.terms is not NO_TERMS):
+                await self._taken_over.wait()  # For a second after a term begins.
 
-    async def fetch_pod(self, bind: Bind) -> Pod | None:
-        """None if the watch has it."""
-        if self._has_pod(bind):
-            return None
-        async with self._reads:
-            return await self._client.get(self._whole_pods.within(bind.namespace), bind.name)
-
-    def pod(self, bind: Bind, fetched: Pod | None) -> Pod | None:
+    def pod(self, case: Case) -> Pod | None:
         """The latest that we know of the bind's pod. Wait for nothing between this and its reservation."""
-        ahead = fetched and is_older(self._pods.version, than=fetched.version)
-        pod = fetched if ahead else self._pods.objects.get(bind.pod)
-        return pod if pod and bind.uid in ("", pod.uid) else None
+        ahead = case.fetched and is_older(self._pods.version, than=case.fetched.version)
+        pod = case.fetched if ahead else self._pods.objects.get(case.bind.pod)
+        return pod if pod and case.bind.uid in ("", pod.uid) else None
 
     async def fetch_node(self, name: str) -> Node | None:
         async with self._reads:
             return await self._client.get(BINDER_NODES, name)
 
-    async def catch_up(self, node: Node) -> None:
+    async def notice_departures(self, node: Node) -> None:
+        """A scheduler may see a pod leave before we do, but not before the server's watch cache does."""
+        await self._list(node, consistent=False)
+
+    async def _catch_up(self, node: Node) -> None:
         """Learn of every pod that was bound to the node before the last doubt.
 
         A version that the server gives is etcd's, and the watch passes it only when a pod next changes.
@@ -149,20 +174,6 @@ class Cache:
                 self._target = self._target or target
         if not self._is_current():
             await self._list(node, consistent=True)
-
-    async def notice_departures(self, node: Node) -> None:
-        """A scheduler may see a pod leave before we do, but not before the server's watch cache does."""
-        await self._list(node, consistent=False)
-
-    def _update_node(self, old: Node | None, new: Node | None) -> None:
-        self.ledger.update_node(old, new)
-        for listener in self.on_node:
-            listener(old, new)
-
-    def _update_pod(self, old: Pod | None, new: Pod | None) -> None:
-        self.ledger.update_pod(old, new, now())
-        for listener in self.on_pod:
-            listener(old, new)
 
     def _has_pod(self, bind: Bind) -> bool:
         """Without a UID, ours may be an earlier pod of that name. If it is gated, it is out of date."""
@@ -182,6 +193,12 @@ class Cache:
         await self._nodes_listed.wait()  # A placement needs its node's labels.
         await self._pods.run()
 
+    async def _follow_upgrades(self) -> None:
+        """A pod is counted by the new version when it next changes, which one being resized soon does."""
+        while True:
+            await asyncio.sleep(_VERSION_POLL)
+            self._minor = await self._client.minor_version() or self._minor
+
     def _check(self) -> None:
         self.doubt()
         if self._nodes.version:
@@ -198,7 +215,7 @@ class Cache:
             while not await self._read_ahead():  # noqa: ASYNC110
                 await asyncio.sleep(_RETRY)
             if not self._new_term.is_set():
-                self.taken_over.set()
+                self._taken_over.set()
 
     async def _read_ahead(self) -> bool:
         """Our pod watch may have stalled. A second one, from the same version, shows what it has missed."""

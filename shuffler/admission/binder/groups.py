@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.binder.verdict import Result, Verdict
 from shuffler.admission.values import Bind, Node
 from shuffler.api import keys
 from shuffler.api.groups import first_member_first

@@ -5,19 +5,20 @@ its bind is admitted until we know that it is not on the node.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from shuffler.admission.binder.domains import Domains
-from shuffler.admission.binder.holds import Hold, Holds
+from shuffler.admission.binder.holds import Holds
 from shuffler.admission.binder.placements import Placement, Placements
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.admission.binder.waiting import Waiting
-from shuffler.admission.values import AttachLimits, Node, Pod, PodSelector, VolumeSummary
+from shuffler.admission.node_index import NodeIndex
+from shuffler.admission.values import AttachLimits, Node, Pod, PodSelector, Spread, Terms, VolumeSummary
 from shuffler.api.objects import ApiObject, is_older
 from shuffler.api.selector import selects
 from shuffler.kube.claims import VolumeClaim
 from shuffler.runtime.cache import Cache
+from shuffler.runtime.counting import add, add_within
 
 
 class Room:
@@ -27,7 +28,7 @@ class Room:
 
     def __init__(self) -> None:
         self.bound: dict[str, Pod] = {}  # By name.
-        self.requested: dict[str, int] = {}  # By those pods together.
+        self.requested = Counter[str]()  # By those pods together.
         self.reserved: dict[str, Placement] = {}  # By the pod's UID.
 
 
@@ -46,21 +47,20 @@ class Ledger:
         self.waiting = Waiting()
         self.holds = Holds()
         self.placements = Placements()
-        self.domains = Domains(self.nodes)
         self.reservations: dict[Placement, None] = {}  # The oldest first.
         self.tainted: dict[str, None] = {}  # The nodes that have our taint.
-        self._rooms: dict[str, Room] = {}  # Holds no empty ones.
+        self._rooms = defaultdict[str, Room](Room)  # Holds no empty ones.
         self._counted: dict[PodSelector, Counter[str]] = {}  # Bound pods by node, without zeros.
+        self._domains = Cache[object, Mapping[str, str]](8 * 2**20)
         self._refused_at = Cache[int, float](2**20)  # By the hash of a spread's selector.
 
     def room(self, node: str) -> Room:
         return self._rooms.get(node, _EMPTY)
 
-    def holders(self, holds: Iterable[Hold]) -> Iterator[tuple[Pod, Node]]:
+    def holders(self, holds: Iterable[tuple[Pod, str]]) -> Iterator[tuple[Pod, Node]]:
         """A hold ends when its pod's bind is admitted. A pod that could never fit its node holds nothing."""
-        for hold in holds:
-            pod, node = hold.pod, self.nodes.get(hold.node)
-            if not (node and pod.needs) or self.placements.of_pod(pod.uid):
+        for pod, name in holds:
+            if not ((node := self.nodes.get(name)) and pod.needs) or self.placements.of_pod(pod.uid):
                 continue
             if all(amount <= node.allocatable.get(name, amount) for name, amount in pod.needs.requests):
                 yield pod, node
@@ -84,13 +84,26 @@ class Ledger:
         """By node, the bound pods that it selects and whose own hard spread has this selector."""
         return self._counted.get(selector, {})
 
+    def domains(self, spread: Spread, terms: Terms) -> Mapping[str, str]:
+        """By node. One that lacks the key of any of the pod's hard spreads counts for none of them."""
+        keys = frozenset(each.topology_key for each in terms.spreads)
+        question = spread.topology_key, keys, spread.node_selectors, spread.tolerations
+        if (domains := self._domains.get(question)) is None:
+            index = NodeIndex([node for node in self.nodes.values() if node.labels.keys() >= keys])
+            counting = index.selected(spread.node_selectors)
+            if spread.tolerations is not None:
+                counting &= index.tolerated(spread.tolerations)
+            domains = {node.name: node.labels[spread.topology_key] for node in index.members(counting)}
+            self._domains.put(question, domains, 40 * len(domains) + 10 * terms.size)
+        return domains
+
     def refused_at(self, selector: PodSelector) -> float:
         """When the bind of such a pod was last refused, other than for its spread."""
         return self._refused_at.get(hash(selector), -math.inf)
 
     def update_node(self, old: Node | None, new: Node | None) -> None:
         if not (old and new and (old.labels, old.taints) == (new.labels, new.taints)):
-            self.domains.forget()
+            self._domains.clear()
         if old:
             self.tainted.pop(old.name, None)
         if new and new.held:
@@ -115,7 +128,8 @@ class Ledger:
             self.waiting.update(new, time)
             self.holds.update(new, time)
         elif old:
-            self._forget(old)
+            self._end_wait(old)
+            self.forget(old.uid)
 
     def compare(self, node: Node, pods: Collection[Pod], listed: str, watched: str, time: float) -> None:
         """Take in what a list of the node's pods, of the version `listed`, shows ahead of the watch."""
@@ -123,7 +137,7 @@ class Ledger:
         for pod in list(room.bound.values()):
             if pod.uid not in present and not is_older(listed, than=pod.version):
                 self._count(pod, -1)
-                self._forget_placements(pod.uid)
+                self.forget(pod.uid)
         for pod in pods:
             self.foresee(pod, node, watched, time)
 
@@ -135,13 +149,11 @@ class Ledger:
 
     def reserve(self, pod: Pod, node: Node, caller: str, time: float) -> None:
         """Two processes may bind one pod to different nodes, so it may have several reservations."""
-        room = self._rooms.setdefault(node.name, Room())
-        if (bound := room.bound.get(pod.name)) and bound.uid == pod.uid:
+        if (bound := self.room(node.name).bound.get(pod.name)) and bound.uid == pod.uid:
             return
-        if earlier := room.reserved.get(pod.uid):
-            self.placements.remove(earlier)
-            del self.reservations[earlier]
-        placement = room.reserved[pod.uid] = Placement(pod, node, caller, time)
+        if earlier := self.room(node.name).reserved.get(pod.uid):
+            self.release(earlier)
+        placement = self._rooms[node.name].reserved[pod.uid] = Placement(pod, node, caller, time)
         self.reservations[placement] = None
         self.placements.add(placement)
 
@@ -151,10 +163,18 @@ class Ledger:
             self._unreserve(reservation)
             self.placements.remove(reservation)
 
-    def refuse(self, pod: Pod, result: Result, time: float) -> None:
+    def refuse(self, pod: Pod, node: str, result: Result, time: float) -> None:
         self.waiting.refuse(pod, result, time)
+        self.holds.keep_nomination(pod, node, time)
         for selector in pod.needs.counted_by if pod.needs and result is not Result.SPREAD else ():
             self._refused_at.put(hash(selector), time, 64)
+
+    def forget(self, uid: str) -> None:
+        """The pod has gone, and is nobody's rival."""
+        for placement in list(self.placements.of_pod(uid)):
+            if placement in self.reservations:
+                self._unreserve(placement)
+            self.placements.remove(placement)
 
     def occupants(self, node: str) -> Iterator[Pod]:
         room = self.room(node)
@@ -163,8 +183,7 @@ class Ledger:
 
     def _see_bound(self, pod: Pod, time: float) -> None:
         placement, unbound = self.room(pod.node).reserved.get(pod.uid), self.waiting.get(pod.name, pod.uid)
-        self.waiting.remove(pod.name)
-        self.holds.remove(pod.name)
+        self._end_wait(pod)
         if placement:
             self._unreserve(placement)
         for elsewhere in list(self.placements.of_pod(pod.uid)):
@@ -174,16 +193,9 @@ class Ledger:
         if placement:
             self.placements.see(placement, time)
 
-    def _forget(self, pod: Pod) -> None:
+    def _end_wait(self, pod: Pod) -> None:
         self.waiting.remove(pod.name)
         self.holds.remove(pod.name)
-        self._forget_placements(pod.uid)
-
-    def _forget_placements(self, uid: str) -> None:
-        for placement in list(self.placements.of_pod(uid)):
-            if placement in self.reservations:
-                self._unreserve(placement)
-            self.placements.remove(placement)
 
     def _unreserve(self, reservation: Placement) -> None:
         del self.reservations[reservation]
@@ -196,23 +208,14 @@ class Ledger:
         """A pod that `compare` has taken out is not taken out twice."""
         if not pod.needs or (change < 0 and pod.name not in self.room(pod.node).bound):
             return
-        if (room := self._rooms.get(pod.node)) is None:
-            room = self._rooms[pod.node] = Room()
+        room = self._rooms[pod.node]
         if change > 0:
             room.bound[pod.name] = pod
         else:
             del room.bound[pod.name]
-        requested = room.requested
         for resource, amount in pod.needs.requests:
-            requested[resource] = requested.get(resource, 0) + change * amount
-            if not requested[resource]:
-                del requested[resource]
+            add(room.requested, resource, change * amount)
         for selector in pod.needs.counted_by:
-            nodes = self._counted.setdefault(selector, Counter())
-            nodes[pod.node] += change
-            if not nodes[pod.node]:
-                del nodes[pod.node]
-            if not nodes:
-                del self._counted[selector]
+            add_within(self._counted, selector, pod.node, change)
         if not (room.bound or room.reserved):
             del self._rooms[pod.node]

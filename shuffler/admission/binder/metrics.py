@@ -4,7 +4,7 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2, 5)
 _MOST_SCHEDULERS = 256  # Whoever creates a pod chooses its scheduler's name.

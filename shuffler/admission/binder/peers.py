@@ -12,7 +12,7 @@ import aiohttp
 import msgspec
 
 from shuffler.admission.binder.binder import AskPeer, Binder, Endpoint
-from shuffler.admission.binder.values import Verdict
+from shuffler.admission.binder.verdict import Verdict
 from shuffler.admission.values import Bind
 from shuffler.admission.wire.reviews import Unreadable, checked
 from shuffler.runtime.logs import Log

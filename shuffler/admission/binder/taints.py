@@ -22,8 +22,8 @@ class Taints:
 
     def __init__(self, client: Client, ledger: Ledger, leads: Callable[[], object]) -> None:
         self._client, self._ledger, self._leads = client, ledger, leads
-        self._wanted: dict[str, None] = {}
-        self._avoided: dict[str, tuple[Pod, float]] = {}  # For which pod, and until when.
+        # Each while room is held there, or for one pod's next try until some time.
+        self._wanted: dict[str, tuple[Pod, float] | None] = {}
         self._wakeup = Wakeup()
 
     def want(self, node: str) -> None:
@@ -34,8 +34,8 @@ class Taints:
 
     def avoid(self, node: str, pod: Pod) -> None:
         """For that pod's next try."""
-        self._avoided[node] = pod, now() + _NEXT_TRY
         self.want(node)
+        self._wanted[node] = pod, now() + _NEXT_TRY
 
     async def run(self) -> None:
         while True:
@@ -44,19 +44,14 @@ class Taints:
             await for_each(nodes, self._reconcile, at_once=min(len(nodes), 4))
 
     async def _reconcile(self, node: str) -> None:
-        held = self._ledger.is_held(node, now()) or self._is_avoided(node)
+        pod, until = self._wanted.get(node) or (None, 0)
+        avoided = pod and now() < until and self._ledger.waiting.get(pod.name, pod.uid)
+        held = bool(avoided) or self._ledger.is_held(node, now())
         if not held:
             self._wanted.pop(node, None)
-            self._avoided.pop(node, None)
         if held != (node in self._ledger.tainted) and self._leads():
             try:
                 await set_held(self._client, node, held)
             except KubeError as error:
                 if not isinstance(error, ConflictError):
                     log.recurring("Cannot change the taint of a held node", node=node, problem=str(error))
-
-    def _is_avoided(self, node: str) -> bool:
-        if node not in self._avoided:
-            return False
-        pod, until = self._avoided[node]
-        return now() < until and bool(self._ledger.waiting.get(pod.name, pod.uid))

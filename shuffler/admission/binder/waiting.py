@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.admission.values import Pod
 
 _TIME_TO_SEE = 2.0  # How far behind our watch a scheduler's may be.
@@ -13,30 +13,25 @@ _LONGEST_BACKOFF = 30.0  # Refusals further apart than this had another outcome 
 
 
 @dataclass(slots=True)
-class Refusals:
+class _Refusals:
     first_at: float  # Of those in a row.
     last_at: float  # One that follows it too soon to be for a new try does not move it.
     earlier_at: float = -math.inf  # The one before.
     counts: Counter[Result] = field(default_factory=Counter)
 
 
-@dataclass(slots=True)
-class _Wait:
-    pod: Pod
-    since: float
-
-
 class Waiting:
     def __init__(self) -> None:
-        self._waits: dict[str, _Wait] = {}
-        self._refusals: dict[str, Refusals] = {}  # Of pods in `_waits`.
+        self._waits: dict[str, tuple[Pod, float]] = {}  # Each with the time of its first sight.
+        self._refusals: dict[str, _Refusals] = {}  # Of pods in `_waits`.
 
     def get(self, name: str, uid: str) -> Pod | None:
-        wait = self._waits.get(name)
-        return wait.pod if wait and wait.pod.uid == uid else None
+        pod, _ = self._waits.get(name, (None, 0))
+        return pod if pod and pod.uid == uid else None
 
     def update(self, pod: Pod, time: float) -> None:
-        self._waits.setdefault(pod.name, _Wait(pod, time)).pod = pod
+        _, since = self._waits.get(pod.name, (pod, time))
+        self._waits[pod.name] = pod, since
 
     def remove(self, name: str) -> None:
         self._waits.pop(name, None)
@@ -44,7 +39,7 @@ class Waiting:
 
     def refuse(self, pod: Pod, result: Result, time: float) -> None:
         if self.get(pod.name, pod.uid):
-            refusals = self._refusals.setdefault(pod.name, Refusals(time, -math.inf))
+            refusals = self._refusals.setdefault(pod.name, _Refusals(time, -math.inf))
             if time > refusals.last_at + _LONGEST_BACKOFF:
                 refusals.first_at = time
             if time >= refusals.last_at + _BEFORE_RETRY:
@@ -74,7 +69,7 @@ class Waiting:
         """
         if not self.get(pod.name, pod.uid):
             return time - _TIME_TO_SEE  # It is newer than all that our watch has shown.
-        created = self._waits[pod.name].since - _TIME_TO_SEE
+        created = self._waits[pod.name][1] - _TIME_TO_SEE
         if refusals := self._refusals.get(pod.name):
             heard = refusals.last_at if time >= refusals.last_at + _BEFORE_RETRY else refusals.earlier_at
             return max(created, heard + _BEFORE_RETRY - _TIME_TO_SEE)

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.router.node_index import NodeIndex
-from shuffler.admission.router.node_sets import Column, NodeSet
+from shuffler.admission.node_index import NodeIndex
+from shuffler.admission.node_sets import Column, NodeSet
 from shuffler.admission.router.room import has_places
-from shuffler.admission.values import NewPod, Node, Pod, Requests, Toleration
+from shuffler.admission.values import NewPod, Node, Pod, Requests
 from shuffler.api import keys
-from shuffler.api.selector import Match, NodeSelector
+from shuffler.api.selector import NodeSelector
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 
@@ -30,7 +30,6 @@ class Nodes:
         self.sizes = Counter[str]()  # By owner, without zeros. Nodes that have none count for "".
         self._priorities = Counter[int]()  # Of the bound pods, without zeros.
         self._priorities_on: dict[str, Counter[int]] = {}  # The same by node, without empty counters.
-        self._lowest: float | None = math.inf  # Of those. None: it must be looked up.
         self._stale = True
         self._build()
         self._built_at = -math.inf
@@ -48,18 +47,12 @@ class Nodes:
             add(self.sizes, old.owner, -1)
 
     def update_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if new and new.node and new.needs:
-            self._touch(new.node)
-            self._priorities[new.needs.priority] += 1
-            add_within(self._priorities_on, new.node, new.needs.priority, 1)
-            if self._lowest is not None:
-                self._lowest = min(self._lowest, new.needs.priority)
-        if old and old.node and old.needs:
-            self._touch(old.node)
-            add(self._priorities, old.needs.priority, -1)
-            add_within(self._priorities_on, old.node, old.needs.priority, -1)
-            if self._lowest not in self._priorities:
-                self._lowest = None
+        for pod, change in ((new, 1), (old, -1)):
+            if pod and pod.node and pod.needs:
+                add(self._priorities, pod.needs.priority, change)
+                add_within(self._priorities_on, pod.node, pod.needs.priority, change)
+                if self._columns and pod.node in self._numbers:
+                    self._touched.add(pod.node)
 
     def count(self, selectors: Selectors) -> Mapping[str, int]:
         """As `sizes`, of the nodes that the selectors allow."""
@@ -67,15 +60,13 @@ class Nodes:
             return self.sizes
         self._refresh()
         if (counts := self._counts.get(selectors)) is None:
-            allowed, owned = self._selected(selectors), self._owned.items()
+            allowed, owned = self._index.selected(selectors), self._owned.items()
             counts = {owner: n for owner, nodes in owned if (n := (nodes & allowed).bit_count())}
             self._counts[selectors] = counts
         return counts
 
     def runs_pod_below(self, priority: int) -> bool:
-        if self._lowest is None:
-            self._lowest = min(self._priorities, default=math.inf)
-        return self._lowest < priority
+        return min(self._priorities, default=priority) < priority
 
     def usable(self, pod: NewPod, owners: Iterable[str]) -> NodeSet:
         """Those of the owners' nodes that the pod may use. The set holds until the next `count` or event."""
@@ -84,7 +75,7 @@ class Nodes:
         nodes = 0
         for owner in owners:
             nodes |= self._owned.get(owner, 0)
-        return nodes & self._selected(pod.selectors) & self._tolerated(pod.tolerations)
+        return nodes & self._index.selected(pod.selectors) & self._index.tolerated(pod.tolerations)
 
     def have_places(self, wanted: int, requests: Requests, nodes: NodeSet, *, alone: bool = False) -> bool:
         """Whether so many pods of this size fit. A resource that no node lists is left out."""
@@ -97,7 +88,7 @@ class Nodes:
 
     def _change_hands(self, node: Node) -> None:
         """That costs no new index, unless a selector has asked for the labels that follow the owner."""
-        self._stale |= self._asked_for_owner
+        self._stale |= not self._index.keys_asked.isdisjoint(keys.LABELS)
         if (number := self._numbers.get(node.name)) is not None:
             self._nodes[number] = node
             for owner in self._owned:
@@ -105,12 +96,9 @@ class Nodes:
             self._owned[node.owner] |= 1 << number
             self._counts.clear()
 
-    def _touch(self, node: str) -> None:
-        if self._columns and node in self._numbers:
-            self._touched.add(node)
-
     def _refresh(self) -> None:
-        if self._bytes > _MOST_BYTES or (self._stale and now() >= self._built_at + _FRESH):
+        size = self._index.size + 50 * len(self._owned) * len(self._counts)
+        if size > _MOST_BYTES or (self._stale and now() >= self._built_at + _FRESH):
             self._build()
             self._built_at, self._stale = now(), False
 
@@ -122,30 +110,9 @@ class Nodes:
         for number, node in enumerate(self._nodes):
             self._owned[node.owner] |= 1 << number
         self._counts: dict[Selectors, Mapping[str, int]] = {}
-        self._selections: dict[Selectors, NodeSet] = {}
-        self._tolerating: dict[tuple[Toleration, ...], NodeSet] = {}
-        self._bytes, self._asked_for_owner = 0, False
         self._resources: set[str] | None = None  # That any node lists.
         self._columns: dict[Measure, Column] = {}
         self._touched: set[str] = set()  # The nodes on which those may have changed.
-
-    def _selected(self, selectors: Selectors) -> NodeSet:
-        """These outlast a change of hands, so their memory is counted once."""
-        if (nodes := self._selections.get(selectors)) is None:
-            nodes = self._index.all
-            for selector in selectors:
-                nodes &= self._index.selected(selector)
-            self._selections[selectors] = nodes
-            matches = [match for selector in selectors for term in selector for match in term]
-            self._asked_for_owner |= any(match.key in keys.LABELS for match in matches)
-            self._bytes += self._size(selectors, matches)
-        return nodes
-
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
-        if (nodes := self._tolerating.get(tolerations)) is None:
-            nodes = self._tolerating[tolerations] = self._index.tolerated(tolerations)
-            self._bytes += 200 + len(self._nodes) // 8 + 3 * len(repr(tolerations))
-        return nodes
 
     def _is_listed(self, resource: str) -> bool:
         if self._resources is None:
@@ -171,12 +138,6 @@ class Nodes:
         if isinstance(measure, int):
             return sum(n for each, n in self._priorities_on.get(node.name, {}).items() if each < measure)
         return node.allocatable.get(measure, 0) - self._ledger.room(node.name).requested.get(measure, 0)
-
-    def _size(self, selectors: Selectors, matches: Iterable[Match]) -> int:
-        """The index keeps a set of nodes for each key and value that it is asked about."""
-        texts = [text for match in matches for text in (match.key, *match.values)]
-        node_set = 200 + len(self._nodes) // 8
-        return sum(map(len, texts)) + (len(selectors) + len(texts)) * node_set + 50 * len(self._owned)
 
 
 def _offer(node: Node) -> tuple[object, ...]:

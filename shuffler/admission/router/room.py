@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from shuffler.admission.router.node_sets import Column, NodeSet
+from shuffler.admission.node_sets import Column, NodeSet
 from shuffler.admission.values import Requests
 
 

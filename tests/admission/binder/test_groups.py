@@ -3,7 +3,7 @@
 import pytest
 
 from shuffler.admission.binder.groups import Groups
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.admission.values import Bind, Node
 from shuffler.api import keys
 from shuffler.api.objects import Scheduler, SchedulerSpec

@@ -18,7 +18,7 @@ def holds_with(*pods):
 
 
 def holders(holds, node, time):
-    return [each.pod for each in holds.on(node, time)]
+    return [each for each, _ in holds.on(node, time)]
 
 
 def test_a_hold_lapses_however_often_its_pod_is_updated():

@@ -13,9 +13,10 @@ import msgspec
 import pytest
 
 from shuffler.admin.scheduler_config import SchedulerConfig
+from shuffler.admission.binder.attempt import Attempt
+from shuffler.admission.binder.judge import refusal
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.rules import Attempt, refusal
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.admission.wire.binding import NAMESPACES, binder_pods
 from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.admission.wire.volumes import ATTACH_LIMITS, VOLUME_SUMMARIES

@@ -45,7 +45,7 @@ def test_few_keys_are_indexed_and_the_others_are_still_found():
         assert list(placements.perhaps_selected(PodSelector((Match(key, "In", ("value",)),), ()))) == [
             placement
         ]
-    assert len(placements._by_label._indexes) < 20
+    assert len(placements._by_label) < 40
 
 
 def test_old_binds_are_forgotten_but_never_a_reservation():

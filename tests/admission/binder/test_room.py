@@ -3,9 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from shuffler.admission.binder.attempt import Attempt
 from shuffler.admission.binder.holds import LONGEST_HOLD
-from shuffler.admission.binder.rules import Attempt, refusal
-from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.binder.judge import refusal
+from shuffler.admission.binder.verdict import Result, Verdict
 from shuffler.admission.values import ANY_ADDRESS, HostPort
 from shuffler.kube.claims import VolumeClaim
 from tests.admission.binder.values import N1, N2, ZONE, avoiding, ledger_with, on, pod

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.admission.binder.waiting import Waiting
 from tests.admission.binder.values import pod
 

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from shuffler.admission.binder.binder import Binder, Endpoint
 from shuffler.admission.binder.metrics import BinderMetrics
-from shuffler.admission.binder.values import Verdict
+from shuffler.admission.binder.verdict import Verdict
 from shuffler.admission.values import Bind
 from shuffler.api import keys
 from shuffler.api.objects import Scheduler, SchedulerSpec

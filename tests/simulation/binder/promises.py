@@ -2,7 +2,7 @@
 
 import asyncio
 
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.runtime.timing import now
 from tests.simulation.binder.cluster import FAIL_CLOSED

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from shuffler.admission.binder import judge
-from shuffler.admission.binder.values import Result
+from shuffler.admission.binder.verdict import Result
 from shuffler.runtime.timing import now
 from shuffler.settings import Settings
 from tests.simulation.binder.cluster import Cluster, Request

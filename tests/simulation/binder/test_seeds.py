@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from shuffler.admission.binder import rules
+from shuffler.admission.binder import judge, room_rules, topology_rules, volume_rules
+from shuffler.admission.binder.attempt import Attempt
 from shuffler.admission.binder.binder import Binder
 from shuffler.admission.binder.cache import Cache
 from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.rules import Attempt, room, topology, volumes
 from shuffler.admission.binder.taints import Taints
 from shuffler.kube.election import Election
 from tests.simulation.binder.scenario import BinderScenario
@@ -62,18 +62,18 @@ async def only_add(taints, node, reconcile=Taints._reconcile):
 
 
 def without(rule):
-    return rules, "_RULES", [each for each in rules._RULES if each is not rule]
+    return judge, "_RULES", [each for each in judge._RULES if each is not rule]
 
 
 LEADS_UNTIL_TOLD = property(lambda election: election.leading_until > -math.inf)
 FAULTS = {
     "no reservation": (Ledger, "reserve", lambda *_: None, "Booked once", 1),
-    "no catch-up": (Cache, "catch_up", nothing, "Booked once", 22),
+    "no catch-up": (Cache, "_catch_up", nothing, "Booked once", 22),
     "no end to a term": (Election, "leading", LEADS_UNTIL_TOLD, "Booked once", 23),
     "no wait at a handover": (Binder, "hand_over", release_at_once, "Booked once", 6),
-    "no ports": (*without(room.ports), "Booked once: port", 0),
-    "no anti-affinity": (*without(topology.anti_affinity), "Booked once: anti-affinity", 2),
-    "no claims": (*without(volumes.single_pod_claims), "Booked once: claim", 17),
+    "no ports": (*without(room_rules.ports), "Booked once: port", 0),
+    "no anti-affinity": (*without(topology_rules.anti_affinity), "Booked once: anti-affinity", 2),
+    "no claims": (*without(volume_rules.single_pod_claims), "Booked once: claim", 17),
     "no need of a leader": (Groups, "needs_leader", lambda *_: False, "Closed", 1),
     "own pods as rivals": (Attempt, "is_rival", lambda *_: True, "No refusal without a rival", 14),
     "no end to a reservation": (Cache, "_look_for", nothing, "Nothing left: .* reservation|None for ever", 1),

@@ -1,11 +1,10 @@
 """The rules for room that is held. A holder counts as if it were there, unless its priority is lower."""
 
-from shuffler.admission.binder.holds import Hold
-from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.rules.room import requested, shared_port, short
-from shuffler.admission.binder.rules.topology import keeps_away
-from shuffler.admission.binder.rules.volumes import held_volume
-from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.binder.attempt import Attempt, named
+from shuffler.admission.binder.room_rules import requested, shared_port, short
+from shuffler.admission.binder.topology_rules import keeps_away
+from shuffler.admission.binder.verdict import Result, Verdict
+from shuffler.admission.binder.volume_rules import held_volume
 from shuffler.admission.values import Node, Pod
 
 
@@ -32,15 +31,15 @@ def in_the_domain(attempt: Attempt) -> Verdict | None:
     return None
 
 
-def _prevailing(attempt: Attempt, holds: list[Hold]) -> list[tuple[Pod, Node]]:
+def _prevailing(attempt: Attempt, holds: list[tuple[Pod, str]]) -> list[tuple[Pod, Node]]:
     """Between two holders of the same priority, the first bind wins.
 
     One that has lost its nomination may choose any node next, so it holds only against a lower priority.
     """
     if not holds:
         return []
-    own = attempt.ledger.holds.of(attempt.pod, attempt.time)
-    is_holder = attempt.node.name in (attempt.pod.nominated_node, own and own.node)
+    here = {pod.uid for pod, _ in attempt.ledger.holds.on(attempt.node.name, attempt.time)}
+    is_holder = attempt.pod.uid in here or attempt.pod.nominated_node == attempt.node.name
     return [
         (pod, node)
         for pod, node in attempt.ledger.holders(holds)

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from shuffler.admission.binder.attempt import Attempt, named
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.placements import Placement
-from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.binder.verdict import Result, Verdict
 from shuffler.admission.values import NO_TERMS, Node, Pod, PodSelector, Spread
 
 # We do not know the labels of older pods, so these two rules can be wrong. Under a steady stream of rivals
@@ -23,7 +23,7 @@ def anti_affinity(attempt: Attempt) -> Verdict | None:
             return Verdict(
                 Result.ANTI_AFFINITY, f"{_arrival(rival, key)}, and its anti-affinity keeps this pod out"
             )
-    for term in (pod.terms or NO_TERMS).anti_affinity:
+    for term in attempt.terms.anti_affinity:
         if (domain := node.labels.get(term.topology_key)) is None:
             continue
         near = placements.in_domain(term.topology_key, domain)
@@ -45,7 +45,7 @@ def keeps_away(ledger: Ledger, pod: Pod, node: Node, other: Pod, other_node: Nod
 
 def affinity(attempt: Attempt) -> Verdict | None:
     """The first pod that must be near its own kind may go anywhere. Two schedulers can each place a first."""
-    ledger, node, terms = attempt.ledger, attempt.node, (attempt.pod.terms or NO_TERMS).affinity
+    ledger, node, terms = attempt.ledger, attempt.node, attempt.terms.affinity
 
     def is_kin(pod: Pod) -> bool:
         return all(ledger.selects(term.pods, pod) for term in terms)
@@ -64,7 +64,7 @@ def affinity(attempt: Attempt) -> Verdict | None:
 
 
 def spread(attempt: Attempt) -> Verdict | None:
-    for rule in (attempt.pod.terms or NO_TERMS).spreads:
+    for rule in attempt.terms.spreads:
         if (
             rule.pods
             and not _gives_way(attempt, Result.SPREAD)
@@ -98,8 +98,9 @@ def _skewed(attempt: Attempt, rule: Spread, selector: PodSelector) -> str | None
 
 def overtakes(attempt: Attempt) -> bool:
     """Whether its spread holds only with pods that its scheduler has placed, and we have yet to admit."""
-    spreads = (attempt.pod.terms or NO_TERMS).spreads
-    return any(rule.pods and _skew(attempt, rule, rule.pods) > rule.max_skew for rule in spreads)
+    return any(
+        rule.pods and _skew(attempt, rule, rule.pods) > rule.max_skew for rule in attempt.terms.spreads
+    )
 
 
 def _skew(attempt: Attempt, rule: Spread, selector: PodSelector) -> int:
@@ -118,7 +119,7 @@ def _count(attempt: Attempt, rule: Spread, selector: PodSelector) -> Counter[str
         counted = each not in ledger.reservations and each.pod.needs and selector in each.pod.needs.counted_by
         if not counted and each.pod.uid != attempt.pod.uid and ledger.selects(selector, each.pod):
             by_node[each.node.name] += 1
-    domains = ledger.domains.of(rule, attempt.pod.terms or NO_TERMS)
+    domains = ledger.domains(rule, attempt.terms)
     counts = Counter(dict.fromkeys(domains.values(), 0))
     for node, count in by_node.items():
         if node in domains:

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from shuffler.admission.router.node_sets import Column
+from shuffler.admission.node_sets import Column
 
 
 @pytest.mark.parametrize("most", [0, 1, 8, 1000, 2**64])

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from shuffler.admission.binder.attempt import Attempt, named
 from shuffler.admission.binder.ledger import Ledger
-from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.binder.verdict import Result, Verdict
 from shuffler.admission.values import Pod
 
 

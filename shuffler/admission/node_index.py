@@ -1,11 +1,13 @@
-"""Finds nodes by their labels and taints. Each question about labels is answered once."""
+"""Finds nodes by their labels and taints. Each question is answered once."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property, reduce
+from itertools import compress
+from operator import and_, or_
 
-from shuffler.admission.router.node_sets import Column, NodeSet, set_of
+from shuffler.admission.node_sets import Column, NodeSet, set_of
 from shuffler.admission.values import Node, Taint, Toleration
 from shuffler.api.selector import NODE_NAME, Match, NodeSelector
 
@@ -15,19 +17,25 @@ _INT64 = 2**63
 
 class NodeIndex:
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self._nodes = nodes
+        self.nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
-        self.selected = cache(self._selected)
+        self.selected, self.tolerated = cache(self._selected), cache(self._tolerated)
         self._labelled, self._with_key = cache(self._find_labelled), cache(self._find_with_key)
         self._values, self._integers = cache(self._read_values), cache(self._read_integers)
+        self.keys_asked: set[str] = set()
+        self.size = 0  # Of its answers, roughly, in bytes.
+        self._size_of_set = 200 + len(nodes) // 8
 
-    def _selected(self, selector: NodeSelector) -> NodeSet:
-        nodes = 0
-        for term in selector:
-            meeting = self.all
-            for match in term:
-                meeting &= self._matching(match)
-            nodes |= meeting
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        return compress(self.nodes, map(int, reversed(f"{nodes:b}")))
+
+    def _selected(self, selectors: tuple[NodeSelector, ...]) -> NodeSet:
+        """Those that meet each."""
+        self.size += self._size_of_set
+        nodes = self.all
+        for selector in selectors:
+            terms = (reduce(and_, map(self._matching, term), self.all) for term in selector)
+            nodes &= reduce(or_, terms, 0)
         return nodes
 
     def _find_labelled(self, key: str, value: str) -> NodeSet:
@@ -37,6 +45,8 @@ class NodeIndex:
         return set_of(number for numbers in self._values(key).values() for number in numbers)
 
     def _matching(self, match: Match) -> NodeSet:
+        self.keys_asked.add(match.key)
+        self.size += sum(len(text) + self._size_of_set for text in (match.key, *match.values))
         if match.operator in ("Gt", "Lt"):
             return self._comparing(match)
         nodes = 0 if match.operator in ("In", "NotIn") else self._with_key(match.key)
@@ -55,19 +65,20 @@ class NodeIndex:
     def _read_values(self, key: str) -> Mapping[str, list[int]]:
         """The nodes that have each value of a label."""
         values = defaultdict[str, list[int]](list)
-        for number, node in enumerate(self._nodes if key in self._keys else ()):
+        for number, node in enumerate(self.nodes if key in self._keys else ()):
             if (value := node.name if key == NODE_NAME else node.labels.get(key)) is not None:
                 values[value].append(number)
         return values
 
     def _read_integers(self, key: str) -> Column:
-        return Column([_shifted(node.labels.get(key, "")) for node in self._nodes])
+        return Column([_shifted(node.labels.get(key, "")) for node in self.nodes])
 
     @cached_property
     def _keys(self) -> set[str]:
-        return {NODE_NAME}.union(*(node.labels for node in self._nodes))
+        return {NODE_NAME}.union(*(node.labels for node in self.nodes))
 
-    def tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+        self.size += self._size_of_set + 3 * len(repr(tolerations))
         nodes = self.all
         for taint, tainted in self._taints.items():
             if not any(each.tolerates(taint) for each in tolerations):
@@ -77,7 +88,7 @@ class NodeIndex:
     @cached_property
     def _taints(self) -> Mapping[Taint, NodeSet]:
         taints = defaultdict[Taint, NodeSet](int)
-        for number, node in enumerate(self._nodes):
+        for number, node in enumerate(self.nodes):
             for taint in node.taints:
                 taints[taint] |= 1 << number
         return taints

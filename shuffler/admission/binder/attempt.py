@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.placements import Placement
-from shuffler.admission.values import Needs, Node, Pod
+from shuffler.admission.values import NO_TERMS, Needs, Node, Pod, Terms
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,10 @@ class Attempt:
     caller: str
     time: float
     caller_is_a_pod: bool = False  # Its token names one, so no other scheduler is the same caller.
+
+    @property
+    def terms(self) -> Terms:
+        return self.pod.terms or NO_TERMS
 
     def is_rival(self, other: Pod) -> bool:
         """Whether another process placed it. Two may share an account or a name, and one have many names."""

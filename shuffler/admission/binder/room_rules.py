@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from shuffler.admission.binder.rules.attempt import Attempt, named
-from shuffler.admission.binder.values import Result, Verdict
+from shuffler.admission.binder.attempt import Attempt, named
+from shuffler.admission.binder.verdict import Result, Verdict
 from shuffler.admission.values import ANY_ADDRESS, Pod
 
 
