@@ -423,10 +423,11 @@ def test_no_key_is_left_in_a_file_and_a_missing_tmp_is_named(tmp_path, monkeypat
     authority = Authority.create(datetime.now(UTC))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
-    assert authority.issue(["::1"]).expiry == authority.expiry
+    authority.issue(["::1"], certificate := Certificate())
+    assert certificate.expiry == authority.expiry
     tmp_path.rmdir()  # Only if it is empty.
     with pytest.raises(ShufflerError, match="mount a writable /tmp"):
-        authority.issue(["::1"])
+        authority.issue(["::1"], certificate)
 
 
 @pytest.mark.parametrize("expired", [False, True])

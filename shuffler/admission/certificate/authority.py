@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from shuffler.admission.certificate.serving import Leaf
+from shuffler.admission.certificate.serving import Certificate
 from shuffler.errors import ShufflerError
 
 LIFETIME = timedelta(days=365)
@@ -76,15 +76,12 @@ class Authority:
     def expiry(self) -> datetime:
         return self.certificate.not_valid_after_utc
 
-    def is_due(self, time: datetime) -> bool:
-        return time >= self.expiry - RENEW_BEFORE
-
     def serialize(self) -> bytes:
         """Holds the key."""
         return _with_key(self.certificate, self.key)
 
-    def issue(self, hosts: Collection[str]) -> Leaf:
-        """With a new key. It expires when the authority does."""
+    def issue(self, hosts: Collection[str], to: Certificate) -> None:
+        """A leaf with a new key. It expires when the authority does."""
         key = ec.generate_private_key(ec.SECP256R1())
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
         certificate = (
@@ -98,7 +95,7 @@ class Authority:
             with tempfile.NamedTemporaryFile() as file:  # `ssl` reads keys only from a path.
                 file.write(_with_key(certificate, key))
                 file.flush()
-                return Leaf.load(certificate, Path(file.name), Path(file.name), origin="of the router")
+                to.serve(Path(file.name), Path(file.name))
         except OSError as error:
             raise ShufflerError(
                 f"cannot load the certificate from a temporary file: {error}; mount a writable /tmp"
@@ -119,16 +116,8 @@ _UNREADABLE = (
 def _builder(
     subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey, expiry: datetime
 ) -> x509.CertificateBuilder:
-    return (
-        x509.CertificateBuilder(
-            issuer_name=issuer,
-            subject_name=subject,
-            public_key=key.public_key(),
-            serial_number=x509.random_serial_number(),
-        )
-        .not_valid_before(_VALID_FROM)
-        .not_valid_after(expiry)
-    )
+    serial = x509.random_serial_number()
+    return x509.CertificateBuilder(issuer, subject, key.public_key(), serial, _VALID_FROM, expiry)
 
 
 def _name(common_name: str) -> x509.Name:

@@ -3,9 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from cryptography import x509
-
-from shuffler.admission.certificate.serving import Certificate, Leaf
+from shuffler.admission.certificate.serving import Certificate
 from shuffler.errors import InputError
 from shuffler.runtime.logs import Log
 from shuffler.units import format_time
@@ -19,11 +17,9 @@ class CertificateFiles:
     """Raises InputError if it is missing, bad or expired at the start. Later, the last good one stays."""
 
     def __init__(self, certificate: Certificate, directory: Path) -> None:
-        self._certificate = certificate
-        self._chain, self._key = directory / "tls.crt", directory / "tls.key"
-        self._content: tuple[bytes, bytes] | None = None
-        if leaf := self._read():
-            certificate.serve(leaf)
+        self._certificate, self._paths = certificate, (directory / "tls.crt", directory / "tls.key")
+        self._content = self._read()
+        certificate.serve(*self._paths)
 
     async def run(self) -> None:
         while True:
@@ -36,27 +32,13 @@ class CertificateFiles:
                 log.recurring("The API server will refuse our certificate", problem=problem)
 
     async def reload(self) -> None:
-        if leaf := await asyncio.to_thread(self._read):
-            self._certificate.serve(leaf)
-            log.info("Reloaded the certificate", expires=format_time(leaf.expiry))
+        if (content := await asyncio.to_thread(self._read)) != self._content:
+            expiry = self._certificate.serve(*self._paths)
+            self._content = content
+            log.info("Reloaded the certificate", expires=format_time(expiry))
 
-    def _read(self) -> Leaf | None:
-        """None if the files have not changed."""
+    def _read(self) -> list[bytes]:
         try:
-            content = self._chain.read_bytes(), self._key.read_bytes()
+            return [path.read_bytes() for path in self._paths]
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}; see --cert-dir") from None
-        if content == self._content:
-            return None
-        try:
-            first = x509.load_pem_x509_certificates(content[0])[0]
-        except ValueError:
-            raise InputError(f"{self._chain} does not hold a certificate in PEM format") from None
-        try:
-            leaf = Leaf.load(first, self._chain, self._key, origin=str(self._chain))
-        except OSError:
-            raise InputError(f"{self._key} is not the unencrypted PEM key of {self._chain}") from None
-        if problem := leaf.problem(self._certificate.clock()):
-            raise InputError(problem)
-        self._content = content
-        return leaf

@@ -10,10 +10,10 @@ from http import HTTPStatus
 from typing import Any
 
 from shuffler.admission.certificate import trust
-from shuffler.admission.certificate.authority import Authority
+from shuffler.admission.certificate.authority import RENEW_BEFORE, Authority
 from shuffler.admission.certificate.rotation import Periods, Rotation
 from shuffler.admission.certificate.serving import Certificate
-from shuffler.admission.certificate.trust import Configuration, Secret, Webhook
+from shuffler.admission.certificate.trust import Configuration, Webhook
 from shuffler.errors import ShufflerError
 from shuffler.kube.client import Client, busy_delay, named
 from shuffler.kube.errors import ConflictError, StatusError
@@ -81,7 +81,9 @@ class CertificateSecret:
                 self._certificate.obstacle = _explain(error)
             raise
         newest = await self._newest()
-        webhooks = [each for configuration in configurations for each in self._ours(configuration)]
+        webhooks = [
+            each for configuration in configurations for each in configuration.calling(self._namespace)
+        ]
         self._rotation.observe(newest.pem if newest else None, [each.bundle for each in webhooks], now())
         with self._attempt():
             self._serve(newest if self._rotation.may_serve_newest else self._served, webhooks)
@@ -90,10 +92,6 @@ class CertificateSecret:
                 await self._set_bundles(configuration)
         self._certificate.obstacle = self._obstacle(webhooks)
 
-    def _ours(self, configuration: Configuration) -> list[Webhook]:
-        """A Service in another namespace leads to other routers, which have another authority."""
-        return [each for each in configuration.webhooks if each.namespace in (None, self._namespace)]
-
     async def _newest(self) -> Authority | None:
         """The Secret's. One that is due, and that we fail to replace, is still good."""
         authority = None
@@ -101,13 +99,11 @@ class CertificateSecret:
             secret = await self._client.get(self._secrets, trust.SECRET)
             time = self._certificate.clock()
             authority = Authority.parse(secret.authority, time) if secret else None
-            if authority is None or authority.is_due(time):
-                authority = await self._replace(secret, Authority.create(time))
-        return authority
-
-    async def _replace(self, secret: Secret | None, authority: Authority) -> Authority:
-        await trust.store_authority(self._client, self._secrets, secret, authority.serialize())
-        log.info("Made a certificate authority", secret=trust.SECRET, expires=format_time(authority.expiry))
+            if authority is None or time >= authority.expiry - RENEW_BEFORE:
+                new = Authority.create(time)
+                await trust.store_authority(self._client, self._secrets, secret, new.serialize())
+                log.info("Made a certificate authority", secret=trust.SECRET, expires=format_time(new.expiry))
+                return new
         return authority
 
     def _serve(self, authority: Authority | None, webhooks: Sequence[Webhook]) -> None:
@@ -115,18 +111,16 @@ class CertificateSecret:
         if authority == self._served:
             hosts |= self._hosts  # An API server may not have seen a change of name yet.
         if authority and (authority, hosts) != (self._served, self._hosts):
-            leaf = authority.issue(hosts)
+            authority.issue(hosts, self._certificate)
             self._served, self._hosts = authority, hosts
-            self._certificate.serve(leaf)
-            log.info(
-                "Serving a new certificate", hosts=",".join(sorted(hosts)), expires=format_time(leaf.expiry)
-            )
+            expiry = format_time(authority.expiry)
+            log.info("Serving a new certificate", hosts=",".join(sorted(hosts)), expires=expiry)
 
     async def _set_bundles(self, configuration: Configuration) -> None:
         served = self._served.pem if self._served else None
         changes = {
             each.name: wanted
-            for each in self._ours(configuration)
+            for each in configuration.calling(self._namespace)
             if (wanted := self._rotation.wanted(each.bundle, served)) != each.bundle
         }
         if changes:

@@ -2,36 +2,15 @@
 
 import ssl
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.hashes import SHA256
 
+from shuffler.errors import InputError
 from shuffler.runtime.timing import WallClock, wall_clock
 from shuffler.units import format_time
-
-
-@dataclass(frozen=True)
-class Leaf:
-    context: ssl.SSLContext
-    fingerprint: str
-    expiry: datetime
-    origin: str  # Follows "the certificate" in a message.
-
-    @classmethod
-    def load(cls, certificate: x509.Certificate, chain: Path, key: Path, origin: str) -> Self:
-        """`certificate` is the first in `chain`. Raises OSError unless `key` is its key."""
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        context.load_cert_chain(chain, key, password="")  # Or OpenSSL would ask for one.
-        return cls(context, certificate.fingerprint(SHA256()).hex(), certificate.not_valid_after_utc, origin)
-
-    def problem(self, time: datetime) -> str | None:
-        if time < self.expiry:
-            return None
-        return f"the certificate {self.origin} expired at {format_time(self.expiry)}; renew it"
 
 
 class Certificate:
@@ -39,29 +18,35 @@ class Certificate:
         self.clock = clock
         self.on_change: Callable[[], None] = lambda: None  # Called once another leaf is served.
         self.obstacle: str | None = None  # Why the source has no leaf that the API server would accept.
-        self._leaf: Leaf | None = None
-
-    @property
-    def context(self) -> ssl.SSLContext:
-        """While there is no leaf, it fails every handshake."""
-        return self._leaf.context if self._leaf else ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-
-    @property
-    def fingerprint(self) -> str:
-        """The SHA-256 of the leaf's DER, in hex. Empty while there is none."""
-        return self._leaf.fingerprint if self._leaf else ""
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)  # With no leaf, it fails every handshake.
+        self.fingerprint = ""  # The SHA-256 of the leaf's DER, in hex.
+        self.expiry: datetime | None = None
 
     @property
     def problem(self) -> str | None:
-        if self._leaf is None:
+        if self.expiry is None:
             return "there is no certificate yet" + (f": {self.obstacle}" if self.obstacle else "")
-        return self.obstacle or self._leaf.problem(self.clock())
+        return self.obstacle or self._expired("the certificate", self.expiry)
 
     def expiry_timestamp(self) -> float:
-        return self._leaf.expiry.timestamp() if self._leaf else 0
+        return self.expiry.timestamp() if self.expiry else 0
 
-    def serve(self, leaf: Leaf) -> None:
-        """For new connections. Those that are open go on as they were."""
-        before, self._leaf = self.fingerprint, leaf
-        if leaf.fingerprint != before:
-            self.on_change()
+    def serve(self, chain: Path, key: Path) -> datetime:
+        """For new connections, until the time that it returns. A bad or expired pair changes nothing."""
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            leaf = x509.load_pem_x509_certificates(chain.read_bytes())[0]
+            context.load_cert_chain(chain, key, password="")  # Or OpenSSL would ask for one.
+        except OSError:
+            raise InputError(f"{key} is not the unencrypted PEM key of {chain}") from None
+        except ValueError:
+            raise InputError(f"{chain} does not hold a certificate in PEM format") from None
+        if problem := self._expired(f"the certificate {chain}", leaf.not_valid_after_utc):
+            raise InputError(problem)
+        self.context, self.expiry = context, leaf.not_valid_after_utc
+        self.fingerprint = leaf.fingerprint(SHA256()).hex()
+        self.on_change()
+        return self.expiry
+
+    def _expired(self, what: str, expiry: datetime) -> str | None:
+        return None if self.clock() < expiry else f"{what} expired at {format_time(expiry)}; renew it"

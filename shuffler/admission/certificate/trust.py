@@ -30,17 +30,6 @@ class Secret(ApiObject, frozen=True):
         return f"Secret({self.name!r})"  # Without the key.
 
 
-class Webhook(Struct, frozen=True):
-    name: str
-    host: str  # What the API server expects the certificate to name.
-    namespace: str | None  # Of its Service. None if it has a URL.
-    bundle: Bundle
-
-
-class Configuration(ApiObject, frozen=True):
-    webhooks: tuple[Webhook, ...] = ()
-
-
 class _SecretBody(wire.Partial):
     class Data(Struct):
         authority: bytes | None = field(default=None, name=AUTHORITY)
@@ -59,13 +48,36 @@ class _ClientConfig(Struct, rename="camel"):
     ca_bundle: bytes = b""
 
 
-class _WebhookBody(Struct, rename="camel"):
+class Webhook(Struct, rename="camel"):
     name: str
     client_config: _ClientConfig
 
+    @property
+    def bundle(self) -> Bundle:
+        return tuple(each + b"\n" for each in _CERTIFICATE.findall(self.client_config.ca_bundle))
+
+    @property
+    def host(self) -> str:
+        """What a certificate must name, in ASCII. The API server accepts some hosts that none can."""
+        if service := self.client_config.service:
+            return f"{service.name}.{service.namespace}.svc"
+        try:
+            return (urlsplit(self.client_config.url).hostname or "invalid").encode("idna").decode()
+        except ValueError:
+            return "invalid"
+
+
+class Configuration(ApiObject, frozen=True):
+    webhooks: tuple[Webhook, ...] = ()
+
+    def calling(self, namespace: str) -> list[Webhook]:
+        """A Service in another namespace leads to other routers, which have another authority."""
+        services = ((each, each.client_config.service) for each in self.webhooks)
+        return [each for each, service in services if not service or service.namespace == namespace]
+
 
 class _ConfigurationBody(wire.Partial):
-    webhooks: tuple[_WebhookBody, ...] = ()
+    webhooks: tuple[Webhook, ...] = ()
 
 
 def _to_secret(body: _SecretBody) -> Secret:
@@ -75,24 +87,8 @@ def _to_secret(body: _SecretBody) -> Secret:
     )
 
 
-def _to_webhook(body: _WebhookBody) -> Webhook:
-    config, service = body.client_config, body.client_config.service
-    bundle = tuple(each + b"\n" for each in _CERTIFICATE.findall(config.ca_bundle))
-    if service:
-        return Webhook(body.name, f"{service.name}.{service.namespace}.svc", service.namespace, bundle)
-    return Webhook(body.name, _host(config.url), None, bundle)
-
-
-def _host(url: str) -> str:
-    """In ASCII, as a certificate needs it. The API server accepts some hosts that none can name."""
-    try:
-        return (urlsplit(url).hostname or "invalid").encode("idna").decode()
-    except ValueError:
-        return "invalid"
-
-
 def _to_configuration(body: _ConfigurationBody) -> Configuration:
-    return Configuration(*wire.identity(body.metadata), webhooks=tuple(map(_to_webhook, body.webhooks)))
+    return Configuration(*wire.identity(body.metadata), webhooks=body.webhooks)
 
 
 def _configurations(kind: str) -> Resource[Configuration]:

@@ -16,8 +16,7 @@ class Backlog:
         # Neither holds zeros or empty counters.
         self._by_key: dict[str, Counter[str]] = {}  # Pods, by scheduler name.
         self._by_resource: dict[str, Counter[str]] = {}  # What they request, by scheduler name.
-        self._routed = deque[Waiter]()  # Lately. The oldest first, as are their times.
-        self._times = deque[float]()
+        self._routed = deque[tuple[float, Waiter]]()  # Lately, and when. The oldest first.
         # Of each kind in `_routed`: how many are there, and how many of the last the watch has yet to show.
         self._kinds, self._unseen = Counter[Waiter](), Counter[Waiter]()
 
@@ -33,8 +32,7 @@ class Backlog:
             self._count(after, 1)
 
     def expect(self, waiter: Waiter) -> None:
-        self._routed.append(waiter)
-        self._times.append(now())
+        self._routed.append((now(), waiter))
         add(self._kinds, waiter, 1)
         add(self._unseen, waiter, 1)
         self._count(waiter, 1)
@@ -52,9 +50,8 @@ class Backlog:
 
     def _expire(self) -> None:
         too_old = now() - _EXPECTED_FOR
-        while self._times and (self._times[0] < too_old or len(self._times) > _MOST_EXPECTED):
-            self._times.popleft()
-            waiter = self._routed.popleft()
+        while self._routed and (self._routed[0][0] < too_old or len(self._routed) > _MOST_EXPECTED):
+            _, waiter = self._routed.popleft()
             add(self._kinds, waiter, -1)
             if self._unseen[waiter] > self._kinds[waiter]:
                 add(self._unseen, waiter, -1)
