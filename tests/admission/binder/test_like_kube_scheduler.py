@@ -137,7 +137,7 @@ class Comparison:
 
     def refuse_probes(self, time):
         for each in self._scene.probes:
-            self._ledger.refuse(self._waiting[each.key], Result.SPREAD, time)
+            self._ledger.refuse(self._waiting[each.key], "", Result.SPREAD, time)
 
     def verdicts(self, time):
         ledger = self._ledger
