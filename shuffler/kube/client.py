@@ -4,31 +4,22 @@ Reads retry by themselves when the server is busy. Writes do not: by the time of
 decision behind a write may no longer hold, and only its caller can tell.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, suppress
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from http import HTTPStatus
 from random import Random
 from typing import Any, Generic, TypeVar
 
 import msgspec
-import tenacity
 
 from shuffler.api.objects import is_older
 from shuffler.errors import ShufflerError
-from shuffler.kube.decoding import decode
-from shuffler.kube.discovery import confirms_absence
-from shuffler.kube.errors import (
-    ConflictError,
-    ExpiredError,
-    KubeError,
-    NotFoundError,
-    StatusError,
-    TooLargeError,
-    UnreachableError,
-)
-from shuffler.kube.release import release_tag
+from shuffler.kube.answers import Page, WatchEvent, events, read, refusal, status_of
+from shuffler.kube.discovery import confirms_absence, release_tag
+from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, StatusError, TooLargeError
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import JSON, Linger, Request, Response, Transport
 from shuffler.runtime.environment import PRODUCTION
@@ -42,54 +33,14 @@ _METADATA = f"{JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{JSON}"
 _METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 _MERGE_PATCH = "application/merge-patch+json"  # Custom resources refuse a strategic merge patch.
 _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
-_ERRORS = {404: NotFoundError, 409: ConflictError, 410: ExpiredError}
 
-_Body = TypeVar("_Body")
 _Result = TypeVar("_Result")
-
-
-class _ListMetadata(msgspec.Struct, rename="camel"):
-    resource_version: str = ""
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _Page(msgspec.Struct):
-    metadata: _ListMetadata
-    items: list[msgspec.Raw] | None = None
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.items or ()))
-
-    def read(self, resource: Resource[T]) -> Iterator[T]:
-        """One at a time, since a decoded body can take twenty times the memory of its JSON."""
-        return (resource.convert(_decode(item, resource.body)) for item in self.items or ())
-
-
-class _WatchLine(msgspec.Struct, Generic[_Body]):
-    type: str
-    object: _Body
-
-
-class _Status(msgspec.Struct):
-    class Details(msgspec.Struct, rename="camel"):
-        name: str = ""
-        retry_after_seconds: float | None = None
-
-    code: int = HTTPStatus.INTERNAL_SERVER_ERROR
-    message: str = ""
-    details: Details = msgspec.field(default_factory=Details)
 
 
 @dataclass(frozen=True, slots=True)
 class Listing(Generic[T]):
     items: list[T]
     version: str
-
-
-class WatchEvent(msgspec.Struct, Generic[T], frozen=True):
-    type: str  # ADDED, MODIFIED, DELETED, or BOOKMARK, whose object has nothing but a version.
-    object: T
 
 
 def busy_delay(error: BaseException | None, random: Random = PRODUCTION.random) -> float | None:
@@ -104,13 +55,14 @@ def busy_delay(error: BaseException | None, random: Random = PRODUCTION.random) 
 async def retry_when_busy(
     attempt: Callable[[], Awaitable[_Result]], random: Random = PRODUCTION.random
 ) -> _Result:
-    retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda error: busy_delay(error, random) is not None),
-        wait=lambda state: busy_delay(state.outcome.exception() if state.outcome else None, random) or 0,
-        stop=tenacity.stop_after_attempt(4),
-        reraise=True,
-    )
-    return await retrying(attempt)
+    for _ in range(3):
+        try:
+            return await attempt()
+        except StatusError as error:
+            if (delay := busy_delay(error, random)) is None:
+                raise
+        await asyncio.sleep(delay)
+    return await attempt()
 
 
 class Client:
@@ -120,45 +72,38 @@ class Client:
         self._random = random
         self._transport = transport
         self._timeout = timeout
-        self._absent: set[tuple[str, str]] = (
-            set()
-        )  # Kinds that discovery lacked, and no list has shown since.
+        self._absent = set[tuple[str, str]]()  # Kinds that discovery lacked, and no list has shown since.
         self.namespace = transport.namespace
 
     async def get(self, resource: Resource[T], name: str) -> T | None:
         request = Request("GET", resource.path(name), self._timeout, accept=_accept(resource))
-        try:
-            return await retry_when_busy(
-                partial(self._exchange, "get", resource, name, request), self._random
-            )
-        except NotFoundError:
-            return None
+        with suppress(NotFoundError):
+            return await retry_when_busy(partial(self._object, "get", resource, name, request), self._random)
+        return None
 
     async def list(self, resource: Resource[T], field_selector: str = "") -> Listing[T]:
         """A whole, consistent list. It starts again if its `continue` token expires."""
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(ExpiredError),
-            stop=tenacity.stop_after_attempt(3),
-            reraise=True,
-        )
-        return await retrying(self._all_pages, resource, field_selector)
+        for _ in range(2):
+            with suppress(ExpiredError):
+                return await self._all_pages(resource, field_selector)
+        return await self._all_pages(resource, field_selector)
 
     async def _all_pages(self, resource: Resource[T], field_selector: str) -> Listing[T]:
         params, limit = _selecting(field_selector), PAGE_SIZE
         items: list[T] = []
         while True:
             most_bytes = PAGE_BYTES if limit > 1 else None  # The server bounds one object.
-            read = partial(self._page, resource, {"limit": str(limit), **params}, most_bytes)
+            ask = partial(self._page, resource, {"limit": str(limit), **params}, most_bytes)
             try:
-                page = await retry_when_busy(read, self._random)
+                page = await retry_when_busy(ask, self._random)
             except TooLargeError:
                 limit = max(1, limit // 8)
                 continue
-            items += page.read(resource)
+            items += _listing(resource, page).items
             if not page.metadata.next_page:
                 return Listing(items, page.metadata.resource_version)
-            params = {**params, "continue": page.metadata.next_page}
-            if page.size < PAGE_BYTES // 3:
+            params["continue"] = page.metadata.next_page
+            if sum(map(len, page.items or ())) < PAGE_BYTES // 3:
                 limit = min(2 * limit, PAGE_SIZE)
             del page  # Or two would be held at once.
 
@@ -169,8 +114,7 @@ class Client:
         """
         params = {"resourceVersion": "0", **_selecting(field_selector)}
         with suppress(TooLargeError):
-            page = await self._page(resource, params, PAGE_BYTES)
-            return Listing([*page.read(resource)], page.metadata.resource_version)
+            return _listing(resource, await self._page(resource, params, PAGE_BYTES))
         return await self.list(resource, field_selector)
 
     async def version(self, resource: Resource[T], field_selector: str = "") -> str:
@@ -216,7 +160,8 @@ class Client:
         async with self._transport.stream(request) as response:
             if response.lines is None:
                 raise await self._error("watch", resource, "", response)
-            yield _Events(resource, response.lines)
+            async with aclosing(events(resource, response.lines)) as changes:
+                yield changes
 
     async def create(self, resource: Resource[T], body: Mapping[str, Any], subresource: str = "") -> T:
         typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
@@ -224,7 +169,7 @@ class Client:
         request = Request(
             "POST", path, self._timeout, body=msgspec.json.encode(typed), accept=_accept(resource)
         )
-        return await self._exchange("create", resource, body["metadata"].get("name", ""), request)
+        return await self._object("create", resource, body["metadata"].get("name", ""), request)
 
     async def patch(
         self,
@@ -249,67 +194,41 @@ class Client:
             content_type=_STRATEGIC_PATCH if strategic else _MERGE_PATCH,
             accept=_accept(resource),
         )
-        return await self._exchange("patch", resource, name, request)
+        return await self._object("patch", resource, name, request)
 
     async def delete(self, resource: Resource[T], name: str) -> None:
         """Succeeds if the object is gone already."""
-        response = await self._transport.send(Request("DELETE", resource.path(name), self._timeout))
-        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-            error = await self._error("delete", resource, name, response)
-            if not isinstance(error, NotFoundError):
-                raise error
+        with suppress(NotFoundError):
+            await self._send("delete", resource, name, Request("DELETE", resource.path(name), self._timeout))
 
     async def _page(
-        self, resource: Resource[T], params: Mapping[str, str], most_bytes: int | None = None
-    ) -> _Page:
+        self, resource: Resource[T], params: dict[str, str], most_bytes: int | None = None
+    ) -> Page:
         accept = _METADATA_LIST if resource.metadata_only else JSON
-        response = await self._transport.send(
-            Request("GET", resource.path(), self._timeout, params, accept=accept, most_bytes=most_bytes)
-        )
-        if response.status != HTTPStatus.OK:
-            raise await self._error("list", resource, "", response)
+        request = Request("GET", resource.path(), self._timeout, params, accept=accept, most_bytes=most_bytes)
+        body = await self._send("list", resource, "", request)
         self._absent.discard((resource.api_version, resource.plural))
-        return _decode(response.body, _Page)
+        return read(body, Page)
 
-    async def _exchange(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
+    async def _object(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
+        return resource.convert(read(await self._send(verb, resource, name, request), resource.body))
+
+    async def _send(self, verb: str, resource: Resource[T], name: str, request: Request) -> bytes:
         response = await self._transport.send(request)
-        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+        if response.status >= 300:
             raise await self._error(verb, resource, name, response)
-        return resource.convert(_decode(response.body, resource.body))
+        return response.body
 
     async def _error(self, verb: str, resource: Resource[T], name: str, response: Response) -> KubeError:
         """Callers forget what is not found, so only the API server itself may say that."""
-        error = _refusal(f"{verb} {resource.describe(name)}", response)
-        if not isinstance(error, NotFoundError) or _status(response).details.name:
+        error = refusal(f"{verb} {resource.describe(name)}", response)
+        if not isinstance(error, NotFoundError) or status_of(response).details.name:
             return error
         kind = resource.api_version, resource.plural
         if kind in self._absent or await confirms_absence(self._transport, resource, self._timeout):
             self._absent.add(kind)
             return error
         return StatusError(f"{error}; the API server does not confirm that, so suspect a proxy", error.status)
-
-
-@dataclass(frozen=True, slots=True)
-class _Events(Generic[T]):
-    resource: Resource[T]
-    lines: AsyncIterator[bytes]
-
-    def __aiter__(self) -> "_Events[T]":
-        return self
-
-    async def __anext__(self) -> WatchEvent[T]:
-        text = await anext(self.lines)
-        try:  # In one pass, which halves the cost of a large object.
-            event = decode(_event_decoder(self.resource.body), text)
-            if event.type != "ERROR":
-                return WatchEvent(event.type, self.resource.convert(event.object))
-        except msgspec.DecodeError:
-            pass
-        line = _decode(text, _WatchLine[msgspec.Raw])
-        if line.type == "ERROR":
-            status = _decode(line.object, _Status)
-            raise _refusal(f"watch {self.resource.describe()}", Response(status.code, bytes(line.object)))
-        return WatchEvent(line.type, self.resource.convert(_decode(line.object, self.resource.body)))
 
 
 async def list_all(client: Client, resource: Resource[T]) -> list[T]:
@@ -340,32 +259,6 @@ def _accept(resource: Resource[T]) -> str:
     return _METADATA if resource.metadata_only else JSON
 
 
-_decoder = cache(msgspec.json.Decoder)
-
-
-@cache
-def _event_decoder(body: type[Any]) -> msgspec.json.Decoder[_WatchLine[Any]]:
-    return msgspec.json.Decoder(_WatchLine[body])  # type: ignore[valid-type]
-
-
-def _decode(data: bytes | msgspec.Raw, shape: type[_Body]) -> _Body:
-    try:
-        decoded: _Body = decode(_decoder(shape), data)  # type: ignore[arg-type]
-    except msgspec.DecodeError as error:
-        raise UnreachableError(f"the answer is not one that a Kubernetes API server gives: {error}") from None
-    return decoded
-
-
-def _status(response: Response) -> _Status:
-    try:
-        return _decode(response.body, _Status)
-    except UnreachableError:  # Proxies, and the server itself for an unknown kind, answer in plain text.
-        return _Status(message=response.body.decode(errors="replace"))
-
-
-def _refusal(action: str, response: Response) -> StatusError:
-    status = _status(response)
-    detail = " ".join(status.message.split())[:400]
-    retry_after = response.retry_after or status.details.retry_after_seconds
-    error = _ERRORS.get(response.status, StatusError)
-    return error(f"cannot {action}: {response.status} {detail}".rstrip(), response.status, retry_after)
+def _listing(resource: Resource[T], page: Page) -> Listing[T]:
+    items = [resource.convert(read(item, resource.body)) for item in page.items or ()]
+    return Listing(items, page.metadata.resource_version)

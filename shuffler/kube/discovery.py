@@ -1,36 +1,59 @@
-"""Asks the API server whether it has a kind. A bare 404 cannot tell: any proxy on the way may send one."""
+"""What an API server says of itself: its release, and whether it has a kind."""
 
+import re
 from http import HTTPStatus
 
 import msgspec
 from msgspec import Struct
 
+from shuffler.kube.errors import StatusError, UnreachableError
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import Request, Transport
 
+# What follows is a vendor's, as in v1.33.2-eks-abc and v1.33.2+k3s1.
+_RELEASE = re.compile(r"v(\d+\.\d+)\.\d+(-(alpha|beta|rc)\.\d+)?")
 
-class _Version(Struct, rename="camel"):
-    group_version: str
+
+class _Info(Struct, rename="camel"):
+    git_version: str
+    emulation_major: str = ""
+    emulation_minor: str = ""
 
 
-class _Group(Struct):
-    versions: list[_Version]
+class _Entry(Struct, rename="camel"):
+    """A group, one of its versions, or a kind."""
+
+    name: str = ""
+    group_version: str = ""
+    versions: list["_Entry"] = []
 
 
 class _Groups(Struct):
-    groups: list[_Group]
+    groups: list[_Entry]
 
 
-class _Name(Struct):
-    name: str
+class _Kinds(Struct):
+    resources: list[_Entry]
 
 
-class _Resources(Struct):
-    resources: list[_Name]
+async def release_tag(transport: Transport, timeout: float) -> str:
+    """The tag of the upstream release whose APIs it serves, such as v1.33.2."""
+    response = await transport.send(Request("GET", "/version", timeout))
+    if response.status != HTTPStatus.OK:
+        raise StatusError(f"cannot get /version: {response.status}", response.status)
+    try:
+        info = msgspec.json.decode(response.body, type=_Info)
+    except msgspec.DecodeError as error:
+        raise UnreachableError(f"/version is not that of a Kubernetes API server: {error}") from None
+    if not (release := _RELEASE.match(info.git_version)):
+        raise UnreachableError(f"/version names no Kubernetes release: {info.git_version!r}")
+    # With --emulated-version, a server has only the APIs of an older release.
+    emulated = re.match(r"\d+\.\d+", f"{info.emulation_major}.{info.emulation_minor}")
+    return f"v{emulated[0]}.0" if emulated and emulated[0] != release[1] else release[0]
 
 
 async def confirms_absence(transport: Transport, resource: Resource[T], timeout: float) -> bool:
-    """An account that may not use discovery has nothing but the 404 to go by."""
+    """Any proxy may send a bare 404. But an account that may not use discovery has nothing else to go by."""
     if "/" not in resource.api_version:
         return False
     answer = await transport.send(Request("GET", "/apis", timeout))
@@ -41,6 +64,7 @@ async def confirms_absence(transport: Transport, resource: Resource[T], timeout:
         if all(v.group_version != resource.api_version for group in groups for v in group.versions):
             return True
         answer = await transport.send(Request("GET", f"/apis/{resource.api_version}", timeout))
-        return _Name(resource.plural) not in msgspec.json.decode(answer.body, type=_Resources).resources
+        kinds = msgspec.json.decode(answer.body, type=_Kinds).resources
     except msgspec.DecodeError:
         return False
+    return all(kind.name != resource.plural for kind in kinds)

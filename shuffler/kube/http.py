@@ -1,8 +1,9 @@
 """The `Transport` that talks to a real API server, over aiohttp."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from io import BytesIO
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
@@ -11,21 +12,19 @@ import aiohttp
 from yarl import URL
 
 from shuffler.errors import InputError
-from shuffler.kube.connection.batching import BACKLOG, leave_unread
 from shuffler.kube.connection.config import ConnectionConfig
 from shuffler.kube.connection.credentials import Credentials, Identity
 from shuffler.kube.connection.kubeconfig import load_config
+from shuffler.kube.connection.lines import lines_of
 from shuffler.kube.connection.network_errors import NETWORK_ERRORS, describe
-from shuffler.kube.connection.sessions import Sessions
 from shuffler.kube.errors import TooLargeError, UnreachableError
 from shuffler.kube.transport import Request, Response
-from shuffler.runtime.timing import Watchdog
 from shuffler.version import VERSION
 
 if TYPE_CHECKING:
     from kubernetes.client import Configuration
 
-LONGEST_LINE = 64 << 20  # etcd holds objects of 1.5 MiB by default.
+_NO_TIMEOUT = aiohttp.ClientTimeout()
 
 OnResponse = Callable[[str, str, str], None]
 
@@ -56,6 +55,17 @@ async def connect(
         yield connection
 
 
+class _Pool(aiohttp.TCPConnector):
+    def distrust(self) -> None:
+        """A load balancer that silently dropped one connection has usually dropped the idle ones too.
+
+        Finding that out would take one timeout each.
+        """
+        for idle in self._conns.values():
+            for protocol, _ in idle:
+                protocol.abort()
+
+
 class Connection:
     """Sends a request a second time only after a 401, and only if the credentials have changed."""
 
@@ -67,54 +77,47 @@ class Connection:
         self._headers = (("User-Agent", f"node-shuffler/{VERSION}"), *settings.impersonation)
         self._on_response = on_response or (lambda code, method, host: None)
         self._credentials = Credentials(settings)
-        self._sessions = Sessions()
+        # No limit, or watches and hung writes could keep the Lease waiting. Callers bound their own
+        # concurrency. No DNS cache, so that a new connection follows a server that has moved.
+        self._pool = _Pool(limit=0, use_dns_cache=False)
+        self._session = aiohttp.ClientSession(connector=self._pool, cookie_jar=aiohttp.DummyCookieJar())
 
     async def send(self, request: Request) -> Response:
-        session = self._sessions.borrow()
         try:
-            async with asyncio.timeout(request.timeout), await self._open(session, request) as answer:
+            async with asyncio.timeout(request.timeout), await self._open(request, _NO_TIMEOUT) as answer:
                 return Response(answer.status, await _read(answer, request.most_bytes), _retry_after(answer))
         except NETWORK_ERRORS as error:
-            raise self._lost(error, request) from None
+            raise self._lost(request, error) from None
         except asyncio.CancelledError:
-            self._sessions.distrust()  # The caller's own deadline may have come before ours.
+            self._pool.distrust()  # The caller's own deadline may have come before ours.
             raise
-        finally:
-            await self._sessions.give_back(session)
 
     @asynccontextmanager
     async def stream(self, request: Request) -> AsyncIterator[Response]:
-        """Lines come without their line ending, and blank ones are left out."""
-        session = self._sessions.borrow()
         try:
-            try:
-                async with asyncio.timeout(request.timeout):
-                    answer = await self._open(session, request)
-                    body = b"" if answer.status == 200 else await answer.read()
-            except NETWORK_ERRORS as error:
-                raise self._lost(error, request) from None
-            async with answer, aclosing(self._lines(answer, request)) as lines:
-                yield Response(
-                    answer.status, body, _retry_after(answer), lines if answer.status == 200 else None
-                )
-        finally:
-            await self._sessions.give_back(session)
+            async with asyncio.timeout(request.timeout):
+                answer = await self._open(request, aiohttp.ClientTimeout(sock_read=request.timeout))
+                body = b"" if answer.status == 200 else await answer.read()
+        except NETWORK_ERRORS as error:
+            raise self._lost(request, error) from None
+        async with answer, aclosing(lines_of(answer, request.linger, partial(self._lost, request))) as lines:
+            yield Response(answer.status, body, _retry_after(answer), lines if answer.status == 200 else None)
 
     async def aclose(self) -> None:
         await self._credentials.close()
-        await self._sessions.close()
+        await self._session.close()
 
-    async def _open(self, session: aiohttp.ClientSession, request: Request) -> aiohttp.ClientResponse:
+    async def _open(self, request: Request, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
         identity = self._credentials.current() or await self._credentials.renewed(None)
-        answer = await self._ask(session, request, identity)
+        answer = await self._ask(request, timeout, identity)
         if answer.status != 401:
             return answer
         await answer.read()  # Frees the connection, and keeps the body for the caller.
         renewed = await self._credentials.renewed(identity)
-        return answer if renewed is identity else await self._ask(session, request, renewed)
+        return answer if renewed is identity else await self._ask(request, timeout, renewed)
 
     async def _ask(
-        self, session: aiohttp.ClientSession, request: Request, identity: Identity
+        self, request: Request, timeout: aiohttp.ClientTimeout, identity: Identity
     ) -> aiohttp.ClientResponse:
         url = self.server + request.path
         if request.params:
@@ -126,12 +129,13 @@ class Connection:
             headers.append(("Content-Type", request.content_type))
         code = "<error>"
         try:
-            answer = await session.request(
+            answer = await self._session.request(
                 request.method,
                 URL(url, encoded=True),
                 headers=headers,
                 data=request.body,
                 allow_redirects=False,
+                timeout=timeout,
                 proxy=self._settings.proxy,
                 proxy_headers=self._settings.proxy_headers,
                 ssl=identity.tls,
@@ -142,41 +146,14 @@ class Connection:
         finally:
             self._on_response(code, request.method, self._host)
 
-    async def _lines(self, answer: aiohttp.ClientResponse, request: Request) -> AsyncGenerator[bytes, None]:
-        content, unfinished = answer.content, bytearray()
-        with closing(Watchdog(request.timeout, lambda: content.set_exception(TimeoutError()))) as silence:
-            while True:
-                silence.start()
-                try:
-                    chunk = await content.readany()
-                except NETWORK_ERRORS as error:
-                    raise self._lost(error, request) from None
-                silence.stop()
-                if not chunk:
-                    break
-                *ends, rest = chunk.split(b"\n")
-                for end in ends:
-                    line = (b"".join((unfinished, end)) if unfinished else end).removesuffix(b"\r")
-                    unfinished.clear()
-                    if line:
-                        yield line
-                unfinished += rest
-                if len(unfinished) > LONGEST_LINE:
-                    raise self._unreachable(f"it sent a line of over {LONGEST_LINE} bytes")
-                if request.linger and len(chunk) < BACKLOG and (seconds := request.linger()):
-                    await leave_unread(answer, seconds)
-        if unfinished:
-            raise self._unreachable("the stream ended in the middle of a line")
-
-    def _lost(self, error: Exception, request: Request) -> UnreachableError:
-        self._sessions.distrust()
-        if not isinstance(error, TimeoutError):
-            return self._unreachable(describe(error, "certificate-authority and tls-server-name"))
-        provider = self._settings.provider
-        waiting = f" from {provider.name}" if provider and self._credentials.renewing else ""
-        return self._unreachable(f"no answer{waiting} in {request.timeout:g}s")
-
-    def _unreachable(self, cause: str) -> UnreachableError:
+    def _lost(self, request: Request, cause: Exception | str) -> UnreachableError:
+        self._pool.distrust()
+        if isinstance(cause, TimeoutError):
+            provider = self._settings.provider
+            waiting = f" from {provider.name}" if provider and self._credentials.renewing else ""
+            cause = f"no answer{waiting} in {request.timeout:g}s"
+        elif isinstance(cause, Exception):
+            cause = describe(cause, "certificate-authority and tls-server-name")
         proxy = self._settings.proxy
         through = f" through proxy {proxy.origin()}" if proxy else ""
         return UnreachableError(f"cannot reach {self.server}{through}: {cause}")

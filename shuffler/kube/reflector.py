@@ -7,7 +7,8 @@ from http import HTTPStatus
 from typing import Any, Generic
 
 from shuffler.api.objects import is_older
-from shuffler.kube.client import Client, WatchEvent, busy_delay
+from shuffler.kube.answers import WatchEvent
+from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, StatusError, UnreachableError
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import Linger

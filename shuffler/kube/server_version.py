@@ -4,9 +4,9 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from shuffler.kube.connection.config import ConnectionConfig
+from shuffler.kube.discovery import release_tag
 from shuffler.kube.errors import KubeError
 from shuffler.kube.http import Connection
-from shuffler.kube.release import release_tag
 
 
 async def server_version(settings: ConnectionConfig, timeout: float, *, may_log_in: bool) -> str:

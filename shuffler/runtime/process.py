@@ -14,7 +14,7 @@ _TRIM_PERIOD = 10.0
 def prepare(on_stop: Callable[[], object]) -> None:
     """Call before the first connection. SIGTERM and SIGINT then call `on_stop`."""
     # asyncio allocates 256 KiB for each TLS connection and again for every read. A TLS record has 16 KiB.
-    # `kube.connection.batching.BACKLOG` must stay below half of this.
+    # `kube.connection.lines.FULL_READ` must stay below half of this.
     asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
     # While a thread works, the event loop waits this long for the interpreter after each system call.
     sys.setswitchinterval(0.001)

@@ -53,36 +53,3 @@ class QuietPeriod:
         if time >= self.end:
             self._limit = time + MOST_QUIET_PERIODS * self._length
         self.end = min(time + self._length, self._limit)
-
-
-class Watchdog:
-    """Calls `on_timeout` when one wait, from `start` to `stop`, has lasted `timeout`.
-
-    `asyncio.timeout` would set and cancel a timer for each wait. This sets one for each `timeout`.
-    """
-
-    def __init__(self, timeout: float, on_timeout: Callable[[], None]) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._timeout = timeout
-        self._on_timeout = on_timeout
-        self._deadline: float | None = None
-        self._timer: asyncio.TimerHandle | None = None
-
-    def start(self) -> None:
-        self._deadline = self._loop.time() + self._timeout
-        if self._timer is None:
-            self._timer = self._loop.call_at(self._deadline, self._check, self._deadline)
-
-    def stop(self) -> None:
-        self._deadline = None
-
-    def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _check(self, deadline: float) -> None:
-        self._timer = None
-        if self._deadline == deadline:
-            self._on_timeout()
-        elif self._deadline is not None:
-            self._timer = self._loop.call_at(self._deadline, self._check, self._deadline)

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 import threading
-from contextlib import suppress
+from concurrent.futures import Future
 from pathlib import Path
 
 from kubernetes.client import Configuration
@@ -84,25 +84,20 @@ class _RefreshHook:
 
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
-        self._call: asyncio.Future[Issued | BaseException] | None = None
+        self._call: Future[Issued] | None = None
 
     async def issue(self) -> Issued:
         if self._call is None or self._call.done():
-            self._call = asyncio.get_running_loop().create_future()
+            self._call = Future()
+            self._call.set_running_or_notify_cancel()  # From now on it cannot be cancelled.
             # Not an executor, whose threads would keep the process from exiting.
             threading.Thread(target=self._refresh, args=[self._call], name=self.name, daemon=True).start()
-        outcome = await asyncio.shield(self._call)
-        if isinstance(outcome, BaseException):
-            raise ProviderError(one_line(f"{type(outcome).__name__}: {outcome}"))
-        return outcome
+        return await asyncio.wrap_future(self._call)
 
-    def _refresh(self, call: asyncio.Future[Issued | BaseException]) -> None:
-        outcome: Issued | BaseException
+    def _refresh(self, call: Future[Issued]) -> None:
         try:
             # This calls the hook, which may also name new certificate files.
             authorization = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
-            outcome = Issued(authorization, *_key_pair(self._configuration))
+            call.set_result(Issued(authorization, *_key_pair(self._configuration)))
         except BaseException as error:
-            outcome = error
-        with suppress(RuntimeError):  # The loop has closed.
-            call.get_loop().call_soon_threadsafe(call.set_result, outcome)
+            call.set_exception(ProviderError(one_line(f"{type(error).__name__}: {error}")))

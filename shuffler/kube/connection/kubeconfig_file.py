@@ -40,7 +40,7 @@ class Exec(msgspec.Struct, frozen=True, rename="camel"):
     env: tuple[Variable, ...] = ()
     install_hint: str = ""
     provide_cluster_info: bool = False
-    interactive_mode: object = ""  # Empty is IfAvailable, and what is unknown is Never.
+    interactive_mode: str = ""
 
 
 class AuthProvider(msgspec.Struct, frozen=True):

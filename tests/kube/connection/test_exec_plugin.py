@@ -100,7 +100,7 @@ async def test_an_expired_token_is_not_sent(serve, kubeconfig, tmp_path, pass_ti
     assert server.tokens == ["secret-1", "secret-2"]
 
 
-@pytest.mark.parametrize("expiry", [None, "0001-01-01T00:00:00Z", "9999-12-31T23:59:59"])
+@pytest.mark.parametrize("expiry", [None, "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"])
 async def test_a_token_without_a_near_expiry_is_kept(serve, kubeconfig, tmp_path, pass_time, expiry):
     server = await serve()
     async with connect(
@@ -132,21 +132,6 @@ async def test_a_plugin_gets_its_environment_and_cluster_and_may_issue_a_certifi
 
     assert (await send_once(kubeconfig(cluster, user))).body == b"me.test"
     assert server.tokens == [server.cluster["certificate-authority-data"]]
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {"apiVersion": "client.authentication.k8s.io/v1alpha1"},
-        *({"interactiveMode": mode} for mode in ("Always", "never", False)),
-    ],
-    ids=str,
-)
-async def test_an_entry_that_kubectl_refuses_and_the_first_release_ran_is_run(serve, kubeconfig, fields):
-    server = await serve()
-    script = "issue(token=str(json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['interactive']))"
-    await send_once(kubeconfig(server.cluster, exec_user(script, **fields)))
-    assert server.tokens == ["False"]
 
 
 async def test_a_failing_plugin_is_reported_and_tried_again(serve, kubeconfig, tmp_path):
@@ -246,9 +231,7 @@ asyncio.run(send_once(sys.argv[1]))
 """
 
 
-@pytest.mark.parametrize(
-    ("mode", "token"), [("Always", "True-1234"), ("Never", "False-"), ("never", "False-")]
-)
+@pytest.mark.parametrize(("mode", "token"), [("Always", "True-1234"), ("Never", "False-")])
 async def test_on_a_terminal_a_plugin_is_heard_and_may_prompt(serve, kubeconfig, mode, token):
     server = await serve()
     user = exec_user(

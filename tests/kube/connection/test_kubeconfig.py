@@ -10,7 +10,7 @@ import yaml
 from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.http import connect
-from tests.kube.connection.kubeconfigs import document
+from tests.kube.connection.kubeconfigs import document, exec_user
 
 CLUSTER = {"server": "https://127.0.0.1:6443"}
 SECRET = "hunter2"
@@ -133,9 +133,7 @@ BAD_FILES = [
     (_with(user={"as": "me\nHeader: x"}), "control character"),
     (_with(user={"auth-provider": {"name": "gcp"}}), "use your provider's exec plugin"),
     (
-        _with(
-            user={"exec": {"apiVersion": "v1", "command": "no-such-login", "installHint": "Ask\nthe admin"}}
-        ),
+        _with(user=exec_user("", command="no-such-login", installHint="Ask\nthe admin")),
         "cannot find the credential plugin 'no-such-login'; Ask the admin",
     ),
     (

@@ -144,6 +144,10 @@ REFUSED = {
     "no status": printing(apiVersion="client.authentication.k8s.io/v1", kind="ExecCredential"),
     "half a pair": exec_user("issue(token='plugin', clientKeyData='key')"),
     "a bad pair": exec_user("issue(clientCertificateData='certificate', clientKeyData='key')"),
+    "an expiry without a zone": exec_user("issue(token='plugin', expirationTimestamp='2999-01-01T00:00:00')"),
+    "a version that is gone": exec_user(PLUGIN, apiVersion="client.authentication.k8s.io/v1alpha1"),
+    "a prompt without a terminal": exec_user(PLUGIN, interactiveMode="Always"),
+    **{f"the mode {mode}": exec_user(PLUGIN, interactiveMode=mode) for mode in ("never", False, None)},
     "an answer and a failure": exec_user(f"{PLUGIN}; sys.exit(1)"),
 }
 
