@@ -1,4 +1,4 @@
 """Gives a group and one kube-scheduler the same input, and judges what each did with it.
 
-`arms` starts either, `turn` gives it fresh nodes, `record` notes what happens, and `judge` reads that.
+`arms` starts either, `turn` gives it fresh nodes, and `testbed.judging` records and judges it.
 """

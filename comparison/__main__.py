@@ -14,6 +14,7 @@ from comparison.cases import CASES, Case
 from comparison.outcome import Outcome, allowed_wait, differences
 from comparison.stage import Stage, open_stage
 from shuffler.errors import ShufflerError
+from testbed import tables
 
 _MIXES = "mixes"
 _COLUMNS = ("Case", "Bound", "Evicted", "Longest wait", "Target", "Binds refused", "Verdict")
@@ -21,7 +22,7 @@ _COLUMNS = ("Case", "Bound", "Evicted", "Longest wait", "Target", "Binds refused
 
 async def _table(stage: Stage, cases: Sequence[Case], runs: int, histories: Path | None) -> bool:
     click.echo(f"One scheduler / a group of four. Medians of {runs} runs.\n")
-    click.echo(f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|")
+    click.echo(tables.markdown(_COLUMNS, []))
     found = []
     for case in cases:
         pairs = [(await stage.run(case, stage.one), await stage.run(case, stage.group)) for _ in range(runs)]
@@ -50,7 +51,7 @@ def _row(case: Case, pairs: Sequence[tuple[Outcome, Outcome]], *, differs: bool)
         f"{medians(lambda outcome: outcome.refusals)[1]:g}",
         "differs" if differs else "slow" if group > target else "as one",
     )
-    return f"| {' | '.join(cells)} |"
+    return tables.line(cells)
 
 
 async def _mixes(stage: Stage, seeds: range, runs: int, histories: Path | None) -> bool:

@@ -9,15 +9,12 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
-
 from comparison import bodies
 from comparison.arms import Arm
 from comparison.bodies import HOST, PRIORITIES, ZONE, Body
 from comparison.outcome import Outcome
 from comparison.stage import Stage
 from comparison.turn import Turn, take_turn
-from testbed.api import send
 from testbed.tasks import PATIENCE, GaveUp
 
 _WAVES = 3
@@ -123,7 +120,7 @@ async def placed_by_one(turn: Turn) -> list[str]:
     left = {(life.pod.workload, *life.pod.claims): life.pod.name for life in turn.record.pending}.values()
     began = turn.record.changed
     for name in left:
-        stored = msgspec.json.decode(await send(turn.session, "GET", turn.path("Pod", name)))
+        stored = await turn.cluster.get(turn.path("Pod", name))
         # Without its other labels, no ReplicaSet adopts the copy.
         stored["metadata"] = {"labels": {"app": stored["metadata"]["labels"]["app"]}}
         await turn.create(bodies.pod(f"{name}-copy", stored, schedulerName=turn.beside.name))

@@ -11,11 +11,11 @@ import msgspec
 from shuffler.api import keys
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.api import send
+from testbed.cluster import Cluster
 from testbed.judging.objects import Pod
 from testbed.kube_scheduler import KubeScheduler
 
 _PODS = "/api/v1/namespaces/kube-public/pods"  # Out of the record's sight.
-_JSON = {"Content-Type": "application/json"}
 _TOO_MANY_CORES = 1_000_000
 _POLL_INTERVAL = 0.05
 _BUSY = re.compile(
@@ -24,7 +24,7 @@ _BUSY = re.compile(
 )
 
 
-async def probe(session: aiohttp.ClientSession, schedulers: Sequence[KubeScheduler]) -> list[str]:
+async def probe(cluster: Cluster, schedulers: Sequence[KubeScheduler]) -> list[str]:
     """Gives each a pod that fits nowhere, and returns what they say of it.
 
     By then each has seen every earlier change to a pod, and has tried the pods that were ahead in its queue.
@@ -34,15 +34,15 @@ async def probe(session: aiohttp.ClientSession, schedulers: Sequence[KubeSchedul
         name = f"probe-{secrets.token_hex(6)}"
         body = pod_body(name, scheduler, _TOO_MANY_CORES)
         body["metadata"] = {"name": name, "labels": {keys.ROUTE: "false"}}
-        await send(session, "POST", _PODS, msgspec.json.encode(body), _JSON)
+        await cluster.post(_PODS, body)
         try:
             while True:
                 await asyncio.sleep(_POLL_INTERVAL)
-                pod = msgspec.json.decode(await send(session, "GET", f"{_PODS}/{name}"), type=Pod)
+                pod = msgspec.convert(await cluster.get(f"{_PODS}/{name}"), Pod)
                 if message := pod.condition("PodScheduled").message:
                     return message
         finally:
-            await send(session, "DELETE", f"{_PODS}/{name}")
+            await cluster.delete(f"{_PODS}/{name}")
 
     return await asyncio.gather(*(ask(each.name) for each in schedulers))
 

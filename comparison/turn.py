@@ -15,15 +15,15 @@ from comparison import probes
 from comparison.arms import UNGUARDED, Arm
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
-from testbed.api import METADATA, METADATA_LIST, PATCHING, connect, for_each, send
+from testbed.api import METADATA, METADATA_LIST, send
+from testbed.cluster import Cluster, open_cluster
 from testbed.judging.objects import Stored
 from testbed.judging.record import NEVER, Life, Record, recording
 from testbed.stand_ins.kubelets import kubelets
-from testbed.tasks import PATIENCE, GaveUp, until
+from testbed.tasks import PATIENCE, GaveUp, for_each, until
 
 Body = Mapping[str, Any]
 
-_CREATING = {"Content-Type": "application/json", "Accept": METADATA}
 _CREATORS = 8
 _PAUSE = 0.2
 # In the order in which to remove them.
@@ -45,10 +45,8 @@ class _Names(msgspec.Struct):
 
 
 class Turn:
-    def __init__(
-        self, arm: Arm, beside: Arm, session: aiohttp.ClientSession, namespace: str, record: Record
-    ) -> None:
-        self.arm, self.session, self.namespace, self.record = arm, session, namespace, record
+    def __init__(self, arm: Arm, beside: Arm, cluster: Cluster, namespace: str, record: Record) -> None:
+        self.arm, self.cluster, self.namespace, self.record = arm, cluster, namespace, record
         self.beside = beside
         self._schedulers = [*dict.fromkeys([*arm.schedulers, *beside.schedulers])]
         self._replicas: dict[str, int] = {}
@@ -67,22 +65,19 @@ class Turn:
             template = {**template, "spec": {"schedulerName": self.arm.name, **template["spec"]}}
             body = {**body, "spec": {**spec, "template": template}}
             self._replicas[body["metadata"]["name"]] = spec.get("replicas", spec.get("parallelism"))
-        reply = await send(self.session, "POST", self.path(kind), msgspec.json.encode(body), _CREATING)
+        reply = await self.cluster.post(self.path(kind), body, METADATA)
         if kind == "Pod":
-            self._created.add(msgspec.json.decode(reply, type=Stored).metadata.uid)
+            self._created.add(reply["metadata"]["uid"])
 
     async def create_all(self, bodies: Iterable[Body], at_once: int = _CREATORS) -> None:
         await for_each(bodies, self.create, at_once)
 
     async def patch(self, kind: str, name: str, patch: Body) -> None:
-        await send(self.session, "PATCH", self.path(kind, name), msgspec.json.encode(patch), PATCHING)
+        await self.cluster.patch(self.path(kind, name), patch)
 
     async def scale(self, deployment: str, replicas: int) -> None:
         self._replicas[deployment] = replicas
         await self.patch("Deployment", deployment, {"spec": {"replicas": replicas}})
-
-    async def delete(self, kind: str, name: str) -> None:
-        await send(self.session, "DELETE", self.path(kind, name))
 
     async def until_bound(self, claims: Sequence[str]) -> None:
         await until(lambda: self.record.bound_claims >= {(self.namespace, name) for name in claims}, "claims")
@@ -97,13 +92,14 @@ class Turn:
         Every workload has its pods, each pod is bound or unschedulable, and every scheduler is idle.
         """
         deadline = time.monotonic() + patience
-        async with aiohttp.ClientSession(connector=self.session.connector, connector_owner=False) as plain:
+        connector = self.cluster.session.connector
+        async with aiohttp.ClientSession(connector=connector, connector_owner=False) as plain:
             while True:
                 try:
                     await until(lambda: not self._unsettled(), "rest", deadline - time.monotonic())
                     changed = self.record.changed
                     async with asyncio.timeout(max(deadline - time.monotonic(), 0) + PATIENCE):
-                        await probes.probe(self.session, self._schedulers)
+                        await probes.probe(self.cluster, self._schedulers)
                 except (GaveUp, TimeoutError):
                     break
                 if await probes.idle(plain, self._schedulers) and await self._unchanged_since(changed):
@@ -131,7 +127,7 @@ class Turn:
         return seen <= stored and self.record.changed == changed
 
     async def _list(self, kind: str) -> list[Stored]:
-        reply = await send(self.session, "GET", self.path(kind), headers={"Accept": METADATA_LIST})
+        reply = await send(self.cluster.session, "GET", self.path(kind), headers={"Accept": METADATA_LIST})
         return msgspec.json.decode(reply, type=_Names).items or []
 
     def _binds(self) -> Counter[str]:
@@ -152,15 +148,15 @@ class Turn:
         async with asyncio.timeout(PATIENCE):
             ready = False
             while not ready:
-                ready = all(map(knows_all, await probes.probe(self.session, self._schedulers)))
+                ready = all(map(knows_all, await probes.probe(self.cluster, self._schedulers)))
 
     async def clear(self) -> None:
         """Nothing can be created in a namespace that is being deleted, so no workload replaces its pods."""
-        await send(self.session, "DELETE", f"/api/v1/namespaces/{self.namespace}")
+        await self.cluster.delete(f"/api/v1/namespaces/{self.namespace}")
         for kind in _COLLECTIONS:
             while stored := await self._list(kind):
                 query = "gracePeriodSeconds=0&propagationPolicy=Background"
-                await send(self.session, "DELETE", f"{self.path(kind)}?{query}")
+                await self.cluster.delete(f"{self.path(kind)}?{query}")
                 for each in stored:
                     if each.metadata.finalizers:
                         with contextlib.suppress(ShufflerError):  # Its controller was quicker.
@@ -193,12 +189,10 @@ async def take_turn(
     """
     namespace = f"{arm.name}-{secrets.token_hex(3)}"
     metadata = {"name": namespace, "labels": {} if arm.router else {UNGUARDED: "true"}}
-    async with connect(arm.plane) as session, contextlib.AsyncExitStack() as last:
-        await send(
-            session, "POST", "/api/v1/namespaces", msgspec.json.encode({"metadata": metadata}), _CREATING
-        )
-        async with recording(session, namespace) as record, kubelets(session, record):
-            turn = Turn(arm, beside or arm, session, namespace, record)
+    async with open_cluster(arm.plane) as cluster, contextlib.AsyncExitStack() as last:
+        await cluster.post("/api/v1/namespaces", {"metadata": metadata})
+        async with recording(cluster.session, namespace) as record, kubelets(cluster.session, record):
+            turn = Turn(arm, beside or arm, cluster, namespace, record)
             if clear:
                 last.push_async_callback(turn.clear)
             await turn.add_nodes(nodes)

@@ -1,21 +1,18 @@
 """Plain aiohttp access to the sandbox, so that no check runs the product's client."""
 
-import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import TypeVar
 
 import aiohttp
 
 from shuffler.errors import ShufflerError
 from testbed.control_plane import ControlPlane
 
+JSON = "application/json"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 PATCHING = {"Content-Type": "application/merge-patch+json", "Accept": METADATA}
-
-T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -47,19 +44,3 @@ async def send(
         detail = " ".join(reply.decode(errors="replace").split())[:400]
         raise ShufflerError(f"{method} {path} failed: {response.status} {detail}")
     return reply
-
-
-async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[object]], concurrency: int) -> None:
-    """Stops at the first failure, and raises it."""
-    remaining = iter(items)
-
-    async def work() -> None:
-        for item in remaining:
-            await action(item)
-
-    try:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(concurrency):
-                workers.create_task(work())
-    except* ShufflerError as failures:
-        raise failures.exceptions[0] from None

@@ -1,6 +1,7 @@
 """Fills the sandbox, and reads back what the API server holds and what it was asked to write."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -10,13 +11,14 @@ import msgspec
 
 from shuffler.kube.pods import POD_DETAILS
 from shuffler.kube.resources import NODES, SCHEDULERS, Resource
-from testbed.api import METADATA, METADATA_LIST, PATCHING, for_each, send
+from testbed.api import JSON, METADATA, METADATA_LIST, PATCHING, connect, send
+from testbed.control_plane import ControlPlane
 from testbed.metrics import samples
 from testbed.nodes import node_body
+from testbed.tasks import for_each
 
 PODS = POD_DETAILS.within("default")
 
-_CREATING = {"Content-Type": "application/json", "Accept": METADATA}
 _CREATORS = 16
 _READS = ("GET", "LIST", "WATCH")
 
@@ -43,11 +45,25 @@ class _NodePage(Page):
 
 @dataclass(frozen=True)
 class Cluster:
+    """An administrator's requests, in JSON."""
+
+    plane: ControlPlane
     session: aiohttp.ClientSession
 
+    async def get(self, path: str) -> Any:
+        return msgspec.json.decode(await send(self.session, "GET", path))
+
+    async def items(self, collection: str) -> list[Any]:
+        return list((await self.get(collection))["items"])
+
+    async def post(self, path: str, body: object, accept: str = JSON) -> Any:
+        headers = {"Content-Type": JSON, "Accept": accept}
+        return msgspec.json.decode(await send(self.session, "POST", path, msgspec.json.encode(body), headers))
+
     async def create(self, resource: Resource[Any], body: Mapping[str, object]) -> None:
+        """It asks for only the metadata back, which spares the API server most of the encoding."""
         typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
-        await send(self.session, "POST", resource.path(), msgspec.json.encode(typed), _CREATING)
+        await self.post(resource.path(), typed, METADATA)
 
     async def patch(self, path: str, patch: Mapping[str, object]) -> None:
         await send(self.session, "PATCH", path, msgspec.json.encode(patch), PATCHING)
@@ -88,3 +104,9 @@ class Cluster:
         return sum(
             n for labels, n in counts if labels["resource"] == "nodes" and labels["verb"] not in _READS
         )
+
+
+@asynccontextmanager
+async def open_cluster(plane: ControlPlane) -> AsyncIterator[Cluster]:
+    async with connect(plane) as session:
+        yield Cluster(plane, session)

@@ -27,5 +27,8 @@ async def leads(router: Router) -> bool:
 
 
 async def reservations(router: Router) -> int:
-    metrics = await asyncio.to_thread(router.get, "/metrics")
-    return sum(value for _, value in samples(metrics.encode(), "shuffler_reservations"))
+    return sum(value for _, value in await scrape(router, "shuffler_reservations"))
+
+
+async def scrape(router: Router, counter: str) -> list[tuple[dict[str, str], int]]:
+    return samples((await asyncio.to_thread(router.get, "/metrics")).encode(), counter)

@@ -1,9 +1,9 @@
-"""Starts programs one by one, for the scenarios that stop or replace some of them meanwhile."""
+"""Starts programs one by one, for those who stop or replace some of them meanwhile."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TypeVar
 
 from shuffler.admin.scheduler_config import SchedulerConfig
@@ -23,10 +23,12 @@ async def enter(stack: ExitStack, programs: Sequence[AbstractContextManager[T]])
         return await asyncio.gather(*map(asyncio.wrap_future, starts))
 
 
-async def start_control_plane(stack: ExitStack) -> ControlPlane:
-    (plane,) = await enter(stack, [ControlPlane()])
-    await asyncio.to_thread(plane.install_crds)
-    return plane
+@contextmanager
+def control_plane() -> Iterator[ControlPlane]:
+    """A new one, with our CRDs."""
+    with ControlPlane() as plane:
+        plane.install_crds()
+        yield plane
 
 
 async def start_kube_schedulers(

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from typing import TypeVar
 
 from shuffler.errors import ShufflerError
 
 PATIENCE = 120.0
 _POLL_INTERVAL = 0.05
+
+T = TypeVar("T")
 
 Start = Callable[[Coroutine[object, object, None]], None]
 
@@ -35,4 +38,20 @@ async def background() -> AsyncIterator[Start]:
             for task in started:
                 task.cancel()
     except BaseExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[object]], concurrency: int) -> None:
+    """Stops at the first failure, and raises it."""
+    remaining = iter(items)
+
+    async def work() -> None:
+        for item in remaining:
+            await action(item)
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(concurrency):
+                workers.create_task(work())
+    except* ShufflerError as failures:
         raise failures.exceptions[0] from None

@@ -1,15 +1,13 @@
 """How long real kube-schedulers wait for the binder: in a failover, beside a hold, and with no rival."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import Callable
 from statistics import median
 
 from benchmarks.measuring.report import spread, verdict, verdicts
 from shuffler.settings import Settings
-from testbed import programs
-from testbed.control_plane import ControlPlane
 from testbed.judging import judge
+from testbed.programs import control_plane
 from testbed.races import alone
 from testbed.races.failover import racing
 from testbed.races.hold import preempt
@@ -28,12 +26,13 @@ async def measure(trace: Workload, runs: int, progress: Callable[[str], None]) -
 async def _failovers(runs: int, progress: Callable[[str], None]) -> list[list[str]]:
     pauses, overcommitted, binds = defaultdict(list), 0, 0
     for number in range(runs):
-        async with _fresh() as plane, racing(plane, _MEMBERS) as race:
-            for name, disruption in race.disruptions.items():
-                pauses[name].append(await race.longest_pause(disruption))
-                progress(f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s")
-            overcommitted += len(judge.overcommitted(race.record))
-            binds += len(race.record.bound)
+        with control_plane() as plane:
+            async with racing(plane, _MEMBERS) as race:
+                for name, disruption in race.disruptions.items():
+                    pauses[name].append(await race.longest_pause(disruption))
+                    progress(f"Run {number + 1}, {name}: {pauses[name][-1]:.1f} s")
+                overcommitted += len(judge.overcommitted(race.record))
+                binds += len(race.record.bound)
     rows = []
     for name, seconds in pauses.items():
         most = _LONGEST_PAUSE.get(name)
@@ -48,7 +47,7 @@ async def _failovers(runs: int, progress: Callable[[str], None]) -> list[list[st
 async def _holds(runs: int) -> list[list[str]]:
     outcomes = []
     for _ in range(runs):
-        async with _fresh() as plane:
+        with control_plane() as plane:
             outcomes.append(await preempt(plane))
     waits, evicted = [max(each.waits) for each in outcomes], sum(len(each.evicted) for each in outcomes)
     return [
@@ -60,13 +59,7 @@ async def _holds(runs: int) -> list[list[str]]:
 
 
 async def _alone(trace: Workload) -> list[str]:
-    async with _fresh() as plane:
+    with control_plane() as plane:
         results = await alone.results(plane, trace)
     others = results.total() - results["admitted"]
     return verdict(f"Refusals of one scheduler, in {results.total():,} binds", str(others), "0", not others)
-
-
-@asynccontextmanager
-async def _fresh() -> AsyncIterator[ControlPlane]:
-    with ExitStack() as stack:
-        yield await programs.start_control_plane(stack)

@@ -22,9 +22,9 @@ from benchmarks.measuring.webhook_load import CONNECTIONS, Load, on_separate_cor
 from benchmarks.router.reviews import Review, admission_review, node_labels
 from shuffler.errors import ShufflerError
 from testbed import programs
-from testbed.api import connect
-from testbed.cluster import Cluster
+from testbed.cluster import open_cluster
 from testbed.metrics import binds, reservations
+from testbed.programs import control_plane
 from testbed.router import Router
 
 _RATE = 1000
@@ -33,12 +33,11 @@ _STORED_AFTER = 0.005  # At most so long after its answer, a bind enters the wat
 
 async def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str:
     pods, figures = PODS_PER_NODE * nodes, defaultdict(list)
-    with ExitStack() as stack:
-        plane = await programs.start_control_plane(stack)
-        async with connect(plane) as session:
+    with control_plane() as plane, ExitStack() as stack:
+        async with open_cluster(plane) as cluster:
             progress(f"Creating {nodes:,} nodes")
-            await Cluster(session).add_nodes(nodes, node_labels)
-            samples = await take_samples(session)
+            await cluster.add_nodes(nodes, node_labels)
+            samples = await take_samples(cluster.session)
         async with standing_in(plane, samples, nodes, pods) as stand_in:
             (router,) = await programs.enter(
                 stack, [Router(plane, [], flags=[f"--kubeconfig={stand_in.kubeconfig}"])]

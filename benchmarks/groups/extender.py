@@ -6,10 +6,11 @@ from statistics import median
 
 from benchmarks.groups.stream import MOST_WAITING, Figures, pods_for, run
 from benchmarks.groups.turns import Run, binder_verdicts
-from benchmarks.measuring.report import markdown, spread, verdict, verdicts
+from benchmarks.measuring.report import spread, verdict, verdicts
 from shuffler.admin.scheduler_config import MEMBER_QPS
 from shuffler.sandbox.extender import SlowExtender
 from testbed.races.racers import packing
+from testbed.tables import markdown
 
 _ONE, _FOUR = "One scheduler", "Four members"
 _SCHEDULERS = {_ONE: 1, _FOUR: 4}

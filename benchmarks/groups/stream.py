@@ -14,9 +14,9 @@ from comparison.arms import Base
 from comparison.turn import Turn
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.kube_scheduler import pod_body
-from testbed.api import for_each
 from testbed.judging.record import Life
 from testbed.nodes import node_body
+from testbed.tasks import for_each
 
 MOST_WAITING = 64
 

@@ -12,11 +12,12 @@ from statistics import median
 
 from benchmarks.groups import turns
 from benchmarks.groups.turns import Pids, Run, binder_verdicts
-from benchmarks.measuring.report import markdown, percentile, spread, verdict, verdicts
+from benchmarks.measuring.report import percentile, spread, verdict, verdicts
 from comparison.turn import Turn
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
-from testbed.api import for_each
+from testbed.tables import markdown
+from testbed.tasks import for_each
 from testbed.trace import TracePod, Workload
 
 _ONE, _ROUTED, _UNEVEN = "One scheduler", "Four members, routed", "Four members, uneven"

@@ -12,9 +12,9 @@ from comparison import arms
 from comparison.turn import Body, Turn, take_turn
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.router import refusals
-from testbed.control_plane import ControlPlane
 from testbed.controller_manager import controller_manager
 from testbed.judging import judge
+from testbed.programs import control_plane
 
 T = TypeVar("T")
 
@@ -44,11 +44,13 @@ def run(
             figures, 100 * refusals(binds) / (binds.total() or 1), len(judge.overcommitted(turn.record))
         )
 
-    with ControlPlane() as plane, controller_manager(plane) as workloads:
-        plane.install_crds()
-        with arms.group(plane, base, schedulers) if schedulers > 1 else arms.one(plane, base) as arm:
-            others = {"etcd": [plane.etcd_pid], "controller_manager": [workloads.pid]}
-            return asyncio.run(take(arm, arm.pids | others))
+    with (
+        control_plane() as plane,
+        controller_manager(plane) as workloads,
+        arms.group(plane, base, schedulers) if schedulers > 1 else arms.one(plane, base) as arm,
+    ):
+        others = {"etcd": [plane.etcd_pid], "controller_manager": [workloads.pid]}
+        return asyncio.run(take(arm, arm.pids | others))
 
 
 def binder_verdicts(runs: Sequence[Run[T]], most_refused: float) -> list[list[str]]:

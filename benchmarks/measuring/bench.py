@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from benchmarks.measuring.controller import Controller, longest_stall
@@ -12,28 +12,23 @@ from benchmarks.measuring.usage import until_idle
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.sandbox import kubernetes_binaries
 from shuffler.settings import Settings
-from testbed.api import connect
-from testbed.cluster import Cluster, StoredNode
+from testbed.cluster import Cluster, StoredNode, open_cluster
 from testbed.control_plane import ControlPlane
-
-
-@contextmanager
-def control_plane(progress: Callable[[str], None]) -> Iterator[ControlPlane]:
-    with ControlPlane(kubernetes_binaries(progress)) as plane:
-        plane.install_crds()
-        yield plane
+from testbed.programs import control_plane
 
 
 @dataclass(frozen=True)
 class Bench:
     """One of the control planes."""
 
-    plane: ControlPlane
     cluster: Cluster
     nodes: int
     schedulers: Sequence[str]
+
+    @property
+    def plane(self) -> ControlPlane:
+        return self.cluster.plane
 
     async def change_schedulers(self, wanted: Sequence[str]) -> None:
         await self.cluster.add_schedulers([name for name in wanted if name not in self.schedulers])
@@ -92,9 +87,8 @@ class Benches:
 
     @asynccontextmanager
     async def _fresh(self, snapshot: NodeSnapshot | None) -> AsyncIterator[Bench]:
-        with control_plane(self.progress) as plane:
-            async with connect(plane) as session:
-                cluster = Cluster(session)
+        with control_plane() as plane:
+            async with open_cluster(plane) as cluster:
                 await cluster.add_schedulers(self.schedulers)
                 # A controller would wait for --settle if the Schedulers were any younger.
                 settled = asyncio.create_task(asyncio.sleep(Settings().settle + 1))
@@ -103,5 +97,5 @@ class Benches:
                     if (found := len(await cluster.nodes())) != self.nodes:
                         raise ShufflerError(f"the API server has {found} of the {self.nodes} nodes")
                 await asyncio.gather(settled, until_idle(plane.apiserver_pid))
-                yield Bench(plane, cluster, self.nodes, self.schedulers)
+                yield Bench(cluster, self.nodes, self.schedulers)
             self.longest_stall = max(self.longest_stall, longest_stall(plane))

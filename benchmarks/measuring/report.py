@@ -14,6 +14,7 @@ from statistics import median
 from benchmarks.measuring.usage import Cost
 from shuffler.sandbox import Binaries
 from shuffler.sandbox.process import go_runtime
+from testbed.tables import markdown
 
 _COLUMNS = ("Scenario", "Shuffler", "Bare loop", "Ratio", "Target", "Met")
 
@@ -54,11 +55,6 @@ def cost_rows(name: str, ours: Sequence[Cost], bare: Sequence[Cost], at_most: fl
 
 def table(rows: Iterable[Row]) -> str:
     return markdown(_COLUMNS, (row.cells() for row in rows))
-
-
-def markdown(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def verdict(measure: str, result: str, target: str = "", met: bool = False) -> list[str]:

@@ -20,7 +20,7 @@ from yarl import URL
 
 from benchmarks.router.reviews import Review
 from shuffler.errors import ShufflerError
-from testbed.api import for_each
+from testbed.tasks import for_each
 
 CONNECTIONS = 32
 

@@ -9,7 +9,8 @@ from statistics import median
 from benchmarks.measuring.bench import Benches
 from benchmarks.measuring.controller import Controller, Usage
 from benchmarks.measuring.export import export
-from benchmarks.measuring.report import markdown, spread, verdict, verdicts
+from benchmarks.measuring.report import spread, verdict, verdicts
+from testbed.tables import markdown
 
 _NOW = "This checkout"
 _WARM_UP_NODES = 20

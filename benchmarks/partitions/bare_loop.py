@@ -10,9 +10,10 @@ import msgspec
 from benchmarks.measuring.usage import Cost, Meter, until_idle
 from shuffler.kube.client import PAGE_SIZE
 from shuffler.kube.resources import NODES
-from testbed.api import METADATA_LIST, PATCHING, connect, for_each, send
+from testbed.api import METADATA_LIST, PATCHING, connect, send
 from testbed.cluster import Page, StoredNode
 from testbed.control_plane import ControlPlane
+from testbed.tasks import for_each
 
 
 async def time_patches(

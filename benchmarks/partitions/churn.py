@@ -8,17 +8,16 @@ from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from benchmarks.measuring.bench import control_plane
 from benchmarks.measuring.controller import Controller
 from benchmarks.measuring.leaks import Footprint, trends
 from benchmarks.measuring.report import Row, table
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.kube.wire import format_micro_time
-from testbed.api import connect
-from testbed.cluster import Cluster
+from testbed.cluster import Cluster, open_cluster
 from testbed.control_plane import ControlPlane
 from testbed.nodes import node_body
+from testbed.programs import control_plane
 
 _NODES = 500
 _REPLACEMENTS_PER_SECOND = 3
@@ -28,14 +27,13 @@ _LEASES = LEASES.within("default")
 
 
 async def measure(minutes: float, progress: Callable[[str], None]) -> str:
-    with control_plane(progress) as plane:
+    with control_plane() as plane:
         return table(_compare(await _sample(plane, minutes, progress)))
 
 
 async def _sample(plane: ControlPlane, minutes: float, progress: Callable[[str], None]) -> list[Footprint]:
     samples: list[Footprint] = []
-    async with connect(plane) as session:
-        cluster = Cluster(session)
+    async with open_cluster(plane) as cluster:
         await cluster.add_nodes(_NODES)
         await cluster.add_schedulers(["steady-0", "steady-1"])
         with Controller(plane, f"--scheduler-timeout={_TIMEOUT}") as controller:

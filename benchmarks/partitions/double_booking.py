@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from benchmarks.measuring.bench import control_plane
 from benchmarks.measuring.controller import Controller
-from benchmarks.measuring.report import markdown
 from shuffler.api.objects import HandoffMode
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from testbed.control_plane import ControlPlane
 from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+from testbed.programs import control_plane
+from testbed.tables import markdown
 
 _COLUMNS = (
     "Handoff",
@@ -24,7 +24,7 @@ _CASES = ((HandoffMode.IMMEDIATE, False), (HandoffMode.DRAIN, False), (HandoffMo
 
 def measure(progress: Callable[[str], None]) -> str:
     """`Immediate` must show the fault, or a clean `Drain` would prove nothing."""
-    with control_plane(progress) as plane:
+    with control_plane() as plane:
         return markdown(_COLUMNS, [_row(plane, handoff, marked, progress) for handoff, marked in _CASES])
 
 

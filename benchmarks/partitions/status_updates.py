@@ -10,7 +10,7 @@ from benchmarks.measuring.report import Row
 from benchmarks.measuring.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
-from testbed.api import for_each
+from testbed.tasks import for_each
 
 RATE = 200
 _SECONDS = 8

@@ -14,11 +14,11 @@ import sys
 from collections import Counter
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 import trustme
 from aiohttp import web
 
+from benchmarks.measuring.usage import peak_mib
 from shuffler.admission.webhook import MOST_BYTES
 from shuffler.admission.wire.reviews import allow, read_review
 from shuffler.runtime import process
@@ -108,10 +108,6 @@ async def _load(port: int, tls: ssl.SSLContext, flood: str) -> Counter[str]:
     return outcomes
 
 
-def _peak_mib(pid: int | None) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     authority, tls = trustme.CA(), ssl.create_default_context()
@@ -121,10 +117,11 @@ def main() -> None:
         ours, theirs = multiprocessing.Pipe()
         server = multiprocessing.get_context("spawn").Process(target=_serve, args=(certificate, theirs))
         server.start()
+        assert server.pid
         try:
-            port, before = ours.recv(), _peak_mib(server.pid)
+            port, before = ours.recv(), peak_mib(server.pid)
             outcomes = asyncio.run(_load(port, tls, flood))
-            growth = _peak_mib(server.pid) - before
+            growth = peak_mib(server.pid) - before
             print(f"{flood}: {growth:.0f} MiB more at the peak; ordinary load: {dict(outcomes)}", flush=True)
         finally:
             server.kill()

@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from statistics import mean, median, quantiles
 from typing import Any
 
-import aiohttp
 from yarl import URL
 
 from benchmarks.measuring.controller import start_controller
@@ -27,11 +26,11 @@ from shuffler.kube.pods import POD_SUMMARIES
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed import programs
-from testbed.api import connect, send
-from testbed.cluster import Cluster
-from testbed.metrics import samples
-from testbed.programs import GROUP
+from testbed.cluster import Cluster, open_cluster
+from testbed.metrics import scrape
+from testbed.programs import GROUP, control_plane
 from testbed.router import Router
+from testbed.tasks import background
 
 _MEMBERS = [member_name(GROUP, number) for number in range(1, 65)]
 _LEASES = LEASES.within("kube-system")
@@ -44,13 +43,11 @@ async def measure(nodes: int, runs: int, seconds: float, progress: Callable[[str
         raise InputError(f"the router's {len(_MEMBERS)} members need as many --nodes, not {nodes}")
     if len(os.sched_getaffinity(0)) < 2:
         raise ShufflerError("the router needs one core, and its load another")
-    with ExitStack() as stack:
-        plane = await programs.start_control_plane(stack)
-        async with connect(plane) as session:
-            cluster = Cluster(session)
+    with control_plane() as plane, ExitStack() as stack:
+        async with open_cluster(plane) as cluster:
             progress(f"Creating {nodes:,} nodes")
             await cluster.add_nodes(nodes, node_labels)
-            sent = reviews(await take_samples(session))
+            sent = reviews(await take_samples(cluster.session))
             await _add_members(cluster)
             await _add_victim(cluster)
             async with _repeating(_RENEWAL / len(_MEMBERS), lambda turn: _renew(cluster, turn)):
@@ -164,10 +161,8 @@ async def _move_node(cluster: Cluster, turn: int) -> None:
 
 
 async def _routed(router: Router) -> Counter[str]:
-    async with aiohttp.ClientSession() as session:
-        metrics = await send(session, "GET", str(URL(router.metrics_url).with_path("/metrics")))
     by_rule: Counter[str] = Counter()
-    for labels, count in samples(metrics, "shuffler_routed_pods_total"):
+    for labels, count in await scrape(router, "shuffler_routed_pods_total"):
         by_rule[labels["rule"].replace("preemptor", "turn")] += count
     return by_rule
 
@@ -180,10 +175,6 @@ async def _repeating(period: float, action: Callable[[int], Awaitable[None]]) ->
             await asyncio.sleep(started + turn * period - time.monotonic())
             await action(turn)
 
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            repeating = tasks.create_task(repeat())
-            yield
-            repeating.cancel()
-    except* ShufflerError as failures:
-        raise failures.exceptions[0] from None
+    async with background() as start:
+        start(repeat())
+        yield

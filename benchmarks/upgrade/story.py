@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from benchmarks.upgrade import nodes
 from benchmarks.upgrade.cert_manager import CertManager
 from benchmarks.upgrade.releases import Release, steps
+from shuffler.kube.resources import NODES
 from testbed.installed.load import SLOTS, Load, open_load
-from testbed.installed.objects import NODES
 from testbed.installed.site import Site, open_site
 from testbed.judging import judge
 from testbed.tasks import background, until
@@ -50,10 +50,10 @@ class Story:
         sources = {each.version: each.folder for each in (self.old, self.new)}
         async with (
             open_site(sources) as site,
-            open_load(site.api, _NODES, _LIFETIME) as load,
+            open_load(site.cluster, _NODES, _LIFETIME) as load,
             background() as start,
         ):
-            cert_manager = CertManager(site.api)  # The older router needs it, unless Helm installs it.
+            cert_manager = CertManager(site.cluster)  # The older router needs it, unless Helm installs it.
             await cert_manager.install()
             start(cert_manager.run())
             faults = await self._there_and_back(site, load)
@@ -117,11 +117,13 @@ def _lent(load: Load) -> int:
 async def _stuck(site: Site, load: Load, group: str | None) -> list[str]:
     """Every node must be seen in service, and take another pod."""
     seen, deadline = time.monotonic(), time.monotonic() + _PATIENCE
-    left: dict[str, str | None] = {node["metadata"]["name"]: None for node in await site.api.items(NODES)}
+    left: dict[str, str | None] = {
+        node["metadata"]["name"]: None for node in await site.cluster.items(NODES.path())
+    }
     while left and time.monotonic() < deadline:
         await asyncio.sleep(1)
         used = {life.node for life in load.record.bound if life.bound > seen}
-        for node in await site.api.items(NODES):
+        for node in await site.cluster.items(NODES.path()):
             if (name := node["metadata"]["name"]) in left:
                 left[name] = nodes.obstacle(node, _MEMBERS, group) or (
                     None if name in used else "takes no pod"

@@ -9,13 +9,13 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from shuffler.api import keys
+from shuffler.kube.resources import NODES
 from shuffler.sandbox.kube_scheduler import pod_body
-from testbed.api import for_each
-from testbed.installed.objects import NODES, PODS, Api
+from testbed.cluster import PODS, Cluster
 from testbed.judging import judge
 from testbed.judging.record import Record, recording
 from testbed.nodes import node_body
-from testbed.tasks import GaveUp, background, until
+from testbed.tasks import GaveUp, background, for_each, until
 
 SLOTS = 3  # So many pods of the population fill a node.
 _CORES = 10
@@ -28,8 +28,8 @@ _AT_ONCE = 4
 class Load:
     """Each pod is deleted `lifetime` seconds after its bind. A name that ends in `!` bypasses the router."""
 
-    def __init__(self, api: Api, record: Record, lifetime: float) -> None:
-        self._api, self.record, self._lifetime = api, record, lifetime
+    def __init__(self, cluster: Cluster, record: Record, lifetime: float) -> None:
+        self._cluster, self.record, self._lifetime = cluster, record, lifetime
         self._numbers = itertools.count()
         self._alive: dict[str, str] = {}  # The name that each pod of the population asked for.
         self._gated: list[str] = []
@@ -65,7 +65,7 @@ class Load:
         """Opens every gate. Those gangs are complete, and new ones begin."""
 
         async def ungate(name: str) -> None:
-            await self._api.patch(f"{PODS}/{name}", {"spec": {"schedulingGates": None}})
+            await self._cluster.patch(PODS.path(name), {"spec": {"schedulingGates": None}})
 
         async with self._arriving:
             self._releases += 1
@@ -108,21 +108,21 @@ class Load:
         body: Any = pod_body(name, wanted.removesuffix("!"), cores)
         body["metadata"]["labels"] = {**labels, **({keys.ROUTE: "false"} if wanted.endswith("!") else {})}
         body["spec"] |= spec
-        self.created[name] = (await self._api.create(PODS, body))["spec"]["schedulerName"]
+        self.created[name] = (await self._cluster.post(PODS.path(), body))["spec"]["schedulerName"]
         return name
 
     async def _end(self, name: str) -> None:
         self._ended.add(name)
-        await self._api.delete(f"{PODS}/{name}")
+        await self._cluster.delete(PODS.path(name))
         self._alive.pop(name, None)
 
 
 @asynccontextmanager
-async def open_load(api: Api, nodes: int, lifetime: float) -> AsyncIterator[Load]:
+async def open_load(cluster: Cluster, nodes: int, lifetime: float) -> AsyncIterator[Load]:
     """Also creates the nodes."""
     for number in range(nodes):
-        await api.create(NODES, node_body(f"node-{number:02}"))
-    async with recording(api.session) as record, background() as start:
-        load = Load(api, record, lifetime)
+        await cluster.create(NODES, node_body(f"node-{number:02}"))
+    async with recording(cluster.session) as record, background() as start:
+        load = Load(cluster, record, lifetime)
         start(load.run())
         yield load

@@ -14,12 +14,11 @@ from shuffler.errors import ShufflerError
 from shuffler.sandbox import Process
 from shuffler.sandbox.process import go_runtime
 from testbed import CHECKOUT
-from testbed.api import connect
+from testbed.cluster import Cluster, open_cluster
 from testbed.conda import conda_program
 from testbed.control_plane import ControlPlane
-from testbed.installed.deployments import Deployments
-from testbed.installed.objects import Api
-from testbed.installed.services import Services, egress_flag
+from testbed.stand_ins.deployments import Deployments
+from testbed.stand_ins.kube_proxy import Services, egress_flag
 from testbed.tasks import GaveUp, background, until
 
 _PATIENCE = 600.0
@@ -27,12 +26,12 @@ _PATIENCE = 600.0
 
 @dataclass(frozen=True)
 class Site:
-    api: Api
+    cluster: Cluster
     deployments: Deployments
 
     async def shell(self, script: str, checkout: Path = CHECKOUT, **variables: str) -> str:
         """Runs in that checkout, with its `shuffler`. Raises at the first command that fails."""
-        plane = self.api.plane
+        plane = self.cluster.plane
         programs: dict[str, list[str | Path]] = {
             "helm": [conda_program("kubernetes-helm", "helm")],
             "kubectl": [plane.binaries.kubectl],
@@ -63,9 +62,8 @@ async def open_site(sources: Mapping[str, Path]) -> AsyncIterator[Site]:
     with ExitStack() as stack:
         socket = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "services"
         plane = stack.enter_context(ControlPlane(apiserver_flags=[egress_flag(socket)]))
-        async with connect(plane) as session, background() as start:
-            api = Api(plane, session)
-            deployments = Deployments(api, sources)
+        async with open_cluster(plane) as cluster, background() as start:
+            deployments = Deployments(cluster, sources)
             start(deployments.run())
-            start(Services(api, deployments, socket).run())
-            yield Site(api, deployments)
+            start(Services(cluster, deployments, socket).run())
+            yield Site(cluster, deployments)

@@ -6,14 +6,13 @@ from contextlib import ExitStack
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.resources import NODES
-from shuffler.sandbox.waiting import until
 from testbed import programs
-from testbed.api import connect, for_each
-from testbed.cluster import PODS, Cluster
+from testbed.cluster import PODS, open_cluster
 from testbed.control_plane import ControlPlane
 from testbed.metrics import binds
 from testbed.races.racers import racer
 from testbed.router import Router
+from testbed.tasks import for_each, until
 from testbed.trace import Workload
 from testbed.workload import open_workload
 
@@ -27,11 +26,10 @@ async def results(plane: ControlPlane, trace: Workload) -> Counter[str]:
         await programs.start_kube_schedulers(plane, stack, [racer(_NAME)])
         (router,) = await programs.enter(stack, [Router(plane, [])])
         async with (
-            connect(plane) as session,
+            open_cluster(plane) as cluster,
             connect_client(str(plane.kubeconfig)) as connection,
             open_workload(Client(connection)) as workload,
         ):
-            cluster = Cluster(session)
             await for_each(trace.nodes, lambda node: cluster.create(NODES, node.body()), _CREATORS)
             await for_each(trace.pods, lambda pod: cluster.create(PODS, pod.body(_NAME)), _CREATORS)
             await until(lambda: len(workload.pods) == len(trace.pods) and workload.all_tried(_NAME), "a try")

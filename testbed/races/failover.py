@@ -14,10 +14,8 @@ from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.waiting import until
 from testbed import programs
-from testbed.api import connect
-from testbed.cluster import PODS, Cluster
+from testbed.cluster import PODS, Cluster, open_cluster
 from testbed.control_plane import ControlPlane
 from testbed.judging.record import Record, recording
 from testbed.metrics import binds, leads
@@ -25,6 +23,7 @@ from testbed.programs import GROUP
 from testbed.races.racers import add_nodes, racer
 from testbed.router import Router
 from testbed.stand_ins.service import Service
+from testbed.tasks import until
 
 _CORES = {f"node-{number}": 3 for number in range(4)}  # Each pod takes one.
 _INTERVAL = 0.05  # Between new pods.
@@ -118,7 +117,7 @@ async def racing(
     """Needs a cluster with no nodes, pods or Schedulers. `flags` are the router's."""
     async with AsyncExitStack() as stack:
         running, enter = stack.enter_context(ExitStack()), stack.enter_async_context
-        cluster, service = Cluster(await enter(connect(plane))), Service()
+        cluster, service = await enter(open_cluster(plane)), Service()
         await add_nodes(cluster, _CORES)
         for name in dict.fromkeys([GROUP, *members]):
             await cluster.create(SCHEDULERS, {"metadata": {"name": name}, "spec": {"group": GROUP}})

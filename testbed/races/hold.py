@@ -9,15 +9,14 @@ from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.waiting import until
 from testbed import programs
-from testbed.api import connect
-from testbed.cluster import PODS, Cluster
+from testbed.cluster import PODS, Cluster, open_cluster
 from testbed.control_plane import ControlPlane
 from testbed.judging.judge import overcommitted
 from testbed.judging.record import NEVER, Life, Record, recording
 from testbed.races.racers import add_nodes, racer
 from testbed.router import Router
+from testbed.tasks import until
 from testbed.workload import watched
 
 _HELD, _SPARE = "held", "spare"
@@ -39,7 +38,7 @@ async def preempt(plane: ControlPlane, *, binder: bool = True) -> Outcome:
     """Needs a cluster with no nodes or pods. It fails unless the binder's taint comes and goes."""
     async with AsyncExitStack() as stack:
         running, enter = stack.enter_context(ExitStack()), stack.enter_async_context
-        cluster = Cluster(await enter(connect(plane)))
+        cluster = await enter(open_cluster(plane))
         await add_nodes(cluster, _CORES)
         await programs.start_kube_schedulers(plane, running, [racer("urgent"), racer("small")])
         if binder:

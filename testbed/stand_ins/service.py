@@ -32,11 +32,13 @@ class Service:
         self.endpoints.rotate()
         with closing(writer), suppress(OSError, IndexError):
             answers, requests = await asyncio.open_connection("127.0.0.1", self.endpoints[0])
-            await asyncio.gather(_copy(reader, requests), _copy(answers, writer))
+            await asyncio.gather(copy(reader, requests), copy(answers, writer))
         self._open.remove(writer)
 
 
-async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    """One direction of a connection."""
     with closing(sink), suppress(OSError):
         while data := await source.read(2**16):
             sink.write(data)
+            await sink.drain()

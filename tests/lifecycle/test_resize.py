@@ -34,7 +34,7 @@ async def test_from_two_members_to_four_and_back_no_pod_is_lost_and_no_gang_is_s
     def owners():
         return Counter(node.labels.get(keys.LABEL) for node in load.record.nodes.values())
 
-    async with running_site as site, open_load(site.api, NODES, lifetime=4) as load:
+    async with running_site as site, open_load(site.cluster, NODES, lifetime=4) as load:
         await helm(f"install shuffler manifests/chart --set {VALUES},groups.g.members=2", "g", "g-2")
         load.population, load.gating = {"g": NODES * SLOTS + 4}, "g"
         await load.grow_gangs()

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 
 from shuffler.api import keys
+from shuffler.kube.resources import NODES
 from testbed.installed.load import SLOTS, open_load
-from testbed.installed.objects import NODES
 from testbed.tasks import background, until
 
 SHARES = dict.fromkeys(["a", "a-2", "b", "b-2", "solo"], 2)
@@ -29,7 +29,7 @@ class History:
         record.listeners.append(self._see_pod)
 
     async def follow_nodes(self, session):
-        async with session.get(NODES, params={"watch": "true", "resourceVersion": "0"}) as response:
+        async with session.get(NODES.path(), params={"watch": "true", "resourceVersion": "0"}) as response:
             async for line in response.content:
                 metadata = json.loads(line)["object"]["metadata"]
                 change = int(metadata["resourceVersion"]), metadata["annotations"][keys.OWNER]
@@ -64,14 +64,14 @@ async def test_a_node_goes_round_under_a_backlog_and_only_its_owners_side_ever_b
 
     async with (
         running_site as site,
-        open_load(site.api, sum(SHARES.values()), lifetime=4) as load,
+        open_load(site.cluster, sum(SHARES.values()), lifetime=4) as load,
         background() as start,
     ):
         await site.shell(INSTALL)
         await site.rolled_out()
         await until(lambda: Counter(owners().values()) == SHARES, "the nodes to be shared out")
         history = History(load.record)
-        start(history.follow_nodes(site.api.session))
+        start(history.follow_nodes(site.cluster.session))
         await until(lambda: history.owners.keys() == owners().keys(), "the watch of nodes")
         load.population = {"a": 6 * SLOTS, "b": 6 * SLOTS, "solo": 4 * SLOTS}
         node = next(name for name, owner in owners().items() if owner == "a-2")
@@ -79,7 +79,7 @@ async def test_a_node_goes_round_under_a_backlog_and_only_its_owners_side_ever_b
 
         for target in ("b-2", "solo", "a"):
             await until(lambda: without_room() == {"a", "b", "solo"}, "a backlog on every side")
-            await site.api.patch(f"{NODES}/{node}", {"metadata": {"annotations": {keys.PIN: target}}})
+            await site.cluster.patch(NODES.path(node), {"metadata": {"annotations": {keys.PIN: target}}})
             await takes_a_round_of_pods(node, side(target))
 
         assert await load.finish() == []

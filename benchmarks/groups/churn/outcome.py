@@ -8,9 +8,10 @@ from benchmarks.groups.churn.load import Load
 from benchmarks.groups.churn.members import CHANGES, JOINED, REMOVED, Members
 from benchmarks.groups.churn.waits import KIND, waited
 from benchmarks.measuring.leaks import Footprint, Trend, trends
-from benchmarks.measuring.report import markdown, percentile, spread, verdict, verdicts
+from benchmarks.measuring.report import percentile, spread, verdict, verdicts
 from testbed.judging.judge import overcommitted
 from testbed.judging.record import Life, Record
+from testbed.tables import markdown
 
 _LONGEST_WAIT = 60
 _STRANDED = 300

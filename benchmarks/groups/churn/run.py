@@ -13,9 +13,9 @@ from benchmarks.measuring.leaks import Footprint
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
 from testbed import programs
-from testbed.api import connect
-from testbed.cluster import Cluster
+from testbed.cluster import open_cluster
 from testbed.judging.record import recording
+from testbed.programs import control_plane
 from testbed.router import Router
 from testbed.workload import first_failure
 
@@ -33,10 +33,9 @@ def measure(minutes: float, progress: Callable[[str], None]) -> str:
 
 async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
     nodes = node_bodies()
-    with ExitStack() as stack:
-        plane = await programs.start_control_plane(stack)
-        async with connect(plane) as session, recording(session) as record:
-            cluster, members = Cluster(session), Members(plane, stack)
+    with control_plane() as plane, ExitStack() as stack:
+        async with open_cluster(plane) as cluster, recording(cluster.session) as record:
+            members = Members(plane, stack)
             for node in nodes:
                 await cluster.create(NODES, node)
             await members.start()

@@ -19,7 +19,7 @@ import yaml
 
 from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.kube_scheduler import start_kube_scheduler
-from testbed.installed.objects import Api
+from testbed.cluster import Cluster
 
 _ADDRESS = re.compile(r"(--[a-z-]*address)=.*:(\d+)")
 _TOLERANCE = 10.0  # A ready pod stays so until three probes have failed.
@@ -59,17 +59,19 @@ class Container:
             return False
 
 
-async def start(api: Api, namespace: str, template: Any, sources: Mapping[str, Path]) -> Container:
+async def start(cluster: Cluster, namespace: str, template: Any, sources: Mapping[str, Path]) -> Container:
     """`sources` has the folder of our code for each image tag. Raises if a volume's object is missing."""
     spec = template["spec"]
     account, container = spec["serviceAccountName"], spec["containers"][0]
-    volumes = {each["name"]: await _files(api, namespace, each) for each in spec["volumes"]}
+    volumes = {each["name"]: await _files(cluster, namespace, each) for each in spec["volumes"]}
     if container["name"] == "kube-scheduler":
         configuration = yaml.safe_load(volumes["config"]["config.yaml"])
-        process = await asyncio.to_thread(start_kube_scheduler, api.plane, namespace, account, configuration)
+        process = await asyncio.to_thread(
+            start_kube_scheduler, cluster.plane, namespace, account, configuration
+        )
         return Container(namespace, template, process)
 
-    root = Path(tempfile.mkdtemp(prefix=f"{account}-", dir=api.plane.directory))
+    root = Path(tempfile.mkdtemp(prefix=f"{account}-", dir=cluster.plane.directory))
     for mount in container["volumeMounts"]:
         folder = root / mount["mountPath"].lstrip("/")
         folder.mkdir(parents=True)
@@ -83,7 +85,7 @@ async def start(api: Api, namespace: str, template: Any, sources: Mapping[str, P
         return argument.replace("=/", f"={root}/")
 
     env = {
-        "KUBECONFIG": str(await _kubeconfig(api, namespace, account, root / "kubeconfig")),
+        "KUBECONFIG": str(await _kubeconfig(cluster, namespace, account, root / "kubeconfig")),
         "PYTHONPATH": str(sources[container["image"].rpartition(":")[2]]),
         "SSL_CERT_FILE": os.devnull,
     }
@@ -92,21 +94,21 @@ async def start(api: Api, namespace: str, template: Any, sources: Mapping[str, P
     return Container(namespace, template, Process(command, root / "container.log", env), named)
 
 
-async def _files(api: Api, namespace: str, volume: Any) -> dict[str, bytes]:
+async def _files(cluster: Cluster, namespace: str, volume: Any) -> dict[str, bytes]:
     if "configMap" in volume:
-        found = await api.get(f"/api/v1/namespaces/{namespace}/configmaps/{volume['configMap']['name']}")
+        found = await cluster.get(f"/api/v1/namespaces/{namespace}/configmaps/{volume['configMap']['name']}")
         return {name: text.encode() for name, text in found["data"].items()}
     if "secret" in volume:
-        found = await api.get(f"/api/v1/namespaces/{namespace}/secrets/{volume['secret']['secretName']}")
+        found = await cluster.get(f"/api/v1/namespaces/{namespace}/secrets/{volume['secret']['secretName']}")
         return {name: base64.b64decode(text) for name, text in found["data"].items()}
     return {}
 
 
-async def _kubeconfig(api: Api, namespace: str, account: str, path: Path) -> Path:
+async def _kubeconfig(cluster: Cluster, namespace: str, account: str, path: Path) -> Path:
     """In a pod, the client's namespace is the pod's own."""
     request = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
-    token = (await api.create(request, {"spec": {}}))["status"]["token"]
-    config = json.loads(api.plane.write_kubeconfig(path, token=token).read_text())
+    token = (await cluster.post(request, {"spec": {}}))["status"]["token"]
+    config = json.loads(cluster.plane.write_kubeconfig(path, token=token).read_text())
     config["contexts"][0]["context"]["namespace"] = namespace
     await asyncio.to_thread(path.write_text, json.dumps(config))
     return path

@@ -15,9 +15,9 @@ from typing import Any
 import aiohttp
 
 from shuffler.errors import ShufflerError
-from testbed.installed import containers
-from testbed.installed.containers import Container
-from testbed.installed.objects import Api
+from testbed.cluster import Cluster
+from testbed.stand_ins import containers
+from testbed.stand_ins.containers import Container
 
 _DEPLOYMENTS = "/apis/apps/v1/deployments"
 _INTERVAL = 0.5
@@ -40,8 +40,8 @@ class _Rollout:
 
 
 class Deployments:
-    def __init__(self, api: Api, sources: Mapping[str, Path]) -> None:
-        self._api, self._sources = api, sources
+    def __init__(self, cluster: Cluster, sources: Mapping[str, Path]) -> None:
+        self._cluster, self._sources = cluster, sources
         self._rollouts: defaultdict[str, _Rollout] = defaultdict(_Rollout)
         self._stopping: set[Container] = set()
         self.delays: Mapping[str, float] = {}
@@ -66,7 +66,7 @@ class Deployments:
 
     async def _sync(self, probes: aiohttp.ClientSession) -> None:
         began = time.monotonic()
-        wanted = {each["metadata"]["name"]: each for each in await self._api.items(_DEPLOYMENTS)}
+        wanted = {each["metadata"]["name"]: each for each in await self._cluster.items(_DEPLOYMENTS)}
         for name, rollout in self._rollouts.items():
             for pod in list(rollout.pods):
                 if pod.process.returncode is not None:
@@ -95,7 +95,7 @@ class Deployments:
         if time.monotonic() >= rollout.since + self.delays.get(template["spec"]["containers"][0]["name"], 0):
             while len(rollout.updated) < replicas and len(rollout.pods) <= replicas:
                 namespace = deployment["metadata"]["namespace"]
-                rollout.pods.append(await containers.start(self._api, namespace, template, self._sources))
+                rollout.pods.append(await containers.start(self._cluster, namespace, template, self._sources))
 
     def _stop(self, rollout: _Rollout, pod: Container) -> None:
         async def stop() -> None:
@@ -116,7 +116,7 @@ class Deployments:
         }
         if any(deployment["status"].get(key, 0) != value for key, value in status.items()):
             path = f"/apis/apps/v1/namespaces/{metadata['namespace']}/deployments/{metadata['name']}/status"
-            await self._api.patch(path, {"status": status | {"conditions": _CONDITIONS}})
+            await self._cluster.patch(path, {"status": status | {"conditions": _CONDITIONS}})
 
 
 def _is_complete(deployment: Any) -> bool:

@@ -10,10 +10,9 @@ import json
 from contextlib import closing, suppress
 from pathlib import Path
 
-from testbed.installed.deployments import Deployments
-from testbed.installed.objects import Api
-
-_CHUNK = 2**16
+from testbed.cluster import Cluster
+from testbed.stand_ins.deployments import Deployments
+from testbed.stand_ins.service import copy
 
 
 def egress_flag(socket: Path) -> str:
@@ -30,8 +29,8 @@ def egress_flag(socket: Path) -> str:
 
 
 class Services:
-    def __init__(self, api: Api, deployments: Deployments, socket: Path) -> None:
-        self._api, self._deployments, self._socket = api, deployments, socket
+    def __init__(self, cluster: Cluster, deployments: Deployments, socket: Path) -> None:
+        self._cluster, self._deployments, self._socket = cluster, deployments, socket
         self._turns = itertools.count()
 
     async def run(self) -> None:
@@ -54,13 +53,13 @@ class Services:
                 "127.0.0.1", ports[next(self._turns) % len(ports)]
             )
             writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            await asyncio.gather(_copy(reader, requests), _copy(answers, writer))
+            await asyncio.gather(copy(reader, requests), copy(answers, writer))
 
     async def _endpoints(self, address: str) -> list[int]:
         """A pod that has no port of the name in `targetPort` is no endpoint."""
         return [
             pod.ports[port["targetPort"]]
-            for service in await self._api.items("/api/v1/services")
+            for service in await self._cluster.items("/api/v1/services")
             for port in service["spec"]["ports"]
             if f"{service['spec']['clusterIP']}:{port['port']}" == address
             for pod in self._deployments.serving
@@ -68,10 +67,3 @@ class Services:
             and service["spec"]["selector"].items() <= pod.template["metadata"]["labels"].items()
             and port["targetPort"] in pod.ports
         ]
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with closing(writer), suppress(OSError):
-        while chunk := await reader.read(_CHUNK):
-            writer.write(chunk)
-            await writer.drain()
