@@ -21,7 +21,7 @@ from benchmarks.measuring.usage import cpu_seconds, peak_mib, until_idle
 from benchmarks.measuring.webhook_load import CONNECTIONS, Load, on_separate_cores, open_load
 from benchmarks.router.reviews import Review, admission_review, node_labels
 from shuffler.errors import ShufflerError
-from testbed import programs
+from shuffler.sandbox.waiting import enter_together
 from testbed.cluster import open_cluster
 from testbed.metrics import binds, reservations
 from testbed.programs import control_plane
@@ -39,8 +39,8 @@ async def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str
             await cluster.add_nodes(nodes, node_labels)
             samples = await take_samples(cluster.session)
         async with standing_in(plane, samples, nodes, pods) as stand_in:
-            (router,) = await programs.enter(
-                stack, [Router(plane, [], flags=[f"--kubeconfig={stand_in.kubeconfig}"])]
+            (router,) = await enter_together(
+                stack, Router(plane, [], flags=[f"--kubeconfig={stand_in.kubeconfig}"])
             )
             ready = cpu_seconds(router.process.pid)
             bench = _Bench(router, stand_in, samples, nodes)

@@ -25,7 +25,7 @@ from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.pods import POD_SUMMARIES
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from shuffler.sandbox.kube_scheduler import pod_body
-from testbed import programs
+from shuffler.sandbox.waiting import enter_together
 from testbed.cluster import Cluster, open_cluster
 from testbed.metrics import scrape
 from testbed.programs import GROUP, control_plane
@@ -53,7 +53,7 @@ async def measure(nodes: int, runs: int, seconds: float, progress: Callable[[str
             async with _repeating(_RENEWAL / len(_MEMBERS), lambda turn: _renew(cluster, turn)):
                 with ExitStack() as until_assigned:
                     await start_controller(plane, until_assigned, nodes)
-                router = await programs.start_router(plane, stack)
+                (router,) = await enter_together(stack, Router(plane, [GROUP]))
                 figures = await _runs(cluster, router, sent, runs, seconds, progress)
                 peak = peak_mib(router.process.pid)
     return (

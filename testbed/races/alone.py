@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.resources import NODES
+from shuffler.sandbox.waiting import enter_together
 from testbed import programs
 from testbed.cluster import PODS, open_cluster
 from testbed.control_plane import ControlPlane
@@ -24,7 +25,7 @@ async def results(plane: ControlPlane, trace: Workload) -> Counter[str]:
     """Its binds, by result. Once the nodes are full every third pod ends, and others take its room."""
     with ExitStack() as stack:
         await programs.start_kube_schedulers(plane, stack, [racer(_NAME)])
-        (router,) = await programs.enter(stack, [Router(plane, [])])
+        (router,) = await enter_together(stack, Router(plane, []))
         async with (
             open_cluster(plane) as cluster,
             connect_client(str(plane.kubeconfig)) as connection,

@@ -14,6 +14,7 @@ from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.waiting import enter_together
 from testbed import programs
 from testbed.cluster import PODS, Cluster, open_cluster
 from testbed.control_plane import ControlPlane
@@ -124,7 +125,7 @@ async def racing(
         await enter(service.listening())
         flags = ["--shutdown-delay=1s", *flags]
         first, second = (Router(plane, [GROUP], flags=flags, own_certificate=True) for _ in range(2))
-        await programs.enter(running, [first])
+        await enter_together(running, first)
         running.callback(second.kill)
         await asyncio.to_thread(second.start)
         service.endpoints += first.port, second.port

@@ -9,6 +9,7 @@ from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.waiting import enter_together
 from testbed import programs
 from testbed.cluster import PODS, Cluster, open_cluster
 from testbed.control_plane import ControlPlane
@@ -42,7 +43,7 @@ async def preempt(plane: ControlPlane, *, binder: bool = True) -> Outcome:
         await add_nodes(cluster, _CORES)
         await programs.start_kube_schedulers(plane, running, [racer("urgent"), racer("small")])
         if binder:
-            await programs.enter(running, [Router(plane, [])])
+            await enter_together(running, Router(plane, []))
         nodes = await enter(watched(Client(await enter(connect_client(str(plane.kubeconfig)))), BINDER_NODES))
         story = _Story(cluster, await enter(recording(cluster.session, "default")))
 

@@ -12,10 +12,10 @@ from benchmarks.measuring.controller import Controller, start_controller
 from benchmarks.measuring.leaks import Footprint
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import NODES
-from testbed import programs
+from shuffler.sandbox.waiting import enter_together
 from testbed.cluster import open_cluster
 from testbed.judging.record import recording
-from testbed.programs import control_plane
+from testbed.programs import GROUP, control_plane
 from testbed.router import Router
 from testbed.workload import first_failure
 
@@ -40,7 +40,7 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
                 await cluster.create(NODES, node)
             await members.start()
             controller = await start_controller(plane, stack, len(nodes))
-            router = await programs.start_router(plane, stack)
+            (router,) = await enter_together(stack, Router(plane, [GROUP]))
 
             load = Load(cluster, record)
             outcome = Outcome(record, load, members, began=time.monotonic())
