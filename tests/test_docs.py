@@ -12,7 +12,7 @@ from shuffler.admission.binder.verdict import Result
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
 from shuffler.cache.state import ClusterState
-from shuffler.cli import main
+from shuffler.cli import load_command, main
 from shuffler.policy.schema import PolicyFile
 from shuffler.policy.source import PolicySource
 from shuffler.runtime.environment import PRODUCTION
@@ -50,7 +50,7 @@ def test_every_command_is_listed():
 
 @pytest.mark.parametrize("name", ["run", "router"])
 def test_the_flags_of_a_server_are_listed_with_their_defaults(name):
-    listed, options = entries("configuration.md", f"`shuffler {name}`"), main.commands[name].params
+    listed, options = entries("configuration.md", f"`shuffler {name}`"), load_command(name).params
     assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
     defaults = parse(name, [])
     for option in options:
@@ -62,7 +62,7 @@ def test_the_flags_of_a_server_are_listed_with_their_defaults(name):
 
 def test_every_flag_of_the_other_commands_is_mentioned():
     text = "".join(page.read_text() for page in PAGES)
-    options = [option for command in main.commands.values() for option in command.params]
+    options = [option for name in main.commands for option in load_command(name).params]
     spellings = [option.opts for option in options if option.param_type_name == "option"]
     assert [each for each in spellings if not any(re.search(rf"[` ]{flag}\b", text) for flag in each)] == []
 

@@ -149,13 +149,16 @@ def spreads_by_default(profile: Mapping[str, Any]) -> bool:
     return any(rule.get("whenUnsatisfiable") == "DoNotSchedule" for rule in rules)
 
 
-def missing_files(configuration: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """The fields of extenders that name a file which the generated pods lack, each with its path."""
+def check_files(configuration: Mapping[str, Any]) -> None:
     for extender in configuration.get("extenders", ()):
         for key in ("caFile", "certFile", "keyFile"):
             path = str(extender.get("tlsConfig", {}).get(key, ""))
             if path and not PurePosixPath(path).is_relative_to(_ACCOUNT_FILES):
-                yield key, path
+                inline = key.replace("File", "Data")
+                raise InputError(
+                    f"an extender's tlsConfig.{key} is {path!r}, which the generated pods will not have; "
+                    f"give its content in {inline}, or run your own pods with --only config"
+                )
 
 
 def remarks(base: Mapping[str, Any], *names: str | None) -> Iterator[str]:

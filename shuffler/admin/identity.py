@@ -1,9 +1,7 @@
 """Asks the API server who we are, as `kubectl auth whoami` does."""
 
 import asyncio
-
-import msgspec
-from msgspec import Struct
+from typing import Any
 
 from shuffler.api.objects import ApiObject
 from shuffler.kube.client import Client
@@ -14,31 +12,21 @@ from shuffler.kube.wire import Partial
 _PATIENCE = 2.0  # Nothing urgent may wait for this.
 
 
-class _User(Struct):
-    username: str = ""
+class _Body(Partial):
+    status: dict[str, Any] | None = None
 
 
-class _Status(Struct, rename="camel"):
-    user_info: _User = msgspec.field(default_factory=_User)
+def _to_user(body: _Body) -> ApiObject:
+    return ApiObject((body.status or {}).get("userInfo", {}).get("username", ""))
 
 
-class _Review(Partial):
-    status: _Status = msgspec.field(default_factory=_Status)
-
-
-_REVIEWS = Resource(
-    "authentication.k8s.io/v1",
-    "SelfSubjectReview",
-    "selfsubjectreviews",
-    _Review,
-    lambda body: ApiObject(body.status.user_info.username),
-)
+_WHO = Resource("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", _Body, _to_user)
 
 
 async def who_am_i(client: Client) -> str:
     """Empty if the server does not say."""
     try:
         async with asyncio.timeout(_PATIENCE):
-            return (await client.create(_REVIEWS, {"metadata": {}})).name
+            return (await client.create(_WHO, {"metadata": {}})).name
     except (KubeError, TimeoutError):
         return ""

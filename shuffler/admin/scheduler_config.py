@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from shuffler.admin import base_configuration
@@ -47,8 +47,7 @@ class SchedulerConfig:
     qps: float | None = None
     """With twice that as the burst. Without it: that of `base`, else MEMBER_QPS in a group and 50 outside."""
     replicas: int = DEFAULT_REPLICAS
-    resources: Resources | None = None
-    """The container's. Without it: DEFAULT_REQUESTS, and no limits."""
+    resources: Resources = field(default_factory=lambda: {"requests": DEFAULT_REQUESTS})
     base: Mapping[str, Any] | None = None
     """The user's own KubeSchedulerConfiguration. Its scheduler name, Lease and kubeconfig are replaced."""
 
@@ -94,22 +93,16 @@ class SchedulerConfig:
     def objects(self) -> list[Manifest]:
         """In the order in which to apply them."""
         configuration = self.configuration()
-        for key, path in base_configuration.missing_files(configuration):
-            raise InputError(
-                f"an extender's tlsConfig.{key} is {path!r}, which the generated pods will not have; "
-                f"give its content in {key.replace('File', 'Data')}, or run your own pods with --only config"
-            )
+        base_configuration.check_files(configuration)
         config, made = to_yaml(configuration, aliases=True), SchedulerObjects(self.name, self.namespace)
         if len(config.encode()) > _MOST_BYTES:
             raise InputError("the configuration is too large: a ConfigMap holds 1 MiB")
         member, delays = bool(self.group), bool(configuration.get("delayCacheUntilActive"))
         spreads = member and base_configuration.spreads_by_default(configuration["profiles"][0])
-        resources = {"requests": DEFAULT_REQUESTS} if self.resources is None else self.resources
         return [
-            made.service_account(),
             *made.permissions(),
             made.config_map(config),
-            made.deployment(config, self.image, self.replicas, resources, member=member, delays_cache=delays),
+            made.deployment(config, self.image, self.replicas, self.resources, member, delays),
             *([made.disruption_budget()] if member else []),
             *([made.scheduler(self.group, self.adopts, spreads=spreads)] if self.confined else []),
         ]
@@ -132,11 +125,7 @@ class SchedulerConfig:
                 "choose another name, and put it in your pods' spec.schedulerName, or add "
                 "--members N --group default-scheduler to take over the pods that name none"
             )
-        if not (is_object_name(self.name) and is_label_value(self.name)):
-            raise InputError(
-                f"{self.name!r} cannot be both an object's name and a label value: use at most 63 lower-case "
-                "letters, digits, '-' and '.', with a letter or digit at each end and around each '.'"
-            )
+        _check_label(self.name, "cannot be both an object's name and a label value")
         if not is_namespace_name(self.namespace):
             raise InputError(
                 f"{self.namespace!r} is not a namespace's name: use at most 63 lower-case letters, digits "
@@ -146,13 +135,8 @@ class SchedulerConfig:
             raise InputError(f"{self.image!r} is not an image reference like {DEFAULT_IMAGE}")
 
     def _check_group(self) -> None:
-        if self.group is not None and not (is_object_name(self.group) and is_label_value(self.group)):
-            raise InputError(
-                f"{self.group!r} is not a group's name: use at most 63 lower-case letters, digits, "
-                "'-' and '.', with a letter or digit at each end and around each '.'"
-            )
-        if self.adopts and not self.group:
-            raise InputError(f"{self.name} is in no group, and only a member can adopt a name")
+        if self.group is not None:
+            _check_label(self.group, "is not a group's name")
         if len(self.adopts) > MOST_ADOPTED:
             raise InputError(f"a member can adopt {MOST_ADOPTED} names, not {len(self.adopts)}")
         for name in self.adopts:
@@ -160,5 +144,11 @@ class SchedulerConfig:
                 raise InputError("default-scheduler cannot be adopted: the cluster's own scheduler serves it")
             if not is_object_name(name):
                 raise InputError(f"{name!r} cannot be adopted: no pod can have it as its schedulerName")
-            if [self.name, *self.adopts].count(name) > 1:
-                raise InputError(f"{self.name} would serve the name {name} twice")
+
+
+def _check_label(name: str, complaint: str) -> None:
+    if not (is_object_name(name) and is_label_value(name)):
+        raise InputError(
+            f"{name!r} {complaint}: use at most 63 lower-case letters, digits, '-' and '.', "
+            "with a letter or digit at each end and around each '.'"
+        )

@@ -49,14 +49,11 @@ class SchedulerObjects:
         metadata = {**({"name": cluster_name} if cluster_name else namespaced), "labels": self._labels()}
         return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
-    def service_account(self) -> Manifest:
-        return self._object("v1", "ServiceAccount")
-
     def config_map(self, config: str) -> Manifest:
         return self._object("v1", "ConfigMap", data={_CONFIG_FILE: config})
 
     def permissions(self) -> list[Manifest]:
-        """The cluster's own roles for a scheduler, which follow its version, and one Lease."""
+        """An account with the cluster's own roles for a scheduler, which follow its version, and a Lease."""
 
         def binding(kind: str, role: str, cluster_name: str | None = None) -> Manifest:
             return self._object(
@@ -75,6 +72,7 @@ class SchedulerObjects:
             "verbs": ["get", "update"],
         }
         return [
+            self._object("v1", "ServiceAccount"),
             binding("ClusterRole", "system:kube-scheduler", self.object_name),
             binding("ClusterRole", "system:volume-scheduler", f"{self.object_name}:volumes"),
             self._object(f"{_RBAC}/v1", "Role", rules=[own_lease]),
@@ -82,14 +80,7 @@ class SchedulerObjects:
         ]
 
     def deployment(
-        self,
-        config: str,
-        image: str,
-        replicas: int,
-        resources: Resources,
-        *,
-        member: bool,
-        delays_cache: bool,
+        self, config: str, image: str, replicas: int, resources: Resources, member: bool, delays_cache: bool
     ) -> Manifest:
         https = {"port": "https", "scheme": "HTTPS"}
         # /healthz passes while the caches are empty, as they stay if the server is too old for this image.

@@ -1,42 +1,32 @@
-"""The `shuffler` command. Each subcommand imports what it needs only when it runs."""
+"""The `shuffler` command. A subcommand's module is imported only when it is called."""
 
 import logging
 import sys
 import traceback
+from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
-from shuffler.cli.cleanup import cleanup
-from shuffler.cli.completion import complete_file_names, completion
-from shuffler.cli.demo import demo
-from shuffler.cli.drain import drain
 from shuffler.cli.examples import WithExamples
-from shuffler.cli.explain import explain
-from shuffler.cli.pause import pause, resume
-from shuffler.cli.plan import plan
-from shuffler.cli.router import router
-from shuffler.cli.run import run
-from shuffler.cli.scheduler_config import scheduler_config
-from shuffler.cli.status import status
-from shuffler.cli.version import version, version_option
+from shuffler.cli.version import version_option
 from shuffler.errors import InputError, ShufflerError
 
 # In the order of `-h`. Each summary fits on its line in a terminal of 80 columns.
 _COMMANDS = {
-    status: "Show each scheduler's state, nodes and pending pods.",
-    explain: "Say why a node has its owner, or why a pod waits.",
-    plan: "Show which nodes would move, now or after a change.",
-    pause: "Stop nodes from changing their owner.",
-    resume: "End a pause.",
-    drain: "Take all nodes from a scheduler, to retire it.",
-    scheduler_config: "Print the manifests of a kube-scheduler, or of a group.",
-    cleanup: "Take the controller's keys off all nodes, to uninstall.",
-    run: "Run the controller.",
-    router: "Run the webhook that shares out a group's pods.",
-    demo: "Show it all at work on a throwaway local cluster.",
-    completion: "Print the completion script for bash, zsh or fish.",
-    version: "Print the version of this program.",
+    "status": "Show each scheduler's state, nodes and pending pods.",
+    "explain": "Say why a node has its owner, or why a pod waits.",
+    "plan": "Show which nodes would move, now or after a change.",
+    "pause": "Stop nodes from changing their owner.",
+    "resume": "End a pause.",
+    "drain": "Take all nodes from a scheduler, to retire it.",
+    "scheduler-config": "Print the manifests of a kube-scheduler, or of a group.",
+    "cleanup": "Take the controller's keys off all nodes, to uninstall.",
+    "run": "Run the controller.",
+    "router": "Run the webhook that shares out a group's pods.",
+    "demo": "Show it all at work on a throwaway local cluster.",
+    "completion": "Print the completion script for bash, zsh or fish.",
+    "version": "Print the version of this program.",
 }
 
 _EXAMPLES = {
@@ -47,12 +37,20 @@ _EXAMPLES = {
     "See the flags of a command": "{program} plan -h",
 }
 
+_FILE_NAME = click.Path(readable=False)  # It checks nothing, since each reader has its own messages.
+
 
 class _OneLineErrors(WithExamples, click.Group):
     """Exit 2 for wrong usage or bad input, exit 1 for any other failure, and no traceback for either."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, listed, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name in _COMMANDS else listed, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -77,6 +75,17 @@ class _OneLineErrors(WithExamples, click.Group):
             _fail(message, 2 if isinstance(cause, InputError) else 1)
 
 
+def load_command(name: str) -> click.Command:
+    """The group holds only each command's name and summary, which is enough to list it."""
+    function = name.replace("-", "_")
+    module = import_module(f"{__name__}.{'pause' if name == 'resume' else function}")
+    command: click.Command = getattr(module, function)
+    for parameter in command.params:
+        if parameter.metavar == "FILE":  # With our script installed, a shell offers files only where asked.
+            parameter.type = _FILE_NAME
+    return command
+
+
 def _fail(message: str, code: int) -> NoReturn:
     click.echo(f"Error: {' '.join(message.split())}", err=True)
     sys.exit(code)
@@ -94,12 +103,9 @@ def _unexpected(error: BaseException) -> str:
 
 def build_command(registry: object = None) -> click.Group:
     """`registry` holds a program's own plugins. Subcommands get it as the context's object."""
-    for command, summary in _COMMANDS.items():
-        command.short_help = summary
-        complete_file_names(command)
     group = _OneLineErrors(
         "shuffler",
-        commands=list(_COMMANDS),
+        commands=[click.Command(name, short_help=summary) for name, summary in _COMMANDS.items()],
         context_settings={"show_default": True, "obj": registry, "help_option_names": ["-h", "--help"]},
         help="Give each of several Kubernetes schedulers a fair partition of the nodes.",
         examples=_EXAMPLES,

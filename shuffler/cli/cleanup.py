@@ -4,7 +4,10 @@ from collections import Counter
 
 import click
 
+from shuffler.admin.cleanup import find_leftovers, refuse_while_led, remove
 from shuffler.cli import options
+from shuffler.cli.connection import with_client
+from shuffler.kube.client import Client
 
 
 @click.command()
@@ -25,9 +28,6 @@ def cleanup(
 
     With --keep-owner, the labels for kube-scheduler still go.
     """
-    from shuffler.admin.cleanup import find_leftovers, refuse_while_led, remove
-    from shuffler.cli.connection import with_client
-    from shuffler.kube.client import Client
 
     async def clean(client: Client) -> None:
         if not dry_run:

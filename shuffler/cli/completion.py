@@ -1,13 +1,9 @@
-"""`shuffler completion`, and file names for the flags that take them."""
-
-from typing import TYPE_CHECKING
+"""`shuffler completion`."""
 
 import click
+from click.shell_completion import shell_complete
 
 from shuffler.cli.examples import WithExamples
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 _INSTALLING = {
     "Install it for bash 4.4 or newer": "echo 'source <({program} completion bash)' >> ~/.bashrc",
@@ -33,8 +29,6 @@ def completion(ctx: click.Context, shell: str) -> None:
 
     SHELL is bash, zsh or fish. Once it is installed, start a new shell.
     """
-    from click.shell_completion import shell_complete
-
     root = ctx.find_root()
     program = root.command_path
     if obstacle := _obstacle(program):
@@ -52,17 +46,3 @@ def _obstacle(program: str) -> str | None:
             f"For `{rest}` alone, see `{rest} completion -h`."
         )
     return f"A shell cannot complete `{program}`. Install it as a command of one word." if rest else None
-
-
-class _FileName(click.types.StringParamType):
-    def shell_complete(
-        self, ctx: click.Context, param: click.Parameter, incomplete: str
-    ) -> "list[CompletionItem]":
-        return click.Path().shell_complete(ctx, param, incomplete)
-
-
-def complete_file_names(command: click.Command) -> None:
-    """Once our script is installed, a shell offers files only where we ask for them."""
-    for parameter in command.params:
-        if parameter.metavar == "FILE" and parameter.type is click.STRING:
-            parameter.type = _FileName()

@@ -1,13 +1,11 @@
 """`shuffler demo`: watch the controller work, with no cluster of your own."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from shuffler.errors import InputError
-
-if TYPE_CHECKING:
-    from shuffler.plugins.registry import Registry
+from shuffler.plugins.registry import Registry
+from shuffler.sandbox.demo import group, partitions
+from shuffler.sandbox.demo.run import run_demo
 
 
 @click.command()
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
 )
 @click.pass_obj
 def demo(
-    registry: "Registry | None",
+    registry: Registry | None,
     /,
     story: str | None,
     nodes: int,
@@ -47,9 +45,6 @@ def demo(
     labels topology.kubernetes.io/zone (zone-a to zone-c) and example.com/rack (r1 to r6), and a few have
     accelerator=gpu.
     """
-    from shuffler.sandbox.demo import group, partitions
-    from shuffler.sandbox.demo.run import run_demo
-
     flag = "--kube-scheduler" if kube_scheduler else config and "--config"
     if flag and story == "group":
         raise InputError(f"{flag} does not go with --story group; leave one of them out")

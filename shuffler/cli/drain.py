@@ -5,21 +5,26 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich import progress as bars
+from rich.console import Console
 
+from shuffler.admin.commands import Commands, with_commands
+from shuffler.admin.drain.dependents import find_dependents
+from shuffler.admin.drain.next_step import names_served, next_step
+from shuffler.admin.drain.start import check, set_weight_to_zero
+from shuffler.api.objects import Scheduler
 from shuffler.cli import options
+from shuffler.cli.connection import with_client
 from shuffler.cli.output import print_table, printable, warn
 from shuffler.errors import ShufflerError
+from shuffler.inspection.drain import Progress, consequences, follow, nodes_of
+from shuffler.inspection.survey import Survey, surveyed
+from shuffler.kube.client import Client, list_all
+from shuffler.kube.resources import SCHEDULERS
 from shuffler.units import format_duration, parse_duration
-
-if TYPE_CHECKING:
-    from shuffler.admin.commands import Commands
-    from shuffler.api.objects import Scheduler
-    from shuffler.inspection.drain import Progress
-    from shuffler.inspection.survey import Survey
-    from shuffler.kube.client import Client
 
 _LINE_EVERY = 5.0
 
@@ -47,13 +52,9 @@ def drain(
 
     A group needs no drain to shrink: just lower its number of members.
     """
-    from shuffler.admin.commands import Commands
-    from shuffler.cli.connection import with_client
-    from shuffler.inspection.survey import surveyed
-
     given = options.given(flags, registry)
 
-    async def run(client: "Client") -> None:
+    async def run(client: Client) -> None:
         async with aclosing(given):
             found = await surveyed(client, given)
             await _drain(client, found, Commands(kubeconfig, context), name, timeout)
@@ -65,11 +66,7 @@ def drain(
         sys.exit(options.INTERRUPTED)
 
 
-async def _drain(client: "Client", found: "Survey", commands: "Commands", name: str, timeout: float) -> None:
-    from shuffler.admin.commands import with_commands
-    from shuffler.admin.drain.start import check, set_weight_to_zero
-    from shuffler.inspection.drain import Progress, consequences, follow, nodes_of
-
+async def _drain(client: Client, found: Survey, commands: Commands, name: str, timeout: float) -> None:
     progress = Progress(len(nodes_of(found, name)), [])
     scheduler = check(name, found.schedulers, found.states, has_nodes=progress.nodes > 0)
     if scheduler.draining:
@@ -94,25 +91,16 @@ async def _drain(client: "Client", found: "Survey", commands: "Commands", name: 
     await _report(client, scheduler, commands)
 
 
-async def _report(client: "Client", scheduler: "Scheduler", commands: "Commands") -> None:
-    from shuffler.admin.drain.dependents import find_dependents
-    from shuffler.admin.drain.next_step import names_served, next_step
-    from shuffler.kube.client import list_all
-    from shuffler.kube.resources import SCHEDULERS
+async def _report(client: Client, scheduler: Scheduler, commands: Commands) -> None:
 
     schedulers = {each.name: each for each in await list_all(client, SCHEDULERS)}  # Hours may have passed.
-    dependents = await find_dependents(client, names_served(scheduler, schedulers))
-    if unread := dependents.unread:
+    found, unread = await find_dependents(client, names_served(scheduler, schedulers))
+    if unread:
         warn([f"{', '.join(unread)} were not checked: {next(iter(unread.values()))}"])
-    if dependents.found:
+    if found:
         click.echo("These workloads and unbound pods still name it:")
     rows = [
-        {
-            "namespace": each.namespace,
-            "name": f"{each.kind.lower()}/{each.name}",
-            "scheduler": each.scheduler_name,
-        }
-        for each in dependents.found
+        {"namespace": each.namespace, "name": each.name, "scheduler": each.scheduler_name} for each in found
     ]
     print_table(
         rows, "Nothing that was checked names it." if unread else "No workload or unbound pod names it."
@@ -126,11 +114,8 @@ def _nodes(count: int) -> str:
 
 
 @contextmanager
-def _display(name: str, total: int) -> Iterator[Callable[["Progress"], None]]:
+def _display(name: str, total: int) -> Iterator[Callable[[Progress], None]]:
     """A bar on a terminal. Elsewhere a line when the count has changed, at most every few seconds."""
-    from rich import progress as bars
-    from rich.console import Console
-
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TimeElapsedColumn()
     told: list[str] = []
@@ -138,7 +123,7 @@ def _display(name: str, total: int) -> Iterator[Callable[["Progress"], None]]:
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bar:
         task = bar.add_task(f"{name} has {_nodes(total)} left", total=total)
 
-        def show(progress: "Progress") -> None:
+        def show(progress: Progress) -> None:
             nonlocal told, last_text, next_line
             text = f"{name} has {_nodes(progress.nodes)} left"
             bar.update(task, description=text, completed=total - progress.nodes)

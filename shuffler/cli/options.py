@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from shuffler.api.selector import is_label_key
-from shuffler.settings import DEFAULT_TOLERANCE, Settings
+from shuffler.settings import Settings
 from shuffler.units import Address, Duration, NodeCount, format_duration, parse_duration
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ INTERRUPTED = 130  # The exit status after Ctrl-C.
 
 _SCHEDULER_TIMEOUT = "A scheduler that is silent this long loses its nodes."
 _REQUIRE_HEARTBEAT = "Do not count a Scheduler that has no heartbeat and no Lease as alive."
-_SPREAD_BY = "Share out each pool fairly too: a label key, capacity or schedulable. Repeatable."
-_TOLERANCE = "How far a partition may drift from its share as nodes come and go."
+SPREAD_BY = "Share out each pool fairly too: a label key, capacity or schedulable. Repeatable."
+TOLERANCE = "How far a partition may drift from its share as nodes come and go."
 
 
 class _Parsed(click.ParamType[Any]):
@@ -60,7 +60,7 @@ ADDRESS = _Parsed("host:port", Address.parse)
 DELAY = _Parsed("duration", parse_duration)
 NODE_COUNT = _Parsed("n|n%", NodeCount.parse)
 RATE = _Parsed("n|unlimited", _rate)
-_SPREAD_KEY = _Parsed("key", _spread_key)
+SPREAD_KEY = _Parsed("key", _spread_key)
 
 
 def option(flag: str, text: str, *aliases: str, **attributes: Any) -> Callable[[_Command], _Command]:
@@ -100,13 +100,6 @@ def logging(command: _Command) -> _Command:
     return option("--log-level", "Least severity to log.", default="info", type=levels)(command)
 
 
-def policy(command: _Command) -> _Command:
-    command = option("--spread-by", _SPREAD_BY, multiple=True, type=_SPREAD_KEY)(command)
-    text = f"{_TOLERANCE} Without it: {DEFAULT_TOLERANCE}."
-    command = option("--tolerance", text, type=NODE_COUNT)(command)
-    return option("--config", "The policy file. A flag wins over it.", metavar="FILE")(command)
-
-
 def liveness_as_the_leader(command: _Command) -> _Command:
     unless = "It counts only while no leader runs."
     command = option("--require-heartbeat", f"{_REQUIRE_HEARTBEAT} {unless}", is_flag=True)(command)
@@ -122,10 +115,10 @@ what_if_config = option(
 def as_the_leader(command: _Command) -> _Command:
     """For a command that follows the leader's policy and flags, but for those that are `given`."""
     command = liveness_as_the_leader(command)
-    command = option("--spread-by", f"Imagine this flag. {_SPREAD_BY}", multiple=True, type=_SPREAD_KEY)(
+    command = option("--spread-by", f"Imagine this flag. {SPREAD_BY}", multiple=True, type=SPREAD_KEY)(
         command
     )
-    return what_if_config(option("--tolerance", f"Imagine this flag. {_TOLERANCE}", type=NODE_COUNT)(command))
+    return what_if_config(option("--tolerance", f"Imagine this flag. {TOLERANCE}", type=NODE_COUNT)(command))
 
 
 def given(flags: Mapping[str, Any], registry: Any, **fallbacks: Any) -> "Given":
@@ -149,9 +142,8 @@ def leader_election(command: _Command) -> _Command:
     command = duration("--leader-elect-retry-period", "Time between renewals.")(command)
     text = "How long a leader goes on without renewing its Lease."
     command = duration("--leader-elect-renew-deadline", text)(command)
-    command = duration("--leader-elect-lease-duration", "How long a standby waits for a silent leader.")(
-        command
-    )
+    text = "How long a standby waits for a silent leader."
+    command = duration("--leader-elect-lease-duration", text)(command)
     text = "Of the leader Lease. Without it: the pod's, else the context's."
     return option("--leader-elect-namespace", text, *SHORT_FOR_LEASE_NAMESPACE, metavar="NAME")(command)
 

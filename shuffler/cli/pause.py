@@ -2,9 +2,11 @@
 
 import click
 
+from shuffler.admin.pause import set_pause
 from shuffler.api.objects import Pause
 from shuffler.api.pause_note import LONGEST_REASON
 from shuffler.cli import options
+from shuffler.cli.connection import with_client
 from shuffler.cli.output import printable
 from shuffler.errors import InputError
 
@@ -44,8 +46,6 @@ def _set(
     context: str | None,
     leader_elect_namespace: str | None,
 ) -> None:
-    from shuffler.admin.pause import set_pause
-    from shuffler.cli.connection import with_client
 
     done = with_client(
         kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted, reason)

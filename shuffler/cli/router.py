@@ -1,12 +1,15 @@
 """`shuffler router`."""
 
+import asyncio
 from pathlib import Path
 from typing import Any
 
 import click
 
+from shuffler.admission import service
 from shuffler.cli import options
 from shuffler.cli.options import option
+from shuffler.runtime import logs
 from shuffler.settings import Settings
 from shuffler.units import Address
 
@@ -49,11 +52,6 @@ def router(
     **settings: Any,
 ) -> None:
     """Run the webhooks that deal out a group's pods, and keep a node from being double-booked."""
-    import asyncio
-
-    from shuffler.admission import service
-    from shuffler.runtime import logs
-
     logs.configure(log_level, log_format)
     chosen = service.Options(
         kubeconfig, context, address, advertise_address, metrics_address, cert_dir, shutdown_delay

@@ -1,16 +1,17 @@
 """`shuffler run`."""
 
-from typing import TYPE_CHECKING, Any
+import asyncio
+from typing import Any
 
 import click
 
+from shuffler import service
 from shuffler.cli import options
 from shuffler.cli.options import DEFAULTS, duration, option
-from shuffler.settings import Settings
+from shuffler.plugins.registry import Registry
+from shuffler.runtime import logs
+from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.units import Address
-
-if TYPE_CHECKING:
-    from shuffler.plugins.registry import Registry
 
 
 @click.command()
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 @options.liveness
 @duration("--settle", "Quiet time after a change to the schedulers before nodes are placed.", zero=True)
 @duration("--rebalance-delay", "Further wait before nodes are moved for fairness.", zero=True)
-@options.policy
+@option("--config", "The policy file. A flag wins over it.", metavar="FILE")
+@option("--tolerance", f"{options.TOLERANCE} Without it: {DEFAULT_TOLERANCE}.", type=options.NODE_COUNT)
+@option("--spread-by", options.SPREAD_BY, multiple=True, type=options.SPREAD_KEY)
 @option("--concurrency", "Writes in flight.", default=DEFAULTS.concurrency, type=click.IntRange(1, 1000))
 @option(
     "--max-moves-per-second",
@@ -48,7 +51,7 @@ if TYPE_CHECKING:
 @options.logging
 @click.pass_obj
 def run(
-    registry: "Registry | None",
+    registry: Registry | None,
     /,
     kubeconfig: str | None,
     context: str | None,
@@ -59,11 +62,6 @@ def run(
     **settings: Any,
 ) -> None:
     """Run the controller."""
-    import asyncio
-
-    from shuffler import service
-    from shuffler.runtime import logs
-
     logs.configure(log_level, log_format)
     endpoints = service.Endpoints(kubeconfig, context, metrics_address, ui_address)
     asyncio.run(service.serve(Settings(**settings), registry, endpoints))

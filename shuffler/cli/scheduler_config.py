@@ -6,14 +6,17 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from shuffler.admin.base_configuration import remarks
 from shuffler.admin.base_file import read_base
+from shuffler.admin.commands import Commands
+from shuffler.admin.container_resources import parse_resources
 from shuffler.admin.group_config import MOST_MEMBERS, GroupConfig
+from shuffler.admin.resizing import Resizing, adopters
 from shuffler.admin.scheduler_config import (
     DEFAULT_IMAGE,
     DEFAULT_NAMESPACE,
@@ -22,12 +25,16 @@ from shuffler.admin.scheduler_config import (
     REPOSITORY,
     SchedulerConfig,
 )
+from shuffler.admin.scoring import remarks_on_weights
 from shuffler.admin.yaml_writer import to_yaml
+from shuffler.api.objects import Scheduler
 from shuffler.cli import options
 from shuffler.errors import InputError, ShufflerError
-
-if TYPE_CHECKING:
-    from shuffler.api.objects import Scheduler
+from shuffler.kube.client import REQUEST_TIMEOUT, Client, list_all
+from shuffler.kube.connection.kubeconfig import load_config
+from shuffler.kube.http import connect
+from shuffler.kube.resources import SCHEDULERS
+from shuffler.kube.server_version import server_version
 
 _OPTIONAL_CLUSTER_TIMEOUT = 3.0
 _OPTIONAL_LOGIN_TIMEOUT = 10.0
@@ -79,8 +86,6 @@ def scheduler_config(
 
     A group's first member also serves the unused names up to NAME-64, so a group shrinks without a drain.
     """
-    from shuffler.admin.container_resources import parse_resources
-
     given = click.get_current_context().get_parameter_source
     for flag in ("group", "adopt"):
         if members is None and given(flag) is not ParameterSource.DEFAULT:
@@ -102,8 +107,6 @@ def scheduler_config(
         group = _fitted_to_cluster(replace(group, template=first), kubeconfig, context, notes, bool(only))
         notes += _remarks_on_group(group, bool(only))
     elif re.search(r"-[0-9]+$", first.name):  # Only such a name can be one of a group's unused ones.
-        from shuffler.admin.resizing import adopters
-
         with suppress(ShufflerError):
             notes += adopters(first.name, asyncio.run(_schedulers(kubeconfig, context)))
     if only:
@@ -120,7 +123,6 @@ def scheduler_config(
 
 
 def _remarks_on_group(group: GroupConfig, only_config: bool) -> Iterator[str]:
-    from shuffler.admin.scoring import remarks_on_weights
 
     if group.members > 1:
         yield from remarks_on_weights(group.template.configuration()["profiles"][0])
@@ -133,10 +135,6 @@ def _remarks_on_group(group: GroupConfig, only_config: bool) -> Iterator[str]:
 
 async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes: list[str]) -> str:
     """A cluster that the user has named must answer. Any other gets a moment, and no login."""
-    from shuffler.kube.client import REQUEST_TIMEOUT
-    from shuffler.kube.connection.kubeconfig import load_config
-    from shuffler.kube.server_version import server_version
-
     named = bool(kubeconfig or context)
     timeout = REQUEST_TIMEOUT if named else _OPTIONAL_CLUSTER_TIMEOUT
     try:
@@ -153,8 +151,6 @@ async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes:
 def _fitted_to_cluster(
     group: GroupConfig, kubeconfig: str | None, context: str | None, notes: list[str], only_config: bool
 ) -> GroupConfig:
-    from shuffler.admin.commands import Commands
-    from shuffler.admin.resizing import Resizing
 
     try:
         schedulers = asyncio.run(_schedulers(kubeconfig, context))
@@ -173,12 +169,8 @@ def _fitted_to_cluster(
     return resizing.wanted
 
 
-async def _schedulers(kubeconfig: str | None, context: str | None) -> "list[Scheduler]":
+async def _schedulers(kubeconfig: str | None, context: str | None) -> list[Scheduler]:
     """This does log in, since two schedulers must not serve one name."""
-    from shuffler.kube.client import REQUEST_TIMEOUT, Client, list_all
-    from shuffler.kube.http import connect
-    from shuffler.kube.resources import SCHEDULERS
-
     timeout = REQUEST_TIMEOUT if kubeconfig or context else _OPTIONAL_LOGIN_TIMEOUT
     async with connect(kubeconfig, context) as connection:
         return await list_all(Client(connection, timeout), replace(SCHEDULERS, optional=True))

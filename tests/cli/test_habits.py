@@ -103,3 +103,9 @@ def test_kubectl_runs_it_as_a_plugin_and_completes_commands_and_files(run, clust
 def test_the_entry_points_load_nothing_that_only_a_running_command_needs(run):
     loaded = run(sys.executable, "-c", "import sys, shuffler.cli.kubectl; print(*sys.modules)").split()
     assert {"aiohttp", "kubernetes", "prometheus_client", "rich", "click.shell_completion"}.isdisjoint(loaded)
+
+
+def test_the_controller_loads_nothing_that_only_other_commands_need(run):
+    script = "import sys, shuffler.cli; shuffler.cli.load_command('run'); print(*sys.modules)"
+    others = {"rich", "shuffler.admin", "shuffler.admission", "shuffler.sandbox", "shuffler.cli.status"}
+    assert others.isdisjoint(run(sys.executable, "-c", script).split())

@@ -7,7 +7,7 @@ import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from shuffler.cli import main
+from shuffler.cli import load_command, main
 from shuffler.sandbox import free_port
 from testbed.router import Router
 from tests.released.snapshots import FLAGS, handoffs, restore, shuffler
@@ -30,7 +30,7 @@ def commands(command=main, name="shuffler"):
     surface = {name: {"usage": " ".join(usage + [each["opts"][0] for each in options if each["required"]])}}
     for option in options:
         facts = {
-            "type": "flag" if option["is_flag"] else option["type"]["name"],
+            "type": "flag" if option["is_flag"] else option["type"]["name"].replace("path", "text"),
             "default": option["default"],
         }
         extras = {
@@ -41,7 +41,7 @@ def commands(command=main, name="shuffler"):
         facts |= {fact: value for fact, value in extras.items() if value}
         surface |= {f"{name} {flag}": facts for flag in option["opts"]}
         surface |= {f"{name} {flag}": {"negates": option["opts"][0]} for flag in option["secondary_opts"]}
-    for subcommand in getattr(command, "commands", {}).values():
+    for subcommand in map(load_command, getattr(command, "commands", ())):
         surface |= commands(subcommand, f"{name} {subcommand.name}")
     return surface
 

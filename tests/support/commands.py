@@ -5,7 +5,7 @@ import json
 import yaml
 from click.testing import CliRunner
 
-from shuffler.cli import main
+from shuffler.cli import load_command, main
 
 
 class Commands:
@@ -24,7 +24,7 @@ class Commands:
 
 def parse(name, arguments):
     """A command keeps the help flags of its first context, so this one needs the program's settings."""
-    return main.commands[name].make_context(name, list(arguments), **main.context_settings).params
+    return load_command(name).make_context(name, list(arguments), **main.context_settings).params
 
 
 def write_policy(path, **fields):

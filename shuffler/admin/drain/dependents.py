@@ -1,31 +1,86 @@
 """The pods and workloads that still name a scheduler."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from functools import partial
 
-from shuffler.admin.drain.workloads import PODS, WORKLOADS, PodSource
-from shuffler.kube.client import Client, field_is
+from msgspec import Struct, field
+
+from shuffler.api.objects import ApiObject
+from shuffler.kube import wire
+from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
+from shuffler.kube.pods import UNBOUND, Owner, PodCondition
+from shuffler.kube.resources import Resource
+
+_KINDS = {
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps/v1"),
+    **dict.fromkeys(("CronJob", "Job"), "batch/v1"),
+    **dict.fromkeys(("ReplicationController", "Pod"), "v1"),
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Dependents:
-    found: list[PodSource] = field(default_factory=list)
-    unread: dict[str, KubeError] = field(default_factory=dict)  # By the plural of the kind.
+class Dependent(ApiObject, frozen=True, gc=False):
+    """Its name is `kind/name`."""
+
+    namespace: str = ""
+    scheduler_name: str = ""
+    counts: bool = False  # It is neither terminating nor finished, and no Deployment stands for it.
 
 
-async def find_dependents(client: Client, names: Collection[str]) -> Dependents:
-    """A bound pod needs no scheduler, and a Deployment stands for its ReplicaSets."""
-    dependents = Dependents()
-    for resource in (*WORKLOADS, PODS):
+async def find_dependents(
+    client: Client, names: Collection[str]
+) -> tuple[list[Dependent], dict[str, KubeError]]:
+    """And the kinds that could not be read, by their plural. A bound pod needs no scheduler."""
+    found: list[Dependent] = []
+    unread = {}
+    for kind, version in _KINDS.items():
+        resource = Resource(version, kind, f"{kind.lower()}s", _Body, partial(_convert, kind.lower()))
         try:
-            listing = await client.list(resource, field_is("spec.nodeName", "") if resource is PODS else "")
+            listing = await client.list(resource, UNBOUND if kind == "Pod" else "")
         except KubeError as error:
-            dependents.unread[resource.plural] = error
-            continue
-        dependents.found.extend(
-            each
-            for each in listing.items
-            if each.scheduler_name in names and not each.over and each.controller != "Deployment"
-        )
-    return dependents
+            unread[resource.plural] = error
+        else:
+            found += (each for each in listing.items if each.counts and each.scheduler_name in names)
+    return found, unread
+
+
+class _Template(Struct):
+    spec: "_Spec | None" = None
+
+
+class _Spec(Struct, rename="camel"):
+    """Of a pod, or of anything with a template."""
+
+    scheduler_name: str = ""
+    template: _Template | None = None
+    job_template: _Template | None = None
+
+
+class _Status(Struct):
+    phase: str = ""
+    conditions: list[PodCondition] | None = None
+
+
+class _Metadata(wire.Metadata, rename="camel"):
+    owner_references: list[Owner] | None = None
+
+
+class _Body(wire.Partial):
+    metadata: _Metadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+
+def _convert(kind: str, body: _Body) -> Dependent:
+    metadata, spec = body.metadata, body.spec
+    while (inner := spec.job_template or spec.template) and inner.spec:
+        spec = inner.spec
+    ends = {body.status.phase, *(each.type for each in body.status.conditions or () if each.status == "True")}
+    over = metadata.deletion_timestamp or ends & {"Succeeded", "Complete", "Failed"}
+    managed = any(each.controller and each.kind == "Deployment" for each in metadata.owner_references or ())
+    return Dependent(
+        f"{kind}/{metadata.name}",
+        namespace=metadata.namespace,
+        scheduler_name=spec.scheduler_name,
+        counts=not (over or managed),
+    )
