@@ -88,13 +88,6 @@ def test_each_replica_advertises_its_own_address_and_keeps_its_key_off_the_disk(
     assert objects["Secret", f"{ROUTER}-tls"].keys() == {"apiVersion", "kind", "metadata", "type"}
 
 
-def test_a_release_that_reuses_an_older_charts_values_gets_the_same_router():
-    removed = chart(
-        "--set=router.groups={g},router.certManager.enabled=true,router.replicas=null,router.resources=null"
-    )
-    assert removed == chart_with(router={"groups": ["g"], **ISSUED})
-
-
 def test_each_selector_finds_only_its_own_pods_and_none_of_ours_is_routed():
     objects = chart_with(groups={"a": {"members": 1}}, router=ISSUED)
     pods = {name: pod(objects, name)["metadata"]["labels"] for kind, name in objects if kind == "Deployment"}

@@ -17,10 +17,7 @@ namespace: {{ include "node-shuffler.namespace" . | quote }}
 - {kind: ServiceAccount, name: node-shuffler-router, namespace: {{ include "node-shuffler.namespace" . | quote }}}
 {{- end }}
 
-{{- /*
-The value `router` as JSON, with `groups` and `firstMembers` complete and `enabled` decided.
-The defaults stand here again, since `--reuse-values` brings none of them to a release of an older chart.
-*/}}
+{{- /* The value `router` as JSON, with `groups` and `firstMembers` complete and `enabled` decided. */}}
 {{- define "node-shuffler.router" -}}
 {{- $router := deepCopy (.Values.router | default dict) }}
 {{- $groups := $router.groups | default list }}
@@ -41,12 +38,12 @@ The defaults stand here again, since `--reuse-values` brings none of them to a r
 {{- $groups = concat $groups (values $firstMembers) }}
 {{- $_ := set $router "firstMembers" $firstMembers }}
 {{- $_ := set $router "groups" ($groups | uniq | sortAlpha) }}
-{{- $defaults := dict "enabled" (not (empty $groups)) "replicas" 2 "certManager" dict }}
-{{- $_ := set $defaults "resources" (fromYaml "{requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 384Mi}}") }}
-{{- range $key, $default := $defaults }}
-{{- if kindIs "invalid" (index $router $key) }}
-{{- $_ := set $router $key $default }}
+{{- $_ := set $router "certManager" ($router.certManager | default dict) }}
+{{- if kindIs "invalid" $router.enabled }}
+{{- $_ := set $router "enabled" (not (empty $groups)) }}
 {{- end }}
+{{- if and $router.enabled (kindIs "invalid" $router.replicas) }}
+{{- fail "router.replicas is not set, as when --reuse-values keeps the values of a chart that had no router; upgrade with --reset-then-reuse-values" }}
 {{- end }}
 {{- toJson $router }}
 {{- end }}
