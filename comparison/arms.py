@@ -15,7 +15,7 @@ from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
 from shuffler.errors import ShufflerError
 from shuffler.sandbox import Process, free_port
-from shuffler.sandbox.webhooks import BINDER
+from shuffler.sandbox.router import BINDER
 from testbed.control_plane import ControlPlane
 from testbed.kube_scheduler import KubeScheduler
 from testbed.programs import GROUP

@@ -11,9 +11,8 @@ import trustme
 from shuffler.admission.certificate.trust import SECRET
 from shuffler.api.pods import DEFAULT_SCHEDULER
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.router import RouterProcess
-from shuffler.sandbox.webhooks import binder_configuration, binder_right
-from testbed.webhooks import router_configuration
+from shuffler.sandbox.router import RouterProcess, binder_right
+from testbed.webhooks import binder_configuration, router_configuration
 
 
 class Router(RouterProcess):

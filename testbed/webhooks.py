@@ -1,34 +1,95 @@
-"""The router's webhook configuration as the chart installs it, for the group default-scheduler too."""
+"""The webhook configurations that the chart installs, for a router on loopback."""
 
+import json
 from collections.abc import Mapping, Sequence
 
-from shuffler.admin.scheduler_objects import Manifest
+from shuffler.admin.needs_binder import waits_for_binder
+from shuffler.api import keys
 from shuffler.api.pods import DEFAULT_SCHEDULER, MIRROR
-from shuffler.sandbox import webhooks
-
-_EXEMPTIONS = {
-    "not-of-a-daemon-set": "!has(object.metadata.ownerReferences) || "
-    "!object.metadata.ownerReferences.exists(owner, owner.kind == 'DaemonSet')",
-    "not-a-mirror": f"!has(object.metadata.annotations) || !('{MIRROR}' in object.metadata.annotations)",
-}
+from shuffler.sandbox.router import BINDER, ROUTER
 
 
 def router_configuration(
     groups: Sequence[str], client_config: Mapping[str, object], namespace: str = "node-shuffler"
-) -> Manifest:
+) -> dict[str, object]:
     """`namespace` is the router's own."""
-    named = [group for group in groups if group != DEFAULT_SCHEDULER]
-    configuration = webhooks.router_configuration(named, client_config)
-    if not named:
-        configuration["webhooks"].clear()
+    name, routed_from = "object.spec.schedulerName", f"oldObject.metadata.annotations['{keys.ROUTED_FROM}']"
+    applied_again = (
+        f"{name} != oldObject.spec.schedulerName && has(oldObject.metadata.annotations) && "
+        f"'{keys.ROUTED_FROM}' in oldObject.metadata.annotations && {routed_from} == {name}"
+    )
+    unplaced = f"request.operation == 'CREATE' ? !has(object.spec.nodeName) : ({applied_again})"
+    labels = "object.metadata.labels"
+    not_exempt = (
+        f"request.operation != 'CREATE' || !has({labels}) || "
+        f"!('{keys.ROUTE}' in {labels}) || {labels}['{keys.ROUTE}'] != 'false'"
+    )
+
+    def webhook(prefix: str, names: list[str], exemptions: Mapping[str, str]) -> dict[str, object]:
+        listed = json.dumps(names, separators=(",", ":"))
+        conditions = {"names-a-group": f"{name} in {listed}", "new-or-applied-again": unplaced}
+        conditions |= {"not-exempt": not_exempt, **exemptions}
+        pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "scope": "Namespaced"}
+        return {
+            "name": f"{prefix}.route.nodeshuffler.io",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client_config,
+            "failurePolicy": "Ignore",
+            "sideEffects": "None",
+            "timeoutSeconds": 2,
+            "reinvocationPolicy": "IfNeeded",
+            "rules": [{**pods, "operations": ["CREATE", "UPDATE"]}],
+            "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
+        }
+
+    named = sorted(set(groups) - {DEFAULT_SCHEDULER})
+    webhooks = [webhook("groups", named, {})] if named else []
     if DEFAULT_SCHEDULER in groups:
-        (webhook,) = webhooks.router_configuration([DEFAULT_SCHEDULER], client_config)["webhooks"]
-        spared = list(dict.fromkeys(["kube-system", namespace]))
-        elsewhere = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": spared}
-        webhook["name"] = f"{DEFAULT_SCHEDULER}.route.nodeshuffler.io"
-        webhook["namespaceSelector"] = {"matchExpressions": [elsewhere]}
-        webhook["matchConditions"] += (
-            {"name": key, "expression": value} for key, value in _EXEMPTIONS.items()
+        exemptions = {
+            "not-of-a-daemon-set": "!has(object.metadata.ownerReferences) || "
+            "!object.metadata.ownerReferences.exists(owner, owner.kind == 'DaemonSet')",
+            "not-a-mirror": "!has(object.metadata.annotations) || "
+            f"!('{MIRROR}' in object.metadata.annotations)",
+        }
+        elsewhere = _all_but("kubernetes.io/metadata.name", *dict.fromkeys(["kube-system", namespace]))
+        webhooks.append(
+            webhook(DEFAULT_SCHEDULER, [DEFAULT_SCHEDULER], exemptions) | {"namespaceSelector": elsewhere}
         )
-        configuration["webhooks"].append(webhook)
-    return configuration
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": ROUTER},
+        "webhooks": webhooks,
+    }
+
+
+def _all_but(key: str, *values: str) -> dict[str, object]:
+    return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": list(values)}]}
+
+
+def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, object]) -> dict[str, object]:
+    """`groups` has each group's name, by that of its first member."""
+
+    def webhook(prefix: str, failure_policy: str, condition: str) -> dict[str, object]:
+        binds = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/binding", "bindings"]}
+        return {
+            "name": f"{prefix}.binder.nodeshuffler.io",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": client_config,
+            "failurePolicy": failure_policy,
+            "sideEffects": "NoneOnDryRun",
+            "timeoutSeconds": 5,
+            "rules": [{**binds, "scope": "Namespaced", "operations": ["CREATE"]}],
+            **({"matchConditions": [{"name": "caller", "expression": condition}]} if groups else {}),
+        }
+
+    waits = (
+        f"{waits_for_binder(groups)} || '{keys.NEEDS_BINDER}' in object.metadata.?annotations.orValue({{}})"
+    )
+    members = [webhook("members", "Fail", waits)] if groups else []
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": BINDER},
+        "webhooks": [*members, webhook("others", "Ignore", f"!({waits})")],
+    }

@@ -1,5 +1,6 @@
 """What users install is whole: it works with no checkout and none of the development tools."""
 
+import re
 import subprocess
 import sys
 import zipfile
@@ -38,12 +39,16 @@ def test_the_wheel_holds_the_typed_packages_the_crds_and_the_page(wheel):
 
 
 @pytest.mark.timeout(600)
-def test_the_demo_runs_from_the_wheel_outside_the_checkout(wheel, tmp_path):
+def test_from_the_wheel_the_demos_schedulers_overcommit_nodes_until_they_are_partitioned(wheel, tmp_path):
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--quiet", "--no-compile"]
     subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", f"{wheel}[demo]"], check=True)
 
-    with Demo([venv / "bin/shuffler", "demo", "--story=partitions", "--nodes=12"], tmp_path, PYTHONPATH="") as demo:
+    subprocess.run([venv / "bin/shuffler", "router", "-h"], cwd=tmp_path, check=True)
+    with Demo([venv / "bin/shuffler", "demo", "--kube-scheduler"], tmp_path, PYTHONPATH="") as demo:
         assert demo.finish() == 0, demo.stderr()
-    assert [(made, fewest) for _, made, fewest in demo.steps()] == [(12, 12), (3, 3), (3, 3)]
+    unconfined, partitioned = re.findall(r"bound: (.+)\. Nodes overcommitted: (\d+) of 200", demo.stdout())
+    assert int(unconfined[1]) > 0
+    assert partitioned == ("594 of 594", "0")
+    assert "Moves made: 200. Fewest possible: 200." in demo.stdout()

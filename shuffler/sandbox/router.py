@@ -12,11 +12,14 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
+from shuffler.admin.needs_binder import RIGHT
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.process import Process, free_port, without_our_settings
-from shuffler.sandbox.webhooks import binder_configuration, binder_right, router_configuration
+
+ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
+BINDER = "node-shuffler-binder"
 
 
 def refusals(binds: Counter[str]) -> int:
@@ -36,10 +39,12 @@ class RouterProcess:
     @contextlib.contextmanager
     def serving(self, group: str) -> Iterator[Process]:
         """The API server calls it on entry. It makes its own certificate, as in a cluster."""
-        route, bind = ({"url": f"https://127.0.0.1:{self.port}/{path}"} for path in ("route", "bind"))
-        webhooks = router_configuration([group], route), binder_configuration({group: group}, bind)
-        for each in (*webhooks, binder_right()):
-            self._plane.apply(json.dumps(each))
+        names_it = {"name": "names-the-group", "expression": f"object.spec.schedulerName == '{group}'"}
+        self._register(
+            "Mutating", ROUTER, "route", ["pods"], ["CREATE", "UPDATE"], matchConditions=[names_it]
+        )
+        self._register("Validating", BINDER, "bind", ["pods/binding", "bindings"], ["CREATE"])
+        self._plane.apply(json.dumps(binder_right()))
         with self._start() as process:
             self._wait_until_judging()
             self._wait_until_routing(group)
@@ -71,6 +76,21 @@ class RouterProcess:
         families = text_string_to_metric_families(self.get("/metrics"))
         return [each for family in families for each in family.samples if each.name == name]
 
+    def _register(
+        self, kind: str, name: str, path: str, resources: list[str], operations: list[str], **more: object
+    ) -> None:
+        """Simpler than the chart's, which also spares the router some calls and lets pods by without it."""
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": resources, "operations": operations}
+        webhook = {
+            "name": "all.binder.nodeshuffler.io" if path == "bind" else "all.route.nodeshuffler.io",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": {"url": f"https://127.0.0.1:{self.port}/{path}"},
+            "sideEffects": "NoneOnDryRun",
+            "rules": [rule],
+        }
+        head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{kind}WebhookConfiguration"}
+        self._plane.apply(json.dumps({**head, "metadata": {"name": name}, "webhooks": [webhook | more]}))
+
     def _start(self, *flags: str) -> Process:
         command = [sys.executable, "-P", "-m", "shuffler", "router", f"--kubeconfig={self._plane.kubeconfig}"]
         command += [f"--address=127.0.0.1:{self.port}", f"--metrics-address=127.0.0.1:{self._metrics_port}"]
@@ -97,3 +117,16 @@ class RouterProcess:
 
     def _wait_until_ready(self) -> None:
         self.process.wait_until(lambda: self.get("/readyz") == "ok\n", "the router")
+
+
+def binder_right() -> dict[str, object]:
+    """What tells a group's admission policy that the binder is installed."""
+    rbac = "rbac.authorization.k8s.io"
+    common = {"apiVersion": f"{rbac}/v1", "metadata": {"name": BINDER}}
+    granted = {
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": BINDER},
+        "subjects": [{"apiGroup": rbac, "kind": "Group", "name": "system:serviceaccounts"}],
+    }
+    role = {**common, "kind": "ClusterRole", "rules": [RIGHT]}
+    binding = {**common, "kind": "ClusterRoleBinding", **granted}
+    return {"apiVersion": "v1", "kind": "List", "items": [role, binding]}

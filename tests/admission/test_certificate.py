@@ -28,7 +28,7 @@ from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.runtime.server import serving
 from shuffler.sandbox import free_port
-from shuffler.sandbox.webhooks import BINDER, ROUTER
+from shuffler.sandbox.router import BINDER, ROUTER
 from shuffler.settings import Settings
 from shuffler.units import Address
 from tests.admission.certificates import write_certificate

@@ -1,4 +1,7 @@
-"""`shuffler demo` tells the truth, and leaves nothing behind however it ends."""
+"""`shuffler demo` tells the truth, and leaves nothing behind however it ends.
+
+Each story runs once: that of partitions in the tutorial's test, and that of --kube-scheduler from the wheel.
+"""
 
 import os
 import re
@@ -6,58 +9,22 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 import requests
+from click.testing import CliRunner
 
+from shuffler.cli import main
 from tests.support.demo import Demo
 from tests.support.waiting import eventually, eventually_equal
 
 DEMO = [sys.executable, "-m", "shuffler", "demo"]
 
 
-def test_the_story_makes_the_fewest_moves_and_keep_leaves_it_to_inspect(tmp_path):
+def test_a_group_acts_as_one_scheduler_and_keep_leaves_it_to_inspect_and_shrink(tmp_path):
     (tmp_path / "config").write_text("{not a kubeconfig")
     users_settings = {"KUBECONFIG": str(tmp_path / "config"), "SHUFFLER_DRY_RUN": "true"}
-    with Demo([*DEMO, "--story=partitions", "--keep"], tmp_path, **users_settings) as demo:
-        demo.wait_for("Try:")
-        assert demo.steps() == [
-            ({"batch": 68, "services": 68, "training": 68}, 204, 204),
-            ({"batch": 51, "services": 51, "training": 51, "analytics": 51}, 51, 51),
-            ({"batch": 68, "services": 0, "training": 68, "analytics": 68}, 51, 51),
-        ]
-
-        printed = dict(re.findall(r"^ +(\w+): +(.*)$", demo.stdout(), re.MULTILINE))
-        kubectl = shlex.split(printed["Try"])
-        assert printed["Kubeconfig"] in kubectl
-        kubectl[kubectl.index("nodes")] = "nodes,nmnodes"
-        rows = subprocess.check_output([*kubectl, "--no-headers"], text=True, env={"HOME": str(tmp_path)})
-        owners = dict(row.split() for row in rows.splitlines() if row)
-        assert Counter(owners.values()) == {"batch": 68, "training": 68, "analytics": 68}
-        with requests.Session() as session:
-            session.trust_env = False
-            series = 'shuffler_partition_nodes{scheduler="analytics"} 68'
-            eventually(lambda: series in session.get(printed["Metrics"], timeout=30).text)
-            assert "<h1>Node shuffler</h1>" in session.get(printed["Page"], timeout=30).text
-            assert session.get(printed["Page"] + "api/overview", timeout=30).json()["nodes"] == 204
-
-        demo.press_ctrl_c()
-        assert demo.finish() == 0
-
-
-def test_kube_schedulers_overcommit_nodes_until_they_are_partitioned(tmp_path):
-    with Demo([*DEMO, "--kube-scheduler"], tmp_path) as demo:
-        assert demo.finish() == 0
-        unconfined, partitioned = re.findall(
-            r"bound: (.+)\. Nodes overcommitted: (\d+) of 200", demo.stdout()
-        )
-        assert int(unconfined[1]) > 0
-        assert partitioned == ("594 of 594", "0")
-
-
-def test_a_group_acts_as_one_scheduler_and_keep_leaves_it_to_shrink(tmp_path):
-    with Demo([*DEMO, "--nodes=12", "--keep"], tmp_path, COLUMNS="80") as demo:
+    with Demo([*DEMO, "--nodes=12", "--keep"], tmp_path, COLUMNS="80", **users_settings) as demo:
         demo.wait_for("Then:")
         story, invitation = demo.stdout().split("The cluster stays up")
         assert max(map(len, story.splitlines())) <= 80
@@ -77,6 +44,13 @@ def test_a_group_acts_as_one_scheduler_and_keep_leaves_it_to_shrink(tmp_path):
         assert "should not happen" not in story
 
         printed = dict(re.findall(r"^ +(\w+): +(.*)$", invitation, re.MULTILINE))
+        assert printed["Kubeconfig"] in shlex.split(printed["Try"])
+        with requests.Session() as session:
+            session.trust_env = False
+            series = 'shuffler_partition_nodes{scheduler="shards-4"} 3'
+            eventually(lambda: series in session.get(printed["Metrics"], timeout=30).text)
+            assert "<h1>Node shuffler</h1>" in session.get(printed["Page"], timeout=30).text
+            assert session.get(printed["Page"] + "api/overview", timeout=30).json()["nodes"] == 12
 
         def paste(line):
             script, env = f"{printed['Shell']}; {line}", {"HOME": str(tmp_path), "PATH": os.defpath}
@@ -119,17 +93,18 @@ def test_a_controller_that_dies_ends_the_demo_with_an_error(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flags", "env", "cause"),
+    ("flags", "cause"),
     [
-        (["--nodes=0"], {}, "--nodes"),
-        (["--config=absent.yaml"], {"KUBEBUILDER_ASSETS": "nowhere"}, "policy file absent.yaml"),
-        (["--story=group", "--nodes=3"], {}, "--nodes of at least 4"),
-        (["--story=group", "--kube-scheduler"], {}, "--kube-scheduler does not go with --story group"),
-        (["--story=group", "--config=absent.yaml"], {}, "--config does not go with --story group"),
-        ([], {"KUBEBUILDER_ASSETS": "nowhere"}, "KUBEBUILDER_ASSETS"),
+        (["--nodes=0"], "--nodes"),
+        (["--config=absent.yaml"], "policy file absent.yaml"),
+        (["--nodes=3"], "--nodes of at least 4"),
+        (["--story=group", "--kube-scheduler"], "--kube-scheduler does not go with --story group"),
+        (["--story=group", "--config=absent.yaml"], "--config does not go with --story group"),
+        ([], "KUBEBUILDER_ASSETS"),
     ],
 )
-def test_bad_input_is_named(tmp_path, flags, env, cause):
-    with Demo([*DEMO, *flags], tmp_path, **env) as demo:
-        assert demo.finish() == 2
-        assert cause in demo.stderr().splitlines()[-1]
+def test_bad_input_is_named(monkeypatch, flags, cause):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # Or the demo would keep this process's Ctrl-C.
+    result = CliRunner().invoke(main, ["demo", *flags], env={"KUBEBUILDER_ASSETS": "nowhere"})
+    assert result.exit_code == 2
+    assert cause in result.stderr.splitlines()[-1]

@@ -14,8 +14,9 @@ import yaml
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
-from shuffler.sandbox import Process, free_port, webhooks
+from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.kube_scheduler import pod_body
+from testbed import webhooks
 from tests.manifests.admission import CORDON, refusal
 from tests.manifests.rendering import CHART, chart_with, with_router
 from tests.support.api import NODES, leases

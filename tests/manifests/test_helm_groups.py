@@ -7,7 +7,7 @@ import yaml
 from click.testing import CliRunner
 
 from shuffler.cli import main
-from shuffler.sandbox import webhooks
+from testbed import webhooks
 from tests.manifests.rendering import CHART, RELEASED_CHART, RefusedError
 from tests.support.api import PARTITIONS, SCHEDULERS
 

@@ -9,10 +9,9 @@ import yaml
 from shuffler.api import keys
 from shuffler.cli.router import router
 from shuffler.cli.run import run
-from shuffler.sandbox import webhooks
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.units import Address
-from testbed.webhooks import router_configuration
+from testbed import webhooks
 from tests.manifests.rendering import ROOT, chart, chart_with, with_router
 from tests.support.commands import parse
 from tests.support.pods import PODS
@@ -61,7 +60,7 @@ def test_the_webhooks_are_those_that_the_admission_tests_use(values, first_membe
     route, bind = (
         {"service": {"name": ROUTER, "namespace": namespace, "path": p}} for p in ("/route", "/bind")
     )
-    routing = router_configuration([*first_members.values()], route, namespace)
+    routing = webhooks.router_configuration([*first_members.values()], route, namespace)
     assert objects[CONFIGURATION]["webhooks"] == routing["webhooks"]
     assert objects[BINDER]["webhooks"] == webhooks.binder_configuration(first_members, bind)["webhooks"]
 

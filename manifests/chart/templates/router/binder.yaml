@@ -1,4 +1,4 @@
-{{- /* As shuffler/sandbox/webhooks.py writes it. tests/manifests/ holds the two together. */}}
+{{- /* As testbed/webhooks.py writes it. tests/manifests/ holds the two together. */}}
 
 {{- /* Takes `prefix`, `failurePolicy`, `namespace`, and the `caller` that it is for, if not for all. */}}
 {{- define "node-shuffler.binder.webhook" -}}
