@@ -4,9 +4,12 @@ import msgspec
 import pytest
 
 from shuffler.admission.wire.binding import binder_pods
-from tests.admission.pods import pod
+from shuffler.admission.wire.routing import PORTS_KEY
+from tests.admission.pods import REQUIRED, pod
+from tests.admission.wire.bodies import decode
 
 PODS = binder_pods(lambda: 34)
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def read(**spec):
@@ -49,3 +52,20 @@ def test_no_name_is_kept_at_any_length():
     long = "x" * 100_000
     containers = [{"ports": [{"hostPort": 1, "hostIP": long}]}]
     assert len(repr(read(schedulerName=long, volumes=claims(long), containers=containers))) < 2000
+
+
+@pytest.mark.parametrize(("rule", "checked"), [(REQUIRED, False), (PREFERRED, True)])
+def test_only_the_terms_that_the_binder_checks_count_towards_their_limit(rule, checked):
+    small = {"topologyKey": "zone", "labelSelector": {}}
+    vast = small | {"namespaces": [f"team-{number}" for number in MANY]}
+    many = [vast if rule == REQUIRED else {"weight": 1, "podAffinityTerm": vast}]
+    kept = read(affinity={"podAffinity": {rule: many}, "podAntiAffinity": {REQUIRED: [small]}})
+    assert (kept.terms is not None) == checked
+
+
+@pytest.mark.parametrize(("minor", "ports"), [(None, []), (33, []), (34, [80])])
+def test_a_sidecars_host_port_counts_from_the_version_whose_scheduler_sees_it(minor, ports):
+    sidecar = {"name": "proxy", "restartPolicy": "Always", "ports": [{"hostPort": 80}]}
+    kept = decode(binder_pods(lambda: minor), "p", spec={"schedulerName": "a", "initContainers": [sidecar]})
+    assert [each.port for each in kept.needs.ports] == ports
+    assert kept.waiter.key == PORTS_KEY
