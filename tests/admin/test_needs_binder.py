@@ -18,7 +18,7 @@ REFUSAL = "no binder is installed"
 @contextmanager
 def applied(cluster, objects):
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    cluster.kubectl("apply", "--filename=-", stdin=listed)
+    cluster.control_plane.apply(listed)
     try:
         yield
     finally:

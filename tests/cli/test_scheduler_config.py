@@ -37,7 +37,7 @@ def printed(*arguments):
 
 
 def by_kind(text):
-    return {each["kind"]: each for each in yaml.safe_load_all(text)}
+    return {each["kind"]: each for each in yaml.load_all(text, yaml.CSafeLoader)}
 
 
 def container(text):
@@ -107,9 +107,8 @@ def test_its_pods_meet_the_restricted_pod_security_standard(cluster):
 @pytest.fixture
 def applied(cluster):
     text = printed("batch", "--namespace=default")
-    cluster.kubectl("apply", "--filename=-", stdin=text)
-    yield text
-    cluster.kubectl("delete", "--filename=-", "--wait=false", stdin=text)
+    cluster.control_plane.apply(text)
+    return text
 
 
 def test_it_may_renew_its_own_lease_but_not_another_partitions_nor_take_nodes(cluster, applied):
@@ -271,10 +270,7 @@ def probed(cluster, tmp_path, text):
             return connection.getresponse().status == 200
 
     with contextlib.ExitStack() as stack:
-        cluster.kubectl("apply", "--filename=-", stdin=json.dumps(objects["ServiceAccount"]))
-        stack.callback(
-            cluster.kubectl, "delete", "--filename=-", "--ignore-not-found", "--wait=false", stdin=text
-        )
+        cluster.control_plane.apply(json.dumps(objects["ServiceAccount"]))
         token = cluster.kubectl("create", "token", "kube-scheduler-probed", "--namespace=kube-system").strip()
         connection = {"kubeconfig": str(plane.write_kubeconfig(tmp_path / "kubeconfig", token=token))}
         config = yaml.safe_load(objects["ConfigMap"]["data"]["config.yaml"]) | {
@@ -301,7 +297,7 @@ def test_the_real_scheduler_is_ready_only_once_it_can_read_the_cluster(cluster, 
     with probed(cluster, tmp_path, text) as passes:
         eventually(lambda: passes(live))
         assert bool(passes(ready)) is (":v1.30." in container(text)["image"])  # That one cannot tell.
-        cluster.kubectl("apply", "--filename=-", stdin=text)
+        cluster.control_plane.apply(text)
         eventually(lambda: passes(ready))
 
 
@@ -310,7 +306,7 @@ def test_a_standby_that_delays_its_cache_is_ready_and_so_holds_up_no_drain(clust
     text = invoke("probed", f"--config={tmp_path / 'own.yaml'}", kubeconfig=cluster.kubeconfig).stdout
     held = {"holderIdentity": "the-leader", "leaseDurationSeconds": 3600}
     cluster.create(leases("kube-system"), {"metadata": {"name": "kube-scheduler-probed"}, "spec": held})
-    cluster.kubectl("apply", "--filename=-", stdin=text)
+    cluster.control_plane.apply(text)
     with probed(cluster, tmp_path, text) as passes:
         eventually(lambda: passes(probe_paths(text)[1]))
         assert not passes("/readyz")

@@ -22,7 +22,10 @@ class RefusedError(Exception):
     """With what the program said."""
 
 
-def helm(*arguments, kubeconfig=os.devnull):
+def helm(*arguments, kubeconfig=os.devnull, validate=False):
+    """Reading the server's OpenAPI schema is two thirds of Helm's work, so that is only to `validate`."""
+    if arguments[0] in ("install", "upgrade") and not validate:
+        arguments += ("--disable-openapi-validation",)
     with tempfile.TemporaryDirectory() as home:
         env = {"KUBECONFIG": str(kubeconfig), "HOME": home} | go_runtime()
         return _run(conda_program("kubernetes-helm", "helm"), *arguments, env=env)
@@ -62,4 +65,4 @@ def _run(*command, env=None):
 
 
 def _objects(text):
-    return {(o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(text) if o}
+    return {(o["kind"], o["metadata"]["name"]): o for o in yaml.load_all(text, yaml.CSafeLoader) if o}

@@ -102,7 +102,7 @@ def comparable(objects):
             text = each["data"]["config.yaml"]
             annotations = by_key["Deployment", name]["spec"]["template"]["metadata"]["annotations"]
             assert annotations.pop("checksum/config") == hashlib.sha256(text.encode()).hexdigest()
-            each["data"]["config.yaml"] = yaml.safe_load(text)
+            each["data"]["config.yaml"] = yaml.load(text, yaml.CSafeLoader)
     return by_key
 
 
@@ -197,26 +197,20 @@ def test_the_notes_remark_on_the_weights_that_the_generator_does():
     ]
 
 
-def test_a_stored_node_count_is_refused_with_a_step_that_works(cluster, namespaces, tmp_path):
-    def run(*arguments):
-        return helm(*arguments, kubeconfig=cluster.kubeconfig)
-
+def test_a_stored_node_count_is_refused_with_a_step_that_works(helm, tmp_path):
     (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: node-shuffler, version: 0.1.1}")
     (tmp_path / "values.yaml").write_text((CHART / "values.yaml").read_text())
-    run("install", "shuffler", tmp_path, "--set=groups.g.members=2,groups.g.nodes=400")
+    helm("install", "shuffler", tmp_path, "--set=groups.g.members=2,groups.g.nodes=400")
     upgrade = "upgrade", "shuffler", CHART, "--dry-run=server"
     with pytest.raises(RefusedError, match=r"groups\.g\.nodes is gone") as refused:
-        run(*upgrade, "--reuse-values")
+        helm(*upgrade, "--reuse-values")
     step = re.search(r"upgrade with (.*)", str(refused.value))[1]
-    assert "kube-scheduler-g-2" in run(*upgrade, *step.split())
+    assert "kube-scheduler-g-2" in helm(*upgrade, *step.split())
 
 
 def test_the_documented_way_to_do_without_the_router_leaves_a_member_that_may_bind_all_pods(
-    cluster, namespaces
+    cluster, helm
 ):
-    def run(*arguments):
-        return helm(*arguments, kubeconfig=cluster.kubeconfig)
-
     def bind():
         headers = {"Impersonate-User": "system:serviceaccount:kube-system:kube-scheduler-shards"}
         body = {"metadata": {"name": "pod"}, "target": {"name": "node"}}
@@ -224,13 +218,12 @@ def test_the_documented_way_to_do_without_the_router_leaves_a_member_that_may_bi
 
     add_pod(cluster, "pod", "shards-2", marked=False)
     values = "groups.shards.members=2,groups.shards.group=default-scheduler,router.enabled=false"
-    run("install", "shuffler", CHART, f"--set={values}")
+    helm("install", "shuffler", CHART, f"--set={values}")
     eventually(lambda: "no binder is installed" in bind().text)
 
     advice = (ROOT / "docs/install.md").read_text().partition("To do without it,")[2]
     step = re.search(r"manifests/chart (.*?)```", advice, re.DOTALL)[1].replace("\\", "")
-    run("upgrade", "shuffler", CHART, *step.split())
+    helm("upgrade", "shuffler", CHART, *step.split())
 
     eventually(lambda: bind().ok)
     assert "shards-2" in json.loads(cluster.kubectl("get", "scheduler", "shards", "-ojson"))["spec"]["adopts"]
-    run("uninstall", "shuffler")

@@ -22,12 +22,6 @@ def members(count):
     return f"--set=groups.g.members={count},groups.g.namespace=node-shuffler"
 
 
-@pytest.fixture
-def helm(helm):
-    yield helm
-    helm("uninstall", "shuffler", "--ignore-not-found")
-
-
 def adopted(cluster):
     schedulers = cluster.get(SCHEDULERS)["items"]
     return {each["metadata"]["name"]: each["spec"].get("adopts", []) for each in schedulers}
@@ -50,7 +44,7 @@ def first_members_file(cluster):
 def test_one_command_installs_a_group_on_an_empty_cluster_and_another_resizes_it(cluster, helm):
     for collection in (SCHEDULERS, PARTITIONS):
         cluster.remove_crd(collection)
-    notes = helm("install", "shuffler", CHART, members(4))
+    notes = helm("install", "shuffler", CHART, members(4), validate=True)
     assert "CRD" not in notes
     commands = [line.split()[1:] for line in notes.splitlines() if line.startswith("  kubectl ")]
     assert len(commands) == 4

@@ -160,7 +160,7 @@ def test_the_component_routes_just_the_groups_in_the_documented_patch(cluster, n
         configuration = with_router(tmp_path, patches=patches)[CONFIGURATION]
         for webhook in configuration["webhooks"]:
             webhook["failurePolicy"] = "Fail"  # Its Service does not exist, so each call shows as a refusal.
-        cluster.kubectl("apply", "--filename=-", stdin=json.dumps(configuration))
+        cluster.control_plane.apply(json.dumps(configuration))
         eventually_equal(lambda: list(filter(is_called, ["a", "b", "shards", "default-scheduler"])), groups)
     cluster.kubectl("delete", *CONFIGURATION)
     eventually_equal(lambda: is_called("a"), False)
