@@ -106,7 +106,7 @@ class SchedulerObjects:
             },
             "volumeMounts": [{"name": "config", "mountPath": _CONFIG_DIRECTORY, "readOnly": True}],
         }
-        apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": self._labels()}}
+        apart = {"topologyKey": keys.HOSTNAME, "labelSelector": {"matchLabels": self._labels()}}
         pod: Manifest = {
             "serviceAccountName": self.object_name,
             "nodeSelector": {"kubernetes.io/os": "linux"},

@@ -170,7 +170,7 @@ def test_a_group_is_resized_by_applying_it_again_and_the_printed_deletions(clust
     def resize(members, *flags):
         flags = f"--members={members}", "--namespace=default", *flags
         result = invoke("resized", *flags, kubeconfig=cluster.kubeconfig)
-        cluster.kubectl("apply", "--filename=-", stdin=result.stdout)
+        cluster.control_plane.apply(result.stdout)
         adopts = cluster.get(f"{SCHEDULERS}/resized")["spec"]["adopts"]
         config = cluster.get("/api/v1/namespaces/default/configmaps/kube-scheduler-resized")["data"]
         profiles = yaml.safe_load(config["config.yaml"])["profiles"]

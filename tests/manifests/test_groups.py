@@ -208,9 +208,7 @@ def test_a_stored_node_count_is_refused_with_a_step_that_works(helm, tmp_path):
     assert "kube-scheduler-g-2" in helm(*upgrade, *step.split())
 
 
-def test_the_documented_way_to_do_without_the_router_leaves_a_member_that_may_bind_all_pods(
-    cluster, helm
-):
+def test_the_documented_way_to_do_without_the_router_leaves_a_member_that_may_bind_all_pods(cluster, helm):
     def bind():
         headers = {"Impersonate-User": "system:serviceaccount:kube-system:kube-scheduler-shards"}
         body = {"metadata": {"name": "pod"}, "target": {"name": "node"}}

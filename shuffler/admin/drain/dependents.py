@@ -9,7 +9,7 @@ from shuffler.api.objects import ApiObject
 from shuffler.kube import wire
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
-from shuffler.kube.pods import UNBOUND, Owner, PodCondition
+from shuffler.kube.pods import UNBOUND, Metadata, Status
 from shuffler.kube.resources import Resource
 
 _KINDS = {
@@ -56,28 +56,19 @@ class _Spec(Struct, rename="camel"):
     job_template: _Template | None = None
 
 
-class _Status(Struct):
-    phase: str = ""
-    conditions: list[PodCondition] | None = None
-
-
-class _Metadata(wire.Metadata, rename="camel"):
-    owner_references: list[Owner] | None = None
-
-
 class _Body(wire.Partial):
-    metadata: _Metadata
+    metadata: Metadata
     spec: _Spec = field(default_factory=_Spec)
-    status: _Status = field(default_factory=_Status)
+    status: Status = field(default_factory=Status)
 
 
 def _convert(kind: str, body: _Body) -> Dependent:
     metadata, spec = body.metadata, body.spec
     while (inner := spec.job_template or spec.template) and inner.spec:
         spec = inner.spec
-    ends = {body.status.phase, *(each.type for each in body.status.conditions or () if each.status == "True")}
+    ends = {body.status.phase, *(each.type for each in body.status.conditions if each.status == "True")}
     over = metadata.deletion_timestamp or ends & {"Succeeded", "Complete", "Failed"}
-    managed = any(each.controller and each.kind == "Deployment" for each in metadata.owner_references or ())
+    managed = any(each.controller and each.kind == "Deployment" for each in metadata.owner_references)
     return Dependent(
         f"{kind}/{metadata.name}",
         namespace=metadata.namespace,

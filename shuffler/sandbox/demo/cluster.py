@@ -22,7 +22,7 @@ def node_bodies(count: int) -> Iterator[dict[str, Any]]:
     for number in range(count):
         name, rack = f"node-{number:05}", number % 6
         labels = {
-            "kubernetes.io/hostname": name,
+            keys.HOSTNAME: name,
             "kubernetes.io/os": "linux",
             "kubernetes.io/arch": "amd64",
             ZONE: f"zone-{'abc'[rack // 2]}",
