@@ -58,8 +58,8 @@ _UNCONSTRAINED = NodeClass()
 _Key = TypeVar("_Key")
 
 
-class Ledger:
-    """Every change is O(1). An owner of None means that a node has none.
+class LedgerView:
+    """An owner of None means that a node has none.
 
     A node's *destination* is its owner once the pending moves are written. Deciding on destinations, not
     on present owners, is what keeps concurrent workers from all picking the same target.
@@ -101,6 +101,10 @@ class Ledger:
     def destination(self, node: str) -> str | None:
         move = self._moves.get(node)
         return move.target if move else self._owners[node]
+
+
+class Ledger(LedgerView):
+    """Every change is O(1). Its maker hands it to others as a `LedgerView`, which cannot change it."""
 
     def set_owner(self, node: str, owner: str | None) -> None:
         """Record what the API server holds. A new owner ends the node's pending move."""

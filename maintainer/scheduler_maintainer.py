@@ -5,12 +5,13 @@ clock. A scheduler's own clock matters only for the first guess, before any chan
 """
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from maintainer.flapping import Flapping
-from maintainer.ledger import Ledger
+from maintainer.ledger import Cell
 from maintainer.states import SchedulerReport, SchedulerState, state_by_age
 
 
@@ -38,14 +39,17 @@ class _Record:
 
 
 class SchedulerMaintainer:
-    """The state of every scheduler, and the ledger of their nodes.
+    """The state of every scheduler, and the owner of every node.
 
     Nothing expires by itself: `overdue` lists who has been silent for the timeout, and the caller
     confirms that with a direct read before it calls `expire`.
     """
 
     def __init__(self, timeout: float = 120.0, *, require_heartbeat: bool = False) -> None:
-        self.ledger = Ledger()
+        self._owners: dict[str, str | None] = {}
+        self._sizes = Counter[str | None]()  # Holds no zeros.
+        self.owners: Mapping[str, str | None] = self._owners
+        self.sizes: Mapping[str | None, int] = self._sizes
         self._timeout = timeout
         self._require_heartbeat = require_heartbeat
         self._records: dict[str, _Record] = {}
@@ -65,7 +69,7 @@ class SchedulerMaintainer:
         return any(
             record.in_outage
             and self._states[name] is SchedulerState.UNKNOWN
-            and name in self.ledger.sizes
+            and name in self._sizes
             and (record.report is None or record.report.audible)
             for name, record in self._records.items()
         )
@@ -123,7 +127,7 @@ class SchedulerMaintainer:
                 record.expired = record.retired = False
                 record.in_outage, record.beat_at, record.silent_since = True, -math.inf, now
 
-    def admit_needed(self, now: float) -> None:
+    def admit_needed(self, cells: Iterable[Cell], now: float) -> None:
         """End the wait of a scheduler that has flapped, if nodes would otherwise have no live owner.
 
         This is a pass over the ledger's cells, so call it when their classes are current.
@@ -132,7 +136,7 @@ class SchedulerMaintainer:
         if not waiting:
             return
         active = [name for name, state in self._states.items() if state is SchedulerState.ACTIVE]
-        for node_class, destination in self.ledger.cells:
+        for node_class, destination in cells:
             orphaned = destination is None or self._states.get(destination) is SchedulerState.INACTIVE
             if orphaned and not any(map(node_class.allows, active)):
                 for name in filter(node_class.allows, waiting):
@@ -140,8 +144,10 @@ class SchedulerMaintainer:
         self.advance(now)
 
     def set_owner(self, node: str, owner: str | None, now: float) -> None:
-        previous = self.ledger.owner(node) if node in self.ledger else None
-        self.ledger.set_owner(node, owner)
+        previous = self._owners.get(node)
+        self._sizes[owner] += 1
+        self._uncount(node)
+        self._owners[node] = owner
         if owner is not None and owner not in self._records:
             self._records[owner] = _Record(silent_since=now)
             self._set_state(owner, SchedulerState.UNKNOWN)
@@ -153,10 +159,14 @@ class SchedulerMaintainer:
         self._forget_if_unused(previous, now)
 
     def delete_node(self, node: str, now: float) -> None:
-        if node in self.ledger:
-            owner = self.ledger.owner(node)
-            self.ledger.remove(node)
-            self._forget_if_unused(owner, now)
+        self._uncount(node)
+        self._forget_if_unused(self._owners.pop(node, None), now)
+
+    def _uncount(self, node: str) -> None:
+        if node in self._owners:
+            self._sizes[owner := self._owners[node]] -= 1
+            if not self._sizes[owner]:
+                del self._sizes[owner]
 
     def expect_list(self, lease: str | None) -> None:
         """This Lease, or with None every status, is to be read afresh. A new value may be an old beat."""
@@ -169,6 +179,12 @@ class SchedulerMaintainer:
         self.advance(now)
         self._hearing = hearing
         self.advance(now)
+
+    def restart_timeouts(self, now: float) -> None:
+        """The API server was out of reach just now, so the schedulers may not have been able to beat."""
+        hearing = self._hearing
+        self.set_hearing(False, now)
+        self.set_hearing(hearing, now)
 
     def advance(self, now: float) -> None:
         """Bring the states up to `now`."""
@@ -294,7 +310,7 @@ class SchedulerMaintainer:
             self._transitions.append(Transition(name, before, state, self.describe(name)))
 
     def _forget_if_unused(self, name: str | None, now: float) -> None:
-        if name is None or name in self.ledger.sizes:
+        if name is None or name in self._sizes:
             return
         record = self._records[name]
         # One that was just retired is remembered for a while, since a move to it may yet land.

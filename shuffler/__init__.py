@@ -4,22 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from maintainer import EnqueueReason
-    from shuffler.api.objects import Node
     from shuffler.cli.extend import new_command, with_plugin, with_plugin_extenders
     from shuffler.kube.client import Client
     from shuffler.kube.http import connect
     from shuffler.node_shuffler import NodeShuffler
-    from shuffler.partitions.node.queue import NodeQueue, NodeToBeProcessed
     from shuffler.settings import Settings
 
 __all__ = [
     "Client",
-    "EnqueueReason",
-    "Node",
-    "NodeQueue",
     "NodeShuffler",
-    "NodeToBeProcessed",
     "Settings",
     "connect",
     "new_command",
@@ -30,11 +23,7 @@ __all__ = [
 # Loaded on first use, so that a command pays only for the modules that it runs.
 _HOMES = {
     "Client": "shuffler.kube.client",
-    "EnqueueReason": "maintainer",
-    "Node": "shuffler.api.objects",
-    "NodeQueue": "shuffler.partitions.node.queue",
     "NodeShuffler": "shuffler.node_shuffler",
-    "NodeToBeProcessed": "shuffler.partitions.node.queue",
     "Settings": "shuffler.settings",
     "connect": "shuffler.kube.http",
     "new_command": "shuffler.cli.extend",

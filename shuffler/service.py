@@ -42,7 +42,7 @@ async def _serve(settings: Settings, registry: Registry | None, endpoints: Endpo
         connecting = connect(endpoints.kubeconfig, endpoints.context, on_response=metrics.count_request)
         connection = await stack.enter_async_context(connecting)
         shuffler = NodeShuffler(Client(connection), settings, registry=registry, metrics=metrics)
-        app = metrics_app(metrics.registry, lambda: shuffler.problem)
+        app = metrics_app(metrics.registry, lambda: shuffler.state.problem)
         bound = await stack.enter_async_context(serving(app, endpoints.metrics, "--metrics-address"))
         urls = {"metrics": f"http://{bound}/metrics"}
         if endpoints.ui:

@@ -83,7 +83,7 @@ async def serve(settings: Settings, options: Options) -> None:
         issuer = files or CertificateSecret(certificate, client, namespace, settings)
         schedulers = SchedulerWatch(state, client)
         router = Router(state, binder.cache, client, metrics, watch_afresh)
-        parts = schedulers, PolicyWatch(state, policies), issuer, binder, router
+        parts = schedulers, PolicyWatch(state, policies, schedulers.follow_policy), issuer, binder, router
 
         webhook = Webhook(router, metrics, binder, binder_metrics)
         probes = metrics_app(metrics.registry, problem)

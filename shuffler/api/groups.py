@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from maintainer import Ledger, SchedulerState
+from maintainer import LedgerView, SchedulerState
 from shuffler.api import keys
 from shuffler.api.objects import Node, Scheduler
 
@@ -10,7 +10,7 @@ _CLAIMS = [SchedulerState.ACTIVE, SchedulerState.UNKNOWN, SchedulerState.DRAININ
 
 
 def groups_of(
-    schedulers: Mapping[str, Scheduler], ledger: Ledger, node: Callable[[str], Node | None]
+    schedulers: Mapping[str, Scheduler], ledger: LedgerView, node: Callable[[str], Node | None]
 ) -> dict[str, str]:
     """By member. One that has been deleted is known by the label on its nodes."""
     groups = {name: each.spec.group for name, each in schedulers.items() if each.spec.group}

@@ -30,12 +30,13 @@ class BinderWatch:
     async def _keep_time(self) -> None:
         while True:
             lapses_at = self._renewal.lapses_at if self._renewal else now()
-            leads = now() < lapses_at
-            self._state.set_binder_leads(leads)
+            if (leads := now() < lapses_at) != self._state.binder_leads:
+                self._state.binder_leads = leads
+                self._state.changed()
             await self._wakeup.wait(lapses_at if leads else NEVER)
 
     def _follow_groups(self, _: SchedulersChanged) -> None:
-        wanted = any(each.spec.group for each in self._state.schedulers.values())
+        wanted = self._state.has_groups
         if wanted != self._watching:
             self._watching = wanted
             self._tasks.set(None, self._new_reflector().run if wanted else None)

@@ -1,11 +1,10 @@
 """Watches Nodes, NMNodes and CNRs."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from shuffler.api.objects import Kind, Node
-from shuffler.cache.changes import NodeChanged, PolicyChanged
+from shuffler.cache.changes import NodeChanged
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
@@ -15,29 +14,21 @@ from shuffler.runtime.timing import now
 _LINGER = 0.05
 _QUIET = 0.1
 
-Events = tuple[Callable[[Node], None], Callable[[Node, Node], None], Callable[[Node], None]]
-
 
 class NodeWatch:
-    """A kind's adds, updates and deletes go to the state, by way of its entry in `events` if it has one."""
-
-    def __init__(
-        self, state: ClusterState, client: Client, events: Mapping[Kind, Events], kinds: Iterable[Kind] = Kind
-    ) -> None:
+    def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self._changed_at = -math.inf
         self._reflectors: dict[Kind, Reflector[Node]] = {}
-        for kind in kinds:
+        for kind in Kind:
             resource = state.policy.resources[kind]
             health, listing = partial(self._report_health, kind), partial(state.machines.expect_list, kind)
-            add, update, delete = events.get(kind, (state.observe_node, None, state.forget_node))
-            handlers = Handlers(add, delete, health, listing, update)
+            handlers = Handlers(state.add_node, state.delete_node, health, listing)
             timeout = state.settings.watch_timeout
             self._reflectors[kind] = Reflector(
                 client, resource, handlers, timeout, linger=self._linger, environment=state.environment
             )
             self._report_health(kind)
-        state.changes.subscribe(self._policy_changed, PolicyChanged)
         state.changes.subscribe(self._node_changed, NodeChanged)
 
     async def run(self) -> None:
@@ -53,6 +44,6 @@ class NodeWatch:
     def _report_health(self, kind: Kind) -> None:
         self._state.set_problem(kind, self._reflectors[kind].problem)
 
-    def _policy_changed(self, _: PolicyChanged) -> None:
+    def follow_policy(self) -> None:
         for kind, reflector in self._reflectors.items():
             reflector.switch(self._state.policy.resources[kind])

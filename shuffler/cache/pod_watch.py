@@ -8,8 +8,8 @@ from shuffler.kube.client import Client
 from shuffler.kube.pods import POD_SUMMARIES, UNBOUND
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.wire import parse_time
-from shuffler.runtime.supervision import Tasks
-from shuffler.runtime.timing import now
+from shuffler.runtime.supervision import Tasks, run_all
+from shuffler.runtime.timing import Wakeup, now
 
 _LINGER = 0.05
 _IF_FORBIDDEN = "; apply the manifests of this version, which allow that"
@@ -21,18 +21,21 @@ class PodWatch:
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self._client = client
-        self._term = 0  # Of the watch that is running.
         self._tasks = Tasks()
-        self.run = self._tasks.run
-        state.changes.subscribe(self._follow, changes.SchedulersChanged, changes.TermChanged)
+        self._wakeup = Wakeup()
+        state.changes.subscribe(self._wakeup.notice, changes.SchedulersChanged, changes.StateChanged)
 
-    def _follow(self, _: changes.Change) -> None:
-        state = self._state
-        term = state.term if any(each.spec.group for each in state.schedulers.values()) else 0
-        if term != self._term:
-            self._term, state.pods = term, Pods()
-            self._tasks.set(None, _Watch(state, self._client).run if term else None)
-            state.changes.emit(changes.PodWatchChanged())
+    async def run(self) -> None:
+        await run_all(self._tasks.run, self._follow)
+
+    async def _follow(self) -> None:
+        state, watched_term = self._state, 0
+        while True:
+            await self._wakeup.wait()
+            if (term := state.term if state.has_groups else 0) != watched_term:
+                watched_term, state.pods = term, Pods()
+                self._tasks.set(None, _Watch(state, self._client).run if term else None)
+                state.changed()
 
 
 class _Watch:
@@ -71,7 +74,7 @@ class _Watch:
         else:
             self._since.pop(pod.name, None)
         if pod.wait != (before and before.wait):
-            self._emit(changes.PendingChanged())
+            self._emit(changes.PodsChanged())
 
     def _delete(self, pod: PodSummary) -> None:
         """The watch shows a bind as a deletion, with the pod as it was before.
@@ -82,7 +85,7 @@ class _Watch:
         if pod.wait:
             self._pods.forget(pod.name)
             waited = now() - self._since.pop(pod.name)
-            self._emit(changes.PendingChanged())
+            self._emit(changes.PodsChanged())
             if self._pods.current:
                 self._emit(changes.PodBound(pod.wait.scheduler_name, waited))
 
@@ -91,8 +94,8 @@ class _Watch:
         advice = _IF_FORBIDDEN if reflector.forbidden else ""
         self._pods.current = reflector.problem is None
         self._pods.problem = None if reflector.in_touch else f"{reflector.problem}{advice}"
-        self._emit(changes.PodWatchChanged())
+        self._emit(changes.StateChanged())
 
-    def _emit(self, change: changes.Change) -> None:
+    def _emit(self, change: object) -> None:
         if self._state.pods is self._pods:
             self._state.changes.emit(change)

@@ -1,6 +1,7 @@
 """Watches the policy file. It compares contents, which also notices a ConfigMap's symlink swap."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 from shuffler.api.leader_status import RefusedReload
@@ -16,9 +17,11 @@ _POLL = 0.5
 
 
 class PolicyWatch:
-    def __init__(self, state: ClusterState, source: PolicySource) -> None:
+    def __init__(self, state: ClusterState, source: PolicySource, *followers: Callable[[], None]) -> None:
+        """`followers` bring the rest of the cache into line with a new policy."""
         self._state = state
         self._source = source
+        self._followers = followers
 
     async def run(self) -> None:
         previous = loaded = self._source.first_content
@@ -36,11 +39,14 @@ class PolicyWatch:
             policy = await state.environment.on_thread(partial(self._source.load, content))
         except InputError as error:
             problem = published_problem(str(error), state.settings.config or "", content)
-            state.set_refused_reload(RefusedReload(state.clock(), problem))
+            state.refused_reload = RefusedReload(state.clock(), problem)
+            state.changed()
             log.warning("Keeping the last good policy", problem=str(error))
             return
-        state.set_refused_reload(None)
+        state.policy, state.refused_reload = policy, None
+        for follow in self._followers:
+            follow()
+        state.changed()
         if policy is not before:
             log.info("Reloaded the policy", file=state.settings.config)
-            state.set_policy(policy)
             await before.close(keep=policy.framework.handles)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from shuffler.api.objects import Lease, LeaseReference, Scheduler
-from shuffler.cache.changes import PolicyChanged, Reviewed, SchedulersChanged, TermChanged
+from shuffler.cache.changes import LeaseRenewed, SchedulersChanged
 from shuffler.cache.renewals import Renewal
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, named
@@ -33,9 +33,6 @@ class SchedulerWatch:
         self._reflector = self._new_reflector(SCHEDULERS, handlers)
         state.set_problem(SCHEDULERS.kind, self._reflector.problem)
         state.changes.subscribe(self._wakeup.notice, SchedulersChanged)
-        state.changes.subscribe(self._policy_changed, PolicyChanged)
-        state.changes.subscribe(self._term_changed, TermChanged)
-        state.changes.subscribe(self._reviewed, Reviewed)
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._tasks.run, self._keep_time)
@@ -55,23 +52,9 @@ class SchedulerWatch:
             self._deadline = self._maintainer.next_deadline(now())
             await self._wakeup.wait(self._deadline)
 
-    def _policy_changed(self, _: PolicyChanged) -> None:
+    def follow_policy(self) -> None:
         for scheduler in self._reflector.objects.values():
             self._store(scheduler)
-
-    def _term_changed(self, change: TermChanged) -> None:
-        if change.was_leading:
-            self._restart_timeouts()
-
-    def _reviewed(self, change: Reviewed) -> None:
-        if change.review:
-            self._maintainer.admit_needed(now())
-            self._state.emit_transitions()
-
-    def _restart_timeouts(self) -> None:
-        """The API server was out of reach just now, so the schedulers may not have been able to beat."""
-        self._maintainer.set_hearing(False, now())
-        self._maintainer.set_hearing(self._reflector.in_touch, now())
 
     def _store(self, scheduler: Scheduler) -> None:
         state = self._state
@@ -84,8 +67,8 @@ class SchedulerWatch:
     def _delete(self, scheduler: Scheduler) -> None:
         del self._state.schedulers[scheduler.name]
         self._slow.discard(scheduler.name)
-        self._time_lease(scheduler.name, None)
         self._maintainer.delete_scheduler(scheduler.name, now())
+        self._time_lease(scheduler.name, None)
         self._state.schedulers_changed()
 
     def _report_health(self) -> None:
@@ -100,9 +83,9 @@ class SchedulerWatch:
             report = scheduler.report(lease, audible=watch.in_touch)
         else:
             report = scheduler.report(None, audible=reference is None)
-        self._time_lease(scheduler.name, lease)
         self._maintainer.observe_scheduler(scheduler.name, report, now(), self._state.clock())
         self._state.emit_transitions()
+        self._time_lease(scheduler.name, lease)
         self._warn_if_slow(scheduler.name)
         if self._maintainer.next_deadline(now()) < self._deadline:
             self._wakeup.set()
@@ -111,6 +94,8 @@ class SchedulerWatch:
         before = self._state.renewals.pop(name, None)
         if lease:
             self._state.renewals[name] = Renewal.of(lease, before, now(), self._state.clock())
+        if self._state.renewals.get(name) != before:
+            self._state.changes.emit(LeaseRenewed(name))
 
     def _warn_if_slow(self, name: str) -> None:
         if (interval := self._maintainer.slow_beat(name)) is None:
@@ -171,10 +156,10 @@ class SchedulerWatch:
                 if await self._still_silent(name):
                     self._maintainer.expire(name, now())
                 else:
-                    self._restart_timeouts()
+                    self._maintainer.restart_timeouts(now())
             except KubeError as error:
                 log.warning("Cannot confirm that a scheduler is silent", scheduler=name, problem=str(error))
-                self._restart_timeouts()
+                self._maintainer.restart_timeouts(now())
                 return
 
     async def _still_silent(self, name: str) -> bool:

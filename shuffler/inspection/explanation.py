@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
-from maintainer import Ledger, SchedulerState
+from maintainer import LedgerView, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff
 from shuffler.inspection.survey import Survey
@@ -48,7 +48,7 @@ class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
 
 
 def explain_node(
-    found: Survey, name: str, decision: Decision, ledger: Ledger, refusal: str | None
+    found: Survey, name: str, decision: Decision, ledger: LedgerView, refusal: str | None
 ) -> Explanation:
     """`ledger` holds the node's move, if one is planned. `refusal` is why there is no exact plan."""
     node, schedulers, states = found.nodes[name].primary, found.schedulers, found.states

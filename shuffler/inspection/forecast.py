@@ -10,12 +10,11 @@ from shuffler.api import keys
 from shuffler.api.groups import groups_of
 from shuffler.api.handoff import Handoff, Phase
 from shuffler.api.objects import Node
-from shuffler.cache.state import LOANS_ENDED
 from shuffler.inspection.explanation import Explanation, explain_node
 from shuffler.inspection.survey import Survey
 from shuffler.partitions.planning.plan import Plan, make_plan
 from shuffler.partitions.planning.planner import Snapshot
-from shuffler.partitions.planning.rules import joined, must_leave, resumed, still_good
+from shuffler.partitions.planning.rules import LOANS_ENDED, joined, must_leave, resumed, still_good
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.runtime.environment import in_batches
 from shuffler.runtime.supervision import for_each

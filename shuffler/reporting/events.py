@@ -8,12 +8,13 @@ from typing import Any
 
 from maintainer import SchedulerState
 from shuffler.api.objects import Node, Scheduler
-from shuffler.cache.changes import MovesPlanned, PolicyRead, SchedulersChanged
+from shuffler.cache.changes import SchedulersChanged, StateChanged
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, retry_when_busy
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import KubeError
 from shuffler.kube.resources import BY_KIND, EVENTS, LEASES, SCHEDULERS, Resource
+from shuffler.partitions.changes import MovesPlanned
 from shuffler.runtime.logs import Log
 from shuffler.units import format_time
 
@@ -27,10 +28,11 @@ class Events:
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
         self._client = client
+        self._refused = state.refused_reload
         self._unsent = asyncio.Queue[partial[Any]](_MOST_UNSENT)
         state.changes.subscribe(self._states_changed, SchedulersChanged)
         state.changes.subscribe(self._planned, MovesPlanned)
-        state.changes.subscribe(self._policy_read, PolicyRead)
+        state.changes.subscribe(self._policy_read, StateChanged)
 
     def record(self, on: Node | Scheduler | None, reason: str, message: str, *, normal: bool = False) -> None:
         """What is about the controller itself goes on the leader Lease."""
@@ -63,8 +65,9 @@ class Events:
             except KubeError as error:
                 log.recurring("Cannot record an Event", problem=str(error))
 
-    def _policy_read(self, _: PolicyRead) -> None:
-        if self._state.term and self._state.refused_reload:
+    def _policy_read(self, _: StateChanged) -> None:
+        before, self._refused = self._refused, self._state.refused_reload
+        if self._state.term and self._refused and self._refused is not before:
             self.record(None, "PolicyRefused", str(self._state.refused_reload))
 
     def _states_changed(self, change: SchedulersChanged) -> None:
@@ -75,8 +78,8 @@ class Events:
                 self.record(scheduler, transition.after, transition.cause, normal=well)
 
     def _planned(self, change: MovesPlanned) -> None:
-        gains, losses, cause = Counter[str](), Counter[str](), change.review.describe()
-        for flow in change.review.flows:
+        gains, losses, cause = Counter[str](), Counter[str](), change.plan.describe()
+        for flow in change.plan.flows:
             gains[flow.target] += flow.nodes
             losses[flow.source or ""] += flow.nodes
         for name in sorted({*gains, *losses} & self._state.schedulers.keys()):

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from shuffler.api import keys
 from shuffler.api.leader_status import LeaderStatus, UnregisteredOwner
 from shuffler.api.selector import is_object_name
-from shuffler.cache import changes
+from shuffler.cache.changes import NodeChanged, SchedulersChanged, StateChanged
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.election import LEASE_NAME
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.resources import LEASES
+from shuffler.partitions.changes import Planned
 from shuffler.policy.published import published
 from shuffler.reporting.progress import Progress
 from shuffler.runtime.logs import Log
@@ -36,8 +37,7 @@ class LeaderStatusPublisher:
         self._progress = progress
         self._leases = LEASES.within(state.settings.leader_elect_namespace or client.namespace)
         self._wakeup = Wakeup()
-        news = changes.LeaseChanged, changes.PolicyRead, changes.Reviewed, changes.NodeChanged
-        state.changes.subscribe(self._wakeup.notice, *changes.INVALIDATING, *news)
+        state.changes.subscribe(self._wakeup.notice, NodeChanged, SchedulersChanged, StateChanged, Planned)
 
     async def run(self) -> None:
         last, repeats = None, 0

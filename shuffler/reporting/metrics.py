@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 
 from maintainer import EnqueueReason
 from shuffler.api.handoff import Outcome
-from shuffler.cache.changes import HandoffEnded, WriteEnded
+from shuffler.partitions.changes import HandoffEnded, WriteEnded
 from shuffler.partitions.node.queue_metrics import DURATION_BUCKETS, QueueMetrics
 
 _CONVERGENCE_BUCKETS = (0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800)

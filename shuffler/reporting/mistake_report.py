@@ -4,8 +4,10 @@ import asyncio
 from functools import partial
 
 from shuffler.api import keys
-from shuffler.cache.changes import NodeChanged, NodeClassChanged, Reviewed, TermChanged
+from shuffler.cache.changes import NodeChanged, StateChanged
 from shuffler.cache.state import ClusterState
+from shuffler.partitions.changes import Planned
+from shuffler.partitions.view import PartitionsView
 from shuffler.reporting.events import Events
 from shuffler.reporting.mistakes import Mistake, find_mistakes
 from shuffler.reporting.progress import Progress
@@ -20,7 +22,11 @@ _REST_PER_SECOND_OF_WORK = 50
 
 
 class MistakeReport:
-    def __init__(self, state: ClusterState, progress: Progress, events: Events) -> None:
+    def __init__(
+        self, state: ClusterState, partitions: PartitionsView, progress: Progress, events: Events
+    ) -> None:
+        self._partitions = partitions
+        self._term = 0
         self._state = state
         self._progress = progress
         self._events = events
@@ -28,14 +34,14 @@ class MistakeReport:
         self.found: list[Mistake] = []  # Empty on a standby.
         self.pins: dict[str, str] = {}  # By node.
         state.changes.subscribe(self._node_changed, NodeChanged)
-        state.changes.subscribe(self._term_changed, TermChanged)
-        state.changes.subscribe(self._wakeup.notice, Reviewed, NodeClassChanged)
+        state.changes.subscribe(self._follow_term, StateChanged)
+        state.changes.subscribe(self._wakeup.notice, Planned)
 
     async def run(self) -> None:
         while True:
             await self._wakeup.wait()
             started = now()
-            if self._state.may_act and self._state.rebalance.moves_valid:  # Else a plan is to come.
+            if self._state.may_act and self._partitions.status().moves_valid:  # Else a plan is to come.
                 await self._look()
             await asyncio.sleep(
                 _SHORTEST_REST + min(_REST_PER_SECOND_OF_WORK * (now() - started), _LONGEST_REST)
@@ -48,15 +54,16 @@ class MistakeReport:
         if self.pins.get(change.name) != before:
             self._wakeup.set()
 
-    def _term_changed(self, _: TermChanged) -> None:
-        self.found = []
+    def _follow_term(self, _: StateChanged) -> None:
+        if self._term != self._state.term:
+            self._term, self.found = self._state.term, []
 
     async def _look(self) -> None:
         state, term, targets = self._state, self._state.term, self._progress.targets or {}
         nodes = state.machines.primaries()
         if nodes and not (any(targets.values()) or self._progress.unplaceable):
             return  # The first nodes have only just come, and no plan has seen them.
-        loads = {name: state.ledger.loads.get(name, 0) for name in state.schedulers}
+        loads = {name: self._partitions.ledger.loads.get(name, 0) for name in state.schedulers}
         shares = targets if self._progress.deferred else loads
         seen = state.policy, dict(state.schedulers), dict(state.states), nodes, shares, targets
         found = await state.environment.compute(partial(find_mistakes, *seen), size=len(nodes))

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from maintainer import SchedulerState
 from shuffler.api.objects import BINDS_GUARDED, WRITES_REJECTED, Condition, NodePartition, PartitionStatus
-from shuffler.cache import changes
+from shuffler.cache.changes import PodsChanged, SchedulersChanged, StateChanged
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, busy_delay
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.kube.resources import NODE_PARTITIONS
+from shuffler.partitions.changes import MoveChanged, Planned
 from shuffler.reporting.progress import Progress
 from shuffler.reporting.summary import NO_BINDER, Partition, Summary
 from shuffler.runtime.logs import Log
@@ -61,12 +62,7 @@ class PartitionPublisher:
         notice, timeout = self._wakeup.notice, state.settings.watch_timeout
         handlers = Handlers[NodePartition](notice, notice, notice)
         self._reflector = Reflector(client, NODE_PARTITIONS, handlers, timeout, environment=state.environment)
-        state.changes.subscribe(
-            notice, changes.NodeChanged, changes.MoveChanged, changes.SchedulersChanged, changes.Reviewed
-        )
-        state.changes.subscribe(
-            notice, changes.BinderChanged, changes.PendingChanged, changes.PodWatchChanged
-        )
+        state.changes.subscribe(notice, SchedulersChanged, StateChanged, PodsChanged, MoveChanged, Planned)
 
     async def run(self) -> None:
         await run_all(self._reflector.run, self._keep_publishing)
@@ -153,7 +149,7 @@ class PartitionPublisher:
             return "False", WRITES_REJECTED, rejections
         if progress.balanced and progress.refusal:
             return "Unknown", "PlanTooLarge", f"No node moves for fairness: {progress.refusal}."
-        if progress.balanced and state.waiting_for_plugins:
+        if progress.balanced and progress.waiting_for_plugins:
             return "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
         if progress.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):
             return "True", "Balanced", "Every partition is within the tolerance."

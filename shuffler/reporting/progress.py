@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 
-from shuffler.cache import changes
 from shuffler.cache.state import ClusterState
-from shuffler.partitions import decisions
+from shuffler.partitions import changes
+from shuffler.partitions.view import PartitionsView
 from shuffler.reporting.metrics import Metrics
 from shuffler.reporting.summary import Summary
 from shuffler.runtime.logs import Log
@@ -24,10 +24,12 @@ _MOST_NAMED = 10
 
 
 class Progress:
-    def __init__(self, state: ClusterState, metrics: Metrics) -> None:
+    def __init__(self, state: ClusterState, partitions: PartitionsView, metrics: Metrics) -> None:
         self._state = state
         self._metrics = metrics
-        self._moves = state.ledger.moves
+        self._partitions = partitions
+        self._moves = partitions.ledger.moves
+        self._term = 0
         self._wakeup = Wakeup()
         self._changed_at: float | None = None
         self._moved = False  # Since then.
@@ -39,16 +41,16 @@ class Progress:
         self.unplaceable = 0  # Nodes that no Active scheduler may take.
         self.refusal: str | None = None  # Why no exact plan can be made.
         subscribe = state.changes.subscribe
-        subscribe(self._changed, *changes.INVALIDATING, changes.NodePlaced, changes.MovesPlanned)
-        subscribe(self._term_changed, changes.TermChanged)
+        subscribe(self._changed, changes.RebalanceChanged)
+        subscribe(self._placed, changes.NodePlaced, changes.MovesPlanned)
         subscribe(self._moves_planned, changes.MovesPlanned)
-        subscribe(self._reviewed, changes.Reviewed)
-        subscribe(self._may_have_converged, changes.NodeChanged, changes.MoveChanged, changes.Reviewed)
+        subscribe(self._plan_made, changes.Planned)
+        subscribe(self._may_have_converged, changes.MoveChanged, changes.Planned)
         subscribe(self._note_move, changes.Moved)
 
     def summary(self) -> Summary:
         """Until the first plan, the targets are the sizes."""
-        state, sizes = self._state, self._state.ledger.sizes
+        state, sizes = self._state, self._partitions.ledger.sizes
         waits = state.pods.waits if state.pods.current else None
         return Summary(
             state.schedulers, state.states, sizes, sizes if self.targets is None else self.targets, waits
@@ -60,13 +62,17 @@ class Progress:
         return (
             len(self._moves)
             + self.deferred
-            + sum(name not in self._moves for name in decisions.stranded(self._state))
+            + sum(name not in self._moves for name in self._partitions.stranded())
         )
 
     @property
     def balanced(self) -> bool:
         """No plan is being carried out, or waits to be."""
-        return self._state.rebalance.settled and not (self._carrying_out or self._state.moves.rejections)
+        return self._partitions.status().settled and not (self._carrying_out or self._partitions.rejections)
+
+    @property
+    def waiting_for_plugins(self) -> bool:
+        return self._partitions.status().waiting_for_plugins
 
     @property
     def rebalance(self) -> str | None:
@@ -76,7 +82,7 @@ class Progress:
     @property
     def rejections(self) -> str | None:
         """The nodes that cannot be written, and why."""
-        rejections = self._state.moves.rejections
+        rejections = self._partitions.rejections
         if not (names := heapq.nsmallest(_MOST_NAMED, rejections)):
             return None
         more = f" and {len(rejections) - len(names)} more" if len(rejections) > len(names) else ""
@@ -94,21 +100,27 @@ class Progress:
                 self._moved = True  # Also by the handoffs that a new leader has taken over.
                 continue
             self._planned, self._cause = False, self._cause if self.deferred else None
-            if self._state.rebalance.moves_valid and not self._state.rebalance.cause:
+            if (status := self._partitions.status()).moves_valid and not status.cause:
                 if self._changed_at is not None and self._moved:
                     self._metrics.convergence.observe(now() - self._changed_at)
                 self._changed_at, self._moved = None, False
 
-    def _may_have_converged(self, _: changes.Change) -> None:
+    def _may_have_converged(self, _: object) -> None:
         if not self._moves:
             self._wakeup.set()
 
-    def _changed(self, change: changes.Change) -> None:
-        self._moved |= isinstance(change, (changes.NodePlaced, changes.MovesPlanned))
+    def _placed(self, _: object) -> None:
+        self._moved = True
+        self._changed()
+
+    def _changed(self, *_: object) -> None:
         if self._changed_at is None:
             self._changed_at = now()
+        if self._term != self._state.term:
+            self._begin_term()
 
-    def _term_changed(self, _: changes.TermChanged) -> None:
+    def _begin_term(self) -> None:
+        self._term = self._state.term
         self.targets, self._cause, self._planned = None, None, True
         self._changed_at, self._moved = now(), False
         self.last_moves = {}  # Another leader may have made later ones.
@@ -122,19 +134,19 @@ class Progress:
 
     def _moves_planned(self, change: changes.MovesPlanned) -> None:
         reasons = Counter[str]()
-        for flow in change.review.flows:
+        for flow in change.plan.flows:
             reasons[flow.reason] += flow.nodes
-        log.info("Planned moves", cause=change.review.describe(), moves=reasons.total(), **reasons)
+        log.info("Planned moves", cause=change.plan.describe(), moves=reasons.total(), **reasons)
         self._planned = True
         if not self._state.settings.dry_run:
             self._metrics.rebalances.inc()
 
-    def _reviewed(self, change: changes.Reviewed) -> None:
+    def _plan_made(self, change: changes.Planned) -> None:
         self._metrics.planning.observe(change.seconds)
         self.last_moves = {
             name: last for name, last in self.last_moves.items() if name in self._state.schedulers
         }
-        if (plan := change.review) is None:
+        if (plan := change.plan) is None:
             return
         if plan.exact.refusal and not self.refusal:
             log.warning("No node moves for fairness; the plan is too large", why=plan.exact.refusal)

@@ -1,8 +1,9 @@
 """All that reports on a running controller, in metrics, API objects and the log. It only listens."""
 
-from shuffler.cache.changes import HandoffEnded, WriteEnded
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
+from shuffler.partitions.changes import HandoffEnded, WriteEnded
+from shuffler.partitions.view import PartitionsView
 from shuffler.reporting.events import Events
 from shuffler.reporting.gauges import Gauges
 from shuffler.reporting.leader_status import LeaderStatusPublisher
@@ -15,10 +16,12 @@ from shuffler.runtime.supervision import run_all
 
 
 class Reporter:
-    def __init__(self, state: ClusterState, client: Client, metrics: Metrics) -> None:
-        self.progress = progress = Progress(state, metrics)
+    def __init__(
+        self, state: ClusterState, partitions: PartitionsView, client: Client, metrics: Metrics
+    ) -> None:
+        self.progress = progress = Progress(state, partitions, metrics)
         events = Events(state, client)
-        self.mistakes = MistakeReport(state, progress, events)
+        self.mistakes = MistakeReport(state, partitions, progress, events)
         self._runs = [progress.run, self.mistakes.run]
         if not state.settings.dry_run:
             publishers = (

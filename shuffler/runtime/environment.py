@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import TypeVar
 
+from shuffler.runtime.broadcaster import Broadcaster
 from shuffler.runtime.retry import BACKOFFS, Failure
 
 _T = TypeVar("_T")
@@ -18,6 +19,9 @@ class Environment:
     random: Random = field(default_factory=SystemRandom)  # For jitter and ids.
     batch_size: int = 1000
     largest_inline: int = 2000
+
+    def broadcaster(self) -> Broadcaster:
+        return Broadcaster()
 
     def new_id(self) -> str:
         return f"{self.random.getrandbits(64):016x}"

@@ -24,14 +24,15 @@ class Details:
     def __init__(self, shuffler: NodeShuffler, overview: Overview) -> None:
         self._state, self._client = shuffler.state, shuffler.client
         self._progress = shuffler.reporter.progress
+        self._partitions = shuffler.partitions
         self._overview = overview
 
     async def node(self, name: str) -> Explanation:
         state, name = self._state, name.removeprefix("node/")
-        machine, decision = state.machines.get(name), state.eligibility.decision(name)
+        machine, decision = state.machines.get(name), self._partitions.decision(name)
         if machine and decision and self._all_is_planned():
             found = replace(self._overview.survey(), nodes={name: machine})
-            return explain_node(found, name, decision, state.ledger, self._progress.refusal)
+            return explain_node(found, name, decision, self._partitions.ledger, self._progress.refusal)
         found = await self._survey()
         await asyncio.to_thread(require, "node", name, found.nodes)
         return (await forecast(found)).explain(name)
@@ -60,13 +61,15 @@ class Details:
 
     def _all_is_planned(self) -> bool:
         """The ledger holds every move that is to come, so a forecast would add nothing."""
-        state = self._state
-        planned = state.rebalance.settled and state.rebalance.moves_valid and state.eligibility.ready
+        state, status = self._state, self._partitions.status()
+        planned = status.settled and status.moves_valid and status.classified
         return planned and state.may_act and not (state.pause or self._progress.deferred)
 
     async def _survey(self) -> Survey:
         state = self._state
         if state.problem:
             raise InputError(f"the controller is not ready: {state.problem}")
-        nodes = {n: m async for n in in_batches(list(state.ledger)) if (m := state.machines.get(n))}
+        nodes = {
+            n: m async for n in in_batches(list(self._partitions.ledger)) if (m := state.machines.get(n))
+        }
         return replace(self._overview.survey(), nodes=nodes)

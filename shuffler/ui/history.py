@@ -5,8 +5,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from shuffler.cache.changes import Moved
 from shuffler.cache.state import ClusterState
+from shuffler.partitions.changes import Moved
+from shuffler.partitions.view import PartitionsView
 from shuffler.plugins.framework import Decision
 
 _LENGTH = 200
@@ -24,7 +25,8 @@ class Entry(Struct, frozen=True, gc=False, rename={"source": "from"}):
 
 
 class History:
-    def __init__(self, state: ClusterState) -> None:
+    def __init__(self, state: ClusterState, partitions: PartitionsView) -> None:
+        self._partitions = partitions
         self._state = state
         self.entries = deque[tuple[Entry, Decision | None, int]]()  # The newest first, with their bytes.
         self._bytes = 0
@@ -34,7 +36,7 @@ class History:
         node, move, entries = change.before, change.move, self.entries
         number, source = entries[0][0].number + 1 if entries else 1, node.owner
         entry = Entry(number, self._state.clock(), node.name, source, move.target, move.reason, move.cause)
-        decision = self._state.eligibility.decision(node.name)
+        decision = self._partitions.decision(node.name)
         size = 4 * (len(source or "") + len(move.cause)) + (decision.size if decision else 0)
         self._bytes += size
         while entries and (len(entries) >= _LENGTH or self._bytes > _MOST_BYTES):

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import msgspec
 
-from maintainer import Pool, SchedulerState
+from maintainer import LedgerView, Pool, SchedulerState
 from shuffler.cache.state import ClusterState
 from shuffler.partitions.planning.pools import describe_pool
 from shuffler.reporting.mistakes import pin_problem
@@ -30,15 +30,16 @@ class Mark(IntEnum):
 _BY_OWNER = {SchedulerState.INACTIVE: Mark.ORPHANED, SchedulerState.UNKNOWN: Mark.IN_DOUBT}
 
 
-async def node_map(state: ClusterState, pins: Mapping[str, str], known_layout: str) -> dict[str, object]:
-    return await asyncio.to_thread(_Snapshot(state, pins).draw, known_layout)
+async def node_map(
+    state: ClusterState, ledger: LedgerView, pins: Mapping[str, str], known_layout: str
+) -> dict[str, object]:
+    return await asyncio.to_thread(_Snapshot(state, ledger, pins).draw, known_layout)
 
 
 class _Snapshot:
     """Copied in one turn of the event loop, so that a thread can do the rest."""
 
-    def __init__(self, state: ClusterState, pins: Mapping[str, str]) -> None:
-        ledger = state.ledger
+    def __init__(self, state: ClusterState, ledger: LedgerView, pins: Mapping[str, str]) -> None:
         self._cells = defaultdict[tuple[Pool, str | None], list[str]](list)
         for (group, destination), names in ledger.cells.items():
             self._cells[group.pool, destination] += names

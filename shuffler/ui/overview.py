@@ -6,13 +6,14 @@ from itertools import islice
 
 from msgspec.structs import asdict
 
-from shuffler.cache import changes
+from shuffler.cache.changes import SchedulersChanged, StateChanged
 from shuffler.inspection.configuration import Configuration
 from shuffler.inspection.survey import Survey, status_of_holder
 from shuffler.kube.client import named
 from shuffler.kube.errors import StatusError, UnreachableError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.node_shuffler import NodeShuffler
+from shuffler.partitions.changes import MoveChanged, NodePlaced, Planned, RebalanceChanged
 from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
@@ -31,14 +32,13 @@ class Overview:
         self._shuffler = shuffler
         self._state = state = shuffler.state
         self._progress = shuffler.reporter.progress
-        self.history = History(state)
+        self.history = History(state, shuffler.partitions)
         self.waiting = waiting_pods(state, shuffler.client)
         self._probe = OnDemand(self._ask_api_server, lambda _: _PROBE_REST)
         # It tells the page when a map, an explanation or a what-if may be old. A page outlasts a restart.
         self._revision = state.environment.random.getrandbits(48)
-        of_nodes = changes.NodeChanged, changes.NodeClassChanged, changes.MoveChanged, changes.NodePlaced
-        others = changes.PluginsAnswered, changes.Reviewed, changes.PodWatchChanged, changes.BinderChanged
-        state.changes.subscribe(self._changed, *changes.INVALIDATING, *of_nodes, *others)
+        state.changes.subscribe(self._changed, SchedulersChanged, StateChanged)
+        state.changes.subscribe(self._changed, MoveChanged, NodePlaced, RebalanceChanged, Planned)
 
     async def run(self) -> None:
         await run_all(self._probe.run, self.waiting.run)
@@ -63,7 +63,7 @@ class Overview:
             "pauseNote": state.pause_note,
             "problem": state.problem,
             "warnings": self.survey().all_warnings() + mistakes,
-            "nodes": len(state.ledger),
+            "nodes": len(self._shuffler.partitions.ledger),
             "unowned": summary.unowned if state.may_act else None,
             "imbalance": self._progress.imbalance if state.may_act else None,
             "refusal": self._progress.refusal if state.may_act else None,
@@ -103,7 +103,7 @@ class Overview:
             "pending": pending and pending.states,
         }
 
-    def _changed(self, _: changes.Change) -> None:
+    def _changed(self, _: object) -> None:
         self._revision += 1
 
     async def _ask_api_server(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import heapq
 from collections.abc import Sequence
 
-from maintainer import Ledger
+from maintainer import LedgerView
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
@@ -17,7 +17,9 @@ _MOST_MATCHES = 20
 _PATIENCE = 5.0  # For the API server. Nodes are found without it.
 
 
-async def search(ledger: Ledger, waiting: OnDemand[Waiting], client: Client, text: str) -> dict[str, object]:
+async def search(
+    ledger: LedgerView, waiting: OnDemand[Waiting], client: Client, text: str
+) -> dict[str, object]:
     """After a kind, a whole name finds that one alone. A pod that does not wait needs its whole name."""
     kind, text = kind_and_name(text.strip().lower())
     pods, problem = list[str](), None

@@ -72,10 +72,11 @@ def _api(shuffler: NodeShuffler, overview: Overview) -> list[web.RouteDef]:
     state, details, pins = shuffler.state, Details(shuffler, overview), shuffler.reporter.mistakes.pins
     pulse, quick, searches, with_plugins = Turns(), Turns(), Turns(), Turns()
     with_pods = Turns(_LONGEST_REST_AFTER_PODS)  # Each may list a namespace's unbound pods.
-    find = partial(search, state.ledger, overview.waiting, shuffler.client)
+    ledger = shuffler.partitions.ledger
+    find = partial(search, ledger, overview.waiting, shuffler.client)
     handlers = {
         "overview": pulse.handler(lambda _: overview.read()),
-        "map": quick.handler(lambda r: node_map(state, pins, r.query.get("layout", ""))),
+        "map": quick.handler(lambda r: node_map(state, ledger, pins, r.query.get("layout", ""))),
         "decision": quick.handler(lambda r: details.decision(r.query.get("number", ""), r.query.get("node"))),
         "search": searches.handler(lambda r: find(r.query.get("q", ""))),
         "node": with_plugins.handler(lambda r: details.node(r.query.get("name", ""))),

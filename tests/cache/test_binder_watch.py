@@ -4,7 +4,7 @@ from asyncio import sleep
 
 import pytest
 
-from shuffler.cache.changes import BinderChanged
+from shuffler.cache.changes import StateChanged
 from shuffler.kube.client import named
 from shuffler.kube.election import BINDER_LEASE_NAME
 from tests.simulation.binder_lease import DURATION
@@ -22,7 +22,7 @@ async def start(world):
 @simulated()
 async def test_a_binder_leads_for_as_long_as_it_renews_its_lease(world, end, after):
     state, told = await start(world), []
-    state.changes.subscribe(lambda _: told.append(state.binder_leads), BinderChanged)
+    state.changes.subscribe(lambda _: told.append(state.binder_leads), StateChanged)
     world.binder.lead()
     await sleep(600.5)
     getattr(world.binder, end)()

@@ -141,7 +141,7 @@ def test_a_404_from_something_in_between_does_not_pass_for_a_missing_crd(cluster
 
     shuffler = in_process.shuffler(wait=False)
 
-    eventually(lambda: len(rule.calls) >= 3 and "suspect a proxy" in (shuffler.problem or ""))
+    eventually(lambda: len(rule.calls) >= 3 and "suspect a proxy" in (shuffler.state.problem or ""))
     rule.remove()
     eventually(lambda: cluster.balanced("b").get("status") == "True")
     assert not proxy.calls(verb="patch", resource="nodes")

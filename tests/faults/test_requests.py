@@ -113,7 +113,7 @@ def test_a_404_forgets_only_the_object_of_that_kind(cluster, proxy, in_process):
         eventually_equal(lambda: cluster.owners(CNRS), {"machine": "a"})
 
         assert [call.status for call in proxy.calls(verb="patch", resource="nmnodes")] == [404]
-        assert shuffler.maintainer.ledger.owner("machine") == "a"
+        assert shuffler.partitions.ledger.owner("machine") == "a"
 
 
 def test_a_late_404_does_not_forget_a_node_recreated_under_the_name(cluster, proxy, in_process):
@@ -190,7 +190,7 @@ def test_a_write_with_no_reply_moves_no_second_node(cluster, proxy, in_process, 
     with lagging_watch(proxy, "nodes"):  # So that the watch cannot tell what became of the write.
         shuffler = in_process.shuffler()
         cluster.add_scheduler("b")
-        eventually_equal(lambda: shuffler.maintainer.ledger.sizes.get("b"), 3)
+        eventually_equal(lambda: shuffler.partitions.ledger.sizes.get("b"), 3)
 
     consistently(lambda: cluster.sizes() == {"a": 3, "b": 3}, duration=0.5)
     assert len(unanswered.calls) == 3

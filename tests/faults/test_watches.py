@@ -232,7 +232,7 @@ def test_an_optional_kind_may_come_and_go(cluster, in_process, monkeypatch):
     cluster.remove_crd(NMNODES)
     cluster.add_node("node")
     eventually_equal(cluster.owners, {"node": "a"})
-    eventually(lambda: "machine" not in shuffler.maintainer.ledger and shuffler.problem is None)
+    eventually(lambda: "machine" not in shuffler.partitions.ledger and shuffler.state.problem is None)
 
 
 def test_without_the_scheduler_crd_it_says_what_to_install_and_then_recovers(
@@ -244,14 +244,14 @@ def test_without_the_scheduler_crd_it_says_what_to_install_and_then_recovers(
     shuffler = in_process.shuffler()
 
     cluster.remove_crd(SCHEDULERS)
-    eventually(lambda: "kubectl apply -f crds/" in (shuffler.problem or ""))
+    eventually(lambda: "kubectl apply -f crds/" in (shuffler.state.problem or ""))
     cluster.add_node("new")
     assert cluster.owners() == {"old": "a", "new": None}
 
     cluster.install_crd(SCHEDULERS)
     cluster.add_scheduler("a")
     eventually_equal(cluster.owners, {"old": "a", "new": "a"})
-    assert shuffler.problem is None
+    assert shuffler.state.problem is None
 
 
 def test_a_forbidden_optional_kind_is_not_taken_for_an_absent_one(cluster, proxy, in_process):
@@ -261,7 +261,7 @@ def test_a_forbidden_optional_kind_is_not_taken_for_an_absent_one(cluster, proxy
     shuffler = in_process.shuffler(wait=False)
 
     eventually(lambda: len(refusal.calls) >= 3)
-    assert "cannot list customnoderesources: 403" in shuffler.problem
+    assert "cannot list customnoderesources: 403" in shuffler.state.problem
     assert cluster.owners() == {"node": None}
 
     refusal.remove()

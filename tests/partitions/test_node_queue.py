@@ -4,7 +4,10 @@ import asyncio
 
 import pytest
 
-from shuffler import EnqueueReason, NodeQueue, NodeToBeProcessed
+from maintainer import EnqueueReason
+from shuffler.partitions.node.queue import NodeQueue, NodeToBeProcessed
+from shuffler.runtime.environment import PRODUCTION
+from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import now
 
 pytestmark = pytest.mark.looptime
@@ -82,9 +85,9 @@ async def test_a_new_node_overtakes_moves_that_wait_for_the_rate_limit():
 
 async def test_backoff_grows_for_one_name_alone_and_an_event_does_not_cut_it_short():
     queue, bad, waits = NodeQueue(), NodeToBeProcessed("bad", NEW), []
-    for _ in range(12):
+    for failures in range(1, 13):
         start = now()
-        queue.retry(bad)
+        queue.back_off("bad", PRODUCTION.backoff(Failure.ERROR, failures))
         queue.add(NodeToBeProcessed("good", NEW))
         queue.add(bad)
         assert await drain(queue) == [("good", NEW), ("bad", NEW)]
@@ -92,8 +95,6 @@ async def test_backoff_grows_for_one_name_alone_and_an_event_does_not_cut_it_sho
     assert waits[:10] == sorted(waits[:10])
     assert waits[0] <= 0.11
     assert 45 < waits[-1] <= 60.1
-    queue.succeeded("bad")
-    assert queue.retry(bad) == 1
 
 
 async def test_a_node_that_loses_its_owner_does_not_sit_out_the_backoff_of_a_denied_move():

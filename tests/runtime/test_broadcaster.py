@@ -1,23 +1,22 @@
-"""Every subscriber hears the changes in one order, and no handler is re-entered."""
+"""A change has reached every subscriber when `emit` returns."""
 
 import pytest
 
 from shuffler.runtime.broadcaster import Broadcaster
 
 
-def test_a_change_that_a_handler_emits_waits_until_the_first_has_reached_everybody():
+def test_a_change_is_delivered_at_once_even_if_a_handler_emits_it():
     changes, heard = Broadcaster(), []
 
-    def first(change):
-        if change == 1:
-            changes.emit(2)
-        heard.append(("first", change))
+    def follow(number):
+        changes.emit(str(number))
+        heard.append("emitted")
 
-    changes.subscribe(first, int)
-    changes.subscribe(lambda change: heard.append(("second", change)), int, str)
+    changes.subscribe(follow, int)
+    changes.subscribe(heard.append, str, float)
     changes.emit(1)
-    changes.emit("other")
-    assert heard == [("first", 1), ("second", 1), ("first", 2), ("second", 2), ("second", "other")]
+    changes.emit(2.0)
+    assert heard == ["1", "emitted", 2.0]
 
 
 def test_a_handler_that_fails_raises_in_the_emitter_and_silences_nothing():

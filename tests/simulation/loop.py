@@ -7,9 +7,11 @@ import asyncio
 import heapq
 import itertools
 from contextvars import Context, ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from random import Random
 
 from shuffler.runtime.environment import Environment
+from tests.simulation.subscribers import ShuffledBroadcaster
 
 _PROCESS = ContextVar("process")
 _MOST_TURNS_AT_ONE_INSTANT = 100_000
@@ -55,6 +57,11 @@ class VirtualEnvironment(Environment):
 
     shortest_thread: float = 0
     longest_thread: float = 0.1
+    order: Random = field(default_factory=lambda: Random(0))  # Of the subscribers.
+    same_races: bool = False
+
+    def broadcaster(self):
+        return ShuffledBroadcaster(self.order, self.same_races)
 
     async def on_thread(self, work):
         await asyncio.sleep(self.random.uniform(self.shortest_thread, self.longest_thread) / 2)

@@ -146,7 +146,7 @@ async def test_deleting_an_unknown_scheduler_does_not_delay_its_expiry(world):
     world.beat("b")
     world.silent.add("b")
     await sleep(110)
-    assert world.leader().shuffler.maintainer.states["b"] is SchedulerState.UNKNOWN
+    assert world.leader().shuffler.state.states["b"] is SchedulerState.UNKNOWN
     world.delete_scheduler("b")
     await sleep(9)
     assert not world.writes()

@@ -21,7 +21,7 @@ from shuffler.partitions.planning import planner
 from shuffler.partitions.planning.optimum import assign
 from shuffler.partitions.planning.plan import make_plan
 from shuffler.partitions.rebalance import controller as rebalance
-from shuffler.partitions.rebalance import hold
+from shuffler.partitions.rebalance import wait
 from shuffler.runtime.retry import Wait
 from tests.simulation.api import merge
 from tests.simulation.promises import Violation
@@ -94,7 +94,7 @@ def test_a_handoff_that_outlives_its_rejected_commit_is_found(monkeypatch):
     after_failure = Rejections.after_failure
 
     async def heedless_of_handoffs(self, name, retry):
-        if not self.state.moves[name].handoff:
+        if not self.moves[name].handoff:
             await after_failure(self, name, retry)
 
     monkeypatch.setattr(Rejections, "after_failure", heedless_of_handoffs)
@@ -103,7 +103,7 @@ def test_a_handoff_that_outlives_its_rejected_commit_is_found(monkeypatch):
 
 
 def test_a_node_that_waits_for_a_plan_for_ever_is_found(monkeypatch):
-    monkeypatch.setattr(hold, "PATIENCE", math.inf)
+    monkeypatch.setattr(wait, "PATIENCE", math.inf)
     with pytest.raises(Violation, match="Placed"):
         run(WITH_ORDEALS)
 
@@ -142,7 +142,7 @@ def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypa
 
 
 def test_a_plan_on_a_thread_that_races_with_single_placements_is_found(monkeypatch):
-    monkeypatch.setattr(rebalance.RebalanceController, "_overtaken", lambda *_: False)
+    monkeypatch.setattr(rebalance.Rebalance, "_overtaken", lambda *_: False)
     with pytest.raises(Violation, match=r"Still|Fair"):
         run(WITH_POOLS_AND_THREADS, likely=196)
 

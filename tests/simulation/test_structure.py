@@ -1,4 +1,4 @@
-"""What the design claims of itself: reporting only listens, and a controller needs nothing but the state."""
+"""What the design claims of itself: reporting only listens, and needs nothing but the state and a view."""
 
 import asyncio
 import random
@@ -27,6 +27,7 @@ class NoReporter:
 
 def test_without_reporting_every_write_is_the_same(monkeypatch):
     async def script(world):
+        world.same_races = True
         world.modes |= {"a": "Drain", "c": "Acknowledge"}
         world.add_schedulers("a", "b", source="status")
         world.add_nodes(40)
@@ -67,11 +68,12 @@ def test_a_simulated_controller_draws_on_no_randomness_but_its_own(monkeypatch):
 
 
 @simulated()
-async def test_the_controller_in_the_guide_needs_nothing_but_the_state(world, caplog):
+async def test_the_report_in_the_guide_needs_nothing_but_the_state_and_the_view(world, caplog):
     guide, defined = (Path(__file__).parents[2] / "docs/contributing.md").read_text(), {"__name__": "guide"}
     exec(textwrap.dedent(re.search("```python\n(.*?)```", guide, re.DOTALL)[1]), defined)
     world.add_schedulers("a")
-    running = asyncio.create_task(defined["UnownedController"](world.start().shuffler.state).run())
+    shuffler = world.start().shuffler
+    running = asyncio.create_task(defined["UnownedReport"](shuffler.state, shuffler.partitions).run())
     await world.rest()
     assert "Some nodes have no owner" not in caplog.text
     world.add_nodes(1)
@@ -80,12 +82,12 @@ async def test_the_controller_in_the_guide_needs_nothing_but_the_state(world, ca
 
 
 @simulated()
-async def test_a_move_that_is_set_in_the_state_is_carried_out(world):
+async def test_a_move_that_is_set_is_carried_out(world):
     world.add_schedulers("a", "b")
     first, *_ = world.add_nodes(3, owners="ab")
-    state = world.start().shuffler.state
+    moves = world.start().moves
     await world.rest()
-    state.moves.set(first, Move("b", EnqueueReason.TOO_MANY_NODES, "another controller wants it"))
+    moves.set(first, Move("b", EnqueueReason.TOO_MANY_NODES, "another controller wants it"))
     await world.rest()
     assert [(write.name, owner_of(write.after)) for write in world.writes()] == [(first, "b")]
 
@@ -100,7 +102,7 @@ async def test_a_record_counts_failures_by_kind_and_ends_with_the_commit(world):
     world.add_schedulers("a")
     [node] = world.add_nodes(1)
     world.api.admission = refuse
-    moves = world.start().shuffler.state.moves
+    moves = world.start().moves
     await world.until(lambda: moves[node].failures.get(Failure.REJECTED, 0) >= 3)
     world.set_faults(lost_request=1, only="/nodes/")
     await world.until(lambda: Failure.ERROR in moves[node].failures)

@@ -53,7 +53,12 @@ class Replica(Process):
     def __init__(self, world, name, skew):
         super().__init__()
         self.link = Link(world.api, random.Random(world.rng.random()), name)
-        environment = VirtualEnvironment(random.Random(world.rng.random()), **world.environment)
+        environment = VirtualEnvironment(
+            random.Random(world.rng.random()),
+            order=world.order,
+            same_races=world.same_races,
+            **world.environment,
+        )
         self.shuffler = NodeShuffler(
             Client(self.link, random=environment.random),
             world.settings,
@@ -63,6 +68,14 @@ class Replica(Process):
         )
         self.task = asyncio.create_task(self.shuffler.run(), name=name, context=self.context)
         self.running = True
+
+    @property
+    def queue(self):
+        return self.shuffler.partitions._nodes._queue
+
+    @property
+    def moves(self):
+        return self.shuffler.partitions._moves
 
     def stop(self):
         """SIGTERM."""
@@ -83,6 +96,8 @@ class World:
         self.registry = Registry()  # Its plugins must be async: a plain method would get a real thread.
         self.environment = {}  # Fields of each new replica's `VirtualEnvironment`.
         self.rng = random.Random(seed)
+        self.order = random.Random(f"order {seed}")  # Of each replica's subscribers.
+        self.same_races = False  # See `ShuffledBroadcaster`.
         self.api = MemoryApi(wall_clock)
         self.replicas = []  # Also those that have stopped.
         self.sources = {}  # How each Scheduler beats: "status", "lease", or "bare" for not at all.
@@ -206,7 +221,7 @@ class World:
         return [replica for replica in self.replicas if replica.running]
 
     def leader(self):
-        return next((replica for replica in self.running() if replica.shuffler.leading), None)
+        return next((replica for replica in self.running() if replica.shuffler.election.leading), None)
 
     def pause(self, mode):
         """None resumes."""
@@ -252,14 +267,10 @@ class World:
         if not (leader := self.leader()) or any(r.link.troubled_until > now() for r in self.replicas):
             return False
         shuffler = leader.shuffler
-        if (
-            shuffler.problem
-            or shuffler.queue
-            or SchedulerState.UNKNOWN in shuffler.maintainer.states.values()
-        ):
+        if shuffler.state.problem or leader.queue or SchedulerState.UNKNOWN in shuffler.state.states.values():
             return False
         beating = SchedulerState.ACTIVE, SchedulerState.DRAINING
-        active = {name for name, state in shuffler.maintainer.states.items() if state in beating}
+        active = {name for name, state in shuffler.state.states.items() if state in beating}
         lease = self.api.objects[LEADER_LEASES].get(LEASE_NAME, {"metadata": {}})
         paused = keys.PAUSED in lease["metadata"].get("annotations", {})
         balanced = shuffler.state.may_act and shuffler.reporter.progress.balanced

@@ -13,14 +13,14 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from maintainer import NodeClass
+from maintainer import LedgerView, NodeClass
 from shuffler.api import keys
 from shuffler.api.objects import Node
-from shuffler.cache import changes
 from shuffler.cache.state import ClusterState
-from shuffler.partitions import decisions
-from shuffler.partitions.status import Eligibility
+from shuffler.partitions.decisions import Decisions
+from shuffler.partitions.rebalance.demand import Demand
 from shuffler.plugins.framework import NOBODY, Decision, SchedulerSet
+from shuffler.runtime.cache import Cache
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import NEVER, Wakeup, now
@@ -32,12 +32,26 @@ _PATIENCE = 6.0  # Plans wait for the plugins until none has answered for this l
 _MOST_SHARED = 10_000
 
 
-class Round(Eligibility):
-    """For one policy and one set of schedulers. It acts only while it is the state's `eligibility`."""
+class Round:
+    """For one policy and one set of schedulers."""
 
-    def __init__(self, state: ClusterState, schedulers: SchedulerSet) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        state: ClusterState,
+        schedulers: SchedulerSet,
+        ledger: LedgerView,
+        decisions: Decisions,
+        demand: Demand,
+    ) -> None:
+        self.ready = self.catching_up = self._ended = False
+        self.frozen: set[str] = set()
         self._state = state
+        self._ledger = ledger
+        self._decisions = decisions
+        self._demand = demand
+        self._fingerprints: dict[str, Hashable] = {}  # Each node's, when it was last asked about.
+        self._shared = Cache[Hashable, Decision](32 * 2**20)  # By fingerprint, if nodes can share a decision.
+        self._recent = Cache[Hashable, Decision](8 * 2**20)  # Kept for their traces alone.
         self._framework = state.policy.framework
         self._schedulers = schedulers
         self._fingerprint: Callable[[Node], Hashable] = _whole_fingerprint
@@ -51,12 +65,20 @@ class Round(Eligibility):
         self._answered_at = now()
         self._wakeup = Wakeup()
 
-    def node_changed(self, name: str) -> None:
+    def end(self) -> None:
+        """It acts no more, although its task has yet to be cancelled."""
+        self._ended = True
+
+    def decision(self, name: str) -> Decision | None:
+        fingerprint = self._fingerprints.get(name)
+        return self._shared.get(fingerprint) or self._recent.get(fingerprint)
+
+    def follow_node(self, name: str) -> None:
         if (node := self._state.machines.primary(name)) is None:
-            self.fingerprints.pop(name, None)
-            for names in (self._unanswered, self.frozen_nodes, self._failed):
+            self._fingerprints.pop(name, None)
+            for names in (self._unanswered, self.frozen, self._failed):
                 names.discard(name)
-        elif self._started and self.fingerprints.get(name) != self._fingerprint(node):
+        elif self._started and self._fingerprints.get(name) != self._fingerprint(node):
             self._request(node, urgent=True)
 
     async def run(self) -> None:
@@ -64,9 +86,9 @@ class Round(Eligibility):
             self._fingerprint = lambda node: _digest(class_key(node))
         self._started = True
         refresh_at, failures = self._framework.expiry(), 0
-        await self._request_all(self._state.ledger)
+        await self._request_all(self._ledger)
         async with asyncio.TaskGroup() as tasks:
-            while self._state.eligibility is self:
+            while not self._ended:
                 while len(self._asking) < _CONCURRENCY:
                     if (key := next((key for key in self._waiting if key not in self._asking), None)) is None:
                         break
@@ -85,8 +107,8 @@ class Round(Eligibility):
                 await self._wakeup.wait(min(self._retry_at, deadline))
                 if not awaited and now() >= refresh_at:  # Not sooner, or a long pass would never end.
                     refresh_at = self._framework.expiry()
-                    self.shared.clear()
-                    await self._request_all(self._state.ledger)
+                    self._shared.clear()
+                    await self._request_all(self._ledger)
                 if now() >= self._retry_at:
                     failed, self._failed, self._retry_at = self._failed, set(), NEVER
                     await self._request_all(sorted(failed))
@@ -98,18 +120,18 @@ class Round(Eligibility):
                     self._freeze(name)
         if not self.ready or self.catching_up:
             recovered, self.ready, self.catching_up = self.catching_up, True, False
-            self._state.changes.emit(changes.PluginsAnswered(recovered))
+            self._demand.plugins_answered(recovered=recovered)
 
     async def _request_all(self, names: Iterable[str]) -> None:
         async for name in self._state.environment.in_batches(list(names)):
-            if self._state.eligibility is self and (node := self._state.machines.primary(name)):
+            if not self._ended and (node := self._state.machines.primary(name)):
                 self._request(node, urgent=False)
 
     def _request(self, node: Node, *, urgent: bool) -> None:
         """An `urgent` node has changed, so its last decision does not hold meanwhile."""
-        before = self.fingerprints.get(node.name)
-        self.fingerprints[node.name] = key = self._one_copy(self._fingerprint(node))
-        if decision := self.shared.get(key):
+        before = self._fingerprints.get(node.name)
+        self._fingerprints[node.name] = key = self._one_copy(self._fingerprint(node))
+        if decision := self._shared.get(key):
             self._accept(node.name, decision, complete=True)
             return
         if key != before:
@@ -121,13 +143,13 @@ class Round(Eligibility):
         self._wakeup.set()
 
     def _is_about(self, key: Hashable, name: str) -> bool:
-        return self._state.eligibility is self and self.fingerprints.get(name) == key
+        return not self._ended and self._fingerprints.get(name) == key
 
     async def _ask(self, key: Hashable) -> None:
         try:
             names = sorted(name for name in self._asking[key] if self._is_about(key, name))
             if names and (node := self._state.machines.primary(names[0])):
-                decision = self.shared.get(key) or await self._framework.decide(node, self._schedulers)
+                decision = self._shared.get(key) or await self._framework.decide(node, self._schedulers)
                 log.debug("Decided", node=node.name, trace=decision.trace)
                 await self._answered(key, names, decision)
         finally:
@@ -135,13 +157,13 @@ class Round(Eligibility):
             self._wakeup.set()
 
     async def _answered(self, key: Hashable, names: list[str], decision: Decision) -> None:
-        self.recent.put(key, decision, size := decision.size)
+        self._recent.put(key, decision, size := decision.size)
         if complete := decision.complete:
             self._answered_at = now()
-            if not self.catching_up and not self.frozen_nodes.isdisjoint(names):
+            if not self.catching_up and not self.frozen.isdisjoint(names):
                 self.catching_up, self._retry_at = True, now()
             if self._fingerprint is not _whole_fingerprint:
-                self.shared.put(key, decision, size)
+                self._shared.put(key, decision, size)
         async for name in self._state.environment.in_batches(names):
             if not self._is_about(key, name):
                 continue
@@ -154,33 +176,25 @@ class Round(Eligibility):
 
     def _last_decision_stands(self, name: str, new: NodeClass) -> bool:
         """One that has only expired beats one made without some plugin, unless that has a new objection."""
-        takers = self._state.ledger.node_class(name).takers
+        takers = self._ledger.node_class(name).takers
         return name not in self._unanswered and bool(takers) and all(map(new.allows, takers or ()))
 
     def _accept(self, name: str, decision: Decision, *, complete: bool) -> None:
-        self.frozen_nodes.discard(name)
+        self.frozen.discard(name)
         if complete:
             self._unanswered.discard(name)
         self._classify(name, decision.group, decision.scores)
 
     def _freeze(self, name: str) -> None:
-        self.frozen_nodes.add(name)
+        self.frozen.add(name)
         self._suspend(name)
 
     def _suspend(self, name: str) -> None:
-        self._classify(name, NodeClass(self._state.ledger.node_class(name).pool, NOBODY), {})
+        self._classify(name, NodeClass(self._ledger.node_class(name).pool, NOBODY), {})
 
     def _classify(self, name: str, node_class: NodeClass, scores: Mapping[str, int]) -> None:
-        state = self._state
-        if scores:
-            state.scores[name] = scores
-        else:
-            state.scores.pop(name, None)
-        if node_class == state.ledger.node_class(name):
-            return
-        state.ledger.set_node_class(name, node_class)
-        decisions.reconsider(state, name)
-        state.changes.emit(changes.NodeClassChanged(name))
+        self._decisions.set_scores(name, scores)
+        self._decisions.classify(name, node_class)
 
 
 def _whole_fingerprint(node: Node) -> Hashable:

@@ -8,8 +8,9 @@ forgotten once no node has left for a while, so that a move which is stuck canno
 from collections import Counter
 
 from shuffler.api.objects import Node
-from shuffler.cache.changes import Moved, NodeChanged
 from shuffler.cache.state import ClusterState
+from shuffler.partitions.changes import MoveChanged, Moved
+from shuffler.partitions.moves import Moves
 from shuffler.runtime.retry import Wait, Waitlist
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
@@ -19,7 +20,8 @@ _TICK = 1.0  # Partitions change size, and a node that was woken may not take it
 class Budget:
     """A node holds a slot from just before the write that makes it Releasing, until it shows otherwise."""
 
-    def __init__(self, state: ClusterState, waitlist: Waitlist) -> None:
+    def __init__(self, state: ClusterState, moves: Moves, waitlist: Waitlist) -> None:
+        self._moves = moves
         self._state = state
         self._waitlist = waitlist
         self._slots: dict[str, tuple[Node, float]] = {}  # The node as it was when it took one, and the time.
@@ -27,7 +29,7 @@ class Budget:
         self._wanted: dict[str | None, None] = {}  # The owners for whose slots nodes wait.
         self._earlier_sizes: dict[str | None, tuple[int, float]] = {}  # By owner, and until when it counts.
         self._wakeup = Wakeup()
-        state.changes.subscribe(self._follow, NodeChanged)
+        state.changes.subscribe(self._follow, MoveChanged)
         state.changes.subscribe(self._remember_size, Moved)
 
     def allows(self, node: Node) -> bool:
@@ -48,7 +50,7 @@ class Budget:
 
     def give_back(self, name: str) -> None:
         """Unless the node has turned out to be Releasing after all."""
-        if name in self._slots and not self._state.moves[name].releasing:
+        if name in self._slots and not self._moves[name].releasing:
             self._used -= Counter([self._slots.pop(name)[0].owner])
             self._wakeup.set()
 
@@ -57,7 +59,7 @@ class Budget:
             await self._wakeup.wait(now() + _TICK if self._wanted else NEVER)
             overdue = now() - self._state.settings.watch_timeout
             for name, (_, taken_at) in list(self._slots.items()):
-                if taken_at < overdue and name not in self._state.ledger.moves:
+                if taken_at < overdue and name not in self._moves.ledger.moves:
                     self.give_back(name)  # Its write got no answer, and no watch has shown it by now.
             for owner in list(self._wanted):
                 self._waitlist.wake(_slot_of(owner), max(self._spare(owner), 0))
@@ -65,7 +67,7 @@ class Budget:
                     del self._wanted[owner]
 
     def _spare(self, owner: str | None) -> int:
-        size = max(self._state.ledger.sizes.get(owner, 0), self._earlier_size(owner))
+        size = max(self._moves.ledger.sizes.get(owner, 0), self._earlier_size(owner))
         return max(self._state.settings.max_unavailable.of(size), 1) - self._used[owner]
 
     def _earlier_size(self, owner: str | None) -> int:
@@ -80,13 +82,13 @@ class Budget:
             self._earlier_sizes = {
                 name: kept for name, kept in self._earlier_sizes.items() if now() < kept[1]
             }
-        size = max(self._state.ledger.sizes.get(owner, 0) + 1, self._earlier_size(owner))
+        size = max(self._moves.ledger.sizes.get(owner, 0) + 1, self._earlier_size(owner))
         self._earlier_sizes[owner] = size, now() + 2 * (settings.drain_delay + settings.handoff_timeout)
 
-    def _follow(self, change: NodeChanged) -> None:
+    def _follow(self, change: MoveChanged) -> None:
         """A write is conditional, so it cannot land any more once the node shows another version."""
         node, slot = self._state.machines.primary(change.name), self._slots.get(change.name)
-        if node and self._state.moves[node.name].releasing:
+        if node and self._moves[node.name].releasing:
             self.take(node)
         elif slot and (node is None or node.version != slot[0].version):
             self.give_back(change.name)

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from shuffler.api.handoff import Handoff, Outcome
 from shuffler.api.objects import HandoffMode, Node, Scheduler
-from shuffler.cache.changes import MoveChanged
 from shuffler.cache.state import ClusterState
 from shuffler.kube.claims import RESOURCE_CLAIMS, VOLUME_CLAIMS, list_claims
 from shuffler.kube.client import REQUEST_TIMEOUT, Client, busy_delay, field_is
@@ -22,6 +21,7 @@ from shuffler.partitions.handoff.heading import Claims, Heading, heading_of
 from shuffler.partitions.handoff.parties import live_scheduler, members_to_wait_for
 from shuffler.partitions.handoff.protocol import Pods
 from shuffler.partitions.handoff.unbound import Progress, UnboundPods
+from shuffler.partitions.moves import Moves
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Wait, Waitlist
 from shuffler.runtime.supervision import Tasks
@@ -74,7 +74,8 @@ class _Poll:
 class Drains:
     """One read serves all nodes of a scheduler or a group, and no node waits for another."""
 
-    def __init__(self, state: ClusterState, client: Client, waitlist: Waitlist) -> None:
+    def __init__(self, state: ClusterState, client: Client, moves: Moves, waitlist: Waitlist) -> None:
+        self._moves = moves
         self._state = state
         self._client = client
         self._waitlist = waitlist
@@ -122,12 +123,12 @@ class Drains:
     def _schedulers(self, poll: _Poll) -> list[Scheduler]:
         """With the nodes' owners, since one of those may have left the group."""
         state, nodes = self._state, (*poll.asking, *poll.draining)
-        names = {state.ledger.owner(name) or "" for name in nodes if name in state.ledger}
+        names = {state.maintainer.owners.get(name) or "" for name in nodes}
         owners = filter(None, (live_scheduler(state, name) for name in names))
         return [*self._of(poll.source), *(each for each in owners if each.handoff is HandoffMode.DRAIN)]
 
     def _present(self, name: str) -> _Drain:
-        record = self._state.moves[name]
+        record = self._moves[name]
         return _Drain(record.handoff, record.since)
 
     def _poll_for(self, source: _Source) -> _Poll:
@@ -152,7 +153,7 @@ class Drains:
 
     def _is_needed(self, poll: _Poll) -> bool:
         """A node that has asked may wait long for its turn in the queue, and must then find a fresh read."""
-        moves, too_old = self._state.ledger.moves, now() - self._longest
+        moves, too_old = self._moves.ledger.moves, now() - self._longest
         poll.asking = {name: at for name, at in poll.asking.items() if name in moves and at > too_old}
         poll.draining = {name: drain for name, drain in poll.draining.items() if drain == self._present(name)}
         return bool(poll.asking or poll.draining)
@@ -183,8 +184,7 @@ class Drains:
             if drain == self._present(name) and (outcome := self._outcome(poll, name, drain)):
                 del poll.draining[name]
                 self._explain(poll, name, outcome)
-                self._state.moves.update(name, drained=outcome)
-                self._state.changes.emit(MoveChanged(name))
+                self._moves.drained(name, outcome)
 
     def _outcome(self, poll: _Poll, name: str, drain: _Drain) -> Outcome | None:
         if poll.pods is Pods.CLEAR and (outcome := poll.unbound.judge(name, drain.since, drain.progress)):

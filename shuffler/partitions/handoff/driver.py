@@ -6,18 +6,18 @@ from maintainer import EnqueueReason, Move, SchedulerState
 from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Outcome, Phase
 from shuffler.api.objects import Node
-from shuffler.cache.changes import HandoffEnded
 from shuffler.cache.machines import Machine
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
-from shuffler.partitions import decisions
+from shuffler.partitions.changes import HandoffEnded
+from shuffler.partitions.decisions import Decisions
 from shuffler.partitions.handoff.budget import Budget
 from shuffler.partitions.handoff.drain import Drains
 from shuffler.partitions.handoff.parties import Parties, parties_to
 from shuffler.partitions.handoff.protocol import Awaiting, Situation, next_step
 from shuffler.partitions.handoff.scheduler_backoff import SchedulerBackoff
-from shuffler.partitions.moves import MovePhase
+from shuffler.partitions.moves import Moves
 from shuffler.partitions.node.labels import labels_during, labels_for
 from shuffler.partitions.node.writer import OutdatedError, Writer
 from shuffler.runtime.logs import Log
@@ -31,12 +31,22 @@ _AGREEMENT = "a scheduler that is backing off to agree"
 
 
 class HandoffDriver:
-    def __init__(self, state: ClusterState, client: Client, writer: Writer, waitlist: Waitlist) -> None:
+    def __init__(
+        self,
+        state: ClusterState,
+        client: Client,
+        moves: Moves,
+        decisions: Decisions,
+        writer: Writer,
+        waitlist: Waitlist,
+    ) -> None:
+        self._moves = moves
+        self._decisions = decisions
         self._state = state
         self._writer = writer
         self._waitlist = waitlist
-        self._budget = Budget(state, waitlist)
-        self._drains = Drains(state, client, waitlist)
+        self._budget = Budget(state, moves, waitlist)
+        self._drains = Drains(state, client, moves, waitlist)
         self._backoffs = {phase: SchedulerBackoff(state) for phase in Phase}
 
     async def run(self) -> None:
@@ -44,10 +54,10 @@ class HandoffDriver:
 
     async def step(self, machine: Machine, move: Move | None) -> Result:
         """Without a move, or with one to another target, this aborts the handoff that the node shows."""
-        node, moves = machine.primary, self._state.moves
+        node, moves = machine.primary, self._moves
         if move is None:
             return await self._end(machine, None, Outcome.ABORTED)
-        moves.update(node.name, phase=MovePhase.WRITING)
+        moves.begin_write(node.name)
         parties = parties_to(self._state, node, move.target)
         match next_step(self._situation(node, move, parties)):
             case Outcome.HELD:
@@ -71,7 +81,7 @@ class HandoffDriver:
         return result
 
     def _situation(self, node: Node, move: Move, parties: Parties) -> Situation:
-        state, record = self._state, self._state.moves[node.name]
+        state, record = self._state, self._moves[node.name]
         situation = Situation(
             source=parties.owner.handoff if parties.owner else None,
             target=state.schedulers[move.target].handoff,
@@ -97,13 +107,13 @@ class HandoffDriver:
         )
 
     async def _enter(self, node: Node, move: Move, phase: Phase, group: str) -> Result:
-        source, offer = node.owner or "", self._state.moves[node.name].handoff
+        source, offer = node.owner or "", self._moves[node.name].handoff
         if offer:
             self._agreed(Phase.OFFERED, move.target)
-        elif self._state.moves[node.name].needs_dry_run:
+        elif self._moves[node.name].needs_dry_run:
             # The node would be out of use for nothing, if the commit is going to be rejected again.
             await self._writer.check_move(node, move, labels_for(self._state, node, move.target))
-            self._state.moves.update(node.name, needs_dry_run=False)
+            self._moves.dry_run_passed(node.name)
             return Wait(until=now())  # The budget, and all else, may have changed meanwhile.
         elif held_back := self._hold_back(node.name, phase, source, move):
             return held_back
@@ -126,9 +136,9 @@ class HandoffDriver:
         asked = {Phase.RELEASING: source} | ({Phase.OFFERED: target} if first is Phase.OFFERED else {})
         for phase, scheduler in asked.items():
             if (next_try := self._backoffs[phase].next_try(scheduler)) > now():
-                if scheduler == target and self._state.must_leave(name):  # Another target may do.
-                    decisions.refused(self._state, name)
-                if (present := self._state.ledger.moves.get(name)) and present.target == target:
+                if scheduler == target and self._moves.must_leave(name):  # Another target may do.
+                    self._decisions.refused(name)
+                if (present := self._moves.ledger.moves.get(name)) and present.target == target:
                     return Wait(_AGREEMENT, next_try)
                 return _retry(name, f"{scheduler} keeps refusing or ignoring handoffs")
         for phase, scheduler in asked.items():
@@ -142,16 +152,16 @@ class HandoffDriver:
     async def _keep(self, machine: Machine, move: Move) -> Result:
         """A pod holds the node. That is no scheduler's fault, and another target would not help."""
         state = self._state
-        if state.moves[machine.name].handoff:
+        if self._moves[machine.name].handoff:
             await self._end(machine, move, Outcome.HELD)
         else:
             state.changes.emit(HandoffEnded(Outcome.HELD))
-        if machine.name in state.ledger.moves and not state.must_leave(machine.name):
-            decisions.refused(state, machine.name)
+        if machine.name in self._moves.ledger.moves and not self._moves.must_leave(machine.name):
+            self._decisions.refused(machine.name)
         return Retry(Failure.HANDOFF)
 
     async def _end(self, machine: Machine, move: Move | None, outcome: Outcome) -> Result:
-        state, node, record = self._state, machine.primary, self._state.moves[machine.name]
+        state, node, record = self._state, machine.primary, self._moves[machine.name]
         if move and outcome.commits:
             await self._writer.move(machine, move, labels_for(state, node, move.target))
         else:
@@ -167,10 +177,10 @@ class HandoffDriver:
             self._agreed(handoff.phase, asked)
         elif outcome not in (Outcome.ABORTED, Outcome.HELD):
             self._backoffs[handoff.phase].failed(asked, record.since)
-            if node.name in state.ledger.moves:
+            if node.name in self._moves.ledger.moves:
                 # A node that must leave gains nothing from another target if its owner is the one at fault.
-                if offered or not state.must_leave(node.name):
-                    decisions.refused(state, node.name)
+                if offered or not self._moves.must_leave(node.name):
+                    self._decisions.refused(node.name)
                 verb = "refused" if outcome is Outcome.REFUSED else f"timed out in {handoff.phase} on"
                 return _retry(node.name, f"{asked} {verb} the handoff")
         return Done()

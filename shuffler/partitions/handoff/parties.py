@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from maintainer import SchedulerState
 from shuffler.api import keys
+from shuffler.api.handoff import Handoff
 from shuffler.api.objects import HandoffMode, Kind, Node, Scheduler
 from shuffler.cache.state import ClusterState
 
@@ -19,7 +20,7 @@ def parties_to(state: ClusterState, node: Node, target: str) -> Parties:
     """An NMNode alone always moves at once: only Gödel uses those, and its binder settles conflicts."""
     if node.kind is not Kind.NODE or node.owner is None:
         return Parties()
-    owner, handoff = live_scheduler(state, node.owner), state.moves[node.name].handoff
+    owner, handoff = live_scheduler(state, node.owner), Handoff.of(node)
     owners_group, targets_group = owner and owner.spec.group, state.schedulers[target].spec.group
     # Members go by the label. That is off while the node is Releasing, and may have yet to be written.
     for group in (handoff and handoff.group, node.labels.get(keys.GROUP), owners_group):

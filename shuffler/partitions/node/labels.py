@@ -39,12 +39,8 @@ def labels_during(state: ClusterState, node: Node, handoff: Handoff | None) -> L
     return Labels() if handoff.group else Labels(group=labels.group)
 
 
-def wanted_labels(state: ClusterState, node: Node) -> Labels:
-    return labels_during(state, node, state.moves[node.name].handoff)
-
-
-def mislabelled(state: ClusterState, node: Node) -> bool:
-    return Labels.of(node) != wanted_labels(state, node)
+def mislabelled(state: ClusterState, node: Node, handoff: Handoff | None) -> bool:
+    return Labels.of(node) != labels_during(state, node, handoff)
 
 
 def _scheduler_label(state: ClusterState, node: Node, owner: str) -> str | None:
@@ -61,7 +57,7 @@ def _group_label(state: ClusterState, node: Node, owner: str) -> str | None:
     scheduler = state.schedulers.get(owner)
     if scheduler and (scheduler.spec.group or not scheduler.problem):
         return scheduler.spec.group
-    handoff = state.moves[node.name].handoff
+    handoff = Handoff.of(node)
     group = handoff.group if handoff and handoff.group else node.labels.get(keys.GROUP)
     may_return = state.states.get(owner) is SchedulerState.UNKNOWN  # As when all members are deleted at once.
     return group if may_return or any(s.spec.group == group for s in state.schedulers.values()) else None

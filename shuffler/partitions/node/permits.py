@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from shuffler.api.objects import Node, Scheduler
-from shuffler.cache.changes import MoveChanged, NodeChanged, NodeNews
 from shuffler.cache.state import ClusterState
+from shuffler.partitions.changes import MoveChanged
+from shuffler.partitions.moves import Moves
 from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.runtime.logs import Log
@@ -36,23 +37,24 @@ class _Attempt:
 
 
 class Permits:
-    def __init__(self, state: ClusterState, waitlist: Waitlist) -> None:
+    def __init__(self, state: ClusterState, moves: Moves, waitlist: Waitlist) -> None:
         self._state = state
+        self._moves = moves
         self._waitlist = waitlist
         self._attempts: dict[str, _Attempt] = {}  # One a node, until its last plugin has been told.
         self._tasks = Tasks()
         self.run = self._tasks.run
         self._running = Counter[str]()
-        state.changes.subscribe(self._follow, NodeChanged, MoveChanged)
+        state.changes.subscribe(self._follow, MoveChanged)
 
     def check(self, node: Node) -> Result:
         """Done if nothing stands in the way of a write. A handoff under way has been permitted."""
-        record, framework = self._state.moves[node.name], self._state.policy.framework
+        record, framework = self._moves[node.name], self._state.policy.framework
         if record.move is None or record.permitted or (record.handoff and record.under_way):
             return Done()
         if record.denial:
             log.recurring("A move was denied; retrying with backoff", node=node.name, why=record.denial)
-            self._state.moves.update(node.name, denial=None)
+            self._moves.set_verdict(node.name, permitted=False)
             return Retry(Failure.DENIED)
         if node.name in self._attempts:
             return Wait()
@@ -67,8 +69,8 @@ class Permits:
         self._tasks.set(node.name, partial(self._attend, attempt))
         return Wait()
 
-    def _follow(self, change: NodeNews) -> None:
-        name, ledger = change.name, self._state.ledger
+    def _follow(self, change: MoveChanged) -> None:
+        name, ledger = change.name, self._moves.ledger
         if (attempt := self._attempts.get(name)) and not attempt.ended.is_set():
             move = ledger.moves.get(name)
             if move is None or move.target != attempt.target.name:
@@ -86,7 +88,7 @@ class Permits:
                     await framework.unreserve(node, target, reserved)
             raise
         if not attempt.ended.is_set():
-            state.moves.update(node.name, permitted=denial is None, denial=denial)
+            self._moves.set_verdict(node.name, permitted=denial is None, denial=denial)
             state.changes.emit(MoveChanged(node.name))
         if denial is None:
             await attempt.ended.wait()

@@ -9,7 +9,6 @@ from itertools import product
 from maintainer import EnqueueReason
 from shuffler.partitions.node.queue_metrics import QueueMetrics
 from shuffler.runtime.environment import PRODUCTION, Environment
-from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
 _GET_COST = 5  # A node's work, in items of a batch.
@@ -61,7 +60,6 @@ class NodeQueue:
         self._lanes = {lane: OrderedDict[str, float]() for lane in lanes}
         self._out: dict[str, float] = {}
         self._backing_off: dict[str, tuple[asyncio.TimerHandle, bool]] = {}  # With: from a disruptive move?
-        self._failures: dict[str, int] = {}
         self._getting = asyncio.Lock()  # Only one idle worker at a time watches the lanes.
         self._batch = 0
         self._news = Wakeup()
@@ -97,15 +95,8 @@ class NodeQueue:
         self._metrics.work_duration.observe(now() - self._out.pop(name))
         self._offer(name)
 
-    def retry(self, item: NodeToBeProcessed, *, free_tries: int = 0) -> int:
-        """Queue a node again after a failure, with backoff. Returns its number of failures in a row."""
-        failures = self._failures[item.name] = self._failures.get(item.name, 0) + 1
-        self.add(item)
-        self.back_off(item.name, self._environment.backoff(Failure.ERROR, failures - free_tries))
-        return failures
-
     def back_off(self, name: str, delay: float) -> None:
-        """A retry, for a caller that counts the failures itself."""
+        """A retry. The caller counts the failures."""
         self._metrics.retries.inc()
         if delay:
             self.postpone(name, delay)
@@ -123,12 +114,8 @@ class NodeQueue:
         self._leave_lane(name)
         self._items.pop(name, None)
 
-    def succeeded(self, name: str) -> None:
-        self._failures.pop(name, None)
-
     def forget(self, name: str) -> None:
         """End a name's backoff, as when its node is gone."""
-        self._failures.pop(name, None)
         if name in self._backing_off:
             self._backing_off[name][0].cancel()
             self._resume(name)

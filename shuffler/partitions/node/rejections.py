@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 from maintainer import Move
 from shuffler.api import keys
 from shuffler.api.objects import Node, Pause
-from shuffler.cache.changes import MoveAbandoned, MoveChanged, NodeClassChanged
 from shuffler.cache.state import ClusterState
 from shuffler.kube.errors import KubeError
-from shuffler.partitions import decisions
+from shuffler.partitions.decisions import Decisions
 from shuffler.partitions.handoff.driver import HandoffDriver
-from shuffler.partitions.moves import Rejection
+from shuffler.partitions.moves import Moves
 from shuffler.partitions.node.labels import labels_for
 from shuffler.partitions.node.writer import OutdatedError, Writer
 from shuffler.runtime.retry import Failure, Retry
@@ -25,11 +24,13 @@ from shuffler.runtime.timing import now
 @dataclass(frozen=True)
 class Rejections:
     state: ClusterState
+    moves: Moves
+    decisions: Decisions
     handoffs: HandoffDriver
     writer: Writer
 
     async def after_failure(self, name: str, retry: Retry) -> None:
-        record = self.state.moves[name]
+        record = self.moves[name]
         if not record.keeps_failing(retry.failure):
             return
         if retry.failure is Failure.REJECTED:
@@ -40,17 +41,17 @@ class Rejections:
             # If the abort gets through, the trouble is with the commit and not with the server.
             if timed_out and await self._put_back_in_service(name):
                 await self._give_up(name, retry.answer)
-        elif retry.failure is Failure.ERROR and name in self.state.moves.rejections:
+        elif retry.failure is Failure.ERROR and name in self.moves.rejections:
             await self._give_up(name, retry.answer)
 
     async def _put_back_in_service(self, name: str) -> bool:
         """Undo what the move has done to the node so far. False if that fails as well."""
-        if not (self.state.moves[name].move and (machine := self.state.machines.get(name))):
+        if not (self.moves[name].move and (machine := self.state.machines.get(name))):
             return False
         with suppress(OutdatedError, KubeError):
             if keys.HANDOFF in machine.primary.annotations:
                 await self.handoffs.step(machine, None)
-                self.state.moves.end_write(name)
+                self.moves.end_write(name)
             elif self.state.pause is not Pause.ALL:
                 await self.writer.relabel(name)  # A webhook may have undone the owner, and not the label.
             return True
@@ -58,37 +59,16 @@ class Rejections:
 
     async def _give_up(self, name: str, answer: str) -> None:
         """For fairness another node moves. One that must leave may get another target."""
-        state, moves = self.state, self.state.moves
         target_at_fault = await self._another_target_would_do(name)
-        if name not in state.ledger:
-            return
-        move, before = moves[name].move, moves.rejections.get(name) or Rejection(answer, now())
-        long_ago = now() >= before.since + state.settings.handoff_timeout
-        lasting = before.lasting or bool(move and long_ago and moves.committed_at > before.since)
-        moves.rejections[name] = Rejection(answer, before.since, lasting)
-        moves.update(name, needs_dry_run=True)
-        if target_at_fault or not state.must_leave(name):
-            decisions.refused(state, name)
-        elif move and lasting:
-            self._strand(name, move, replan=not before.lasting)
-        state.changes.emit(MoveChanged(name))
-
-    def _strand(self, name: str, move: Move, *, replan: bool) -> None:
-        """The node counts for nobody until its next try, and the others are shared out without it."""
-        state = self.state
-        state.rebalance.totals[move.target] -= 1
-        state.moves.set(name, None)
-        if replan:
-            state.changes.emit(
-                MoveAbandoned(move.cause) if move.reason.disruptive else NodeClassChanged(name)
-            )
+        if name in self.moves.ledger:
+            self.decisions.rejected(name, answer, target_at_fault=target_at_fault)
 
     async def _another_target_would_do(self, name: str) -> bool:
         """For a node that must leave. Each call tries the next one."""
-        state, record, node = self.state, self.state.moves[name], self.state.machines.primary(name)
-        if not (node and record.move and state.must_leave(name)):
+        record, node = self.moves[name], self.state.machines.primary(name)
+        if not (node and record.move and self.moves.must_leave(name)):
             return False
-        if not (others := sorted(decisions.takers(state, name).keys() - {record.move.target})):
+        if not (others := sorted(self.decisions.takers(name).keys() - {record.move.target})):
             return False
         other = replace(record.move, target=others[sum(record.failures.values()) % len(others)])
         # The second dry run tells a target that is not wanted from an outage that has just ended.

@@ -10,20 +10,22 @@ from shuffler.cache.machines import Machine
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import busy_delay
 from shuffler.kube.errors import KubeError
-from shuffler.partitions import decisions
+from shuffler.partitions.decisions import Decisions
 from shuffler.partitions.handoff.driver import HandoffDriver
+from shuffler.partitions.moves import Moves
 from shuffler.partitions.node.permits import Permits
 from shuffler.partitions.node.queue import NodeQueue, NodeToBeProcessed
 from shuffler.partitions.node.rejections import Rejections
 from shuffler.partitions.node.writer import OutdatedError, Writer
 from shuffler.partitions.planning.rules import why_leaving
+from shuffler.partitions.rebalance.wait import PlanWait
 from shuffler.runtime.logs import Log
 from shuffler.runtime.retry import Done, Failure, Result, Retry, Wait, Waitlist
 from shuffler.runtime.timing import now
 
 log = Log(__name__)
 
-NEXT_REVIEW = "the next review"
+NEXT_PLAN = "the next plan"
 _MOST_DENIALS = 2  # After so many, another target or another node is tried.
 
 
@@ -32,6 +34,9 @@ class Worker:
     """Any number of `run` tasks may share one."""
 
     state: ClusterState
+    moves: Moves
+    decisions: Decisions
+    plan_wait: PlanWait
     queue: NodeQueue
     waitlist: Waitlist
     permits: Permits
@@ -48,15 +53,15 @@ class Worker:
                         self.waitlist.add(item.name, wait)
                     case Retry() as retry:
                         await self._back_off(item.name, retry)
-                    case Done() if (record := self.state.moves[item.name]).failures and not record.move:
-                        self.state.moves.forget_failures(item.name)
+                    case Done() if (record := self.moves[item.name]).failures and not record.move:
+                        self.moves.forget_failures(item.name)
             finally:
                 self.queue.done(item.name)
 
     async def _back_off(self, name: str, retry: Retry) -> None:
-        count = self.state.moves.failed(name, retry.failure)
+        count = self.moves.failed(name, retry.failure)
         if retry.failure is Failure.DENIED and count >= _MOST_DENIALS:
-            decisions.refused(self.state, name)
+            self.decisions.refused(name)
         await self.rejections.after_failure(name, retry)
         self.queue.back_off(name, self.state.environment.backoff(retry.failure, count))
         await asyncio.sleep(retry.rest)
@@ -65,12 +70,12 @@ class Worker:
         try:
             return await self._reconcile(item)
         except OutdatedError:
-            self.state.moves.end_write(item.name)
+            self.moves.end_write(item.name)
             return Retry(Failure.CONFLICT)
         except KubeError as error:
             log.recurring("Cannot write; retrying with backoff", node=item.name, problem=str(error))
             if not error.may_have_landed:
-                self.state.moves.end_write(item.name)
+                self.moves.end_write(item.name)
             rest = busy_delay(error, self.state.environment.random)
             failure = Failure.ERROR if rest or error.may_have_landed else Failure.REJECTED
             return Retry(failure, rest or 0, str(error))
@@ -81,8 +86,9 @@ class Worker:
             return Done()
         in_handoff = keys.HANDOFF in machine.primary.annotations
         # A pause of everything still aborts handoffs, or their nodes would be out of use until it ends.
-        if self._awaits_review(item.name, in_handoff) or (state.pause is Pause.ALL and not in_handoff):
-            return Wait(NEXT_REVIEW)
+        paused = state.pause is Pause.ALL and not in_handoff
+        if paused or self.plan_wait.applies_to(item.name, in_handoff=in_handoff):
+            return Wait(NEXT_PLAN)
         move = self._decide(machine)
         if move and move.reason.disruptive and not item.reason.disruptive:
             return Wait(until=now())  # For its turn under the rate limit.
@@ -98,25 +104,18 @@ class Worker:
         elif in_handoff:
             await self.handoffs.step(machine, None)  # Aborts it.
         if state.pause is Pause.ALL:
-            return Wait(NEXT_REVIEW)
+            return Wait(NEXT_PLAN)
         await self.writer.relabel(item.name)
-        if not state.moves[item.name].move:  # A commit aligns the followers, which must not hold it up.
+        if not self.moves[item.name].move:  # A commit aligns the followers, which must not hold it up.
             await self.writer.repair(item.name)
         return result
 
-    def _awaits_review(self, name: str, in_handoff: bool) -> bool:
-        state, exempt = self.state, self.state.rebalance.exempt
-        if not state.may_act or state.rebalance.moves_valid:
-            return not state.may_act
-        stays = not (state.moves[name].move or state.must_leave(name))  # It needs a repair at most.
-        overdue = exempt and state.eligibility.ready
-        return not (overdue and (stays or in_handoff or state.ledger.owner(name) in exempt))
-
     def _decide(self, machine: Machine) -> Move | None:
         state, name, inactive = self.state, machine.name, EnqueueReason.INACTIVE_SCHEDULER
-        decisions.reconsider(state, name)
-        decisions.place(state, name)
-        move, owner, must_leave = state.moves[name].move, state.ledger.owner(name), state.must_leave(name)
+        self.decisions.reconsider(name)
+        self.decisions.place(name)
+        move, owner = self.moves.ledger.moves.get(name), self.moves.ledger.owner(name)
+        must_leave = self.moves.must_leave(name)
         if move and move.reason is not inactive and must_leave is inactive:
             # The owner has died since the move was decided, and the record must say why no handoff follows.
             return Move(move.target, inactive, why_leaving(owner, inactive, state.maintainer.describe))

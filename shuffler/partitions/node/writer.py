@@ -8,15 +8,15 @@ import msgspec
 from maintainer import EnqueueReason, Move
 from shuffler.api import keys
 from shuffler.api.objects import Kind, Node
-from shuffler.cache.changes import Moved, WriteEnded
 from shuffler.cache.machines import Machine
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
 from shuffler.kube.errors import AlteredError, ConflictError, KubeError, NotFoundError, StatusError
 from shuffler.kube.resources import NODES
-from shuffler.partitions.node.labels import Labels, mislabelled, wanted_labels
+from shuffler.partitions.changes import WriteEnded
+from shuffler.partitions.moves import Moves
+from shuffler.partitions.node.labels import Labels, labels_during
 from shuffler.runtime.logs import Log
-from shuffler.runtime.timing import now
 from shuffler.units import format_time
 
 log = Log(__name__)
@@ -32,7 +32,8 @@ class OutdatedError(Exception):
 class Writer:
     """Whatever a reply reveals goes into the state at once, as one more observation."""
 
-    def __init__(self, state: ClusterState, client: Client) -> None:
+    def __init__(self, state: ClusterState, client: Client, moves: Moves) -> None:
+        self._moves = moves
         self._state = state
         self._client = client
 
@@ -41,9 +42,8 @@ class Writer:
         if machine.primary.kind is not Kind.NODE:
             await self._confirm(machine)
         await self._set_owner(machine.primary, move, labels, dry_run=False)
-        self._state.moves.committed_at = now()
         self._count(move.reason, "success")
-        self._state.changes.emit(Moved(machine.primary, move))
+        self._moves.committed(machine.primary, move)
         log.debug("Moved", node=machine.name, to=move.target, reason=move.reason, cause=move.cause)
         await self._align_followers(machine.name)
 
@@ -64,9 +64,11 @@ class Writer:
 
     async def relabel(self, name: str) -> None:
         """The same write removes the annotation of a loan."""
-        node = self._state.machines.primary(name)
-        if node and (mislabelled(self._state, node) or keys.LOAN in node.annotations):
-            await self._patch(node, _without_loan(node), wanted_labels(self._state, node), _MISMATCH)
+        if (node := self._state.machines.primary(name)) is None:
+            return
+        labels = labels_during(self._state, node, self._moves[name].handoff)
+        if labels != Labels.of(node) or keys.LOAN in node.annotations:
+            await self._patch(node, _without_loan(node), labels, _MISMATCH)
             self._count(_MISMATCH, "success")
 
     async def repair(self, name: str) -> None:
@@ -123,7 +125,7 @@ class Writer:
         try:
             reply = await self._client.patch(resource, node.name, {"metadata": metadata}, dry_run=dry_run)
         except NotFoundError:
-            self._state.observe_reply(node, None)
+            self._state.update_node(node, None)
             raise OutdatedError from None
         except ConflictError:
             self._count(reason, "conflict")
@@ -134,7 +136,7 @@ class Writer:
             raise
         undone = {key for key, value in annotations.items() if reply.annotations.get(key) != value}
         if not dry_run:
-            self._state.observe_reply(node, reply)
+            self._state.update_node(node, reply)
         if undone - {keys.LAST_MOVE} or Labels.of(reply) != labels:
             self._count(reason, "error")
             what = resource.describe(node.name)
@@ -142,7 +144,7 @@ class Writer:
 
     async def _refresh(self, node: Node) -> Node | None:
         stored = await self._client.get(self._state.policy.resources[node.kind], node.name)
-        self._state.observe_reply(node, stored)
+        self._state.update_node(node, stored)
         return stored
 
     def _count(self, reason: EnqueueReason, result: str) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from zlib import crc32
 
-from maintainer import Ledger
+from maintainer import LedgerView
 from maintainer.ledger import is_control_plane
 from shuffler.partitions.planning.optimum import Lot
 from shuffler.partitions.planning.pools import PlannedPool
@@ -21,7 +21,7 @@ from shuffler.units import NodeCount
 
 def choose_owner(
     node: str,
-    ledger: Ledger,
+    ledger: LedgerView,
     weights: Mapping[str, int],
     scores: Mapping[str, int],
     planned: Mapping[str, int],

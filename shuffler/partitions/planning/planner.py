@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import NamedTuple, Self
 
-from maintainer import Cell, EnqueueReason, Ledger, NodeClass, Pool, SchedulerState
+from maintainer import Cell, EnqueueReason, LedgerView, NodeClass, Pool, SchedulerState
 from shuffler.partitions.planning.optimum import Lot, TooLargeError, assign
 from shuffler.partitions.planning.placement import deal, deal_lots
 from shuffler.partitions.planning.pools import PlannedPool, as_planned
@@ -28,7 +28,7 @@ class Snapshot:
     @classmethod
     def of(
         cls,
-        ledger: Ledger,
+        ledger: LedgerView,
         states: States,
         weights: Mapping[str, int],
         describe: Callable[[str], str] | None = None,

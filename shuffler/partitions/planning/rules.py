@@ -7,6 +7,9 @@ from shuffler.api.handoff import Handoff
 
 States = Mapping[str, SchedulerState]
 
+UNFINISHED = "an earlier leader left a rebalance unfinished"
+LOANS_ENDED = "an earlier version left nodes on loan"
+
 
 def must_leave(node_class: NodeClass, owner: str | None, states: States) -> EnqueueReason | None:
     if owner is None:

@@ -1,1 +1,1 @@
-"""Decides when to review the partitions, and enters the moves that a review calls for."""
+"""Decides when to plan, and enters the moves that a plan calls for."""

@@ -81,7 +81,7 @@ class Baseline:
         return [changes[name] for name in sorted(changes)]
 
     def _unknown_owners(self) -> list[str]:
-        owners = filter(None, self._maintainer.ledger.sizes)
+        owners = filter(None, self._maintainer.sizes)
         return [name for name in owners if self._states[name] is SchedulerState.UNKNOWN]
 
     def _departed(self) -> list[str]:

@@ -1,6 +1,6 @@
-"""Decides when to review the partitions, and enters the moves that the review calls for.
+"""Decides when to plan, and enters the moves that the plan calls for.
 
-A change to the schedulers holds writes until things have settled, and then gets an exact plan.
+A change to the schedulers stops writes until things have settled, and then gets an exact plan.
 Nodes that come and go are placed one by one, and get an exact plan only once they drift past the tolerance.
 """
 
@@ -12,267 +12,265 @@ from datetime import timedelta
 from functools import partial
 
 from maintainer import Cell, EnqueueReason, SchedulerState
+from shuffler.api import keys
 from shuffler.api.groups import groups_of
-from shuffler.cache import changes
-from shuffler.cache.state import LOANS_ENDED, UNFINISHED, ClusterState
-from shuffler.partitions import decisions
-from shuffler.partitions.moves import MovePhase
+from shuffler.cache.state import ClusterState
+from shuffler.partitions.changes import MovesPlanned, Planned, RebalanceChanged
+from shuffler.partitions.decisions import Decisions
+from shuffler.partitions.eligibility.controller import Eligibility
+from shuffler.partitions.moves import MovePhase, Moves
 from shuffler.partitions.planning.plan import Plan, make_plan
 from shuffler.partitions.planning.planner import Snapshot
-from shuffler.partitions.planning.rules import joined
+from shuffler.partitions.planning.rules import LOANS_ENDED, UNFINISHED, joined
 from shuffler.partitions.rebalance.baseline import Baseline
-from shuffler.partitions.rebalance.hold import Hold
-from shuffler.runtime.retry import Failure
-from shuffler.runtime.supervision import run_all
-from shuffler.runtime.timing import NEVER, QuietPeriod, Wakeup, now
+from shuffler.partitions.rebalance.demand import Demand
+from shuffler.partitions.rebalance.inputs import Inputs
+from shuffler.partitions.rebalance.wait import PlanWait
+from shuffler.partitions.view import RebalanceStatus
+from shuffler.runtime.timing import NEVER, QuietPeriod, now
 
 _REST_PER_SECOND_OF_PLANNING = 9
 _ARC_COST = 4  # Planning for one class and one scheduler, in units of choosing among one more node.
 
 
-class RebalanceController:
-    def __init__(self, state: ClusterState) -> None:
+class Rebalance:
+    def __init__(
+        self,
+        state: ClusterState,
+        moves: Moves,
+        decisions: Decisions,
+        demand: Demand,
+        eligibility: Eligibility,
+    ) -> None:
         self._state = state
-        self._status = state.rebalance
+        self._moves = moves
+        self._ledger = moves.ledger
+        self._decisions = decisions
+        self._demand = demand
+        self._eligibility = eligibility
         self._baseline = Baseline(state)
-        settings = state.settings
-        self._settling = QuietPeriod(settings.settle)
-        self._delay = QuietPeriod(settings.settle + settings.rebalance_delay)
-        self._node_churn = QuietPeriod(settings.settle)
-        self._hold = Hold(state, self._may_review)
-        self._nodes_changed = False
-        self._reviewed: object = None  # The last review's `_inputs`.
-        self._placed = False  # A worker has placed a node since the review took its snapshot.
-        self._abandoned = False  # Or has given up a move.
-        self._redoing = False  # The last exact plan was overtaken by such placements.
-        self._retry_at = self._rested_at = 0.0
-        self._wakeup = Wakeup()  # Set when the next review may have come closer.
-        self._reviewing = asyncio.Lock()
-        state.changes.subscribe(self._invalidate, *changes.INVALIDATING)
-        state.changes.subscribe(self._node_changed, changes.NodeChanged, changes.NodeClassChanged)
-        state.changes.subscribe(self._plugins_answered, changes.PluginsAnswered)
-        state.changes.subscribe(self._move_abandoned, changes.MoveAbandoned)
-        state.changes.subscribe(self._node_placed, changes.NodePlaced)
-        state.changes.subscribe(self._hold.notice, changes.PluginsAnswered)
+        self._settling = QuietPeriod(state.settings.settle)
+        self._delay = QuietPeriod(state.settings.settle + state.settings.rebalance_delay)
+        self._seen = Inputs.of(state)
+        self._planned_for: object = None  # The last plan's `_basis`.
+        self._stale = True  # The inputs have changed, and no plan has begun since.
+        self._replanning = False  # The pending moves are being replaced.
+        self._scheduler_changes: list[str] = []  # Since the last exact plan, in words.
+        self._redoing = False  # The last exact plan was overtaken by single placements.
+        self._rested_at = 0.0
+        self.wait = PlanWait(state, moves, eligibility, self._moves_valid)
 
-    async def run(self) -> None:
-        await run_all(self._review_when_due, self._hold.run)
+    def status(self) -> RebalanceStatus:
+        cause = self._demand.cause
+        settled = not (self._replanning or cause or self._scheduler_changes)
+        ready, waiting = self._eligibility.ready, self._waiting_for_plugins()
+        return RebalanceStatus(cause, self._moves_valid(), settled, ready, waiting)
 
-    async def _review_when_due(self) -> None:
-        while True:
-            due = self._due() if self._may_review() else NEVER
-            if now() >= due:
-                await self.rebalance()
-            await self._wakeup.wait(due)
+    def _moves_valid(self) -> bool:
+        return not (self._stale or self._replanning)
 
-    async def rebalance(self) -> None:
-        async with self._reviewing:
-            if not self._may_review():
-                return
-            started, status = now(), self._status
-            status.replanning = status.stale
-            status.stale = self._nodes_changed = False
-            try:
-                verdict = await self._rebalance()
-            finally:
-                status.replanning = False
-            self._hold.reviewed()
-            seconds = now() - started
-            self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * seconds
-            self._wakeup.set()
-            self._state.changes.emit(changes.Reviewed(verdict, seconds))
+    def _waiting_for_plugins(self) -> bool:
+        eligibility = self._eligibility
+        return bool(self._demand.partial_cause and (eligibility.frozen or eligibility.catching_up))
 
     # When
 
-    def _invalidate(self, change: changes.Change) -> None:
-        state, status, settle = self._state, self._status, False
-        match change:
-            case changes.SchedulersChanged(transitions):
-                went_quiet = transitions and all(t.after is SchedulerState.UNKNOWN for t in transitions)
-                settle = state.synced and not went_quiet
-            case changes.WatchChanged():  # Let the watch deliver what it has missed.
-                settle = state.synced
-            case changes.Synced():  # Schedulers that were there before us need no settling.
-                recently = state.clock() - timedelta(seconds=state.settings.settle + 1)  # Whole seconds.
-                settle = any(s.created and s.created > recently for s in state.schedulers.values())
-            case changes.PolicyChanged():
-                status.cause = "the policy changed"
-            case changes.TermChanged():
-                self._baseline = Baseline(state)
-                status.cause = UNFINISHED if state.ledger.moves else LOANS_ENDED if state.lent else None
-                status.partial_cause = None
-                if state.settings.rebalance_delay:
-                    self._delay.extend()
+    def follow(self) -> None:
+        """If the inputs have changed, nothing is written until the pending moves have been planned again."""
+        state, demand = self._state, self._demand
+        before, seen = self._seen, Inputs.of(state)
+        self._seen = seen
+        demand.wakeup.set()
+        changed = {name: each for name, each in seen.states.items() if each is not before.states.get(name)}
+        anew = seen.circumstances != before.circumstances
+        if not (anew or changed or seen.roster != before.roster):
+            return
+        if seen.policy is not before.policy:
+            demand.cause = "the policy changed"
+        if seen.term != before.term:
+            self._begin_term()
         self._baseline.admit_unheard()
-        before, status.scheduler_changes = status.scheduler_changes, self._baseline.changes()
-        if status.scheduler_changes not in ([], before):
+        earlier, self._scheduler_changes = self._scheduler_changes, self._baseline.changes()
+        if self._scheduler_changes not in ([], earlier):
             self._delay.extend()
-        if settle:  # Last, so that a delay of 0 never ends after it, and one change gets one plan.
+        # Last, so that a delay of 0 never ends after it, and one change gets one plan.
+        if self._needs_settling(before, seen, changed):
             self._settling.extend()
-        self._hold.begin(self._settling.end, change)
-        status.stale = True
-        self._wakeup.set()
+        self.wait.begin(self._settling.end, changed, anew=anew)
+        self._stale = True
+        state.changes.emit(RebalanceChanged())
 
-    def _node_changed(self, change: changes.Change) -> None:
-        if not isinstance(change, changes.NodeChanged) or change.off_plan:
-            self._nodes_changed = True
-            self._node_churn.extend()
-            self._wakeup.set()
+    def _begin_term(self) -> None:
+        state = self._state
+        self._baseline = Baseline(state)
+        # Nodes with a loan of 0.1 count for their owners, so a plan is due.
+        lent = any(keys.LOAN in node.annotations for node in state.machines.primaries())
+        self._demand.cause = UNFINISHED if self._ledger.moves else LOANS_ENDED if lent else None
+        self._demand.partial_cause = None
+        if state.settings.rebalance_delay:
+            self._delay.extend()
 
-    def _node_placed(self, _: changes.NodePlaced) -> None:
-        self._placed = True
+    def _needs_settling(self, before: Inputs, seen: Inputs, changed: Mapping[str, SchedulerState]) -> bool:
+        state = self._state
+        if not before.synced:  # Schedulers that were there before us need none.
+            recently = state.clock() - timedelta(seconds=state.settings.settle + 1)  # Whole seconds.
+            return seen.synced and any(s.created and s.created > recently for s in state.schedulers.values())
+        return (
+            seen.problem != before.problem  # Let the watch deliver what it has missed.
+            or seen.roster != before.roster
+            or any(each is not SchedulerState.UNKNOWN for each in changed.values())
+        )
 
-    def _plugins_answered(self, change: changes.PluginsAnswered) -> None:
-        if change.recovered:
-            self._redo_partial_plan()
-            self._node_changed(change)
-        self._wakeup.set()
-
-    def _move_abandoned(self, change: changes.MoveAbandoned) -> None:
-        self._status.cause, self._abandoned = self._status.cause or change.cause, True
-        self._retry_at = now() + self._state.environment.backoff(Failure.ABANDONED, 1)
-        self._wakeup.set()
-
-    def _redo_partial_plan(self) -> None:
-        self._status.cause = self._status.cause or self._status.partial_cause
-        self._status.partial_cause = None
-
-    def _may_review(self) -> bool:
-        return self._state.may_act and self._state.eligibility.ready and not self._state.reading_leases
+    async def run(self) -> None:
+        while True:
+            due = self._due() if self.wait.may_plan else NEVER
+            if now() >= due:
+                await self.rebalance_scheduler_nodes()
+            await self._demand.wakeup.wait(due)
 
     def _due(self) -> float:
-        if self._status.stale:
+        if self._stale:
             return self._settling.end
         return min(
-            max(self._node_churn.end, self._rested_at) if self._nodes_changed else NEVER,
-            self._fair_at() if self._status.cause else NEVER,
+            max(self._demand.churn.end, self._rested_at) if self._demand.nodes_changed else NEVER,
+            self._fair_at() if self._demand.cause else NEVER,
         )
 
     def _fair_at(self) -> float:
         """When nodes may next move for fairness. Never on the half picture at the end of an outage."""
-        state = self._state
-        if state.pause or state.maintainer.recovering or state.eligibility.catching_up:
+        if self._state.pause or self._state.maintainer.recovering or self._eligibility.catching_up:
             return NEVER
-        return max(self._delay.end, self._retry_at)
+        return max(self._delay.end, self._demand.retry_at)
 
     # What
 
-    async def _rebalance(self) -> Plan | None:
-        state, status, baseline = self._state, self._status, self._baseline
-        baseline.start()
-        interrupted = await self._call_off_moves() if status.replanning else None
-        status.cause = joined(baseline.changes()) or status.cause or interrupted
-        baseline.note_departures()
-        if not state.waiting_for_plugins:
-            self._redo_partial_plan()
+    async def rebalance_scheduler_nodes(self) -> None:
+        state, started = self._state, now()
+        self._replanning = self._stale
+        self._stale = self._demand.nodes_changed = False
+        plan = await self._replan()
+        self._replanning = False
+        self.wait.planned()
+        seconds = now() - started
+        self._rested_at = now() + _REST_PER_SECOND_OF_PLANNING * seconds
+        self._demand.wakeup.set()
+        state.changes.emit(Planned(plan, seconds))
+        if plan:
+            state.maintainer.admit_needed(self._ledger.cells, now())
+            state.emit_transitions()
 
-        frozen, verdict = state.eligibility.frozen, None
-        if status.replanning or not status.cause or now() < self._fair_at():
-            verdict = await self._review()
-        if not (status.replanning or status.stale) and (verdict is None or verdict.rebalances):
-            self._hold.begin(now())
-            status.replanning = True  # An exact plan replaces the pending moves, rather than undoing them.
+    async def _replan(self) -> Plan | None:
+        demand, baseline = self._demand, self._baseline
+        baseline.start()
+        interrupted = await self._call_off_moves() if self._replanning else None
+        demand.cause = joined(baseline.changes()) or demand.cause or interrupted
+        baseline.note_departures()
+        if not self._waiting_for_plugins():
+            demand.redo_partial_plan()
+
+        frozen, plan = self._eligibility.frozen, None
+        if self._replanning or not demand.cause or now() < self._fair_at():
+            plan = await self._plan()
+        if self._moves_valid() and (plan is None or plan.rebalances):
+            self.wait.begin(now(), {}, anew=False)
+            self._replanning = True  # An exact plan replaces the pending moves, rather than undoing them.
             await self._call_off_moves()
-            frozen, verdict = state.eligibility.frozen, await self._review()
-        if verdict is None:
+            frozen, plan = self._eligibility.frozen, await self._plan()
+        if plan is None:
             return None
 
-        if verdict.rebalances:
-            status.partial_cause = verdict.cause if frozen else None
-            status.cause = None
+        if plan.rebalances:
+            demand.cause, demand.partial_cause = None, plan.cause if frozen else None
             baseline.planned_exactly()
-        status.scheduler_changes = baseline.changes()
-        status.totals = Counter(verdict.exact.targets)
-        if verdict.flows:
-            await self._enter_moves(verdict)
+        self._scheduler_changes = baseline.changes()
+        self._decisions.aim_at(plan.exact.targets)
+        if plan.flows:
+            await self._enter_moves(plan)
             await self._still_stands()
-        self._nodes_changed |= self._placed  # No review has seen those.
-        if verdict.rebalances:
+        demand.nodes_changed |= demand.placed  # No plan has seen those.
+        if plan.rebalances:
             # Placements get one more try at being exact. More could loop, while nodes keep coming.
-            self._redoing = self._placed and not self._redoing
-            status.cause = status.cause or (verdict.cause if self._redoing or self._abandoned else None)
-        return verdict
+            self._redoing = demand.placed and not self._redoing
+            demand.cause = demand.cause or (plan.cause if self._redoing or demand.abandoned else None)
+        return plan
 
-    def _inputs(self) -> object:
-        """All that a review depends on, other than the nodes."""
-        state = self._state
-        shares = {name: (each.weight, each.deleting) for name, each in state.schedulers.items()}
-        return state.term, state.policy, state.pause, state.eligibility, dict(state.states), shares
+    def _basis(self) -> object:
+        """A watch that has been in trouble for a moment, and has shown nothing new, changes nothing."""
+        return Inputs.of(self._state)._replace(problem=None, reading_leases=False), self._eligibility.rounds
 
     async def _still_stands(self) -> bool:
         """Changes that have been undone, such as a spell of Unknown, cost no plan."""
-        if self._status.stale and self._inputs() == self._reviewed:
+        if self._stale and self._basis() == self._planned_for:
             settled_at = self._settling.end
             await asyncio.sleep(settled_at - now())
-            quiet = self._settling.end == settled_at and self._may_review()
-            self._status.stale = not (quiet and self._inputs() == self._reviewed)
-        return not self._status.stale
+            quiet = self._settling.end == settled_at and self.wait.may_plan
+            self._stale = not (quiet and self._basis() == self._planned_for)
+        return not self._stale
 
-    async def _review(self) -> Plan | None:
+    async def _plan(self) -> Plan | None:
         """None if a change has made it worthless meanwhile."""
-        state, status, may_rebalance = self._state, self._status, now() >= self._fair_at()
-        if status.stale:
+        state, ledger, demand = self._state, self._ledger, self._demand
+        if self._stale:
             return None
         weights = {name: scheduler.weight for name, scheduler in state.schedulers.items()}
-        groups = groups_of(state.schedulers, state.ledger, state.machines.primary)
-        snapshot = Snapshot.of(state.ledger, state.states, weights, state.maintainer.describe, groups)
-        if stranded := decisions.stranded(state):
-            left_out = Counter(
-                (state.ledger.node_class(name), state.ledger.destination(name)) for name in stranded
-            )
+        groups = groups_of(state.schedulers, ledger, state.machines.primary)
+        snapshot = Snapshot.of(ledger, state.states, weights, state.maintainer.describe, groups)
+        if stranded := self._moves.stranded():
+            left_out = Counter((ledger.node_class(name), ledger.destination(name)) for name in stranded)
             snapshot = replace(snapshot, counts=Counter(snapshot.counts) - left_out)
-        self._reviewed, self._placed, self._abandoned = self._inputs(), False, False
-        tolerance = None if state.eligibility.catching_up else state.policy.tolerance
-        verdict = await state.environment.compute(
-            partial(make_plan, snapshot, tolerance, status.cause, state.pause, may_rebalance=may_rebalance),
+        self._planned_for, demand.placed, demand.abandoned = self._basis(), False, False
+        tolerance = None if self._eligibility.catching_up else state.policy.tolerance
+        may_rebalance = now() >= self._fair_at()
+        plan = await state.environment.compute(
+            partial(make_plan, snapshot, tolerance, demand.cause, state.pause, may_rebalance=may_rebalance),
             size=_ARC_COST * len({node_class for node_class, _ in snapshot.counts}) * len(snapshot.active),
         )
         if not await self._still_stands():
             return None
-        status.cause = status.cause or verdict.cause
-        return verdict
+        demand.cause = demand.cause or plan.cause
+        return plan
 
-    async def _enter_moves(self, verdict: Plan) -> None:
-        state, ledger, term = self._state, self._state.ledger, self._state.term
-        sources = {(flow.node_class, flow.source) for flow in verdict.flows}
-        stranded = decisions.stranded(state)
+    async def _enter_moves(self, plan: Plan) -> None:
+        state, moves, ledger, term = self._state, self._moves, self._ledger, self._state.term
+        sources = {(flow.node_class, flow.source) for flow in plan.flows}
+        stranded = moves.stranded()
         cells = {cell: set(ledger.cells.get(cell, ())) - stranded for cell in sources}
-        choose = partial(verdict.moves, cells, dict(state.scores), state.moves.to_avoid())
+        choose = partial(plan.moves, cells, dict(self._decisions.scores), moves.to_avoid())
         chosen = await state.environment.compute(choose, size=sum(map(len, cells.values())))
         del cells, choose  # The copies are as large as the cluster, and need not outlive the choice.
-        planned = verdict.snapshot.after(verdict.flows).counts
+        planned = plan.snapshot.after(plan.flows).counts
         async for name, source, move in state.environment.in_batches(chosen):
             if state.term != term:
                 return
             if name not in ledger or ledger.destination(name) != source:
                 continue
-            if state.moves[name].under_way:
-                state.changes.emit(changes.MoveAbandoned(move.cause))
+            if moves[name].under_way:
+                self._demand.move_abandoned(move.cause)
             elif self._overtaken((ledger.node_class(name), move.target), planned):
-                decisions.place(state, name)
+                self._decisions.place(name)
             elif ledger.node_class(name).allows(move.target):
-                state.moves.set(name, decisions.detour(state, name, move))
-        self._nodes_changed |= not self._status.replanning  # No review has seen what the workers placed.
-        state.changes.emit(changes.MovesPlanned(verdict))
+                moves.set(name, self._decisions.detour(name, move))
+        self._demand.nodes_changed |= not self._replanning  # No plan has seen what the workers placed.
+        state.changes.emit(MovesPlanned(plan))
 
     def _overtaken(self, cell: Cell, planned: Mapping[Cell, int]) -> bool:
         """Workers may have gone on placing nodes, and filled the plan's room."""
-        full = len(self._state.ledger.cells.get(cell, ())) >= planned.get(cell, 0)
-        return full and (self._placed or not self._status.replanning)
+        racing = self._demand.placed or not self._replanning
+        return racing and len(self._ledger.cells.get(cell, ())) >= planned.get(cell, 0)
 
     async def _call_off_moves(self) -> str | None:
         """All that can be. Returns the cause of the rebalance that this interrupts, if any.
 
         Offers are withdrawn only when the schedulers change, or a slow one would never get to answer.
         """
-        state, interrupted, withdraw = self._state, None, bool(self._baseline.changes())
-        async for name in state.environment.in_batches(list(state.ledger.moves)):
-            record = state.moves[name]
+        interrupted, withdraw = None, bool(self._baseline.changes())
+        async for name in self._state.environment.in_batches(list(self._ledger.moves)):
+            record = self._moves[name]
             stands = record.under_way and not (withdraw and record.phase is MovePhase.OFFERED)
-            if record.refused_by is not None and not (record.handoff or state.must_leave(name)):
+            if record.refused_by is not None and not (record.handoff or self._moves.must_leave(name)):
                 stands = False  # It is only being retried, and another node is to move in its place.
-            if (move := record.move) and not (stands and decisions.still_good(state, name, move)):
+            if (move := record.move) and not (stands and self._decisions.still_good(name, move)):
                 if move.reason is EnqueueReason.TOO_MANY_NODES:
                     interrupted = move.cause
-                decisions.call_off(state, name, move)
+                self._decisions.call_off(name, move)
         return interrupted

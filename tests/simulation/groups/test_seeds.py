@@ -32,7 +32,7 @@ def group_of_a_present_owner(state, _, owner):
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "promise", "likely"),
     [
-        (ClusterState, "set_binder_leads", lambda *_: None, "One write", 3),
+        (ClusterState, "binder_leads", property(lambda _: False, lambda *_: None), "One write", 3),
         (ClusterState, "binder_leads", property(lambda _: True, lambda *_: None), "Released|Reserved", 1),
         (labels, "_group_label", group_of_a_present_owner, "Kept", 9),
         (parties, "members_to_wait_for", lambda *_: [], "Drained", 3),

@@ -1,0 +1,42 @@
+"""All that a plan depends on other than the nodes, as one value that can be compared with an earlier one."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+from maintainer import SchedulerState
+from shuffler.api.objects import Pause
+from shuffler.cache.state import ClusterState
+from shuffler.policy.source import Policy
+
+
+class Inputs(NamedTuple):
+    term: int
+    policy: Policy
+    pause: Pause | None
+    synced: bool
+    problem: str | None
+    reading_leases: bool
+    schedulers: Mapping[str, object]  # All but the heartbeat and the status.
+    states: Mapping[str, SchedulerState]
+
+    @classmethod
+    def of(cls, state: ClusterState) -> Self:
+        return cls(
+            state.term,
+            state.policy,
+            state.pause,
+            state.synced,
+            state.problem,
+            state.reading_leases,
+            {name: (s.uid, s.spec, s.labels, s.deleting) for name, s in state.schedulers.items()},
+            dict(state.states),
+        )
+
+    @property
+    def circumstances(self) -> object:
+        """What no scheduler can change."""
+        return self.term, self.policy, self.pause, self.synced, self.problem
+
+    @property
+    def roster(self) -> object:
+        return self.schedulers, self.reading_leases
