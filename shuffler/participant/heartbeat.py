@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from maintainer import SchedulerState
@@ -105,27 +105,27 @@ class Heartbeat:
         except (KubeError, TimeoutError) as error:
             log.recurring("Cannot beat", scheduler=self._name, problem=str(error) or "no answer in time")
             return
-        self._before_change()
-        self._beat = beat
+        with self._changing():
+            self._beat = beat
 
     def _see_scheduler(self, scheduler: Scheduler | None) -> None:
-        self._before_change()
-        shared, self._scheduler = self.shared_group, scheduler
-        self.term += shared != self.shared_group
+        with self._changing():
+            self._scheduler = scheduler
 
     def _see_partition(self, partition: NodePartition) -> None:
-        self._before_change()
-        self._inactive = partition.status.state is SchedulerState.INACTIVE
-        conditions = {each.type: each.status for each in partition.status.conditions}
-        shared, self._guarded = self.shared_group, conditions.get(BINDS_GUARDED) == "True"
-        self.term += shared != self.shared_group
-        with suppress(ValueError):  # A new NodePartition has no status yet.
-            validity = parse_duration(partition.status.scheduler_timeout) / 2
+        status = partition.status
+        with self._changing(), suppress(ValueError):  # A new NodePartition has no status yet.
+            self._inactive = status.state is SchedulerState.INACTIVE
+            self._guarded = any((c.type, c.status) == (BINDS_GUARDED, "True") for c in status.conditions)
+            validity = parse_duration(status.scheduler_timeout) / 2
             if validity and validity != self.validity:
                 self.validity = validity
                 self._wakeup.set()
 
-    def _before_change(self) -> None:
-        if self.problem:
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        problem, shared = self.problem, self.shared_group
+        yield
+        if problem or shared != self.shared_group:
             self.term += 1
         self._changed()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,7 +11,6 @@ from shuffler.api.handoff import Handoff, Phase
 from shuffler.kube.client import Client, busy_delay, field_is
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
 from shuffler.kube.reflector import Handlers, Reflector
-from shuffler.participant.binds import BindRefusedError
 from shuffler.participant.heartbeat import WATCH_TIMEOUT, Heartbeat
 from shuffler.participant.resources import NODES, PODS, Node, Pod
 from shuffler.runtime.environment import PRODUCTION
@@ -57,21 +57,15 @@ class Ownership:
         self._accept = accept
         self._restarted_at = now() if restarted else -NEVER
         self._wakeup = Wakeup()
-        self._heartbeat = Heartbeat(client, name, self._wakeup.set)
+        self.heartbeat = Heartbeat(client, name, self._wakeup.set)
         self._requests = asyncio.Semaphore(_CONCURRENCY)
         self._view: _View | None = None
-        self._held: dict[
-            str, dict[str, Pod]
-        ] = {}  # Binds that may yet land, by node and UID. Outlives views.
+        self._in_flight: dict[str, dict[str, Pod]] = {}  # Binds, by node and UID. They outlive views.
 
     @property
     def problem(self) -> str | None:
         view = self._current()
-        return self._heartbeat.problem or (None if view and view.listed else "its nodes are being listed")
-
-    @property
-    def needs_binder(self) -> bool:
-        return self._heartbeat.needs_binder
+        return self.heartbeat.problem or (None if view and view.listed else "its nodes are being listed")
 
     def usable(self) -> dict[str, Node]:
         view = self._current()
@@ -89,27 +83,28 @@ class Ownership:
 
     def pods(self, node: str) -> list[Pod]:
         use = self._use(node)
-        return list(((use.pods if use else {}) | self._held.get(node, {})).values())
+        return list(((use.pods if use else {}) | self._in_flight.get(node, {})).values())
 
     def binding(self) -> set[str]:
-        return {uid for pods in self._held.values() for uid in pods}
+        return {uid for pods in self._in_flight.values() for uid in pods}
 
-    def hold(self, pod: Pod, node: str) -> None:
-        use, problem = self._use(node), self.problem
-        if not problem and not (use and use.read):
-            problem = f"the node is not one that {self._name} may use now"
-        if not problem and any(pod.uid in pods for pods in self._held.values()):
-            problem = "another bind of it is in flight"
-        if problem:
-            raise BindRefusedError(f"cannot bind {pod.namespace}/{pod.name} to {node}: {problem}")
-        self._held.setdefault(node, {})[pod.uid] = pod
+    def begin_bind(self, pod: Pod, node: str) -> str | None:
+        """Returns why not. Otherwise the node is not released before `settle`."""
+        if problem := self.problem:
+            return problem
+        if not ((use := self._use(node)) and use.read):
+            return f"the node is not one that {self._name} may use now"
+        if pod.uid in self.binding():
+            return "another bind of it is in flight"
+        self._in_flight.setdefault(node, {})[pod.uid] = pod
+        return None
 
     def settle(self, pod: Pod, node: str, *, bound: bool) -> None:
         if bound and (use := self._use(node)):
             use.pods[pod.uid] = pod
-        del self._held[node][pod.uid]
-        if not self._held[node]:
-            del self._held[node]
+        del self._in_flight[node][pod.uid]
+        if not self._in_flight[node]:
+            del self._in_flight[node]
             if view := self._current():
                 self._tend_soon(view, node)
 
@@ -124,19 +119,19 @@ class Ownership:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(supervised(self._heartbeat.run))
+            tasks.create_task(supervised(self.heartbeat.run))
             while True:
-                while self._heartbeat.problem:
+                while self.heartbeat.problem:
                     await self._wakeup.wait()
-                following = tasks.create_task(supervised(partial(self._follow, term := self._heartbeat.term)))
-                while not self._heartbeat.problem and term == self._heartbeat.term:
-                    await self._wakeup.wait(self._heartbeat.expiry)
+                following = tasks.create_task(supervised(partial(self._follow, term := self.heartbeat.term)))
+                while not self.heartbeat.problem and term == self.heartbeat.term:
+                    await self._wakeup.wait(self.heartbeat.expiry)
                 following.cancel()
                 await asyncio.wait([following])
                 self._report_stop()
 
     def _report_stop(self) -> None:
-        if problem := self._heartbeat.problem:
+        if problem := self.heartbeat.problem:
             log.warning("Binding has stopped", scheduler=self._name, problem=problem)
 
     async def _follow(self, term: int) -> None:
@@ -146,7 +141,7 @@ class Ownership:
             view.listed = view.listed or reflector.problem is None
 
         async with asyncio.TaskGroup() as tasks:
-            view = self._view = _View(term, self._heartbeat.shared_group, tasks)
+            view = self._view = _View(term, self.heartbeat.shared_group, tasks)
             handlers = Handlers[Node](partial(self._see, view), partial(self._forget, view), health)
             reflector = Reflector(self._client, NODES, handlers, WATCH_TIMEOUT)
             try:
@@ -156,7 +151,7 @@ class Ownership:
 
     def _current(self) -> _View | None:
         view = self._view
-        return view if view and view.term == self._heartbeat.term and not self._heartbeat.problem else None
+        return view if view and view.term == self.heartbeat.term and not self.heartbeat.problem else None
 
     def _use(self, node: str) -> _Use | None:
         return view.uses.get(node) if (view := self._current()) else None
@@ -186,17 +181,17 @@ class Ownership:
         """Does what the node calls for, until it calls for nothing."""
         failures, answered = 0, None
         while view is self._current() and (node := view.nodes.get(name)):
-            use, delay = view.uses.get(name), 0.0
+            use, handoff, delay = view.uses.get(name), Handoff.of(node), 0.0
             try:
                 if use and not use.read:
                     async with self._requests:
                         await self.read_pods(name)
-                elif node.version == answered or not (key := self._answer_to(node)):
+                elif node.version == answered or not handoff or not (key := self._answer_to(node, handoff)):
                     break
                 elif key == keys.RELEASED and (left := self._predecessor_expiry() - now()) > 0:
                     delay = min(left, 1)
                 else:
-                    await self._answer(node, key)
+                    await self._answer(node, key, handoff)
                     answered = node.version
             except KubeError as error:
                 log.recurring("Cannot take or give up a node; retrying", node=name, problem=str(error))
@@ -207,24 +202,19 @@ class Ownership:
 
     def _predecessor_expiry(self) -> float:
         """An earlier process of this name may have left binds on their way, and we cannot know which."""
-        return self._restarted_at + (self._heartbeat.validity or 0)
+        return self._restarted_at + (self.heartbeat.validity or 0)
 
-    def _answer_to(self, node: Node) -> str | None:
-        if not (handoff := Handoff.of(node)):
-            return None
+    def _answer_to(self, node: Node, handoff: Handoff) -> str | None:
         if handoff.phase is Phase.RELEASING:
             due = handoff.source == self._name and not handoff.answered(node, keys.RELEASED)
-            return keys.RELEASED if due and node.name not in self._held else None
+            return keys.RELEASED if due and node.name not in self._in_flight else None
         if handoff.target != self._name or any(handoff.answered(node, key) for key in keys.ANSWERS):
             return None
         return keys.RESERVED if self._accept(node) else keys.REFUSED
 
-    async def _answer(self, node: Node, key: str) -> None:
+    async def _answer(self, node: Node, key: str, handoff: Handoff) -> None:
         """Only this version takes it. So a late `released` cannot follow an abort and the binds after it."""
-        if handoff := Handoff.of(node):
-            metadata = {"resourceVersion": node.version, "annotations": {key: handoff.id}}
-            try:
-                async with self._requests:
-                    await self._client.patch(NODES, node.name, {"metadata": metadata})
-            except (ConflictError, NotFoundError):
-                log.debug("The node has changed; the watch will tell how", node=node.name)
+        metadata = {"resourceVersion": node.version, "annotations": {key: handoff.id}}
+        with suppress(ConflictError, NotFoundError):  # The node has changed, and the watch will tell how.
+            async with self._requests:
+                await self._client.patch(NODES, node.name, {"metadata": metadata})

@@ -1,7 +1,7 @@
 """The way in: registers a Scheduler, and owns every task that runs on its behalf."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
@@ -17,7 +17,7 @@ from shuffler.participant.heartbeat import acknowledges
 from shuffler.participant.ownership import Ownership
 from shuffler.participant.partition import Partition
 from shuffler.participant.resources import Node
-from shuffler.runtime.supervision import supervised
+from shuffler.runtime.supervision import Tasks, supervised
 
 if TYPE_CHECKING:
     from kubernetes.client import Configuration
@@ -55,27 +55,16 @@ async def participate(
         client = Client(connection)
         scheduler, restarted = await _register(client, name, spec)
         ownership = Ownership(client, name, accept, restarted=restarted)
+        tasks = Tasks()  # A bind that they have not seen through at the end, the next process waits out.
+        tasks.set(None, ownership.run)
         try:
-            async with asyncio.TaskGroup() as tasks:
-
-                def spawn(work: Coroutine[None, None, None]) -> None:
-                    try:
-                        tasks.create_task(work)
-                    except RuntimeError:  # The block is ending. The next process waits such binds out.
-                        work.close()
-
-                spawn(supervised(ownership.run))
-                adopted = scheduler.spec.adopts or ()
-                yield Partition(client, ownership, scheduler.scheduler_name, spawn, adopted)
-                raise _Left
+            async with asyncio.TaskGroup() as block:
+                running = block.create_task(supervised(tasks.run))
+                yield Partition(client, ownership, scheduler.scheduler_names, tasks)
+                running.cancel()
         except BaseExceptionGroup as raised:
-            if failures := raised.split(_Left)[1]:
-                failure = failures.exceptions[0] if len(failures.exceptions) == 1 else failures
-                raise failure from failure.__cause__
-
-
-class _Left(Exception):
-    """Ends the TaskGroup, and with it every task in it."""
+            failure = raised.exceptions[0] if len(raised.exceptions) == 1 else raised
+            raise failure from failure.__cause__
 
 
 def _with_membership(
