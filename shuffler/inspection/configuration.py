@@ -44,7 +44,7 @@ class Given:
 
     async def aclose(self) -> None:
         """Its webhooks cannot be called afterwards."""
-        await self.source.close()
+        await self.source.current.close()
 
 
 def configured(given: Given, lease: Lease | None) -> Configuration:

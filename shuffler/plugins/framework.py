@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
 from types import MappingProxyType
-from typing import Self
+from typing import NamedTuple, Self
+
+from msgspec import Struct
 
 from maintainer import NodeClass, SchedulerState
 from maintainer.ledger import CONTROL_PLANE
@@ -25,23 +25,23 @@ from shuffler.plugins.interface import (
     Only,
     Reads,
 )
+from shuffler.runtime.cache import one_copy
 from shuffler.runtime.timing import NEVER, now
 
 _HOLD_POLL = 1.0
-_MOST_SHARED_TAKERS = 256
-_ROLE = "node-role.kubernetes.io/"
+_CONTROL_PLANE_ROLES = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+_WORKER_ROLE = "node-role.kubernetes.io/worker"
 NOBODY: frozenset[str] = frozenset()
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(Struct):
     """What the plugins make of one node. The plan then picks among `group.takers`."""
 
     asked: Collection[str] = ()  # The schedulers that were live.
-    group: NodeClass = field(default_factory=NodeClass)
-    scores: Mapping[str, int] = field(default_factory=dict)
-    refusals: dict[str, str] = field(default_factory=dict)  # Why each of the other live schedulers is out.
-    trace: list[Step] = field(default_factory=list)
+    group: NodeClass = NodeClass()
+    scores: Mapping[str, int] = {}
+    refusals: dict[str, str] = {}  # Why each of the other live schedulers is out.
+    trace: list[Step] = []
     failure: str | None = None  # If set, nobody may take the node for now.
 
     @property
@@ -55,8 +55,7 @@ class Decision:
         return 1000 + sum(150 + 2 * sys.getsizeof(step.verdict) for step in self.trace)
 
 
-@dataclass(frozen=True)
-class SchedulerSet:
+class SchedulerSet(NamedTuple):
     schedulers: Mapping[str, Scheduler]  # All but the Draining ones, sorted. Their claims outlast an outage.
     live: Collection[str]  # Those of them that are not Inactive.
 
@@ -71,8 +70,6 @@ class Framework:
         self.handles = handles
         self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + MOVE_POINTS}
         self.sees_moves = any(self._at[point] for point in MOVE_POINTS)
-        # With many pools, each has a decision of its own, and most of them have the same takers.
-        self._one_copy = lru_cache(_MOST_SHARED_TAKERS)(lambda takers: takers)
 
     def expiry(self) -> float:
         """When the decisions made from now on must be made again, though nothing has changed."""
@@ -107,7 +104,8 @@ class Framework:
             takers, decision.failure = NOBODY, str(error)
         everyone = bool(takers) and takers == frozenset(scheduler_set.live)
         pool = (*decision.group.pool, CONTROL_PLANE) if _is_control_plane(node) else decision.group.pool
-        decision.group = NodeClass(pool, None if everyone else self._one_copy(takers))
+        # With many pools, each has a decision of its own, and most of them have the same takers.
+        decision.group = NodeClass(pool, None if everyone else one_copy(takers))
         return decision
 
     async def _takers(self, node: Node, scheduler_set: SchedulerSet, decision: Decision) -> frozenset[str]:
@@ -145,7 +143,9 @@ class Framework:
                 case [frozenset() as names]:
                     refuse_all_but(names, handle, "not selected")
         if not left:
-            await self._tell("post_filter", (node, dict(decision.refusals)), decision.trace)
+            await _tell(
+                self._at["post_filter"], "post_filter", (node, dict(decision.refusals)), decision.trace
+            )
         return frozenset(left)
 
     async def _score(self, node: Node, schedulers: list[Scheduler], trace: list[Step]) -> Mapping[str, int]:
@@ -164,50 +164,43 @@ class Framework:
         try:
             for handle in self.handles:
                 reserved.append(handle)  # Before the call, which may fail with its work half done.
-                if handle.has("reserve") and (
-                    refusal := await self._verdict(handle, "reserve", node, scheduler, called_off)
-                ):
+                if refusal := await _verdict(handle, "reserve", node, scheduler, called_off):
                     return refusal
             for handle in self._at["permit"]:
-                if refusal := await self._verdict(handle, "permit", node, scheduler, called_off):
+                if refusal := await _verdict(handle, "permit", node, scheduler, called_off):
                     return refusal
         except PluginError as error:
             return str(error)
         return None
 
     async def unreserve(self, node: Node, scheduler: Scheduler, reserved: list[Handle]) -> None:
-        await self._tell(
-            "unreserve", (node, scheduler), [], [h for h in reserved[::-1] if h.has("unreserve")]
-        )
+        await _tell(reserved[::-1], "unreserve", (node, scheduler), [])
 
     async def post_bind(self, node: Node, scheduler: Scheduler) -> None:
-        await self._tell("post_bind", (node, scheduler), [])
+        await _tell(self._at["post_bind"], "post_bind", (node, scheduler), [])
 
-    async def _verdict(
-        self, handle: Handle, point: str, node: Node, scheduler: Scheduler, called_off: Callable[[], bool]
-    ) -> str | None:
-        started = now()
-        while True:
-            [answer] = await handle.ask(point, [(node, scheduler)], []) or [None]
-            if not isinstance(answer, Hold) or now() >= started + answer.timeout or called_off():
-                return f"{handle.name}: {answer.reason}" if answer else None
-            await asyncio.sleep(min(_HOLD_POLL, answer.timeout))
 
-    async def _tell(
-        self, point: str, arguments: Sequence[object], trace: list[Step], handles: list[Handle] | None = None
-    ) -> None:
-        """One plugin's failure does not keep the news from the others."""
-        for handle in self._at[point] if handles is None else handles:
-            with suppress(PluginError):
-                await handle.ask(point, [arguments], trace)
+async def _verdict(
+    handle: Handle, point: str, node: Node, scheduler: Scheduler, called_off: Callable[[], bool]
+) -> str | None:
+    started = now()
+    while True:
+        [answer] = await handle.ask(point, [(node, scheduler)], []) or [None]
+        if not isinstance(answer, Hold) or now() >= started + answer.timeout or called_off():
+            return f"{handle.name}: {answer.reason}" if answer else None
+        await asyncio.sleep(min(_HOLD_POLL, answer.timeout))
+
+
+async def _tell(handles: list[Handle], point: str, arguments: Sequence[object], trace: list[Step]) -> None:
+    """One plugin's failure does not keep the news from the others."""
+    for handle in handles:
+        with suppress(PluginError):
+            await handle.ask(point, [arguments], trace)
 
 
 def _is_control_plane(node: Node) -> bool:
     """By its roles, since taints are not metadata. One that is labelled a worker as well takes pods."""
-    labels = node.labels
-    return (
-        f"{_ROLE}control-plane" in labels or f"{_ROLE}master" in labels
-    ) and f"{_ROLE}worker" not in labels
+    return not node.labels.keys().isdisjoint(_CONTROL_PLANE_ROLES) and _WORKER_ROLE not in node.labels
 
 
 def _normalised(scores: list[float]) -> list[int]:

@@ -1,59 +1,53 @@
 """The extension points, and what a plugin may answer at each."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from shuffler.api.objects import Node, Scheduler
 
 
-@dataclass(frozen=True, slots=True)
-class LeaveAlone:
+class LeaveAlone(Struct, frozen=True):
     """From `pre_filter`: the node keeps its owner, or stays without one."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Assign:
+class Assign(Struct, frozen=True):
     """From `pre_filter`: the node belongs to this scheduler. No later plugin has a say in that."""
 
     scheduler: str
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Only:
+class Only(Struct, frozen=True):
     """From `pre_filter`: every other scheduler is refused, for this reason."""
 
     schedulers: Collection[str]
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Refuse:
+class Refuse(Struct, frozen=True):
     """From `filter`, `reserve` or `permit`."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Hold:
+class Hold(Struct, frozen=True):
     """From `permit`: ask again every second, and deny the move `timeout` seconds after the first asking."""
 
     reason: str
     timeout: float = 30.0
 
 
-@dataclass(frozen=True, slots=True)
-class Override:
+class Override(Struct, frozen=True):
     """From an extender: use this in place of the plugin's answer."""
 
     result: object
 
 
-@dataclass(frozen=True, slots=True)
-class Reads:
+class Reads(Struct, frozen=True):
     """From `reads`: all that the plugin looks at on a node. Nodes that agree on it share one decision."""
 
     labels: Collection[str] = ()
@@ -62,8 +56,7 @@ class Reads:
     schedulable: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     scheduler: Scheduler
     score: int
 

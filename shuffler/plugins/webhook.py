@@ -2,7 +2,8 @@
 
 import asyncio
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
 from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
@@ -22,7 +23,6 @@ from shuffler.runtime.timing import NEVER, now
 _CONCURRENCY = 16
 _LARGEST_REPLY = 2**20
 _MOST_CACHED_BYTES = 64 * 2**20
-_NODE_BYTES, _VERDICT_BYTES = 384, 256  # What each takes in the cache, besides names.
 
 
 class WebhookError(Exception):
@@ -30,27 +30,23 @@ class WebhookError(Exception):
 
 
 class _Reply(Struct, rename="camel"):
-    error: str | None = None
+    error: str = ""
 
 
 class _FilterReply(_Reply):
-    selected: bool | None = None
+    selected: bool = False
 
 
 class _ScoreReply(_Reply):
-    score: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
+    score: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] = 0
 
 
 class _SelectReply(_Reply, rename="camel"):
-    selected_cluster_names: list[str] | None = None
+    selected_cluster_names: frozenset[str] = frozenset()
 
 
 _R = TypeVar("_R", bound=_Reply)
-
-
-class _Verdicts(Struct):
-    node: bytes  # A digest of what they were given for.
-    by_question: dict[tuple[str, str], tuple[bytes, Any]] = {}  # By call and scheduler, with its digest.
+_T = TypeVar("_T")
 
 
 class Webhook:
@@ -65,7 +61,7 @@ class Webhook:
         self._tls = tls_context(trust, tls.ca_data or None, tls.cert_data or None, tls.key_data or None)
         self._session: aiohttp.ClientSession | None = None
         self._slots = asyncio.Semaphore(_CONCURRENCY)
-        self._cache = Cache[str, _Verdicts](_MOST_CACHED_BYTES)
+        self._cache = Cache[bytes, Any](_MOST_CACHED_BYTES)  # Verdicts, by a digest of their question.
         self._expiry = -NEVER
         self.filter = self._filter if config.filter_path else None
         self.score = self._score if config.score_path else None
@@ -87,42 +83,35 @@ class Webhook:
         return None if reply.selected else Refuse("not selected by the webhook")
 
     async def _score(self, node: Node, scheduler: Scheduler) -> int:
-        return (await self._ask_about(node, scheduler, self._config.score_path, _ScoreReply)).score or 0
+        return (await self._ask_about(node, scheduler, self._config.score_path, _ScoreReply)).score
 
     async def _select(self, node: Node, candidates: Sequence[Candidate]) -> list[str]:
-        verdicts = self._verdicts(node).by_question
-        digest = _digest([(_terms(c.scheduler), c.score) for c in candidates])
-        if (cached := verdicts.get(("select", ""))) is None or cached[0] != digest:
-            scores = [{"cluster": _cluster(c.scheduler), "score": c.score} for c in candidates]
-            reply = await self._post(self._config.select_path, node, {"clusterScores": scores}, _SelectReply)
-            selected = set(reply.selected_cluster_names or ())
-            if strangers := selected - {c.scheduler.name for c in candidates}:
+        async def ask() -> list[str]:
+            fields = {
+                "clusterScores": [{"cluster": _cluster(c.scheduler), "score": c.score} for c in candidates]
+            }
+            reply = await self._post(self._config.select_path, node, fields, _SelectReply)
+            offered = [c.scheduler.name for c in candidates]
+            if strangers := reply.selected_cluster_names.difference(offered):
                 raise WebhookError(f"it selected {min(strangers)!r:.80}, which was not offered")
-            names = [c.scheduler.name for c in candidates if c.scheduler.name in selected]  # Not its copies.
-            cached = verdicts["select", ""] = digest, names
-            self._cache.make_room(_VERDICT_BYTES + sys.getsizeof(names))
-        return list(cached[1])
+            return [name for name in offered if name in reply.selected_cluster_names]  # Not its copies.
+
+        return await self._cached(ask, node, "select", [(_terms(c.scheduler), c.score) for c in candidates])
 
     async def _ask_about(self, node: Node, scheduler: Scheduler, path: str | None, shape: type[_R]) -> _R:
-        verdicts, question = self._verdicts(node).by_question, (shape.__name__, scheduler.name)
-        digest = _digest(_terms(scheduler))
-        if (cached := verdicts.get(question)) is None or cached[0] != digest:
-            cached = verdicts[question] = (
-                digest,
-                await self._post(path, node, {"cluster": _cluster(scheduler)}, shape),
-            )
-            self._cache.make_room(_VERDICT_BYTES)
-        reply: _R = cached[1]
-        return reply
+        ask = partial(self._post, path, node, {"cluster": _cluster(scheduler)}, shape)
+        return await self._cached(ask, node, shape.__name__, _terms(scheduler))
 
-    def _verdicts(self, node: Node) -> _Verdicts:
-        cache, digest = self._cache, _digest([node.uid, node.foreign_labels])
+    async def _cached(self, ask: Callable[[], Awaitable[_T]], node: Node, *terms: object) -> _T:
+        question = node.name, node.uid, node.foreign_labels, terms
+        key = blake2b(msgspec.json.encode(question, order="deterministic"), digest_size=16).digest()
         self.expiry()
-        if node.name not in cache or cache[node.name].node != digest:
-            return cache.put(node.name, _Verdicts(digest), _NODE_BYTES + len(node.name))
-        return cache[node.name]
+        if (verdict := self._cache.get(key)) is None:
+            verdict = await ask()
+            self._cache.put(key, verdict, sys.getsizeof(key) + sys.getsizeof(verdict))
+        return verdict
 
-    async def _post(self, path: str | None, node: Node, fields: dict[str, object], shape: type[_R]) -> _R:
+    async def _post(self, path: str | None, node: Node, fields: Mapping[str, object], shape: type[_R]) -> _R:
         body = msgspec.json.encode({"schedulingUnit": _scheduling_unit(node), **fields})
         timeout = self._config.http_timeout
         try:
@@ -202,7 +191,3 @@ def _cluster(scheduler: Scheduler) -> dict[str, object]:
 
 def _terms(scheduler: Scheduler) -> object:
     return scheduler.name, scheduler.labels, scheduler.spec
-
-
-def _digest(value: object) -> bytes:
-    return blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=12).digest()

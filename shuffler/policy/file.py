@@ -18,18 +18,19 @@ MOST_BYTES = 2**20
 _LONGEST_MESSAGE = 400
 
 
-def read(path: str) -> bytes:
+def read(path: str) -> bytes | str:
+    """The file's content, or why it cannot be read."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MOST_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the policy file {path}: {getattr(error, 'strerror', error)}") from None
-    if len(content) > MOST_BYTES:
-        raise InputError(f"policy file {path}: it is larger than 1 MiB")
-    return content
+        return f"cannot read the policy file {path}: {getattr(error, 'strerror', error)}"
+    return content if len(content) <= MOST_BYTES else f"policy file {path}: it is larger than 1 MiB"
 
 
-def parse(content: bytes, path: str) -> PolicyFile:
+def parse(content: bytes | str, path: str) -> PolicyFile:
+    if isinstance(content, str):
+        raise InputError(content)
     try:
         # A plugin's `args` may hold a date.
         document = only_document(content, "ShufflerConfiguration", partial(typed, dates=True))

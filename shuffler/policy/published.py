@@ -8,7 +8,8 @@ from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import DEFAULT_TIMEOUT, Handle
 from shuffler.plugins.interface import DECIDING_POINTS
 from shuffler.plugins.registry import Registry
-from shuffler.plugins.webhook import Webhook
+from shuffler.plugins.webhook_config import WebhookConfig
+from shuffler.policy.schema import PluginConfig
 from shuffler.policy.source import Policy
 from shuffler.units import NodeCount
 
@@ -16,15 +17,18 @@ from shuffler.units import NodeCount
 def published(policy: Policy) -> PublishedPolicy:
     handles = [each for each in policy.framework.handles if any(map(each.has, DECIDING_POINTS))]
     plugins = tuple(
-        PublishedPlugin(
-            each.name, each.weight, each.timeout, isinstance(each.plugin, Webhook), policy.has_args[each]
-        )
-        for each in handles
-        if each in policy.has_args
+        _without_secrets(each, policy.entries[each]) for each in handles if each in policy.entries
     )
     extended = tuple(sorted({each.name for each in handles if each.extenders}))
     return PublishedPolicy(
         str(policy.tolerance), policy.spread_by, dict(policy.schedulers), plugins, extended
+    )
+
+
+def _without_secrets(handle: Handle, entry: PluginConfig | WebhookConfig) -> PublishedPlugin:
+    has_args = isinstance(entry, PluginConfig) and bool(entry.args)
+    return PublishedPlugin(
+        handle.name, handle.weight, handle.timeout, isinstance(entry, WebhookConfig), has_args
     )
 
 

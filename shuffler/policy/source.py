@@ -2,12 +2,10 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from msgspec.structs import replace
 
 from shuffler.api.objects import Kind, Node, SchedulerSpec
-from shuffler.errors import InputError
 from shuffler.kube.resources import BY_KIND, BY_KIND_WITH_STATUS, Resource
 from shuffler.plugins.builtin import CAPACITY, SCHEDULABLE
 from shuffler.plugins.framework import Framework
@@ -20,6 +18,8 @@ from shuffler.policy.schema import EMPTY, PluginConfig, PolicyFile
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 from shuffler.units import NodeCount
 
+_Entry = PluginConfig | WebhookConfig
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -27,7 +27,7 @@ class Policy:
     schedulers: Mapping[str, SchedulerSpec]  # Fills in what a Scheduler leaves unset.
     framework: Framework
     spread_by: tuple[str, ...] = ()
-    has_args: Mapping[Handle, bool] = field(default_factory=dict)  # Of each that is not built in.
+    entries: Mapping[Handle, _Entry] = field(default_factory=dict)  # Of each that is not built in.
 
     @property
     def needs_status(self) -> bool:
@@ -50,72 +50,59 @@ class PolicySource:
     def __init__(self, settings: Settings, registry: Registry | None) -> None:
         self._settings = settings
         self._registry = registry or Registry()
-        # Plugins whose entry has not changed outlive a reload, with whatever they have cached.
-        self._instances: list[tuple[PluginConfig | WebhookConfig, Handle]] = []
-        self.first_content = self.read() if settings.config else b""
-        self._file = self._parse(self.first_content) if settings.config else EMPTY
-        self.current = self._build(self._file)
+        self._path = settings.config or ""
+        self.first_content = self.read() if self._path else b""
+        self._file = file.parse(self.first_content, self._path) if self._path else EMPTY
+        self.current = self._build(self._file, {})
 
     def read(self) -> bytes | str:
-        """The file's content, or why it cannot be read."""
-        try:
-            return file.read(self._settings.config or "")
-        except InputError as error:
-            return str(error)
+        return file.read(self._path)
 
     def load(self, content: bytes | str) -> Policy:
         """The same object as before if nothing has changed. After an InputError, `current` stays."""
-        if (parsed := self._parse(content)) != self._file:
-            self._file, self.current = parsed, self._build(parsed)
+        if (parsed := file.parse(content, self._path)) != self._file:
+            self._file, self.current = parsed, self._build(parsed, self.current.entries)
         return self.current
 
     def under(self, settings: Settings) -> Policy:
         """The same file, with other flags."""
         self._settings = settings
-        self.current = self._build(self._file)
+        self.current = self._build(self._file, self.current.entries)
         return self.current
 
-    async def close(self) -> None:
-        await self.current.close()
-
-    def _parse(self, content: bytes | str) -> PolicyFile:
-        if isinstance(content, str):
-            raise InputError(content)
-        return file.parse(content, self._settings.config or "")
-
-    def _build(self, parsed: PolicyFile) -> Policy:
-        """A flag wins over the file."""
+    def _build(self, parsed: PolicyFile, before: Mapping[Handle, _Entry]) -> Policy:
+        """A flag wins over the file. A plugin whose entry is as `before` lives on, with its cache."""
         spread_by = tuple(dict.fromkeys(self._settings.spread_by or parsed.spread_by))
         listed = {plugin.name for plugin in parsed.plugins}
         implied = [PluginConfig(name) for name in self._registry.plugins if name not in listed]
-        entries: list[PluginConfig | WebhookConfig] = [*implied, *parsed.plugins, *parsed.webhooks]
-        self._instances = [(entry, self._instance(entry)) for entry in entries]
-        handles = [*self._registry.built_in(spread_by), *(handle for _, handle in self._instances)]
-        return Policy(
-            self._settings.tolerance or parsed.tolerance or DEFAULT_TOLERANCE,
-            parsed.schedulers,
-            Framework(handles),
-            spread_by,
-            {handle: isinstance(each, PluginConfig) and bool(each.args) for each, handle in self._instances},
-        )
+        wanted: list[_Entry] = [*implied, *parsed.plugins, *parsed.webhooks]
+        entries, unused = dict[Handle, _Entry](), dict(before)
+        for entry in wanted:
+            handle = next((each for each, old in unused.items() if old == entry), None) or self._start(entry)
+            unused.pop(handle, None)
+            entries[handle] = entry
+        framework = Framework([*self._registry.built_in(spread_by), *entries])
+        tolerance = self._settings.tolerance or parsed.tolerance or DEFAULT_TOLERANCE
+        return Policy(tolerance, parsed.schedulers, framework, spread_by, entries)
 
-    def _instance(self, entry: PluginConfig | WebhookConfig) -> Handle:
-        if kept := next((handle for old, handle in self._instances if old == entry), None):
-            return kept
+    def _start(self, entry: _Entry) -> Handle:
         if isinstance(entry, PluginConfig):
             timeout = entry.timeout.seconds if entry.timeout else DEFAULT_TIMEOUT
             return self._registry.create(entry.name, entry.args, weight=entry.weight, timeout=timeout)
-        webhook = Webhook(entry)
-        options: dict[str, Any] = {
-            "ignore_failure": entry.failure_policy == "Ignore",
-            "expiry": webhook.expiry,
-        }
+        webhook, ignore = Webhook(entry), entry.failure_policy == "Ignore"
         # A webhook times each request itself, so that waiting for a free connection does not count.
-        return self._registry.handle(entry.name, webhook, weight=entry.weight, timeout=None, **options)
+        return self._registry.handle(
+            entry.name,
+            webhook,
+            weight=entry.weight,
+            timeout=None,
+            ignore_failure=ignore,
+            expiry=webhook.expiry,
+        )
 
 
 class SchedulerDefaults(PolicySource):
     """Only the file's `schedulers`, for a process that plans nothing and so needs no plugin."""
 
-    def _build(self, parsed: PolicyFile) -> Policy:
-        return super()._build(replace(EMPTY, schedulers=parsed.schedulers))
+    def _build(self, parsed: PolicyFile, before: Mapping[Handle, _Entry]) -> Policy:
+        return super()._build(replace(EMPTY, schedulers=parsed.schedulers), before)

@@ -172,7 +172,7 @@ async def test_a_long_reply_is_not_kept(connect):
 
 
 async def test_verdicts_about_ever_new_schedulers_do_not_pile_up(connect, monkeypatch):
-    monkeypatch.setattr(webhook_module, "_MOST_CACHED_BYTES", 5000)
+    monkeypatch.setattr(webhook_module, "_MOST_CACHED_BYTES", 2000)
     server, decide = connect(YES)
     for name in (*map(str, range(30)), "0", "0"):
         await decide(NODE, Scheduler(name))

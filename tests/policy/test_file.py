@@ -170,4 +170,4 @@ def test_a_file_that_is_no_policy_is_refused(content, problem):
 
 def test_an_unreadable_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot read the policy file .*absent: No such file"):
-        file.read(str(tmp_path / "absent"))
+        file.parse(file.read(str(tmp_path / "absent")), "absent")

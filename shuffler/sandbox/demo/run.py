@@ -41,7 +41,7 @@ def run_demo(tell: Story, *, nodes: int, keep: bool, config: str | None, registr
                     await act(stage)
         finally:
             interrupt.action = None
-            await source.close()
+            await source.current.close()
 
     async def act(stage: Stage) -> None:
         with screen.working("Creating nodes"):
