@@ -1,6 +1,6 @@
 """Remembers the names that keep losing their nodes, and how long each must stay before it gets more."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 # In scheduler timeouts.
 _LONGEST_STAY = 8
@@ -9,8 +9,7 @@ _MEMORY = 30
 MOST_NAMES = 1000
 
 
-@dataclass(slots=True)
-class _History:
+class _History(Struct):
     at: float  # When it last lost its nodes, or was last kept waiting.
     next_stay: float
     stay: float = 0.0  # What it has yet to serve, in one piece.

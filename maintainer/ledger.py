@@ -1,9 +1,10 @@
 """Who owns each node, and which moves have been decided but not yet written."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
 
 
 class EnqueueReason(StrEnum):
@@ -26,8 +27,7 @@ class EnqueueReason(StrEnum):
         return self in (EnqueueReason.NOT_ELIGIBLE, EnqueueReason.TOO_MANY_NODES)
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     target: str
     reason: EnqueueReason
     cause: str

@@ -7,24 +7,23 @@ clock. A scheduler's own clock matters only for the first guess, before any chan
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from maintainer.flapping import Flapping
 from maintainer.ledger import Cell
 from maintainer.states import SchedulerReport, SchedulerState, state_by_age
 
 
-@dataclass(frozen=True, slots=True)
-class Transition:
+class Transition(Struct, frozen=True):
     scheduler: str
     before: SchedulerState | None  # None: it was not known.
     after: SchedulerState
     cause: str
 
 
-@dataclass(slots=True)
-class _Record:
+class _Record(Struct):
     silent_since: float  # The timeout runs from here. Moved up for as long as silence does not count.
     report: SchedulerReport | None = None  # None: nodes name this owner, but no Scheduler does.
     heartbeat: datetime | None = None  # The last value seen. It outlasts a released Lease.
@@ -54,14 +53,11 @@ class SchedulerMaintainer:
         self._require_heartbeat = require_heartbeat
         self._records: dict[str, _Record] = {}
         self._states: dict[str, SchedulerState] = {}  # Has the same keys as `_records`.
+        # Of every Scheduler, of those just deleted, and of every other name that owns a node.
+        self.states: Mapping[str, SchedulerState] = self._states
         self._transitions: list[Transition] = []
         self._hearing = True
         self._flapping = Flapping(timeout)
-
-    @property
-    def states(self) -> Mapping[str, SchedulerState]:
-        """Of every Scheduler, of those just deleted, and of every other name that owns a node."""
-        return self._states
 
     @property
     def recovering(self) -> bool:
@@ -144,14 +140,15 @@ class SchedulerMaintainer:
         self.advance(now)
 
     def set_owner(self, node: str, owner: str | None, now: float) -> None:
-        previous = self._owners.get(node)
-        self._sizes[owner] += 1
+        if (previous := self._owners.get(node)) == owner and node in self._owners:
+            return
         self._uncount(node)
         self._owners[node] = owner
+        self._sizes[owner] += 1
         if owner is not None and owner not in self._records:
             self._records[owner] = _Record(silent_since=now)
             self._set_state(owner, SchedulerState.UNKNOWN)
-        if previous is not None and previous != owner:
+        if previous is not None:
             record = self._records[previous]
             if record.expired and not record.lost_nodes:
                 record.lost_nodes = True

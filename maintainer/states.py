@@ -1,8 +1,9 @@
 """The four states of a scheduler, and the facts that they are judged from."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class SchedulerState(StrEnum):
@@ -12,8 +13,7 @@ class SchedulerState(StrEnum):
     INACTIVE = "Inactive"  # Has lost its nodes.
 
 
-@dataclass(frozen=True, slots=True)
-class SchedulerReport:
+class SchedulerReport(Struct, frozen=True):
     """What a Scheduler object, and its Lease if it names one, say at present."""
 
     heartbeat: datetime | None = None

@@ -15,16 +15,7 @@ from maintainer.ledger import CONTROL_PLANE
 from shuffler.api.objects import Node, Scheduler
 from shuffler.plugins.answers import EMPTY_TEXT
 from shuffler.plugins.handle import Handle, PluginError, Step
-from shuffler.plugins.interface import (
-    DECIDING_POINTS,
-    MOVE_POINTS,
-    Assign,
-    Candidate,
-    Hold,
-    LeaveAlone,
-    Only,
-    Reads,
-)
+from shuffler.plugins.interface import MOVE_POINTS, POINTS, Assign, Candidate, Hold, LeaveAlone, Only, Reads
 from shuffler.runtime.cache import one_copy
 from shuffler.runtime.timing import NEVER, now
 
@@ -68,7 +59,7 @@ class SchedulerSet(NamedTuple):
 class Framework:
     def __init__(self, handles: Sequence[Handle]) -> None:
         self.handles = handles
-        self._at = {point: [h for h in handles if h.has(point)] for point in DECIDING_POINTS + MOVE_POINTS}
+        self._at = {point: [h for h in handles if h.has(point)] for point in POINTS}
         self.sees_moves = any(self._at[point] for point in MOVE_POINTS)
 
     def expiry(self) -> float:

@@ -1,13 +1,13 @@
 """One plugin as the framework holds it: with its name, weight and extenders, its failures contained."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from shuffler.api.objects import Scheduler
 from shuffler.plugins.answers import checked, in_words
 from shuffler.plugins.calling import Caller
-from shuffler.plugins.interface import DECIDING_POINTS, Override, Reads
+from shuffler.plugins.interface import DECIDING_POINTS, POINTS, Override, Reads
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import NEVER
 
@@ -42,22 +42,29 @@ class Handle:
     ignore_failure: bool = False  # Decide without this plugin when it fails.
     expiry: Callable[[], float] = lambda: NEVER  # When the answers that it gives now must be asked again.
     failures: int = 0
-    _caller: Caller = field(init=False)
 
     def __post_init__(self) -> None:
         self._caller = Caller(self.timeout)
+        self._methods = {point: list(self._find(point)) for point in POINTS}
 
-    def has(self, point: str) -> bool:
-        return bool(_methods([self.plugin], point) or self._extends(point))
+    def _find(self, point: str) -> Iterator[tuple[object, str]]:
+        """The methods to call at a point, in order, each as its owner and its name."""
+        before = ((extender, f"before_{point}") for extender in self.extenders)
+        after = ((extender, f"after_{point}") for extender in reversed(self.extenders))
+        return (each for each in (*before, (self.plugin, point), *after) if callable(getattr(*each, None)))
+
+    def has(self, *points: str) -> bool:
+        """Any of them."""
+        return any(self._methods[point] for point in points)
 
     async def reads(self, schedulers: Mapping[str, Scheduler]) -> list[Reads] | None:
         """What the plugin and its extenders look at, or None unless all of them say."""
-        deciding = [self.plugin] if any(_methods([self.plugin], point) for point in DECIDING_POINTS) else []
-        deciding += [e for e in self.extenders if any(self._extends(point, [e]) for point in DECIDING_POINTS)]
+        deciding = {id(owner): owner for point in DECIDING_POINTS for owner, _ in self._methods[point]}
         try:
             found = [
                 checked("reads", (await self._caller.each(method, [(schedulers,)], ("reads", "")))[0], ())
-                for method in _methods(deciding, "reads")
+                for owner in deciding.values()
+                if callable(method := getattr(owner, "reads", None))
             ]
         except Exception as error:
             self._failed("reads", "", error)
@@ -85,47 +92,28 @@ class Handle:
     async def _extended(
         self, point: str, calls: Sequence[Sequence[Any]], node: str
     ) -> tuple[list[Any], dict[int, str]]:
-        answers: dict[int, Any] = {}
-        overrides: dict[int, str] = {}
-
-        async def extend(extender: object, hook: str, arguments: dict[int, Sequence[Any]]) -> None:
-            for method in _methods([extender], hook):
-                results = await self._caller.each(method, list(arguments.values()), (hook, node))
-                for index, result in zip(arguments, results, strict=True):
-                    if isinstance(result, Override):
-                        was = (
-                            f'replaced "{in_words(point, answers[index])}"'
-                            if index in answers
-                            else "answered"
-                        )
-                        overrides[index] = f"{type(extender).__name__}.{hook} {was}"
-                        answers[index] = checked(point, result.result, calls[index])
-                    elif result is not None:
-                        raise TypeError(f"{hook} returned {result!r:.200}, not None or Override")
-
-        def unanswered() -> dict[int, Sequence[Any]]:
-            return {index: arguments for index, arguments in enumerate(calls) if index not in answers}
-
-        for extender in self.extenders:
-            await extend(extender, f"before_{point}", unanswered())
-        left = unanswered()
-        results: list[Any] = [0 if point == "score" else None] * len(left)
-        for method in _methods([self.plugin], point):
-            results = await self._caller.each(method, list(left.values()), (point, node))
-        answers |= {i: checked(point, result, calls[i]) for i, result in zip(left, results, strict=True)}
-        for extender in reversed(self.extenders):
-            await extend(extender, f"after_{point}", {i: (*call, answers[i]) for i, call in enumerate(calls)})
-        return [answers[index] for index in range(len(calls))], overrides
-
-    def _extends(self, point: str, extenders: Sequence[object] | None = None) -> bool:
-        return any(_methods(extenders or self.extenders, f"{when}_{point}") for when in ("before", "after"))
+        """The answers, and by index what an extender did to each."""
+        answers, overrides = dict[int, Any](), dict[int, str]()
+        default = 0 if point == "score" else None  # Of a plugin that lacks the method.
+        for owner, name in self._methods[point]:
+            if name.startswith("after_"):
+                due = {i: (*call, answers.setdefault(i, default)) for i, call in enumerate(calls)}
+            else:
+                due = {i: tuple(call) for i, call in enumerate(calls) if i not in answers}
+            results = await self._caller.each(getattr(owner, name), list(due.values()), (name, node))
+            for i, result in zip(due, results, strict=True):
+                if name == point:
+                    answers[i] = checked(point, result, calls[i])
+                elif isinstance(result, Override):
+                    was = f'replaced "{in_words(point, answers[i])}"' if i in answers else "answered"
+                    overrides[i] = f"{type(owner).__name__}.{name} {was}"
+                    answers[i] = checked(point, result.result, calls[i])
+                elif result is not None:
+                    raise TypeError(f"{name} returned {result!r:.200}, not None or Override")
+        return [answers.get(i, default) for i in range(len(calls))], overrides
 
     def _failed(self, point: str, node: str, error: Exception) -> str:
         problem = f"{type(error).__name__}: {error}"[:400]
         self.failures += 1
         log.recurring(f"Plugin {self.name} failed", plugin=self.name, point=point, node=node, problem=problem)
         return problem
-
-
-def _methods(owners: Sequence[object], name: str) -> list[Callable[..., Any]]:
-    return [method for owner in owners if callable(method := getattr(owner, name, None))]

@@ -94,3 +94,4 @@ class Plugin(Protocol):
 
 DECIDING_POINTS = ("pre_filter", "pool", "filter", "post_filter", "score", "select")
 MOVE_POINTS = ("reserve", "unreserve", "permit", "post_bind")
+POINTS = DECIDING_POINTS + MOVE_POINTS

@@ -12,7 +12,7 @@ from shuffler.errors import InputError
 from shuffler.plugins.builtin import NodeSelector, Pin, SpreadBy
 from shuffler.plugins.framework import Decision, Framework, SchedulerSet
 from shuffler.plugins.handle import Handle
-from shuffler.plugins.interface import DECIDING_POINTS, MOVE_POINTS
+from shuffler.plugins.interface import POINTS
 
 ENTRY_POINT_GROUP = "shuffler.plugins"
 
@@ -27,19 +27,13 @@ class Registry:
     extenders: dict[str, list[Factory]] = field(default_factory=dict)
 
     def built_in(self, spread_by: Iterable[str]) -> list[Handle]:
-        plugins = [
-            ("Pin", Pin()),
-            ("NodeSelector", NodeSelector()),
-            *(("SpreadBy", SpreadBy(k)) for k in spread_by),
-        ]
-        return [self.handle(name, plugin) for name, plugin in plugins]
+        pools = (self.handle("SpreadBy", SpreadBy(key)) for key in spread_by)
+        return [self.handle("Pin", Pin()), self.handle("NodeSelector", NodeSelector()), *pools]
 
     def create(self, name: str, arguments: Mapping[str, Any], **options: Any) -> Handle:
         handle = self.handle(name, _instance(name, self._find(name), arguments), **options)
-        if not any(map(handle.has, DECIDING_POINTS + MOVE_POINTS)):
-            raise InputError(
-                f"plugin {name} has none of the methods {', '.join(DECIDING_POINTS + MOVE_POINTS)}"
-            )
+        if not handle.has(*POINTS):
+            raise InputError(f"plugin {name} has none of the methods {', '.join(POINTS)}")
         return handle
 
     def handle(self, name: str, plugin: object, **options: Any) -> Handle:

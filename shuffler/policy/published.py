@@ -15,7 +15,7 @@ from shuffler.units import NodeCount
 
 
 def published(policy: Policy) -> PublishedPolicy:
-    handles = [each for each in policy.framework.handles if any(map(each.has, DECIDING_POINTS))]
+    handles = [each for each in policy.framework.handles if each.has(*DECIDING_POINTS)]
     plugins = tuple(
         _without_secrets(each, policy.entries[each]) for each in handles if each in policy.entries
     )

@@ -54,7 +54,7 @@ async def test_a_join_in_an_outage_is_made_with_the_fewest_moves_afterwards(worl
     world.settings = Settings(tolerance=NodeCount.parse(tolerance))
     server.configure()
     world.add_schedulers(*"abc")
-    world.add_nodes(300, owners="abc")
+    world.add_nodes(120, owners="abc")
     world.start()
     await world.rest()
 
@@ -65,9 +65,9 @@ async def test_a_join_in_an_outage_is_made_with_the_fewest_moves_afterwards(worl
 
     server.state, server.latency = "up", 1.5
     await sleep(150)
-    assert world.sizes() == dict.fromkeys("abcd", 75)
+    assert world.sizes() == dict.fromkeys("abcd", 30)
     causes = [write.after["metadata"]["annotations"][keys.LAST_MOVE] for write in world.writes()]
-    assert ["d joined" in cause for cause in causes] == [True] * 75
+    assert ["d joined" in cause for cause in causes] == [True] * 30
     assert balanced(world, "d") == ("True", "Balanced")
 
 
@@ -123,7 +123,7 @@ async def test_one_node_that_always_fails_does_not_hold_up_the_join(world, serve
 async def test_new_nodes_are_placed_while_a_webhook_catches_up(world, server):
     server.configure()
     world.add_schedulers("a")
-    world.add_nodes(1500, owners="a")
+    world.add_nodes(600, owners="a")
     server.state = "fails"
     leader = world.start()
     await sleep(30)

@@ -20,7 +20,7 @@ class _Part:
 
     sizes: Counter[str | None] = field(default_factory=Counter)
     targets: Counter[str | None] = field(default_factory=Counter)
-    rivals: set[frozenset[str]] = field(default_factory=set)
+    takers: set[frozenset[str]] = field(default_factory=set)
 
 
 def drift(snapshot: Snapshot, flows: list[Flow], tolerance: NodeCount) -> str | None:
@@ -55,7 +55,7 @@ def _parts(snapshot: Snapshot, flows: list[Flow]) -> tuple[_Part, _Part, dict[Po
     changed = {flow.node_class.pool for flow in flows}
     pools = {pool: _Part() for pool in changed if snapshot.pools[pool].spread is Spread.EVENLY}
 
-    def holding(pool: Pool) -> Iterator[_Part]:
+    def parts_with(pool: Pool) -> Iterator[_Part]:
         yield total
         if not snapshot.pools[pool].control_plane:
             yield workers
@@ -63,12 +63,12 @@ def _parts(snapshot: Snapshot, flows: list[Flow]) -> tuple[_Part, _Part, dict[Po
             yield pools[pool]
 
     for (node_class, owner), count in snapshot.counts.items():
-        for part in holding(node_class.pool):
-            part.rivals.add(snapshot.takers(node_class, owner))
+        for part in parts_with(node_class.pool):
+            part.takers.add(snapshot.takers(node_class, owner))
             part.sizes[owner] += count
             part.targets[owner] += count
     for flow in flows:
-        for part in holding(flow.node_class.pool):
+        for part in parts_with(flow.node_class.pool):
             part.targets[flow.source] -= flow.nodes
             part.targets[flow.target] += flow.nodes
     return total, workers, pools
@@ -77,7 +77,7 @@ def _parts(snapshot: Snapshot, flows: list[Flow]) -> tuple[_Part, _Part, dict[Po
 def _shares(part: _Part, snapshot: Snapshot) -> list[tuple[str, int, Fraction]]:
     """Each scheduler, its size, and its exact share, or its target where constraints rule the share out."""
     shares, targets, weights = [], part.targets, snapshot.weights
-    for names in _connected(part.rivals):
+    for names in _connected(part.takers):
         per_weight = Fraction(sum(targets[name] for name in names), sum(weights[name] for name in names))
         for name in names:
             share, target = per_weight * weights[name], targets[name]

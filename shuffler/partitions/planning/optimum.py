@@ -35,7 +35,7 @@ class Lot(NamedTuple):
     pool: PlannedPool
     takers: frozenset[str]  # Never empty.
     size: int
-    held: Mapping[str, int]  # How many of its nodes each of the takers owns now.
+    owned: Mapping[str, int]  # How many of its nodes each of the takers owns now.
 
 
 def assign(lots: Sequence[Lot], weights: Mapping[str, int]) -> list[dict[str, int]]:
@@ -163,10 +163,10 @@ class _Problem:
                 arcs[tail, head] = network.arc(tail, head, bounds, unit=isinstance(tail, int))
         for index, lot in enumerate(self._lots):
             network.supply(self._entry(index), lot.size)
-            for name, held in lot.held.items():
+            for name, owned in lot.owned.items():
                 via, cell = (lot.pool, self._team[name]), (lot.pool, name)
                 if (index, via) in arcs and (via, cell) in arcs:
-                    stays[index, name] = network.arc(index, cell, (0, held), guess=held)
+                    stays[index, name] = network.arc(index, cell, (0, owned), guess=owned)
         network.supply(_SINK, -self._total)
         network.solve()
 

@@ -65,9 +65,9 @@ def make_plan(
     placed, rest = list[Flow](), list[Flow]()
     for flow in exact.flows:
         leaves = must_leave(flow.node_class, flow.source, snapshot.states) is not None
-        held = leaves and pause is not None and pause.holds(flow.source)
-        (placed if leaves and not held else rest).append(flow)
-        if held:
+        paused = leaves and pause is not None and pause.holds(flow.source)
+        (placed if leaves and not paused else rest).append(flow)
+        if paused:
             found = found or why_leaving(flow.source, flow.reason, snapshot.describe)
     if found is None and tolerance is not None:
         found = _drift(snapshot.after(placed), rest, tolerance)

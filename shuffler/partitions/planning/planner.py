@@ -140,11 +140,11 @@ def _in_order(cells: Mapping[Cell, int]) -> list[Cell]:
 
 
 def _lot(pool: PlannedPool, takers: frozenset[str], cells: list[Cell], snapshot: Snapshot) -> Lot:
-    held = Counter[str]()
+    owned = Counter[str]()
     for node_class, owner in cells:
         if owner in takers:
-            held[owner] += snapshot.counts[node_class, owner]
-    return Lot(pool, takers, sum(snapshot.counts[cell] for cell in cells), held)
+            owned[owner] += snapshot.counts[node_class, owner]
+    return Lot(pool, takers, sum(snapshot.counts[cell] for cell in cells), owned)
 
 
 def _flows(
