@@ -5,7 +5,9 @@ rejected too, the node stays Releasing, and counts against `--max-unavailable`.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from maintainer import Move
 from shuffler.api import keys
