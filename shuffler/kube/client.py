@@ -7,7 +7,6 @@ decision behind a write may no longer hold, and only its caller can tell.
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from random import Random
@@ -37,8 +36,7 @@ _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 _Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True, slots=True)
-class Listing(Generic[T]):
+class Listing(msgspec.Struct, Generic[T], frozen=True):
     items: list[T]
     version: str
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -84,8 +84,10 @@ class Connection:
 
     async def send(self, request: Request) -> Response:
         try:
-            async with asyncio.timeout(request.timeout), await self._open(request, _NO_TIMEOUT) as answer:
-                return Response(answer.status, await _read(answer, request.most_bytes), _retry_after(answer))
+            async with asyncio.timeout(request.timeout):
+                answer = await self._open(request, _NO_TIMEOUT)
+                body = await (_read(answer, request.most_bytes) if request.most_bytes else answer.read())
+                return Response(answer.status, body, _retry_after(answer))
         except NETWORK_ERRORS as error:
             raise self._lost(request, error) from None
         except asyncio.CancelledError:
@@ -159,10 +161,8 @@ class Connection:
         return UnreachableError(f"cannot reach {self.server}{through}: {cause}")
 
 
-async def _read(answer: aiohttp.ClientResponse, most_bytes: int | None) -> bytes:
-    if most_bytes is None:
-        return await answer.read()
-    with BytesIO() as body:  # Its value is taken without a copy.
+async def _read(answer: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    with closing(answer), BytesIO() as body:  # Its value is taken without a copy.
         async for chunk in answer.content.iter_any():
             if body.tell() + len(chunk) > most_bytes:
                 raise TooLargeError(f"the answer has over {most_bytes:,} bytes")

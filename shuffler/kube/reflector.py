@@ -118,9 +118,8 @@ class Reflector(Generic[T]):
                 failures, delay = 0, ABSENT_KIND_POLL
             except KubeError as error:
                 failures = 1 if now() - started > _HEALTHY_WATCH else failures + 1
-                delay = busy_delay(error, environment.random) or environment.backoff(
-                    Failure.REQUEST, failures
-                )
+                busy = busy_delay(error, environment.random)
+                delay = busy or environment.backoff(Failure.REQUEST, failures)
                 stalls += self._watching and now() - self._heard_at > 0.9 * self._watch_timeout
                 # Watches that keep going silent would leave the cache ever older, and seemingly current.
                 if isinstance(error, ExpiredError) or stalls > 1:

@@ -7,7 +7,7 @@ from random import Random, SystemRandom
 from typing import TypeVar
 
 from shuffler.runtime.broadcaster import Broadcaster
-from shuffler.runtime.retry import BACKOFFS, Failure
+from shuffler.runtime.retry import Failure
 
 _T = TypeVar("_T")
 
@@ -28,7 +28,7 @@ class Environment:
 
     def backoff(self, failure: Failure, count: int) -> float:
         """The delay after so many failures in a row: doubling, capped, and with jitter."""
-        free, first, longest = BACKOFFS[failure]
+        free, first, longest, _ = failure.value
         delay = min(first * 2.0 ** min(count - free - 1, 30), longest) if count > free else 0
         return delay * self.random.uniform(0.8, 1)
 

@@ -17,9 +17,8 @@ class _Repeats:
     """Lets each event through once a minute."""
 
     def __init__(self) -> None:
-        self._seen = Cache[str, tuple[float, int]](
-            2**20
-        )  # When it last got through, and how often not since.
+        # When each last got through, and how often not since.
+        self._seen = Cache[str, tuple[float, int]](2**20)
 
     def due(self, event: str) -> dict[str, int] | None:
         """None if it is too soon. Otherwise the fields that tell how many were held back."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import Enum
 from itertools import islice
 
 from msgspec import Struct
@@ -11,33 +11,19 @@ from shuffler.runtime.timing import NEVER
 
 
 class Failure(Enum):
-    CONFLICT = auto()  # The object has changed since the decision. One that changes often needs a few tries.
-    ERROR = auto()  # A write got no answer, or the server is busy or failing.
-    REJECTED = auto()  # The server refused a write, or admission undid it.
-    DENIED = auto()  # A plugin did not permit a move.
-    HANDOFF = auto()  # A scheduler refused a handoff, or let it time out.
-    SCHEDULER = auto()  # The same, counted for the scheduler.
-    OVERWRITTEN = auto()  # Something else has changed what we wrote.
-    ABANDONED = auto()  # A move was given up, so the plan must be made again.
-    PLUGIN = auto()  # A plugin raised, hung or returned nonsense.
-    REQUEST = auto()  # A watch, or a request that a scheduler waits for.
-    STATUS = auto()  # A write that only reports.
+    """How many in a row cost nothing, the delay after the next, the longest delay, and what has happened."""
 
-
-# How many failures in a row cost nothing, the delay after the next, and the longest delay.
-BACKOFFS = {
-    Failure.CONFLICT: (5, 0.1, 60.0),
-    Failure.ERROR: (0, 0.1, 60.0),
-    Failure.REJECTED: (0, 0.1, 60.0),
-    Failure.DENIED: (0, 2.0, 120.0),
-    Failure.HANDOFF: (0, 2.0, 120.0),
-    Failure.SCHEDULER: (2, 1.0, 600.0),
-    Failure.OVERWRITTEN: (1, 1.0, 300.0),
-    Failure.ABANDONED: (0, 1.0, 1.0),
-    Failure.PLUGIN: (0, 1.0, 30.0),
-    Failure.REQUEST: (0, 0.1, 5.0),
-    Failure.STATUS: (0, 1.0, 60.0),
-}
+    CONFLICT = 5, 0.1, 60.0, "The object has changed since the decision. A busy one needs a few tries."
+    ERROR = 0, 0.1, 60.0, "A write got no answer, or the server is busy or failing."
+    REJECTED = 0, 0.1, 60.0, "The server refused a write, or admission undid it."
+    DENIED = 0, 2.0, 120.0, "A plugin did not permit a move."
+    HANDOFF = 0, 2.0, 120.0, "A scheduler refused a handoff, or let it time out."
+    SCHEDULER = 2, 1.0, 600.0, "The same, counted for the scheduler."
+    OVERWRITTEN = 1, 1.0, 300.0, "Something else has changed what we wrote."
+    ABANDONED = 0, 1.0, 1.0, "A move was given up, so the plan must be made again."
+    PLUGIN = 0, 1.0, 30.0, "A plugin raised, hung or returned nonsense."
+    REQUEST = 0, 0.1, 5.0, "A watch failed, or a request that a scheduler waits for."
+    STATUS = 0, 1.0, 60.0, "A write that only reports has failed."
 
 
 class Done(Struct, frozen=True):

@@ -28,7 +28,7 @@ def metrics_app(registry: CollectorRegistry, problem: Callable[[], str | None]) 
         return web.Response(body=generate_latest(registry), headers={"Content-Type": _TEXT_FORMAT})
 
     async def healthz(_: web.Request) -> web.Response:
-        """An answer proves that the event loop runs. A restart would not bring an API server back."""
+        """An answer proves that the event loop runs."""
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:

@@ -6,13 +6,13 @@ from random import Random
 import pytest
 
 from shuffler.runtime.environment import Environment
-from shuffler.runtime.retry import BACKOFFS, Failure, Wait, Waitlist
+from shuffler.runtime.retry import Failure, Wait, Waitlist
 from shuffler.runtime.timing import now
 
 
 @pytest.mark.parametrize("failure", Failure)
 def test_a_backoff_begins_after_the_free_tries_and_ends_at_its_cap(failure):
-    backoff, (free, first, longest) = Environment(Random(0)).backoff, BACKOFFS[failure]
+    backoff, (free, first, longest, _) = Environment(Random(0)).backoff, failure.value
     assert backoff(failure, free) == 0
     assert 0.8 * first <= backoff(failure, free + 1) <= first
     assert 0.8 * longest <= backoff(failure, 10_000) <= longest

@@ -1,8 +1,12 @@
 """Makes a survey of the objects in some dumps."""
 
+import codecs
+import json
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -132,14 +136,16 @@ def _files(path: str) -> list[str]:
     return sorted(files)
 
 
-def _content(path: str) -> bytearray:
-    content, size = bytearray(), 0 if path == "-" else Path(path).stat().st_size
-    with click.open_file(path, "rb") as file:
-        while max(size, len(content)) <= MOST_BYTES:
-            if not (chunk := file.read(2**24)):
-                return content
-            content += chunk
-    raise ValueError("it is larger than 2 GiB")
+def _content(path: str) -> bytes:
+    """As UTF-8. PowerShell writes UTF-16, `cat` leaves several byte order marks, and a log may be no text."""
+    size = 0 if path == "-" else Path(path).stat().st_size
+    with click.open_file(path, "rb") as file, BytesIO() as content:
+        chunks = chain([start := file.read(4)], iter(partial(file.read, 2**20), b""))
+        for text in codecs.iterdecode(chunks, json.detect_encoding(start), "surrogateescape"):
+            content.write(text.replace("\ufeff", "").encode(errors="surrogateescape"))
+            if max(size, content.tell()) > MOST_BYTES:
+                raise ValueError("it is larger than 2 GiB")
+        return content.getvalue()
 
 
 def _resource_of(head: Head, place: str, wanted: Sequence[Resource[Any]]) -> Resource[Any] | None:

@@ -3,7 +3,6 @@
 A lone YAML object that is cut off between two fields is still valid, so that cannot be noticed.
 """
 
-import json
 import re
 from collections.abc import Callable
 from typing import TypeVar
@@ -54,15 +53,9 @@ class Item(Struct, frozen=True):
         return head
 
 
-def split(
-    content: bytes | bytearray, take: Callable[[Item], None], progress: Callable[[float], None]
-) -> None:
+def split(content: bytes, take: Callable[[Item], None], progress: Callable[[float], None]) -> None:
     """Raises ValueError with the place and the cause. `progress` is told the fraction that has been read."""
-    # PowerShell writes UTF-16, `cat` may leave several byte order marks, and a log need not be text.
-    content = content.decode(json.detect_encoding(content), "surrogateescape").encode(
-        errors="surrogateescape"
-    )
-    content = without_logs(content.replace("\ufeff".encode(), b""))
+    content = without_logs(content)
     if not content or content.isspace():
         raise ValueError("it is empty")
     if re.match(rb"\s*(NAME(SPACE)?[ \t]|No resources found|[\w.]+/[\w.-]+\s*(\n|$))", content):

@@ -116,8 +116,8 @@ async def test_hung_requests_do_not_keep_another_waiting(serve, kubeconfig):
 async def test_requests_share_a_connection(serve, kubeconfig):
     server = await serve()
     async with connect(kubeconfig(server.cluster)) as connection:
-        for _ in range(3):
-            await connection.send(GET)
+        for most_bytes in (None, 1000, None):
+            await connection.send(replace(GET, most_bytes=most_bytes))
     assert len({request.protocol for request in server.requests}) == 1
 
 
