@@ -10,6 +10,7 @@ from shuffler.partitions.planning.planner import Flow
 
 Scores = Mapping[str, Mapping[str, int]]  # By node, then by scheduler.
 _Ranked = tuple[int, str]
+_Offer = tuple[bool, int, _Ranked, str, bool, Flow, list[_Ranked]]
 
 
 def choose_nodes(
@@ -44,12 +45,12 @@ def _choose(
         room[flow.target] += flow.nodes
         paired[flow.source, flow.target] += flow.nodes
 
-    def offer(flow: Flow, nodes: list[_Ranked]) -> tuple[bool, int, _Ranked, str, Flow, list[_Ranked]]:
+    def offer(flow: Flow, nodes: list[_Ranked]) -> _Offer:
         name = nodes[-1][1]
         score = scores.get(name, {})
-        target = max(room, key=lambda each: (score.get(each, 0), paired[flow.source, each] > 0))
+        target = max(room, key=lambda each: (score.get(each, 0), (flow.source, each) in paired))
         loss = score.get(flow.source or "", 0) - score.get(target, 0)
-        return name in avoid, loss, nodes[-1], target, flow, nodes
+        return name in avoid, loss, nodes[-1], target, (flow.source, target) in paired, flow, nodes
 
     # Nodes with equal scores make one offer. Each list has its first choice last.
     offers = sorted(
@@ -58,16 +59,17 @@ def _choose(
         for names in _alike(cells.get((flow.node_class, source), ()), [source or "", *room], scores, avoid)
     )
     while offers and room:
-        *_, target, flow, nodes = popped = heapq.heappop(offers)
-        if popped == offer(flow, nodes):  # Or others have taken its place since.
-            pair, one = (flow.source, target), flow._replace(target=target, nodes=1)
-            count = min(len(nodes), surplus[flow.source], room[target], paired[pair] or len(nodes))
-            yield from ((nodes.pop(), one) for _ in range(count))
-            surplus[flow.source] -= count
-            paired[pair] = max(paired[pair] - count, 0)
-            room[target] -= count
-            if not room[target]:
-                del room[target]
+        *_, target, planned, flow, nodes = heapq.heappop(offers)
+        pair, one = (flow.source, target), flow._replace(target=target, nodes=1)
+        count = min(len(nodes), surplus[flow.source], room[target], paired[pair] if planned else len(nodes))
+        yield from ((nodes.pop(), one) for _ in range(count))
+        surplus[flow.source] -= count
+        room[target] -= count
+        paired[pair] -= count
+        if not room[target]:
+            del room[target]
+        if paired[pair] <= 0:
+            del paired[pair]
         if nodes and surplus[flow.source] and room:
             heapq.heappush(offers, offer(flow, nodes))
 
