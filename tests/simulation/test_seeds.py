@@ -4,7 +4,6 @@ import math
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -123,7 +122,7 @@ def test_a_leader_that_never_steps_down_is_found(monkeypatch):
 
 def test_a_plan_with_needless_moves_is_found(monkeypatch):
     def heedless_of_owners(lots, weights):
-        return assign([replace(lot, held={}) for lot in lots], weights)
+        return assign([lot._replace(owned={}) for lot in lots], weights)
 
     monkeypatch.setattr(planner, "assign", heedless_of_owners)
     with pytest.raises(Violation, match=r"Still|Stateless"):
