@@ -88,7 +88,7 @@ async def find_leader_lease_to_read(client: Client, namespace: str | None) -> Le
 
 
 async def running_leader(client: Client, first: Lease) -> str | None:
-    """Watch for a renewal, for up to a lease duration. Unlike `LeaderLease.leader`, this trusts no clock."""
+    """Watch for a renewal, for up to a lease duration. Unlike `live_holder`, this trusts no clock."""
     if not first.holder:
         return None
     deadline = now() + (first.duration or USUAL_DURATION)

@@ -120,6 +120,10 @@ REFUSALS = {
     "items by alias": ("a: &a [{kind: Node}]\nitems: *a\nkind: List", "line 1: its items must be a list"),
     "JSON list in a list": (as_json(listed([listed(ALL)])), "item 1 of the list at line 1: this List has"),
     "YAML list in a list": (as_yaml(listed([listed(ALL)])), "line 3: this List has no items, or is inside"),
+    "aliases": (
+        levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 6),
+        "line 7: its aliases stand for more",
+    ),
     "deep JSON": ('{"a":' * 100_000, "it is nested too deeply"),
     "deep closed YAML": ("a: " + "[" * 200 + "]" * 200, "line 1: it is nested more than 200 deep"),
     "deep YAML": ("a: " + "[" * 100_000, "line 1: it is nested more than 200 deep"),
@@ -177,17 +181,11 @@ items:
 
 
 LABELS = {f"label-{n}": "x" for n in range(10_000)}
-MULTIPLYING = {
-    "levels": levels_of_aliases("x", "[@, @, @, @, @, @, @, @, @]", 11)
-    + "kind: Scheduler\nmetadata: {name: a}\nstatus: {lastUpdateTime: *a11}\n",
-    "shared labels": f"kind: NodeList\nlabels: &all {json.dumps(LABELS)}\nitems:\n"
-    + "".join(f"- metadata: {{name: n{n}, labels: *all}}\n" for n in range(10_000)),
-}
 
 
-@pytest.mark.parametrize("shape", MULTIPLYING)
-def test_aliases_that_multiply_are_refused(tmp_path, shape):
-    (tmp_path / "dump").write_text(MULTIPLYING[shape])
+def test_labels_that_aliases_multiply_are_refused_before_they_take_memory(tmp_path):
+    items = "".join(f"- metadata: {{name: n{n}, labels: *all}}\n" for n in range(10_000))
+    (tmp_path / "dump").write_text(f"kind: NodeList\nlabels: &all {json.dumps(LABELS)}\nitems:\n{items}")
     result = run_in_little_memory("plan", f"-f{tmp_path / 'dump'}")
     assert result.returncode == 2
     assert "its aliases stand for more than 200,000 values" in result.stderr

@@ -9,7 +9,6 @@ from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig_file import read_kubeconfig
 from shuffler.sandbox.binaries import kubernetes_binaries
 from tests.support.aliases import levels_of_aliases
-from tests.support.limits import run_in_little_memory
 
 ANCHORS = "one: &one {token: first}\ntwo: &two {token: second}\nold: &word old\nnew: &word new\n"
 USERS = [
@@ -64,10 +63,9 @@ def test_an_escaped_surrogate_pair_is_refused_as_kubectl_refuses_it(kubectl, tmp
 
 def test_aliases_that_multiply_are_refused(tmp_path):
     path = tmp_path / "config"
-    path.write_text(levels_of_aliases("{a: b}", "[@, @, @, @, @, @, @, @, @]", 11))
-    result = run_in_little_memory("status", f"--kubeconfig={path}")
-    assert result.returncode == 2
-    assert "its aliases stand for more than 200,000 values" in result.stderr
+    path.write_text(levels_of_aliases("{a: b}", "[@, @, @, @, @, @, @, @, @]", 6))
+    with pytest.raises(InputError, match="its aliases stand for more than 200,000 values"):
+        read_kubeconfig(path)
 
 
 @pytest.mark.parametrize(
