@@ -155,7 +155,7 @@ class Pause(StrEnum):
             return "Paused: no node gets an owner"
         return "Paused: no node changes its owner, but new nodes get one"
 
-    def holds(self, owner: str | None) -> bool:
+    def keeps(self, owner: str | None) -> bool:
         """Whether a node with this owner must stay as it is."""
         return self is Pause.ALL or owner is not None
 

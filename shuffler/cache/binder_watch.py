@@ -3,6 +3,7 @@
 from shuffler.api.objects import Lease
 from shuffler.cache.changes import SchedulersChanged
 from shuffler.cache.renewals import Renewal
+from shuffler.cache.scheduler_watch import heartbeat_reflector
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client, named
 from shuffler.kube.election import BINDER_LEASE_NAME
@@ -46,16 +47,9 @@ class BinderWatch:
         def store(lease: Lease) -> None:
             self._observe(lease, listed=reflector.problem is not None)
 
-        settings = self._state.settings
-        reflector = Reflector(
-            self._client,
-            LEASES.within(settings.leader_elect_namespace or self._client.namespace),
-            Handlers[Lease](store, self._forget),
-            settings.watch_timeout,
-            field_selector=named(BINDER_LEASE_NAME),
-            timely=True,
-            environment=self._state.environment,
-        )
+        leases = LEASES.within(self._state.settings.leader_elect_namespace or self._client.namespace)
+        handlers = Handlers[Lease](store, self._forget)
+        reflector = heartbeat_reflector(self._state, self._client, leases, handlers, named(BINDER_LEASE_NAME))
         return reflector
 
     def _observe(self, lease: Lease, *, listed: bool) -> None:

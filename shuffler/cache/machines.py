@@ -95,8 +95,8 @@ class Machines:
             self._compare(node.name)
 
     def _compare(self, name: str) -> None:
-        machine = self.get(name)
-        if machine and machine.disagreeing():
+        followed = name in self._nm_nodes or name in self._cnrs
+        if followed and (machine := self.get(name)) and machine.disagreeing():
             self._disagreeing.add(name)
         else:
             self._disagreeing.discard(name)

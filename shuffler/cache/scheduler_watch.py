@@ -18,6 +18,15 @@ from shuffler.units import format_duration
 log = Log(__name__)
 
 
+def heartbeat_reflector(
+    state: ClusterState, client: Client, resource: Resource[T], handlers: Handlers[T], only: str = ""
+) -> Reflector[T]:
+    timeout, environment = state.settings.watch_timeout, state.environment
+    return Reflector(
+        client, resource, handlers, timeout, field_selector=only, timely=True, environment=environment
+    )
+
+
 class SchedulerWatch:
     def __init__(self, state: ClusterState, client: Client) -> None:
         self._state = state
@@ -30,7 +39,7 @@ class SchedulerWatch:
         self._tasks = Tasks()
         listed = partial(self._maintainer.expect_list, None)
         handlers = Handlers(self._store, self._delete, self._report_health, listed=listed)
-        self._reflector = self._new_reflector(SCHEDULERS, handlers)
+        self._reflector = heartbeat_reflector(state, client, SCHEDULERS, handlers)
         state.set_problem(SCHEDULERS.kind, self._reflector.problem)
         state.changes.subscribe(self._wakeup.notice, SchedulersChanged)
 
@@ -135,19 +144,8 @@ class SchedulerWatch:
 
         listed = partial(self._maintainer.expect_list, str(reference))
         handlers = Handlers[Lease](changed, changed, report_health, listed=listed)
-        return self._new_reflector(LEASES.within(reference.namespace), handlers, named(reference.name))
-
-    def _new_reflector(self, resource: Resource[T], handlers: Handlers[T], only: str = "") -> Reflector[T]:
-        timeout, environment = self._state.settings.watch_timeout, self._state.environment
-        return Reflector(
-            self._client,
-            resource,
-            handlers,
-            timeout,
-            field_selector=only,
-            timely=True,
-            environment=environment,
-        )
+        leases = LEASES.within(reference.namespace)
+        return heartbeat_reflector(self._state, self._client, leases, handlers, named(reference.name))
 
     async def _confirm(self, overdue: list[str]) -> None:
         """Our watch may be the silent one, so read each heartbeat directly before acting on its absence."""

@@ -59,7 +59,7 @@ def explain_node(
     move, owner, pin = ledger.moves.get(name), ledger.owner(name), node.annotations.get(keys.PIN) or None
     if move:
         conclusion = f"{name} moves to {move.target} ({move.reason}), because {move.cause}."
-        conclusion += " That waits for `shuffler resume`." * bool(found.pause and found.pause.holds(owner))
+        conclusion += " That waits for `shuffler resume`." * bool(found.pause and found.pause.keeps(owner))
     else:
         where = f"with {owner}" if owner else "without an owner"
         conclusion = f"{name} stays {where}, because {_why_it_stays(owner, decision, states, refusal)}."

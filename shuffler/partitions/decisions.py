@@ -25,18 +25,19 @@ class Decisions:
     def aim_at(self, targets: Mapping[str, int]) -> None:
         self._totals = Counter(targets)
 
-    def set_scores(self, name: str, scores: Mapping[str, int]) -> None:
+    def classify(self, name: str, node_class: NodeClass, scores: Mapping[str, int]) -> None:
         if scores:
             self._scores[name] = scores
         else:
             self._scores.pop(name, None)
-
-    def classify(self, name: str, node_class: NodeClass) -> None:
         if node_class != self._ledger.node_class(name):
             self._moves.set_node_class(name, node_class)
             self.reconsider(name)
             self._demand.off_plan()
             self._state.changes.emit(MoveChanged(name))
+
+    def forget(self, name: str) -> None:
+        self._scores.pop(name, None)
 
     def place(self, name: str) -> None:
         """Give a move to a node that has none, if it has no owner or cannot stay with its own."""
@@ -120,4 +121,4 @@ class Decisions:
         return choose_owner(name, self._ledger, weights, self._scores.get(name, {}), self._totals, tolerance)
 
     def _paused(self, name: str) -> bool:
-        return self._state.pause is not None and self._state.pause.holds(self._ledger.owner(name))
+        return self._state.pause is not None and self._state.pause.keeps(self._ledger.owner(name))

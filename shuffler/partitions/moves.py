@@ -50,7 +50,7 @@ class MoveRecord(Struct, frozen=True, gc=False):
         return self.phase is not MovePhase.PLANNED
 
     def keeps_failing(self, *kinds: Failure) -> bool:
-        return any(self.failures.get(kind, 0) >= _MOST_FAILURES for kind in kinds)
+        return bool(self.failures) and any(self.failures.get(kind, 0) >= _MOST_FAILURES for kind in kinds)
 
     @property
     def releasing(self) -> bool:

@@ -7,7 +7,7 @@ from tests.simulation.world import NODES, simulated
 
 
 @simulated()
-async def test_it_lingers_unless_a_node_has_just_changed(world, monkeypatch):
+async def test_it_lingers_unless_a_node_has_just_come_or_is_in_a_handoff(world, monkeypatch):
     lingers = {}
 
     def stream(link, request, opened=Link.stream):
@@ -26,4 +26,13 @@ async def test_it_lingers_unless_a_node_has_just_changed(world, monkeypatch):
     assert lingers[NODES]() == 0
 
     await sleep(1)
+    world.modes["second"] = "Drain"
+    world.add_schedulers("second")
+    await world.until(lambda: "second" in world.sizes(), period=0.01)
+    await sleep(0.05)
     assert lingers[NODES]() == 0.05
+
+    world.set_spec("second", weight=0)
+    await world.until(world.handoffs, period=0.01)
+    await sleep(0.05)
+    assert lingers[NODES]() == 0

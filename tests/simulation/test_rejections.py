@@ -32,13 +32,13 @@ def moves(world):
 @simulated()
 async def test_nodes_whose_commit_is_rejected_go_back_into_service_and_the_others_move(world, mode, how):
     world.modes = dict.fromkeys("abc", mode)
-    stuck = (await world.start_with(100, "ab"))[:20:2]
+    stuck = (await world.start_with(30, "ab"))[:12:2]
     reject_owners(world, lambda node, _: node in stuck, how)
 
     world.set_spec("a", weight=0)
-    await world.until(lambda: world.sizes() == {"a": 10, "b": 90} and not world.handoffs())
+    await world.until(lambda: world.sizes() == {"a": 6, "b": 24} and not world.handoffs())
     world.add_schedulers("c")
-    await world.until(lambda: world.sizes() == {"a": 10, "b": 45, "c": 45})
+    await world.until(lambda: world.sizes() == {"a": 6, "b": 12, "c": 12})
     await sleep(120)
 
     since = world.api.version
@@ -50,8 +50,8 @@ async def test_nodes_whose_commit_is_rejected_go_back_into_service_and_the_other
 
     world.api.admission = None
     await world.until(lambda: world.balanced("a")["status"] == "True")
-    assert world.sizes() == {"b": 50, "c": 50}
-    check_still(world, since, 10)
+    assert world.sizes() == {"b": 15, "c": 15}
+    check_still(world, since, 6)
 
 
 @simulated()
@@ -106,7 +106,7 @@ async def test_new_nodes_whose_writes_hang_do_not_starve_those_of_a_dead_schedul
 @simulated(max_unavailable=NodeCount.parse("2"))
 async def test_an_outage_of_admission_costs_no_move_and_no_more_nodes_out_of_use(world, mode, seconds):
     world.modes = dict.fromkeys("abc", mode)
-    await world.start_with(100, "ab")
+    await world.start_with(40, "ab")
     world.set_faults(write_time=0.2)
     world.api.admission = reject_node_writes
     world.set_spec("a", weight=0)
@@ -116,7 +116,7 @@ async def test_an_outage_of_admission_costs_no_move_and_no_more_nodes_out_of_use
     world.api.admission = None
     await world.until(lambda: world.balanced("a")["status"] == "True")
 
-    assert (world.sizes(), len(moves(world))) == ({"b": 50, "c": 50}, 50)
+    assert (world.sizes(), len(moves(world))) == ({"b": 20, "c": 20}, 20)
     assert most_releasing_at_once(world) <= 2
 
 

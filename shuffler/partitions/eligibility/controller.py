@@ -56,6 +56,6 @@ class Eligibility:
 
     def follow_node(self, name: str) -> None:
         if name not in self._ledger:
-            self._decisions.set_scores(name, {})
+            self._decisions.forget(name)
         if self._round:
             self._round.follow_node(name)

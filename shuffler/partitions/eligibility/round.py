@@ -6,7 +6,7 @@ pending or has failed is in a class that nobody may take, so it keeps whatever o
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -183,18 +183,14 @@ class Round:
         self.frozen.discard(name)
         if complete:
             self._unanswered.discard(name)
-        self._classify(name, decision.group, decision.scores)
+        self._decisions.classify(name, decision.group, decision.scores)
 
     def _freeze(self, name: str) -> None:
         self.frozen.add(name)
         self._suspend(name)
 
     def _suspend(self, name: str) -> None:
-        self._classify(name, NodeClass(self._ledger.node_class(name).pool, NOBODY), {})
-
-    def _classify(self, name: str, node_class: NodeClass, scores: Mapping[str, int]) -> None:
-        self._decisions.set_scores(name, scores)
-        self._decisions.classify(name, node_class)
+        self._decisions.classify(name, NodeClass(self._ledger.node_class(name).pool, NOBODY), {})
 
 
 def _whole_fingerprint(node: Node) -> Hashable:

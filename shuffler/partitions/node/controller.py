@@ -78,7 +78,7 @@ class NodeController:
         """Queue every node whose Node, NMNode, CNR and label do not agree."""
         suspects = self._moves.ledger if self._check_labels else self._state.machines.disagreeing
         self._check_labels = False
-        await self._enqueue_all(sorted(suspects))
+        await self._enqueue_all(sorted(name for name in suspects if name not in self._queue))
 
     async def _enqueue_all(self, names: list[str]) -> None:
         async for name in self._state.environment.in_batches(names):
@@ -88,7 +88,7 @@ class NodeController:
         """Queue a node if it needs work, and take it off the queue if not."""
         self._waitlist.discard(name)
         machine = self._state.machines.get(name)
-        if self._state.term and machine and (item := self._work_on(machine)):
+        if machine and self._state.term and (item := self._work_on(machine)):
             self._queue.add(item)
         else:
             self._queue.discard(name)

@@ -68,6 +68,9 @@ class NodeQueue:
     def __len__(self) -> int:
         return len(self._items)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._items
+
     def add(self, item: NodeToBeProcessed) -> None:
         previous = self._items.get(item.name)
         if previous == item:

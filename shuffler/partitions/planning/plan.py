@@ -65,7 +65,7 @@ def make_plan(
     placed, rest = list[Flow](), list[Flow]()
     for flow in exact.flows:
         leaves = must_leave(flow.node_class, flow.source, snapshot.states) is not None
-        paused = leaves and pause is not None and pause.holds(flow.source)
+        paused = leaves and pause is not None and pause.keeps(flow.source)
         (placed if leaves and not paused else rest).append(flow)
         if paused:
             found = found or why_leaving(flow.source, flow.reason, snapshot.describe)

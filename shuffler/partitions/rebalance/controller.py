@@ -196,7 +196,7 @@ class Rebalance:
 
     def _basis(self) -> object:
         """A watch that has been in trouble for a moment, and has shown nothing new, changes nothing."""
-        return Inputs.of(self._state)._replace(problem=None, reading_leases=False), self._eligibility.rounds
+        return Inputs.of(self._state)._replace(problem=None), self._eligibility.rounds
 
     async def _still_stands(self) -> bool:
         """Changes that have been undone, such as a spell of Unknown, cost no plan."""

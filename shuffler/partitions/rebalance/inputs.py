@@ -15,28 +15,16 @@ class Inputs(NamedTuple):
     pause: Pause | None
     synced: bool
     problem: str | None
-    reading_leases: bool
-    schedulers: Mapping[str, object]  # All but the heartbeat and the status.
+    roster: object  # All of the Schedulers but their heartbeats, and whether those have been read yet.
     states: Mapping[str, SchedulerState]
 
     @classmethod
     def of(cls, state: ClusterState) -> Self:
-        return cls(
-            state.term,
-            state.policy,
-            state.pause,
-            state.synced,
-            state.problem,
-            state.reading_leases,
-            {name: (s.uid, s.spec, s.labels, s.deleting) for name, s in state.schedulers.items()},
-            dict(state.states),
-        )
+        schedulers = {name: (s.uid, s.spec, s.labels, s.deleting) for name, s in state.schedulers.items()}
+        roster, states = (schedulers, state.reading_leases), dict(state.states)
+        return cls(state.term, state.policy, state.pause, state.synced, state.problem, roster, states)
 
     @property
     def circumstances(self) -> object:
         """What no scheduler can change."""
         return self.term, self.policy, self.pause, self.synced, self.problem
-
-    @property
-    def roster(self) -> object:
-        return self.schedulers, self.reading_leases
