@@ -20,7 +20,7 @@ from aiohttp import web
 
 from benchmarks.measuring.usage import peak_mib
 from shuffler.admission.webhook import MOST_BYTES
-from shuffler.admission.wire.reviews import allow, read_review
+from shuffler.admission.reviews import allow, read_review
 from shuffler.runtime import process
 from shuffler.runtime.server import serving
 from shuffler.units import Address

@@ -56,12 +56,16 @@ async def serve(settings: Settings, options: Options) -> None:
     certificate, policies = Certificate(), SchedulerDefaults(settings, None)
     files = CertificateFiles(certificate, options.cert_dir) if options.cert_dir else None
     state = ClusterState(settings, policies.current, wall_clock, PRODUCTION)
-    metrics = RouterMetrics(state)
+    metrics = RouterMetrics()
     metrics.certificate_expiry.set_function(certificate.expiry_timestamp)
     binder_metrics = BinderMetrics(metrics.registry)
 
     def endpoint() -> Endpoint:
         return Endpoint(str(advertised), certificate.fingerprint)
+
+    def follow_schedulers(_: SchedulersChanged) -> None:
+        binder.groups.update(state.schedulers.values())
+        router.follow_groups()
 
     def watch_afresh() -> None:
         schedulers.watch_afresh()
@@ -78,11 +82,11 @@ async def serve(settings: Settings, options: Options) -> None:
         ask_peer = await enter(asking_peers())
         binder = Binder(client, settings, binder_metrics, endpoint, ask_peer, wall_clock, PRODUCTION)
         certificate.on_change = binder.election.look_now
-        state.changes.subscribe(lambda _: binder.groups.update(state.schedulers.values()), SchedulersChanged)
         namespace = settings.leader_elect_namespace or client.namespace
         issuer = files or CertificateSecret(certificate, client, namespace, settings)
         schedulers = SchedulerWatch(state, client)
-        router = Router(state, binder.cache, client, metrics, watch_afresh)
+        router = Router(state, binder.groups, binder.cache, client, metrics, watch_afresh)
+        state.changes.subscribe(follow_schedulers, SchedulersChanged)
         parts = schedulers, PolicyWatch(state, policies, schedulers.follow_policy), issuer, binder, router
 
         webhook = Webhook(router, metrics, binder, binder_metrics)

@@ -11,9 +11,9 @@ from shuffler.admission.binder import peers
 from shuffler.admission.binder.binder import Binder
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.verdict import Result
+from shuffler.admission.reviews import Unreadable, allow, read_bind, read_review, refuse
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
-from shuffler.admission.wire.reviews import Unreadable, allow, read_bind, read_review, refuse
 from shuffler.runtime.logs import Log
 
 log = Log(__name__)

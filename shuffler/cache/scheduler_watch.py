@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from shuffler.api import keys
 from shuffler.api.objects import Lease, LeaseReference, Scheduler
 from shuffler.cache.changes import LeaseRenewed, SchedulersChanged
 from shuffler.cache.renewals import Renewal
@@ -70,7 +71,7 @@ class SchedulerWatch:
         old, new = state.schedulers.get(scheduler.name), scheduler.filled_from(state.policy.schedulers)
         state.schedulers[new.name] = new
         self._observe(new)
-        if old is None or (old.spec, old.labels, old.deleting) != (new.spec, new.labels, new.deleting):
+        if old is None or _declared(old) != _declared(new):
             state.schedulers_changed()
 
     def _delete(self, scheduler: Scheduler) -> None:
@@ -173,3 +174,13 @@ class SchedulerWatch:
         watch = self._leases.get(reference)
         seen = watch.objects.get(reference.name) if watch else None
         return lease is None or lease.heartbeat in (None, seen.heartbeat if seen else None)
+
+
+def _declared(scheduler: Scheduler) -> tuple[object, ...]:
+    """What its owner says of it, as against its heartbeat."""
+    return (
+        scheduler.spec,
+        scheduler.labels,
+        scheduler.deleting,
+        scheduler.annotations.get(keys.DEFAULT_SPREAD),
+    )

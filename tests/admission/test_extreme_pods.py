@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from shuffler.admission.wire.reviews import Unreadable, read_bind, read_pod, read_review
+from shuffler.admission.reviews import Unreadable, read_bind, read_review
+from shuffler.admission.router.pods import read_pod
 from testbed.nodes import node_body
 from tests.admission.pods import MEMBERS, add_members, metric, pod, pods_in
 from tests.support.api import NODES

@@ -8,11 +8,11 @@ from contextlib import suppress
 from msgspec import Struct
 
 from shuffler.admission.binder.cache import Cache, Case
-from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.judge import Judge
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.taints import Taints
 from shuffler.admission.binder.verdict import Verdict
+from shuffler.admission.groups import Groups
 from shuffler.admission.values import Bind
 from shuffler.api import keys
 from shuffler.kube.client import Client

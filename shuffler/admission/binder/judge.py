@@ -6,11 +6,12 @@ from contextlib import suppress
 from shuffler.admission.binder import hold_rules, room_rules, topology_rules, volume_rules
 from shuffler.admission.binder.attempt import Attempt
 from shuffler.admission.binder.cache import Cache, Case
-from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.taints import Taints
 from shuffler.admission.binder.topology_rules import overtakes
 from shuffler.admission.binder.verdict import Result, Verdict
+from shuffler.admission.groups import Groups
+from shuffler.admission.values import Node
 from shuffler.kube.errors import KubeError
 from shuffler.runtime.logs import Log
 from shuffler.runtime.timing import now
@@ -37,6 +38,12 @@ _RULES = (
 def refusal(attempt: Attempt) -> Verdict | None:
     """The rules only read the ledger, and refuse only for a rival."""
     return next(filter(None, (rule(attempt) for rule in _RULES)), None)
+
+
+def group_refusal(groups: Groups, scheduler_name: str, node: Node) -> Verdict | None:
+    if (group := groups.of_pods(scheduler_name)) and groups.has_left(node, group):
+        return Verdict(Result.GROUP, f"{node.name} has left the group {group}, and belongs to {node.owner}")
+    return None
 
 
 class Judge:
@@ -103,13 +110,13 @@ class Judge:
         if not (pod and pod.needs and not pod.node and case.node):
             return None  # The API server will turn it down itself: its pod is gone or bound.
         attempt = Attempt(self._ledger, pod, pod.needs, case.node, bind.caller, now(), bool(bind.process))
-        case.refusal = self._groups.refusal(pod.needs.scheduler, case.node) or refusal(attempt)
+        case.refusal = group_refusal(self._groups, pod.needs.scheduler, case.node) or refusal(attempt)
         return None if case.refusal else attempt
 
     def _overtakes(self, attempt: Attempt) -> bool:
         """A scheduler's binds arrive in any order. One that counts on a sibling waits for its verdict."""
         needs = attempt.needs
-        return bool(needs.counted_by) and self._groups.serves(needs.scheduler) and overtakes(attempt)
+        return bool(needs.counted_by and self._groups.of_pods(needs.scheduler) and overtakes(attempt))
 
     async def _wait_for_siblings(self, until: float) -> None:
         """Each look counts over all nodes, so the more binds wait, the less often each may look."""

@@ -13,8 +13,8 @@ import msgspec
 
 from shuffler.admission.binder.binder import AskPeer, Binder, Endpoint
 from shuffler.admission.binder.verdict import Verdict
+from shuffler.admission.reviews import Unreadable, checked
 from shuffler.admission.values import Bind
-from shuffler.admission.wire.reviews import Unreadable, checked
 from shuffler.runtime.logs import Log
 from shuffler.units import Address
 

@@ -4,17 +4,15 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from shuffler.admission.groups import Groups
 from shuffler.admission.router.rules import Route, Skip
 from shuffler.api.pods import Rule
-from shuffler.cache.changes import SchedulersChanged
-from shuffler.cache.state import ClusterState
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
 
 
 class RouterMetrics:
-    def __init__(self, state: ClusterState) -> None:
-        self._state = state
+    def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         counter = partial(Counter, registry=registry)
@@ -35,15 +33,13 @@ class RouterMetrics:
             "When the certificate in use expires.",
             registry=registry,
         )
-        state.changes.subscribe(self._follow_members, SchedulersChanged)
 
     def count(self, group: str, route: Route) -> None:
         self._routed.labels(group, route.scheduler_name, route.rule).inc()
 
-    def _follow_members(self, _: SchedulersChanged) -> None:
+    def follow(self, groups: Groups) -> None:
         """A member's series start at zero, and end with it."""
-        schedulers = self._state.schedulers.values()
-        members = {(each.spec.group, each.scheduler_name) for each in schedulers if each.spec.group}
+        members = {(group, each.scheduler_name) for group, every in groups.members.items() for each in every}
         for rule in (each for each in Rule if each is not Rule.OUTSIDE):
             for member in members - self._members:
                 self._routed.labels(*member, rule)

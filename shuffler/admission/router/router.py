@@ -6,23 +6,29 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from shuffler.admission.binder.cache import Cache
+from shuffler.admission.groups import Groups
+from shuffler.admission.reviews import AdmissionRequest, Unreadable
 from shuffler.admission.router.backlog import Backlog
-from shuffler.admission.router.device_classes import DeviceClasses
-from shuffler.admission.router.lapses import Lapses
 from shuffler.admission.router.members import Members
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.nodes import Nodes
+from shuffler.admission.router.pods import PodBody, read_pod
 from shuffler.admission.router.room import places_taken, sizes_to_try
 from shuffler.admission.router.rules import Group, Route, Situation, Skip, route
 from shuffler.admission.router.services import Services
 from shuffler.admission.router.turns import Turns
 from shuffler.admission.values import NewPod, Tie, Waiter
-from shuffler.admission.wire.reviews import AdmissionRequest, PodBody, Unreadable, read_pod
-from shuffler.admission.wire.routing import default_spread_key, main_requests, spreading_controller
+from shuffler.admission.wire.routing import (
+    DEVICE_CLASSES,
+    default_spread_key,
+    main_requests,
+    spreading_controller,
+)
 from shuffler.api import keys
 from shuffler.api.pods import Rule
 from shuffler.cache.state import ClusterState
 from shuffler.kube.client import Client
+from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.runtime.logs import Log
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
@@ -31,6 +37,7 @@ log = Log(__name__)
 
 # With more, few can gain by preempting. The queue at one member would cost more than their race for victims.
 _MOST_WAITING_PER_VICTIM = 10
+_BY_CLASS = "deviceclass.resource.kubernetes.io/"  # Every DeviceClass provides the resource of its name.
 
 
 class Router:
@@ -39,17 +46,19 @@ class Router:
     def __init__(
         self,
         state: ClusterState,
+        groups: Groups,
         cache: Cache,
         client: Client,
         metrics: RouterMetrics,
         watch_afresh: Callable[[], None],
     ) -> None:
-        self._state, self._cache, self._metrics = state, cache, metrics
+        self._state, self._groups, self._cache, self._metrics = state, groups, cache, metrics
         self._nodes, self._backlog, self._turns = Nodes(cache.ledger), Backlog(), Turns()
-        self._lapses = Lapses(state, client, watch_afresh)
-        self._members = Members(state, self._lapses, self._nodes.sizes)
-        self._devices = DeviceClasses(client, state.settings.watch_timeout)
-        self._services = Services(client, state.settings.watch_timeout, lambda: self._members.spreading)
+        self._members = Members(state, groups, client, self._nodes.sizes, watch_afresh)
+        self._devices = Reflector(
+            client, DEVICE_CLASSES, Handlers(lambda _: None), state.settings.watch_timeout
+        )
+        self._services = Services(client, state.settings.watch_timeout)
         cache.on_node.append(self._nodes.update_node)
         cache.on_pod += self._nodes.update_pod, self._backlog.update_pod
 
@@ -58,10 +67,15 @@ class Router:
         """Why it cannot route yet."""
         if not self._state.synced:
             return "the Leases have not been read"
-        return self._cache.problem or (None if self._devices.watch.tried else self._devices.watch.problem)
+        return self._cache.problem or (None if self._devices.tried else self._devices.problem)
 
     async def run(self) -> None:
-        await run_all(self._members.run, self._lapses.run, self._devices.watch.run, self._services.run)
+        await run_all(self._members.run, self._devices.run, self._services.run)
+
+    def follow_groups(self) -> None:
+        self._members.follow_groups()
+        self._metrics.follow(self._groups)
+        self._services.follow(needed=bool(self._groups.spreading))
 
     async def review(self, request: AdmissionRequest) -> bytes | None:
         """The JSON Patch for the pod, if it is to change. A dry run leaves no trace, and is not counted."""
@@ -93,7 +107,7 @@ class Router:
         if not (group := self._members.of(name)):
             log.recurring("A pod names a group that no Scheduler is in", group=name[:253])
             return Skip.NO_GROUP
-        if not self._members.has_fallback(name):
+        if name not in self._groups.served:
             log.recurring("No scheduler has the group's name, so pods that we miss stay Pending", group=name)
         pod = self._read(request.namespace, body, name)
         if (chosen := await self._choose(pod, group)) is None:
@@ -113,9 +127,10 @@ class Router:
     def _read(self, namespace: str, body: PodBody, group: str) -> NewPod:
         """With what the cluster adds to the pod's own words."""
         pod, metadata = body.as_new(namespace), body.metadata
-        if self._devices.provide(pod.requests):
+        provided = {each.resource for each in self._devices.objects.values()}
+        if any(name in provided or name.startswith(_BY_CLASS) for name, _ in pod.requests):
             pod = replace(pod, claims_devices=True)
-        if group in self._members.spreading and not (pod.key or body.spec.topology_spread_constraints):
+        if group in self._groups.spreading and not (pod.key or body.spec.topology_spread_constraints):
             owners = metadata.owner_references
             if spreading_controller(owners) or self._services.select(namespace, metadata.labels or {}):
                 pod = replace(pod, key=default_spread_key(namespace, owners))
@@ -141,7 +156,7 @@ class Router:
         if pod.key:
             waiting = self._backlog.with_key(pod.key)
             must_preempt = pod.key.tie is Tie.TOPOLOGY and self._must_preempt(pod, group)
-            return Situation(nodes, waiting, self._devices.exist, must_preempt)
+            return Situation(nodes, waiting, bool(self._devices.objects), must_preempt)
         return Situation(
             nodes, must_preempt=self._must_preempt(pod, group), turn=self._turns.next(group.name, pod)
         )

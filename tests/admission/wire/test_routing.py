@@ -5,9 +5,9 @@ import json
 import msgspec
 import pytest
 
+from shuffler.admission.router.pods import PodBody
 from shuffler.admission.values import Tie
 from shuffler.admission.wire.binding import binder_pods
-from shuffler.admission.wire.reviews import PodBody
 from shuffler.api.keys import ROUTE_KEY, ROUTED_BY
 from tests.admission.pods import HOST, REQUIRED, ZONE, pod, spread, term
 

@@ -9,9 +9,9 @@ from shuffler.admission.binder import judge, room_rules, topology_rules, volume_
 from shuffler.admission.binder.attempt import Attempt
 from shuffler.admission.binder.binder import Binder
 from shuffler.admission.binder.cache import Cache
-from shuffler.admission.binder.groups import Groups
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.taints import Taints
+from shuffler.admission.groups import Groups
 from shuffler.kube.election import Election
 from tests.simulation.binder.scenario import BinderScenario
 from tests.simulation.promises import Violation

@@ -2,8 +2,9 @@
 
 import pytest
 
-from shuffler.admission.binder.groups import Groups
+from shuffler.admission.binder.judge import group_refusal
 from shuffler.admission.binder.verdict import Result
+from shuffler.admission.groups import Groups
 from shuffler.admission.values import Bind, Node
 from shuffler.api import keys
 from shuffler.api.objects import Scheduler, SchedulerSpec
@@ -60,7 +61,7 @@ def test_a_member_that_was_deleted_is_forgotten():
 
 @pytest.mark.parametrize(("scheduler", "owner"), [("other", "apart"), ("other", "gpu"), ("retired", "gpu")])
 def test_a_member_is_refused_a_node_that_has_left_its_group(scheduler, owner):
-    verdict = GROUPS.refusal(scheduler, Node("n1", owner=owner))
+    verdict = group_refusal(GROUPS, scheduler, Node("n1", owner=owner))
     assert verdict.result is Result.GROUP
     assert verdict.reason == f"n1 has left the group shards, and belongs to {owner}"
 
@@ -75,7 +76,9 @@ def test_a_member_is_refused_a_node_that_has_left_its_group(scheduler, owner):
     ],
 )
 def test_the_label_says_whose_a_node_is_once_its_owner_has_gone(owner, label, refused):
-    assert bool(GROUPS.refusal("other", Node("n1", labels={keys.GROUP: label}, owner=owner))) is refused
+    assert (
+        bool(group_refusal(GROUPS, "other", Node("n1", labels={keys.GROUP: label}, owner=owner))) is refused
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,4 +86,4 @@ def test_the_label_says_whose_a_node_is_once_its_owner_has_gone(owner, label, re
     [("other", "shards"), ("other", ""), ("other", "unknown"), ("apart", "shards"), ("unknown", "shards")],
 )
 def test_no_other_bind_is_refused_for_its_group(scheduler, owner):
-    assert GROUPS.refusal(scheduler, Node("n1", owner=owner)) is None
+    assert group_refusal(GROUPS, scheduler, Node("n1", owner=owner)) is None
