@@ -11,13 +11,8 @@ from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.verdict import Result
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
-from shuffler.cache.state import ClusterState
 from shuffler.cli import load_command, main
 from shuffler.policy.schema import PolicyFile
-from shuffler.policy.source import PolicySource
-from shuffler.runtime.environment import PRODUCTION
-from shuffler.runtime.timing import wall_clock
-from shuffler.settings import Settings
 from tests.reporting.groups import start_group
 from tests.simulation.world import simulated
 from tests.support.commands import parse
@@ -71,9 +66,7 @@ def test_every_flag_of_the_other_commands_is_mentioned():
 async def test_the_metrics_are_listed_with_their_types(world):
     await start_group(world)
     metrics = world.leader().shuffler.metrics
-    router = RouterMetrics(
-        ClusterState(Settings(), PolicySource(Settings(), None).current, wall_clock, PRODUCTION)
-    )
+    router = RouterMetrics()
     BinderMetrics(router.registry)
     for heading, registry in (
         ("The controller's metrics", metrics.registry),

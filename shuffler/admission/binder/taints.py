@@ -40,7 +40,8 @@ class Taints:
     async def run(self) -> None:
         while True:
             await self._wakeup.wait(now() + _PERIOD)
-            nodes = [*(self._wanted | self._ledger.tainted)]
+            tainted = (name for name, node in self._ledger.nodes.items() if node.held)
+            nodes = [*(self._wanted | dict.fromkeys(tainted))]
             await for_each(nodes, self._reconcile, at_once=min(len(nodes), 4))
 
     async def _reconcile(self, node: str) -> None:
@@ -49,7 +50,7 @@ class Taints:
         held = bool(avoided) or self._ledger.is_held(node, now())
         if not held:
             self._wanted.pop(node, None)
-        if held != (node in self._ledger.tainted) and self._leads():
+        if (known := self._ledger.nodes.get(node)) and known.held != held and self._leads():
             try:
                 await set_held(self._client, node, held)
             except KubeError as error:
