@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from shuffler.api import keys
 from shuffler.api.keys import ROUTE, ROUTE_KEY, ROUTED_BY, ROUTED_FROM
 from shuffler.errors import ShufflerError
 from tests.admission.pods import (
@@ -105,7 +106,7 @@ def test_a_member_whose_lease_has_lapsed_gets_no_plain_pod_and_no_new_key(cluste
     header = "apiVersion: nodeshuffler.io/v1alpha1\nkind: ShufflerConfiguration\n"
     policy.write_text(header + "plugins: [{name: only-the-controller-has-it}]")
     running = router(flags=[f"--config={policy}"])
-    keys, without = by_key(cluster), dict.fromkeys(MEMBERS[:3], 4)
+    earlier, without = by_key(cluster), dict.fromkeys(MEMBERS[:3], 4)
     assert dealt(cluster, pod()) == EVENLY
 
     cluster.patch(f"{leases()}/shards-4", {"spec": {"leaseDurationSeconds": 2}})
@@ -113,7 +114,7 @@ def test_a_member_whose_lease_has_lapsed_gets_no_plain_pod_and_no_new_key(cluste
     heartbeat.beat()
     eventually_equal(lambda: dealt(cluster, pod(), 12), without, timeout=30)  # It is Active for 60 s.
     later = by_key(cluster)
-    assert {before for before, after in zip(keys, later, strict=True) if before != after} == {"shards-4"}
+    assert {before for before, after in zip(earlier, later, strict=True) if before != after} == {"shards-4"}
 
     running.process.kill()
     running.start()
@@ -167,47 +168,33 @@ def test_a_dry_run_shows_the_next_turn_without_taking_it(cluster, router):
     assert metric(running, ROUTED) == 4
 
 
-@pytest.mark.parametrize("flags", [(), ("--server-side",)], ids=["client side", "server side"])
-def test_a_routed_pod_can_be_applied_again(cluster, router, flags):
+def test_a_routed_pod_can_be_applied_again_and_by_another_manager_with_the_documented_flag(cluster, router):
     add_members(cluster)
     router()
 
-    def apply(scheduler="shards", **metadata):
+    def apply(*flags, scheduler="shards", **metadata):
         items = [pod(f"bare-{n}", scheduler, metadata=metadata) for n in range(4)]
         manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         cluster.kubectl("apply", "--validate=false", "--filename=-", *flags, stdin=manifest)
-        return cluster.get(pods_in())["items"]
+        stored = cluster.get(pods_in())["items"]
+        assert all(each["metadata"].get("labels") == metadata.get("labels") for each in stored)
+        notes = [[each["metadata"]["annotations"][key] for key in keys.ROUTED] for each in stored]
+        return [each["spec"]["schedulerName"] for each in stored], notes
 
-    before = [each["spec"]["schedulerName"] for each in apply()]
-    after = apply(labels={"edited": "yes"})
+    for side in ("--openapi-patch=false", "--server-side"):
+        before = apply(side)
+        assert sorted(before[0]) == MEMBERS
+        for labels in ({"edited": "yes"}, {ROUTE: "false", "edition": "1"}, {ROUTE: "false", "edition": "2"}):
+            assert apply(side, labels=labels) == before
+        with pytest.raises(ShufflerError, match="pod updates may not change"):
+            apply(side, scheduler="another")
+        cluster.delete(f"{pods_in()}?gracePeriodSeconds=0")
 
-    assert sorted(before) == MEMBERS
-    assert [each["spec"]["schedulerName"] for each in after] == before
-    assert {each["metadata"]["labels"]["edited"] for each in after} == {"yes"}
-    for edition in ("1", "2"):
-        exempted = apply(labels={ROUTE: "false", "edition": edition})
-        assert [each["spec"]["schedulerName"] for each in exempted] == before
-    with pytest.raises(ShufflerError, match="pod updates may not change"):
-        apply("another")
-
-
-def test_another_manager_can_apply_a_routed_pod_with_the_documented_flag(cluster, router):
-    add_members(cluster)
-    router()
-    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": [pod(f"bare-{n}") for n in range(4)]})
-
-    def apply(*flags):
-        cluster.kubectl("apply", "--validate=false", "--filename=-", "--server-side", *flags, stdin=manifest)
-        return [
-            (p["spec"]["schedulerName"], p["metadata"]["annotations"])
-            for p in cluster.get(pods_in())["items"]
-        ]
-
-    before = apply("--field-manager=one")
+    before = apply("--server-side", "--field-manager=one")
     with pytest.raises(ShufflerError, match="conflict"):  # The API server finds it before it calls us.
-        apply("--field-manager=another")
-    assert apply("--field-manager=another", "--force-conflicts") == before
-    assert apply("--field-manager=another") == before
+        apply("--server-side", "--field-manager=another")
+    assert apply("--server-side", "--field-manager=another", "--force-conflicts") == before
+    assert apply("--server-side", "--field-manager=another") == before
 
 
 def test_no_other_pod_waits_for_the_router(cluster, router):

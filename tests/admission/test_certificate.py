@@ -88,18 +88,12 @@ class Replica:
 
 @pytest.fixture
 def start(cluster, stack):
-    def clear():
-        for path in (STORED, VALIDATING, MUTATING):
-            cluster.request("DELETE", path)
-
     def start(*replicas, kubeconfig=cluster.kubeconfig, periods=SHORT, wait=True):
         for replica in replicas:
             stack.enter_context(replica.running(kubeconfig, periods))
         if wait:
             eventually_equal(lambda: {each.certificate.problem for each in replicas}, {None})
 
-    clear()
-    stack.callback(clear)
     return start
 
 
@@ -312,7 +306,7 @@ def test_the_authority_that_helm_made_is_trusted_for_a_while_and_then_dropped(cl
     assert cluster.get(VALIDATING)["metadata"]["generation"] == 3  # Made, added to, and dropped from.
 
 
-def test_a_missing_right_is_named_and_the_charts_rights_are_enough(cluster, start, stack, tmp_path, caplog):
+def test_a_missing_right_is_named_and_the_charts_rights_are_enough(cluster, start, tmp_path, caplog):
     def grant(verbs, resources, names):
         rule = {"apiGroups": ["", "admissionregistration.k8s.io"], "resources": resources}
         rules = cluster.get(role).get("rules") or []
@@ -333,7 +327,6 @@ def test_a_missing_right_is_named_and_the_charts_rights_are_enough(cluster, star
         f"{rbac}/clusterrolebindings": binding,
     }.items():
         cluster.create(collection, {"metadata": {"name": name}, **body})
-        stack.callback(cluster.delete, f"{collection}/{name}")
     role, token = (
         f"{rbac}/clusterroles/{name}",
         cluster.create(f"{account}/{name}/token", {})["status"]["token"],

@@ -18,9 +18,7 @@ def review(body, **fields):
     return read_review(json.dumps(whole).encode())
 
 
-def test_a_deep_pod_is_routed_beside_a_deep_node(cluster, router, stack):
-    for collection in (f"{pods_in()}?gracePeriodSeconds=0", NODES):  # `reset` could not read them.
-        stack.callback(cluster.request, "DELETE", collection)
+def test_a_deep_pod_is_routed_beside_a_deep_node(cluster, router):
     add_members(cluster)
     create_deep(cluster, NODES, node_body("deep"))
     running = router()

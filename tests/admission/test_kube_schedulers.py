@@ -44,7 +44,6 @@ def test_unchanged_workloads_are_bound_by_members_of_the_group_default_scheduler
         workload("apps/v1", "StatefulSet", replicas=4, podManagementPolicy="Parallel", serviceName="none"),
         workload("apps/v1", "DaemonSet"),
     ]
-    stack.callback(remove_workloads, cluster)
     cluster.kubectl(
         "create", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
     )
@@ -59,12 +58,6 @@ def test_unchanged_workloads_are_bound_by_members_of_the_group_default_scheduler
         (app, member, member): 2 for app in ("deployment", "job", "statefulset") for member in MEMBERS[:2]
     }
     eventually_equal(outcomes, bound | {("daemonset", "default-scheduler", None): 4})
-
-
-def remove_workloads(cluster):
-    cluster.kubectl("delete", "--all", "--wait=false", "deploy,rs,job,sts,ds,controllerrevisions")
-    for name in cluster.metadata(pods_in()):  # No Job controller is left to lift its finalizer.
-        cluster.patch(f"{pods_in()}/{name}", {"metadata": {"finalizers": None}})
 
 
 def test_a_killed_member_gets_no_plain_pod_once_its_lease_has_lapsed(cluster, router, stack):

@@ -3,6 +3,9 @@
 The extender holds each member between its look at the cluster and its bind, so the race is certain.
 """
 
+import os
+from contextlib import nullcontext
+
 import pytest
 
 from shuffler.api.keys import ROUTE
@@ -17,10 +20,11 @@ CLAIMS = f"{RESOURCES}/namespaces/default/resourceclaims"
 
 
 @pytest.fixture
-def control_plane(monkeypatch):
+def control_plane(control_plane, monkeypatch):
     """Of the default version, since the oldest that we support has no devices."""
+    other = os.environ.get("SHUFFLER_SANDBOX_KUBERNETES")
     monkeypatch.delenv("SHUFFLER_SANDBOX_KUBERNETES", raising=False)
-    with ControlPlane() as plane:
+    with ControlPlane() if other else nullcontext(control_plane) as plane:
         yield plane
 
 

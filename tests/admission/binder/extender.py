@@ -8,9 +8,6 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from shuffler.admin.yaml_writer import to_yaml
-from testbed.kube_scheduler import KubeScheduler
-
 PATIENCE = 120
 
 
@@ -43,16 +40,3 @@ def extender(choose):
             }
         finally:
             server.shutdown()
-
-
-@contextmanager
-def scheduler(cluster, config):
-    """As `KubeScheduler`, but its objects go with it."""
-    try:
-        with KubeScheduler(cluster.control_plane, config) as running:
-            yield running
-    finally:
-        objects = to_yaml(*config.objects())
-        cluster.kubectl("delete", "--wait=false", "--ignore-not-found", "--filename=-", stdin=objects)
-        events = f"/api/v1/namespaces/{config.namespace}/events"
-        cluster.delete(f"{events}?fieldSelector=involvedObject.name={config.object_name}")

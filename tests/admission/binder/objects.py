@@ -1,9 +1,6 @@
 """Bodies of pods and volumes, and a way to create them that leaves nothing behind."""
 
-from contextlib import ExitStack, contextmanager
-
 from tests.admission.pods import REQUIRED, pods_in
-from tests.support.api import NODES
 
 NAMESPACES, VOLUMES = "/api/v1/namespaces", "/api/v1/persistentvolumes"
 CSI_NODES, STORAGE_CLASSES = (f"/apis/storage.k8s.io/v1/{kind}" for kind in ("csinodes", "storageclasses"))
@@ -68,30 +65,3 @@ def bind(cluster, namespace, name, node, **params):
 
 def is_unschedulable(pod):
     return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ()))
-
-
-@contextmanager
-def creating(cluster):
-    """Yields `create(collection, body)`. Pods must be in a namespace that it has created."""
-
-    def create(collection, body):
-        stored = cluster.create(collection, body)
-        path = f"{collection}/{body['metadata']['name']}"
-        if collection == NAMESPACES:
-            stack.callback(remove_namespace, path)
-        elif collection != NODES and not collection.endswith("/pods"):
-            stack.callback(remove, path)
-        return stored
-
-    def remove(path):
-        if cluster.delete(path)["metadata"].get("finalizers"):
-            cluster.patch(path, {"metadata": {"finalizers": None}})
-
-    def remove_namespace(path):
-        """No controller manager is there to do it."""
-        cluster.delete(f"{path}/pods?gracePeriodSeconds=0")
-        cluster.delete(f"{path}/events")
-        cluster.replace(f"{path}/finalize", cluster.delete(path) | {"spec": {"finalizers": []}})
-
-    with ExitStack() as stack:
-        yield create

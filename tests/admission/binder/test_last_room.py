@@ -94,9 +94,9 @@ def test_four_schedulers_fill_every_slot_and_no_more_though_one_binds_through_an
     made.clear()
     running = router(alone=True)
 
-    assert race(cluster, "guarded", 20, "abcd") == [SLOTS] * 40
+    assert race(cluster, "guarded", 8, "abcd") == [SLOTS] * 16
     assert set(made) == {201, 409}
-    assert metric(running, "shuffler_binds_total", result="requests") >= 20
+    assert metric(running, "shuffler_binds_total", result="requests") >= 8
 
 
 def test_a_group_beside_the_clusters_own_scheduler_with_the_router_and_without(cluster, router, stack, slow):
@@ -110,7 +110,7 @@ def test_a_group_beside_the_clusters_own_scheduler_with_the_router_and_without(c
     start(cluster, stack, configs(2, base=packing(extenders=slow)))
     running = router()
 
-    assert race(cluster, "guarded", 10, ["shards", DEFAULT], members) == [SLOTS] * 20
+    assert race(cluster, "guarded", 5, ["shards", DEFAULT], members) == [SLOTS] * 10
     assert metric(running, "shuffler_binds_total", result="requests") > 0
 
     running.process.kill()

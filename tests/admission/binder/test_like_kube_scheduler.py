@@ -21,9 +21,10 @@ from shuffler.admission.wire.binding import NAMESPACES, binder_pods
 from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.admission.wire.volumes import ATTACH_LIMITS, VOLUME_SUMMARIES
 from shuffler.kube.claims import VOLUME_CLAIMS
+from testbed.kube_scheduler import KubeScheduler
 from testbed.router import Router
-from tests.admission.binder.extender import PATIENCE, extender, scheduler
-from tests.admission.binder.objects import bind, creating
+from tests.admission.binder.extender import PATIENCE, extender
+from tests.admission.binder.objects import bind
 from tests.admission.binder.scene import ALL_NAMESPACES, FAR, UNCOUNTED, Actor, Scene
 from tests.admission.pods import metric, pod, pods_in
 from tests.support.waiting import eventually
@@ -40,13 +41,13 @@ def minor(cluster):
 
 
 @pytest.fixture(params=range(int(os.environ.get("BINDER_SEEDS", "1"))))
-def scene(request, cluster, stack, minor):
+def scene(request, cluster, minor):
     """With all but its rivals and probes in the cluster."""
-    scene, create = Scene(request.param, minor), stack.enter_context(creating(cluster))
+    scene = Scene(request.param, minor)
     for collection, body in scene.objects:
-        create(collection, body)
+        cluster.create(collection, body)
     for each in scene.old:
-        create(pods_in(each.namespace), each.body(JUDGE, nodeName=each.node))
+        cluster.create(pods_in(each.namespace), each.body(JUDGE, nodeName=each.node))
         if each.leaving:
             cluster.delete(f"{pods_in(each.namespace)}/{each.name}")
     return scene
@@ -60,7 +61,9 @@ class Judge:
         self._fitting, self._marks = {}, queue.SimpleQueue()
         base = stack.enter_context(extender(self._note))
         base["profiles"] = [{"plugins": {"postFilter": {"disabled": [{"name": "*"}]}}}]
-        stack.enter_context(scheduler(cluster, SchedulerConfig(JUDGE, confined=False, base=base, qps=5000)))
+        stack.enter_context(
+            KubeScheduler(cluster.control_plane, SchedulerConfig(JUDGE, confined=False, base=base, qps=5000))
+        )
 
     def fitting(self, actors):
         """Creates the pods, and returns the nodes of each."""

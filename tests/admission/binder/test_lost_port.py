@@ -2,8 +2,9 @@
 
 import threading
 
+from testbed.kube_scheduler import KubeScheduler
 from testbed.races.racers import racer, small_node
-from tests.admission.binder.extender import PATIENCE, extender, scheduler
+from tests.admission.binder.extender import PATIENCE, extender
 from tests.admission.pods import pod, pods_in
 from tests.support.api import NODES
 from tests.support.waiting import eventually
@@ -29,7 +30,7 @@ def test_a_scheduler_that_has_lost_sight_of_a_port_is_steered_to_another_node(cl
     for name, cores in (("small", 2), ("large", 20)):  # It packs, and so prefers the small one.
         cluster.create(NODES, small_node(name, cores))
     extenders = stack.enter_context(extender(choose))["extenders"]
-    stack.enter_context(scheduler(cluster, racer("loser", extenders=extenders)))
+    stack.enter_context(KubeScheduler(cluster.control_plane, racer("loser", extenders=extenders)))
     router(alone=True)
     cluster.create(pods_in(), with_port("late", "loser"))
     assert looked.wait(PATIENCE)

@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api.keys import LABEL
+from testbed.kube_scheduler import KubeScheduler
 from testbed.nodes import node_body
 from testbed.router import Router
-from tests.admission.binder.extender import PATIENCE, extender, scheduler
+from tests.admission.binder.extender import PATIENCE, extender
 from tests.admission.binder.objects import (
     BIND_COMPLETED,
     DRIVER,
     NAMESPACES,
     bind,
     claims_in,
-    creating,
     is_unschedulable,
     volume,
 )
@@ -40,8 +40,8 @@ class FirstTry:
 
 
 class Referee:
-    def __init__(self, cluster, create):
-        self._cluster, self._create = cluster, create
+    def __init__(self, cluster):
+        self._cluster = cluster
         self._tries = {}
         self.guarded = False
 
@@ -62,16 +62,16 @@ class Referee:
         for place in PLACES:
             labels = {RACE: race.name, ZONE: race.node(place[0]), LABEL: MEMBER}
             node = node_body(race.node(place), labels=labels, annotations={OWNER: MEMBER})
-            self._create(NODES, node | {"status": {"capacity": ROOM | race.room}})
+            self._cluster.create(NODES, node | {"status": {"capacity": ROOM | race.room}})
         for collection, body in race.objects:
-            self._create(collection, body)
+            self._cluster.create(collection, body)
 
     def run(self, race):
         """Returns once each scheduler is free for the next race."""
         for name, entrant in zip(race.pods, race.entrants, strict=True):
             self._tries[name] = FirstTry(race.node(entrant.choice))
             metadata, spec = {"labels": entrant.labels}, {"nodeSelector": {RACE: race.name}, **entrant.spec}
-            self._create(PODS, pod(name, entrant.scheduler, 0, metadata=metadata, **spec))
+            self._cluster.create(PODS, pod(name, entrant.scheduler, 0, metadata=metadata, **spec))
         for name in race.pods[:2]:  # Any others queue behind these.
             assert self._tries[name].looked.wait(PATIENCE), f"no scheduler has found a node for {name}"
         match race.course:
@@ -123,15 +123,14 @@ class Referee:
         collection, body = volume(race.name)
         there = {"matchExpressions": [{"key": HOST, "operator": "In", "values": [node]}]}
         body["spec"]["nodeAffinity"] = {"required": {"nodeSelectorTerms": [there]}}
-        self._create(collection, body)
+        self._cluster.create(collection, body)
         bound = {"metadata": {"annotations": BIND_COMPLETED}, "spec": {"volumeName": race.name}}
         self._cluster.patch(path, bound)
 
 
 def test_each_rule_is_broken_by_a_race_without_the_binder_and_by_none_with_it(cluster, stack):
-    create = stack.enter_context(creating(cluster))
-    referee, unguarded, guarded = Referee(cluster, create), races("without"), races("with")
-    create(NAMESPACES, {"metadata": {"name": NAMESPACE}})
+    referee, unguarded, guarded = Referee(cluster), races("without"), races("with")
+    cluster.create(NAMESPACES, {"metadata": {"name": NAMESPACE}})
     cluster.add_scheduler(OUTSIDER)
     for race in (*unguarded, *guarded):
         referee.prepare(race)
@@ -139,7 +138,9 @@ def test_each_rule_is_broken_by_a_race_without_the_binder_and_by_none_with_it(cl
     configs = [SchedulerConfig(name, confined=False, base=base, qps=500) for name in (LEFT, RIGHT)]
     configs.append(SchedulerConfig(MEMBER, group=MEMBER, base=base))
     with ThreadPoolExecutor() as threads:
-        list(threads.map(stack.enter_context, [scheduler(cluster, each) for each in configs]))
+        list(
+            threads.map(stack.enter_context, [KubeScheduler(cluster.control_plane, each) for each in configs])
+        )
     stack.callback(referee.let_all_go)
 
     for race in unguarded:

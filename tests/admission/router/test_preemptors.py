@@ -11,10 +11,9 @@ CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 
 
 @pytest.fixture
-def priorities(cluster, stack):
+def priorities(cluster):
     for name, policy in (("urgent", "PreemptLowerPriority"), ("patient", "Never")):
         cluster.create(CLASSES, {"metadata": {"name": name}, "value": 1000, "preemptionPolicy": policy})
-        stack.callback(cluster.delete, f"{CLASSES}/{name}")
 
 
 def urgent(cpu=10, **spec):

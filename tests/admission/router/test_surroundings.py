@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
-from shuffler.api.keys import ROUTED_BY, ROUTED_TO
+from shuffler.api.keys import DEFAULT_SPREAD, ROUTED_BY, ROUTED_TO
 from testbed.controller_manager import controller_manager
 from tests.admission.members import configs, nodes_of_pods, spreading, start
 from tests.admission.pods import (
@@ -143,8 +143,9 @@ def test_a_default_spread_holds_as_if_it_stood_in_the_pod(cluster, router, stack
     labels = {"app": "web"}
     template = {"metadata": {"labels": labels}, "spec": pod()["spec"]}
     spec = {"replicas": 9, "selector": {"matchLabels": labels}, "template": template}
-    stack.callback(cluster.delete, replica_sets := "/apis/apps/v1/namespaces/default/replicasets")
-    cluster.create(replica_sets, {"metadata": {"name": "web"}, "spec": spec})
+    cluster.create(
+        "/apis/apps/v1/namespaces/default/replicasets", {"metadata": {"name": "web"}, "spec": spec}
+    )
 
     with controller_manager(cluster.control_plane, "replicaset"):
         eventually(lambda: sum(map(bool, nodes_of_pods(cluster).values())) == 9)
@@ -161,3 +162,9 @@ def test_a_default_spread_holds_as_if_it_stood_in_the_pod(cluster, router, stack
     assert rule_for(**spread(ZONE, "ScheduleAnyway")) == "turn"  # Its own constraints replace the default.
     cluster.delete(f"{SERVICES}/web")
     eventually_equal(rule_for, "turn")
+
+    for member in MEMBERS[:3]:
+        cluster.patch(f"{SCHEDULERS}/{member}", {"metadata": {"annotations": {DEFAULT_SPREAD: None}}})
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "new", "uid": "1", "controller": True}
+    replica = pod(metadata={"ownerReferences": [owner]})
+    eventually_equal(lambda: tried(cluster, replica)["metadata"]["annotations"][ROUTED_BY], "turn")

@@ -98,6 +98,20 @@ def test_a_leader_that_has_just_started_counts_what_was_bound_just_before(kind, 
     play(script)
 
 
+def test_a_leader_lets_an_admitted_bind_land_before_it_hands_over():
+    async def script(cluster, leader, standby):
+        slow, other = (cluster.add_pod(Pod(name, name, cpu=3)) for name in "bc")
+        await bind(cluster, leader, slow, "a1", lands=False)
+        leader.terminate()
+        await asyncio.sleep(2)
+        assert await bind(cluster, standby, other, "a1") is Result.NO_LEADER
+        cluster.land(Request(slow, "a1", now()))
+        await cluster.until(standby.binder.term, within=2, period=0.01)
+        assert await bind(cluster, standby, other, "a1") is Result.REQUESTS
+
+    play(script)
+
+
 def test_a_pod_without_rules_does_not_wait_for_a_new_leader_to_read_ahead():
     async def script(cluster, leader, standby):
         await hand_over(cluster, leader, standby)

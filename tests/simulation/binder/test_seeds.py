@@ -7,7 +7,6 @@ import pytest
 
 from shuffler.admission.binder import judge, room_rules, topology_rules, volume_rules
 from shuffler.admission.binder.attempt import Attempt
-from shuffler.admission.binder.binder import Binder
 from shuffler.admission.binder.cache import Cache
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.binder.taints import Taints
@@ -51,11 +50,6 @@ async def nothing(*_):
     pass
 
 
-async def release_at_once(binder):
-    binder._stopping = True
-    await binder.election.release()
-
-
 async def only_add(taints, node, reconcile=Taints._reconcile):
     if taints._ledger.is_held(node, 0):
         await reconcile(taints, node)
@@ -70,7 +64,6 @@ FAULTS = {
     "no reservation": (Ledger, "reserve", lambda *_: None, "Booked once", 1),
     "no catch-up": (Cache, "_catch_up", nothing, "Booked once", 22),
     "no end to a term": (Election, "leading", LEADS_UNTIL_TOLD, "Booked once", 23),
-    "no wait at a handover": (Binder, "hand_over", release_at_once, "Booked once", 6),
     "no ports": (*without(room_rules.ports), "Booked once: port", 0),
     "no anti-affinity": (*without(topology_rules.anti_affinity), "Booked once: anti-affinity", 2),
     "no claims": (*without(volume_rules.single_pod_claims), "Booked once: claim", 17),
