@@ -8,7 +8,7 @@ from io import BytesIO
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-import aiohttp
+from aiohttp import ClientResponse, ClientSession, ClientTimeout
 from yarl import URL
 
 from shuffler.errors import InputError
@@ -17,6 +17,7 @@ from shuffler.kube.connection.credentials import Credentials, Identity
 from shuffler.kube.connection.kubeconfig import load_config
 from shuffler.kube.connection.lines import lines_of
 from shuffler.kube.connection.network_errors import NETWORK_ERRORS, describe
+from shuffler.kube.connection.sessions import Sessions
 from shuffler.kube.errors import TooLargeError, UnreachableError
 from shuffler.kube.transport import Request, Response
 from shuffler.version import VERSION
@@ -24,7 +25,7 @@ from shuffler.version import VERSION
 if TYPE_CHECKING:
     from kubernetes.client import Configuration
 
-_NO_TIMEOUT = aiohttp.ClientTimeout()
+_NO_TIMEOUT = ClientTimeout()
 
 OnResponse = Callable[[str, str, str], None]
 
@@ -55,17 +56,6 @@ async def connect(
         yield connection
 
 
-class _Pool(aiohttp.TCPConnector):
-    def distrust(self) -> None:
-        """A load balancer that silently dropped one connection has usually dropped the idle ones too.
-
-        Finding that out would take one timeout each.
-        """
-        for idle in self._conns.values():
-            for protocol, _ in idle:
-                protocol.abort()
-
-
 class Connection:
     """Sends a request a second time only after a 401, and only if the credentials have changed."""
 
@@ -77,50 +67,56 @@ class Connection:
         self._headers = (("User-Agent", f"node-shuffler/{VERSION}"), *settings.impersonation)
         self._on_response = on_response or (lambda code, method, host: None)
         self._credentials = Credentials(settings)
-        # No limit, or watches and hung writes could keep the Lease waiting. Callers bound their own
-        # concurrency. No DNS cache, so that a new connection follows a server that has moved.
-        self._pool = _Pool(limit=0, use_dns_cache=False)
-        self._session = aiohttp.ClientSession(connector=self._pool, cookie_jar=aiohttp.DummyCookieJar())
+        self._sessions = Sessions()
 
     async def send(self, request: Request) -> Response:
+        session = self._sessions.borrow()
         try:
             async with asyncio.timeout(request.timeout):
-                answer = await self._open(request, _NO_TIMEOUT)
+                answer = await self._open(session, request, _NO_TIMEOUT)
                 body = await (_read(answer, request.most_bytes) if request.most_bytes else answer.read())
                 return Response(answer.status, body, _retry_after(answer))
         except NETWORK_ERRORS as error:
             raise self._lost(request, error) from None
         except asyncio.CancelledError:
-            self._pool.distrust()  # The caller's own deadline may have come before ours.
+            self._sessions.distrust()  # The caller's own deadline may have come before ours.
             raise
+        finally:
+            await self._sessions.give_back(session)
 
     @asynccontextmanager
     async def stream(self, request: Request) -> AsyncIterator[Response]:
+        session, lost = self._sessions.borrow(), partial(self._lost, request)
         try:
-            async with asyncio.timeout(request.timeout):
-                answer = await self._open(request, aiohttp.ClientTimeout(sock_read=request.timeout))
-                body = b"" if answer.status == 200 else await answer.read()
-        except NETWORK_ERRORS as error:
-            raise self._lost(request, error) from None
-        async with answer, aclosing(lines_of(answer, request.linger, partial(self._lost, request))) as lines:
-            yield Response(answer.status, body, _retry_after(answer), lines if answer.status == 200 else None)
+            try:
+                async with asyncio.timeout(request.timeout):
+                    answer = await self._open(session, request, ClientTimeout(sock_read=request.timeout))
+                    body = b"" if answer.status == 200 else await answer.read()
+            except NETWORK_ERRORS as error:
+                raise lost(error) from None
+            async with answer, aclosing(lines_of(answer, request.linger, lost)) as lines:
+                yield Response(
+                    answer.status, body, _retry_after(answer), lines if answer.status == 200 else None
+                )
+        finally:
+            await self._sessions.give_back(session)
 
     async def aclose(self) -> None:
         await self._credentials.close()
-        await self._session.close()
+        await self._sessions.close()
 
-    async def _open(self, request: Request, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+    async def _open(self, session: ClientSession, request: Request, timeout: ClientTimeout) -> ClientResponse:
         identity = self._credentials.current() or await self._credentials.renewed(None)
-        answer = await self._ask(request, timeout, identity)
+        answer = await self._ask(session, request, timeout, identity)
         if answer.status != 401:
             return answer
         await answer.read()  # Frees the connection, and keeps the body for the caller.
         renewed = await self._credentials.renewed(identity)
-        return answer if renewed is identity else await self._ask(request, timeout, renewed)
+        return answer if renewed is identity else await self._ask(session, request, timeout, renewed)
 
     async def _ask(
-        self, request: Request, timeout: aiohttp.ClientTimeout, identity: Identity
-    ) -> aiohttp.ClientResponse:
+        self, session: ClientSession, request: Request, timeout: ClientTimeout, identity: Identity
+    ) -> ClientResponse:
         url = self.server + request.path
         if request.params:
             url += "?" + urlencode(request.params)
@@ -131,7 +127,7 @@ class Connection:
             headers.append(("Content-Type", request.content_type))
         code = "<error>"
         try:
-            answer = await self._session.request(
+            answer = await session.request(
                 request.method,
                 URL(url, encoded=True),
                 headers=headers,
@@ -149,7 +145,7 @@ class Connection:
             self._on_response(code, request.method, self._host)
 
     def _lost(self, request: Request, cause: Exception | str) -> UnreachableError:
-        self._pool.distrust()
+        self._sessions.distrust()
         if isinstance(cause, TimeoutError):
             provider = self._settings.provider
             waiting = f" from {provider.name}" if provider and self._credentials.renewing else ""
@@ -161,7 +157,7 @@ class Connection:
         return UnreachableError(f"cannot reach {self.server}{through}: {cause}")
 
 
-async def _read(answer: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+async def _read(answer: ClientResponse, most_bytes: int) -> bytes:
     with closing(answer), BytesIO() as body:  # Its value is taken without a copy.
         async for chunk in answer.content.iter_any():
             if body.tell() + len(chunk) > most_bytes:
@@ -170,7 +166,7 @@ async def _read(answer: aiohttp.ClientResponse, most_bytes: int) -> bytes:
         return body.getvalue()
 
 
-def _retry_after(answer: aiohttp.ClientResponse) -> float | None:
+def _retry_after(answer: ClientResponse) -> float | None:
     """Whole seconds, the only form that the API server sends and client-go reads."""
     value = answer.headers.get("Retry-After", "")
     return float(value) if value.isascii() and value.isdigit() else None

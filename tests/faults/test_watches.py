@@ -261,7 +261,7 @@ def test_a_forbidden_optional_kind_is_not_taken_for_an_absent_one(cluster, proxy
     shuffler = in_process.shuffler(wait=False)
 
     eventually(lambda: len(refusal.calls) >= 3)
-    assert "cannot list customnoderesources: 403" in shuffler.state.problem
+    eventually(lambda: "cannot list customnoderesources: 403" in shuffler.state.problem)
     assert cluster.owners() == {"node": None}
 
     refusal.remove()
@@ -270,7 +270,7 @@ def test_a_forbidden_optional_kind_is_not_taken_for_an_absent_one(cluster, proxy
 
 @pytest.mark.parametrize("death", [RuntimeError, asyncio.CancelledError])
 @pytest.mark.parametrize(
-    "step", ["controllers.node.worker.Worker._reconcile", "cluster.scheduler_watch.SchedulerWatch._store"]
+    "step", ["partitions.node.worker.Worker._reconcile", "cache.scheduler_watch.SchedulerWatch._store"]
 )
 def test_one_dead_task_stops_all_and_gives_up_the_lease(cluster, in_process, monkeypatch, step, death):
     def die(*_):

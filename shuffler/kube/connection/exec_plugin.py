@@ -7,17 +7,16 @@ import shutil
 import signal
 import termios
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import MINYEAR, datetime
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from shuffler.errors import InputError
 from shuffler.kube.connection.kubeconfig_file import Exec
 from shuffler.kube.connection.provider import Issued, ProviderError, one_line
-from shuffler.kube.connection.tls import nameless_file
 
 LONGEST_OUTPUT = 1 << 20
 _TIME_TO_DIE = 5.0
@@ -61,21 +60,20 @@ class ExecPlugin:
         self._program = found
 
     async def issue(self) -> Issued:
-        # Not pipes, which are waited on until they close: a plugin may leave a child that holds them open.
-        with nameless_file() as stdout, nameless_file() as stderr:
+        with closing(_Output()) as stdout, closing(_Output()) as stderr:
             try:
                 status = await self._run(stdout, stderr)
             except (OSError, ValueError) as error:
                 raise ProviderError(f"cannot start it: {error}; correct the user's exec entry") from None
             if status:
-                complaint = one_line(_end_of(stderr, 400).decode(errors="replace"))
+                complaint = one_line(stderr.read()[-400:].decode(errors="replace"))
                 raise ProviderError(
                     f"it exited with status {status}{complaint and ': '}{complaint}; "
                     "check that kubectl can log in"
                 )
-            return self._decode(_end_of(stdout, LONGEST_OUTPUT))
+            return self._decode(stdout.read())
 
-    async def _run(self, stdout: IO[bytes], stderr: IO[bytes]) -> int:
+    async def _run(self, stdout: "_Output", stderr: "_Output") -> int:
         config, terminal = self._config, _has_terminal()
         interactive = terminal and self._mode != "Never"
         if self._mode == "Always" and not terminal:
@@ -92,8 +90,8 @@ class ExecPlugin:
                 "KUBERNETES_EXEC_INFO": msgspec.json.encode(info).decode(),
             },
             stdin=None if interactive else asyncio.subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=None if terminal else stderr,  # It may show a prompt, or a link to log in by.
+            stdout=stdout.descriptor,
+            stderr=None if terminal else stderr.descriptor,  # It may show a prompt, or a link to log in by.
             start_new_session=not interactive,  # So that its children can be killed, but it loses /dev/tty.
         )
         try:
@@ -139,5 +137,28 @@ def _has_terminal() -> bool:
         return False
 
 
-def _end_of(file: IO[bytes], most_bytes: int) -> bytes:
-    return os.pread(file.fileno(), most_bytes, max(0, os.fstat(file.fileno()).st_size - most_bytes))
+class _Output:
+    """The end of what a process has written to a pipe.
+
+    asyncio's own pipes are waited on until they close, and a plugin may leave a child that holds them open.
+    """
+
+    def __init__(self) -> None:
+        self._source, self.descriptor = os.pipe()
+        self._content = bytearray()
+        os.set_blocking(self._source, False)
+        asyncio.get_running_loop().add_reader(self._source, self._collect)
+
+    def read(self) -> bytes:
+        self._collect()
+        return bytes(self._content)
+
+    def close(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._source)
+        os.close(self._source)
+        os.close(self.descriptor)
+
+    def _collect(self) -> None:
+        with suppress(BlockingIOError):
+            self._content += os.read(self._source, LONGEST_OUTPUT)  # No pipe holds more.
+        del self._content[:-LONGEST_OUTPUT]

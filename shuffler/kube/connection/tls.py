@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO
 
 from shuffler.errors import InputError
 
@@ -45,7 +44,7 @@ def tls_context(
         context.load_default_certs()
     if certificate is not None:
         try:
-            with _path_of(certificate) as certificate_file, _path_of(key or b"") as key_file:
+            with _nameless_file(certificate) as certificate_file, _nameless_file(key or b"") as key_file:
                 # Without a password, OpenSSL would prompt for one on the terminal.
                 context.load_cert_chain(certificate_file, key_file, password=b"")
         except ssl.SSLError:
@@ -56,16 +55,11 @@ def tls_context(
     return context
 
 
-def nameless_file() -> IO[bytes]:
-    """For secrets. It is in no directory, so even SIGKILL leaves nothing behind."""
-    in_memory = hasattr(os, "memfd_create")  # A pod's file system may be read-only.
-    return os.fdopen(os.memfd_create("secret"), "w+b") if in_memory else tempfile.TemporaryFile()
-
-
 @contextmanager
-def _path_of(content: bytes) -> Iterator[str]:
-    """`ssl` takes keys only by path."""
-    with nameless_file() as file:
+def _nameless_file(content: bytes) -> Iterator[str]:
+    """`ssl` takes keys only by path. This one is in no directory, so even SIGKILL leaves nothing behind."""
+    in_memory = hasattr(os, "memfd_create")  # A pod's file system may be read-only.
+    with os.fdopen(os.memfd_create("pem"), "w+b") if in_memory else tempfile.TemporaryFile() as file:
         file.write(content)
         file.seek(0)
         yield f"/dev/fd/{file.fileno()}"

@@ -149,7 +149,7 @@ async def test_silently_dropped_connections_cost_one_timeout(serve, relay, kubec
     assert [response.status for response in responses] == [200] * 8
 
 
-async def test_a_timeout_spares_an_open_stream(serve, kubeconfig):
+async def test_a_timeout_spares_an_open_stream_whose_connection_closes_after_it(serve, kubeconfig):
     timed_out = asyncio.Event()
 
     async def handler(request):
@@ -160,11 +160,13 @@ async def test_a_timeout_spares_an_open_stream(serve, kubeconfig):
         return response
 
     server = await serve(handler)
-    async with connect(kubeconfig(server.cluster)) as connection, connection.stream(GET) as response:
-        with pytest.raises(UnreachableError, match=r"no answer in 0\.1s"):
-            await _own_timeout(connection)
-        timed_out.set()
-        assert [line async for line in response.lines] == [b"still here"]
+    async with connect(kubeconfig(server.cluster)) as connection:
+        async with connection.stream(GET) as response:
+            with pytest.raises(UnreachableError, match=r"no answer in 0\.1s"):
+                await _own_timeout(connection)
+            timed_out.set()
+            assert [line async for line in response.lines] == [b"still here"]
+        await until(lambda: server.requests[0].transport is None)
 
 
 @pytest.mark.parametrize(("seed", "linger"), [(0, 0), (1, 0), (2, 0), (3, 0.005)])
