@@ -23,7 +23,7 @@ demo: $(VENV)/.demo
 	$(BIN)/shuffler demo $(DEMO_ARGS)
 
 # Needs Linux and a quiet machine. Pass options on with BENCH_ARGS='small --nodes 2000 --runs 1'.
-bench: $(VENV)/.demo
+bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 # The pip that comes with Python 3.11 takes twice as long to install the rest.
@@ -61,5 +61,5 @@ soak-simulation: $(VENV)/.dev
 	$(BIN)/python -m tests.simulation $(SOAK_ARGS)
 
 # Pass options on with MIXES_ARGS='--seeds 200'.
-soak-mixes: $(VENV)/.demo
+soak-mixes: $(VENV)/.dev
 	$(BIN)/python -m comparison mixes $(MIXES_ARGS)
