@@ -15,6 +15,7 @@ from comparison.outcome import Outcome, allowed_wait, differences
 from comparison.stage import Stage, open_stage
 from shuffler.errors import ShufflerError
 from testbed import tables
+from testbed.programs import control_plane
 
 _MIXES = "mixes"
 _COLUMNS = ("Case", "Bound", "Evicted", "Longest wait", "Target", "Binds refused", "Verdict")
@@ -88,7 +89,7 @@ def main(names: tuple[str, ...], runs: int, seeds: int, first: int, histories: P
     cases = [CASES[name] for name in names or CASES if name != _MIXES]
     chosen = range(first, first + seeds)
     try:
-        with open_stage() as stage:
+        with control_plane(optional_crds=False) as plane, open_stage(plane) as stage:
             alike = not cases or asyncio.run(_table(stage, cases, runs, histories))
             sound = _MIXES not in names or asyncio.run(_mixes(stage, chosen, runs, histories))
     except ShufflerError as error:

@@ -36,7 +36,8 @@ class Stage:
 
 
 @contextlib.contextmanager
-def open_stage() -> Iterator[Stage]:
+def open_stage(plane: ControlPlane) -> Iterator[Stage]:
+    """The plane must have our CRDs, and no nodes or Schedulers."""
     classes = [
         {
             "apiVersion": "scheduling.k8s.io/v1",
@@ -46,8 +47,7 @@ def open_stage() -> Iterator[Stage]:
         }
         for name, n in PRIORITIES.items()
     ]
-    with ControlPlane() as plane, extender() as base, contextlib.ExitStack() as stack:
-        plane.install_crds(optional=False)
+    with extender() as base, contextlib.ExitStack() as stack:
         plane.apply(json.dumps({"apiVersion": "v1", "kind": "List", "items": classes}))
         stack.enter_context(controller_manager(plane))
         with ThreadPoolExecutor() as threads:

@@ -12,10 +12,10 @@ GROUP = "shards"
 
 
 @contextmanager
-def control_plane() -> Iterator[ControlPlane]:
+def control_plane(*, optional_crds: bool = True) -> Iterator[ControlPlane]:
     """A new one, with our CRDs."""
     with ControlPlane() as plane:
-        plane.install_crds()
+        plane.install_crds(optional=optional_crds)
         yield plane
 
 
