@@ -11,7 +11,7 @@ from tests.partitions.handoff.stage import (
     ACKNOWLEDGE,
     ends_with,
     join,
-    most_releasing_at_once,
+    most_releasing,
     reaches,
     steps,
 )
@@ -60,7 +60,7 @@ async def test_a_release_whose_reply_is_lost_counts_as_unavailable_though_its_re
     world.set_faults()
     await world.until(lambda: world.sizes() == {"old": 2, "new": 2})
 
-    assert most_releasing_at_once(world) == 1
+    assert most_releasing(world.writes()) == 1
     await ends_with(world, old=2, new=2)
 
 

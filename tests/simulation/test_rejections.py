@@ -5,7 +5,7 @@ from asyncio import sleep
 import pytest
 
 from shuffler.units import NodeCount
-from tests.partitions.handoff.stage import ACKNOWLEDGE, ends_with, join, most_releasing_at_once, reaches
+from tests.partitions.handoff.stage import ACKNOWLEDGE, ends_with, join, most_releasing, reaches
 from tests.simulation.api import Refusal
 from tests.simulation.ordeal import REJECTIONS, edited, reject_owners
 from tests.simulation.promises import check_still
@@ -117,7 +117,7 @@ async def test_an_outage_of_admission_costs_no_move_and_no_more_nodes_out_of_use
     await world.until(lambda: world.balanced("a")["status"] == "True")
 
     assert (world.sizes(), len(moves(world))) == ({"b": 20, "c": 20}, 20)
-    assert most_releasing_at_once(world) <= 2
+    assert most_releasing(world.writes()) <= 2
 
 
 @pytest.mark.parametrize("mode", ["Drain", ACKNOWLEDGE])

@@ -18,7 +18,7 @@ _TICK = 1.0  # Partitions change size, and a node that was woken may not take it
 
 
 class Budget:
-    """A node holds a slot from just before the write that makes it Releasing, until it shows otherwise."""
+    """A node has a slot from just before the write that makes it Releasing, until it shows otherwise."""
 
     def __init__(self, state: ClusterState, moves: Moves, waitlist: Waitlist) -> None:
         self._moves = moves
@@ -41,12 +41,12 @@ class Budget:
         return Wait(_slot_of(node.owner))
 
     def take(self, node: Node) -> bool:
-        """False if the node holds a slot already."""
-        if held := self._slots.get(node.name):
-            self._used[held[0].owner] -= 1
+        """False if the node has a slot already."""
+        if slot := self._slots.get(node.name):
+            self._used[slot[0].owner] -= 1
         self._slots[node.name] = node, now()
         self._used[node.owner] += 1
-        return not held
+        return not slot
 
     def give_back(self, name: str) -> None:
         """Unless the node has turned out to be Releasing after all."""

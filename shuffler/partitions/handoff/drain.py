@@ -1,23 +1,16 @@
 """Reads the pods of a scheduler that knows nothing of handoffs, or of a group, while nodes leave it."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from http import HTTPStatus
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from shuffler.api.handoff import Handoff, Outcome
 from shuffler.api.objects import HandoffMode, Node, Scheduler
 from shuffler.cache.state import ClusterState
-from shuffler.kube.claims import RESOURCE_CLAIMS, VOLUME_CLAIMS, list_claims
-from shuffler.kube.client import REQUEST_TIMEOUT, Client, busy_delay, field_is
-from shuffler.kube.errors import KubeError, StatusError
-from shuffler.kube.pods import POD_DETAILS
-from shuffler.kube.resources import Resource, T
-from shuffler.partitions.handoff.heading import Claims, Heading, heading_of
+from shuffler.kube.client import REQUEST_TIMEOUT, Client, busy_delay
+from shuffler.kube.errors import KubeError
+from shuffler.partitions.handoff.heading import read_headings
 from shuffler.partitions.handoff.parties import live_scheduler, members_to_wait_for
 from shuffler.partitions.handoff.protocol import Pods
 from shuffler.partitions.handoff.unbound import Progress, UnboundPods
@@ -100,7 +93,7 @@ class Drains:
         if node.name not in poll.unbound.awaited:
             return poll.pods
         self._explain(poll, node.name, Outcome.HELD)
-        return Pods.HOLDING
+        return Pods.HEADED
 
     def wait(self, node: Node) -> Wait:
         """For a node that is Releasing. The outcome goes into its record."""
@@ -169,7 +162,7 @@ class Drains:
         asked_at = now()
         try:
             async with asyncio.timeout(REQUEST_TIMEOUT):  # For all pages and retries together.
-                headings = await _read_headings(self._client, self._schedulers(poll))
+                headings = await read_headings(self._client, self._schedulers(poll))
         except (KubeError, TimeoutError) as error:
             problem = str(error) or f"no whole answer within {REQUEST_TIMEOUT:.0f}s"
             log.recurring("Cannot read pods for a drain", **poll.log_fields, problem=problem)
@@ -200,41 +193,3 @@ class Drains:
             tell("Pods have been left untried for longer than any could hold a node; forcing the handoff")
         elif outcome is Outcome.TIMEOUT and poll.pods is Pods.CLEAR and (heading := poll.unbound.in_doubt):
             tell("A pod may be holding a node, so the drain is given up", pod=heading.pod, why=heading.doubt)
-
-
-async def _read_headings(client: Client, schedulers: Collection[Scheduler]) -> Mapping[str, Heading]:
-    """By UID. Claims are read only if a waiting pod has one.
-
-    Only a `Drain` scheduler is known to mark each pod that it has tried, so only its pods can be in doubt.
-    """
-    names = {name for each in schedulers for name in each.scheduler_names}
-    marking = {n for each in schedulers if each.handoff is HandoffMode.DRAIN for n in each.scheduler_names}
-    selector = field_is("spec.nodeName", "")
-    if len(names) == 1:  # A field selector has no "or".
-        selector = f"{field_is('spec.schedulerName', *names)},{selector}"
-    unbound = (await client.list(POD_DETAILS, selector)).items
-    pods = [pod for pod in unbound if pod.wait and pod.scheduler_name in names]
-    claims = Claims(
-        await _claims(client, (pod.volume_claims for pod in pods), VOLUME_CLAIMS),
-        await _claims(client, (pod.resource_claims for pod in pods), *RESOURCE_CLAIMS),
-    )
-    return {
-        pod.uid: heading if pod.scheduler_name in marking else replace(heading, doubt=None)
-        for pod in pods
-        if (heading := heading_of(pod, claims))
-    }
-
-
-async def _claims(
-    client: Client, used: Iterable[Iterable[str | None]], *versions: Resource[T]
-) -> dict[str, T] | None:
-    namespaces = {name.partition("/")[0] for names in used for name in names if name}
-    try:
-        return await list_claims(client, namespaces, *versions)
-    except KubeError as error:
-        forbidden = isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN
-        fix = {"fix": "apply the manifests of this version, which allow listing them"} if forbidden else {}
-        log.recurring(
-            "Cannot read claims, so drains wait for each pod that has one", problem=str(error), **fix
-        )
-        return None

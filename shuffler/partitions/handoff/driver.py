@@ -115,9 +115,9 @@ class HandoffDriver:
             await self._writer.check_move(node, move, labels_for(self._state, node, move.target))
             self._moves.dry_run_passed(node.name)
             return Wait(until=now())  # The budget, and all else, may have changed meanwhile.
-        elif held_back := self._hold_back(node.name, phase, source, move):
-            return held_back
-        # A slot that is held already is for an earlier write, which may have landed whatever this one does.
+        elif delayed := self._back_off(node.name, phase, source, move):
+            return delayed
+        # A slot that is taken already is for an earlier write, which may have landed whatever this one does.
         taken = phase is Phase.RELEASING and self._budget.take(node)
         handoff_id = offer.id if offer else self._state.environment.new_id()
         handoff = Handoff(handoff_id, source, move.target, phase, group if phase is Phase.RELEASING else "")
@@ -130,7 +130,7 @@ class HandoffDriver:
             raise
         return Done()
 
-    def _hold_back(self, name: str, first: Phase, source: str, move: Move) -> Wait | Retry | None:
+    def _back_off(self, name: str, first: Phase, source: str, move: Move) -> Wait | Retry | None:
         """No handoff begins while a scheduler that it would have to ask is backing off."""
         target = move.target
         asked = {Phase.RELEASING: source} | ({Phase.OFFERED: target} if first is Phase.OFFERED else {})
@@ -150,7 +150,7 @@ class HandoffDriver:
             self._waitlist.wake(_AGREEMENT)
 
     async def _keep(self, machine: Machine, move: Move) -> Result:
-        """A pod holds the node. That is no scheduler's fault, and another target would not help."""
+        """A pod is headed for the node. That is no scheduler's fault, and no other target would help."""
         state = self._state
         if self._moves[machine.name].handoff:
             await self._end(machine, move, Outcome.HELD)

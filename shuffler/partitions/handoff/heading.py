@@ -4,13 +4,23 @@ From picking a node until the bind, kube-scheduler counts the pod on that node i
 long waits in between leave a trace in the API, except for one at Permit before Kubernetes 1.35.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
+from http import HTTPStatus
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from shuffler.api.objects import HandoffMode, Scheduler
 from shuffler.api.pods import PodDetails
-from shuffler.kube.claims import ResourceClaim, VolumeClaim
+from shuffler.kube.claims import RESOURCE_CLAIMS, VOLUME_CLAIMS, ResourceClaim, VolumeClaim, list_claims
+from shuffler.kube.client import Client, field_is
+from shuffler.kube.errors import KubeError, StatusError
+from shuffler.kube.pods import POD_DETAILS
+from shuffler.kube.resources import Resource, T
+from shuffler.runtime.logs import Log
+
+log = Log(__name__)
 
 
 class Claims(Struct, frozen=True):
@@ -71,3 +81,41 @@ def _lacks_resource_claim(pod: PodDetails, claims: Claims) -> bool:
             if claim is None or (claim.deleting and pod.uid not in claim.reserved_for):
                 return True
     return False
+
+
+async def read_headings(client: Client, schedulers: Collection[Scheduler]) -> Mapping[str, Heading]:
+    """By UID. Claims are read only if a waiting pod has one.
+
+    Only a `Drain` scheduler is known to mark each pod that it has tried, so only its pods can be in doubt.
+    """
+    names = {name for each in schedulers for name in each.scheduler_names}
+    marking = {n for each in schedulers if each.handoff is HandoffMode.DRAIN for n in each.scheduler_names}
+    selector = field_is("spec.nodeName", "")
+    if len(names) == 1:  # A field selector has no "or".
+        selector = f"{field_is('spec.schedulerName', *names)},{selector}"
+    unbound = (await client.list(POD_DETAILS, selector)).items
+    pods = [pod for pod in unbound if pod.wait and pod.scheduler_name in names]
+    claims = Claims(
+        await _claims(client, (pod.volume_claims for pod in pods), VOLUME_CLAIMS),
+        await _claims(client, (pod.resource_claims for pod in pods), *RESOURCE_CLAIMS),
+    )
+    return {
+        pod.uid: heading if pod.scheduler_name in marking else replace(heading, doubt=None)
+        for pod in pods
+        if (heading := heading_of(pod, claims))
+    }
+
+
+async def _claims(
+    client: Client, used: Iterable[Iterable[str | None]], *versions: Resource[T]
+) -> dict[str, T] | None:
+    namespaces = {name.partition("/")[0] for names in used for name in names if name}
+    try:
+        return await list_claims(client, namespaces, *versions)
+    except KubeError as error:
+        forbidden = isinstance(error, StatusError) and error.status == HTTPStatus.FORBIDDEN
+        fix = {"fix": "apply the manifests of this version, which allow listing them"} if forbidden else {}
+        log.recurring(
+            "Cannot read claims, so drains wait for each pod that has one", problem=str(error), **fix
+        )
+        return None

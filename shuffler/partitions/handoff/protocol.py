@@ -28,7 +28,7 @@ class Pods(Enum):
 
     UNREAD = auto()
     UNREADABLE = auto()  # For `--handoff-timeout`.
-    HOLDING = auto()
+    HEADED = auto()  # One of them is, for the node.
     CLEAR = auto()
 
 
@@ -59,7 +59,7 @@ def next_step(now: Situation) -> Phase | Outcome | Awaiting:
         return Outcome.COMMITTED
     if now.phase is Phase.RELEASING and now.target is HandoffMode.ACKNOWLEDGE and not now.reserved:
         return Outcome.ABORTED  # The new owner has changed its mode since, and must be asked first.
-    if now.drains and now.pods is Pods.HOLDING:
+    if now.drains and now.pods is Pods.HEADED:
         return Outcome.HELD
     return _while_releasing(now) if now.phase is Phase.RELEASING else _before_releasing(now)
 

@@ -7,6 +7,12 @@ from tests.simulation.schedulers import handoff_of, label_of
 from tests.simulation.world import owner_of
 
 ACKNOWLEDGE = "LabelledAcknowledge"
+# For a long run with one replica, where renewing the leader Lease would be most of the work.
+SLOW_ELECTION = {
+    "leader_elect_retry_period": 20,
+    "leader_elect_renew_deadline": 100,
+    "leader_elect_lease_duration": 150,
+}
 
 
 async def join(world, old=ACKNOWLEDGE, new=ACKNOWLEDGE, *, nodes=2, source="bare"):
@@ -78,11 +84,3 @@ async def ends_with(world, **sizes):
     check_history(world)
     check_handoff_history(world)
     check_handed_over(world)
-
-
-def most_releasing_at_once(world):
-    releasing, most = {}, 0
-    for write in world.writes():
-        releasing[write.name] = handoff_of(write.after).get("phase") == "Releasing"
-        most = max(most, sum(releasing.values()))
-    return most

@@ -5,7 +5,16 @@ from asyncio import sleep
 import pytest
 
 from shuffler.units import NodeCount
-from tests.partitions.handoff.stage import begin_drain, duration, ends_with, join, logged, results, steps
+from tests.partitions.handoff.stage import (
+    SLOW_ELECTION,
+    begin_drain,
+    duration,
+    ends_with,
+    join,
+    logged,
+    results,
+    steps,
+)
 from tests.simulation.promises import seconds
 from tests.simulation.schedulers import PODS, UNSCHEDULABLE
 from tests.simulation.world import simulated
@@ -63,7 +72,7 @@ async def test_pods_that_come_after_the_label_has_gone_are_not_waited_for(world)
     assert duration(world, since) < 5.5
 
 
-@simulated()
+@simulated(**SLOW_ELECTION)
 async def test_an_unmarked_pod_under_the_scheduler_name_aborts_it_until_that_is_bound(world, caplog):
     caplog.set_level("DEBUG", "shuffler")  # A warning that another test has just caused is not repeated.
     world.schedulers.add_pod("profile", bound_after=300)
@@ -72,11 +81,11 @@ async def test_an_unmarked_pod_under_the_scheduler_name_aborts_it_until_that_is_
     await sleep(290)
     assert (world.sizes(), results(world).keys()) == ({"old": 2}, {"timeout"})
     assert 32 <= seconds(world.writes(since)[1]) - seconds(world.writes(since)[0]) < 34
-    assert logged(caplog, "pod") == {"/pod-0"}
+    assert logged(caplog, "pod") == {"pod-0"}
     await ends_with(world, old=1, new=1)
 
 
-@simulated()
+@simulated(**SLOW_ELECTION)
 async def test_it_is_forced_past_a_pod_that_stays_untried_for_longer_than_permit_can_last(world):
     world.schedulers.add_pod("old")
     since = await begin_drain(world)

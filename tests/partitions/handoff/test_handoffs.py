@@ -10,6 +10,7 @@ from shuffler.api import keys
 from shuffler.units import NodeCount
 from tests.partitions.handoff.stage import (
     ACKNOWLEDGE,
+    SLOW_ELECTION,
     duration,
     ends_with,
     held_in,
@@ -261,7 +262,7 @@ async def test_the_replans_that_an_unwilling_scheduler_causes_do_not_hold_up_a_d
     await world.until(lambda: "a" not in world.sizes(), within=90)
 
 
-@simulated()
+@simulated(**SLOW_ELECTION)
 async def test_an_old_refusal_in_a_rebalance_does_not_steer_a_node_whose_owner_is_deleted(world):
     world.modes |= {"new": ACKNOWLEDGE}
     world.add_schedulers("a", "b")
@@ -283,7 +284,7 @@ async def test_an_old_refusal_in_a_rebalance_does_not_steer_a_node_whose_owner_i
 
 
 @pytest.mark.parametrize(("temper", "who"), [("refusing", "new"), ("mute", "new"), ("mute", "old")])
-@simulated()
+@simulated(**SLOW_ELECTION)
 async def test_a_scheduler_that_never_agrees_is_asked_ever_less_until_it_does(world, temper, who):
     getattr(world.schedulers, temper).add(who)
     await join(world, nodes=20)

@@ -9,6 +9,7 @@ from shuffler.kube.claims import RESOURCE_CLAIMS, SELECTED_NODE, VOLUME_CLAIMS
 from shuffler.units import NodeCount
 from tests.partitions.handoff.stage import (
     ACKNOWLEDGE,
+    SLOW_ELECTION,
     begin_drain,
     duration,
     ends_with,
@@ -49,7 +50,7 @@ async def test_for_fairness_other_nodes_move_and_a_held_one_is_never_written(wor
 
 
 @pytest.mark.parametrize("ending", ["bound", "deleted"])
-@simulated()
+@simulated(**SLOW_ELECTION)
 async def test_a_node_that_must_leave_is_tried_with_backoff_and_leaves_after_its_pod(world, ending):
     since = await join(world, "Drain", "Drain", nodes=8)
     world.set_spec("old", weight=0)
@@ -126,7 +127,7 @@ async def test_a_slow_rate_limit_neither_stops_the_moves_nor_lets_an_old_read_de
     await world.until(lambda: world.sizes() == {"new": 6})
 
 
-@simulated()
+@simulated(**SLOW_ELECTION)
 async def test_claims_that_cannot_be_read_hold_up_a_drain_until_their_pod_is_bound(world):
     world.set_faults(busy=1, busy_statuses=(403,), only="claims")
     await join(world, "Drain", "Drain")

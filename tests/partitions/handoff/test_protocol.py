@@ -58,12 +58,12 @@ def test_only_a_drain_is_ever_forced():
 def test_a_drain_begins_only_once_the_pods_are_read_and_never_on_a_node_that_one_holds():
     begun = list(filter(drains, leading_to(Phase.OFFERED, Phase.RELEASING)))
     assert {now.pods for now in begun if now.phase is None} == {Pods.CLEAR}
-    assert Pods.HOLDING not in {now.pods for now in begun}
+    assert Pods.HEADED not in {now.pods for now in begun}
 
 
 def test_only_a_drain_waits_for_pods_and_a_hold_stops_nothing_else():
     assert all(map(drains, leading_to(Awaiting.PODS, Outcome.HELD)))
-    held = {step for now, step in STEPS.items() if drains(now) and now.pods is Pods.HOLDING}
+    held = {step for now, step in STEPS.items() if drains(now) and now.pods is Pods.HEADED}
     assert held == {Outcome.HELD, Outcome.ABORTED}
 
 
