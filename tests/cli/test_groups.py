@@ -238,21 +238,23 @@ def test_a_dump_with_what_the_first_release_stored_of_loans_opens(cluster, run, 
     }.items():
         cluster.patch(f"/api/v1/nodes/{node}", {"metadata": {"annotations": annotations}})
     cluster.add_nodes(2, prefix="more", owner="a")
-    plan = json_of(offline("plan", dump(), "--tolerance=9", "-ojson"))
+    file = dump()
+    plan = json_of(offline("plan", file, "--tolerance=9", "-ojson"))
     assert plan["cause"] == "an earlier version left nodes on loan"
     assert [(each["nodes"], each["target"]) for each in plan["schedulers"]] == [(5, 3), (1, 3)]
-    assert json_of(offline("explain", "a-0000", dump(), "-ojson"))["handoff"]["to"] == "b"
+    assert json_of(offline("explain", "a-0000", file, "-ojson"))["handoff"]["to"] == "b"
 
 
-def test_a_pod_that_cannot_be_found_is_an_error_with_the_cause(cluster, run, dump, request):
+def test_a_pod_that_cannot_be_found_is_an_error_with_the_cause(cluster, run, dump):
     add_pod(cluster, "trainer-0", "a")
+    file = dump(output="yaml")  # The next dump has another name.
     for result, words in [
         (run("explain", "pod/traner-0"), "did you mean trainer-0?"),
         (run("explain", "pod/"), "there is no pod in the namespace default named ''"),
         (run("explain", "pod/other/trainer-0"), "there is no pod in the namespace other named 'trainer-0'"),
         (run("explain", "pod/trainer-0", "-n", "../x"), "is not a namespace's name"),
-        (offline("explain", "pod/traner-0", dump()), "did you mean trainer-0?"),
-        (offline("explain", "pod/trainer-0", "-n", "other", dump()), "no pod in the namespace other"),
+        (offline("explain", "pod/traner-0", file), "did you mean trainer-0?"),
+        (offline("explain", "pod/trainer-0", "-n", "other", file), "no pod in the namespace other"),
         (offline("explain", "pod/trainer-0", dump("nodes,schedulers")), "there is no Pod in the files"),
     ]:
         assert result.exit_code == 2
@@ -260,7 +262,6 @@ def test_a_pod_that_cannot_be_found_is_an_error_with_the_cause(cluster, run, dum
 
     elsewhere, spec = PODS.replace("default", "kube-public"), cluster.get(f"{PODS}/trainer-0")["spec"]
     cluster.create(elsewhere, {"metadata": {"name": "trainer-0"}, "spec": spec})
-    request.addfinalizer(lambda: cluster.delete(f"{elsewhere}/trainer-0"))
     assert "choose one with -n" in offline("explain", "pod/trainer-0", dump()).stderr
 
 

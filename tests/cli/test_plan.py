@@ -47,7 +47,7 @@ def test_the_controller_makes_the_moves_that_were_planned(cluster, controller, p
     def weigh(name, weight):
         return lambda: cluster.patch(f"{SCHEDULERS}/{name}", {"spec": {"weight": weight}})
 
-    check([], lambda: controller("--spread-by=zone"), {"a": 15, "b": 15})
+    check([], lambda: controller("--spread-by=zone", "--settle=100ms"), {"a": 15, "b": 15})
     check(["--add-scheduler=c"], lambda: cluster.add_scheduler("c"), {"a": 10, "b": 10, "c": 10})
     check(["--weight=c=3"], weigh("c", 3), {"a": 6, "b": 6, "c": 18})
     check(["--remove-scheduler=c"], lambda: cluster.delete_scheduler("c"), {"a": 15, "b": 15})
@@ -56,18 +56,19 @@ def test_the_controller_makes_the_moves_that_were_planned(cluster, controller, p
 
 def test_a_new_pool_beside_tolerated_drift_goes_where_it_was_planned_to(cluster, controller, plan):
     cluster.add_schedulers("a", "b")
-    cluster.add_nodes(204, owner="a", labels={"zone": "east"})
-    cluster.add_nodes(196, owner="b", labels={"zone": "east"})
-    cluster.add_nodes(100, labels={"zone": "west"})
-    recorder, planned = cluster.record(), plan("--spread-by=zone")
-    assert (sizes(planned), len(planned["moves"]), planned["tolerated"]) == ({"a": 254, "b": 246}, 100, 4)
+    cluster.add_nodes(14, owner="a", labels={"zone": "east"})
+    cluster.add_nodes(6, owner="b", labels={"zone": "east"})
+    cluster.add_nodes(10, labels={"zone": "west"})
+    flags = "--spread-by=zone", "--tolerance=5"
+    recorder, planned = cluster.record(), plan(*flags)
+    assert (sizes(planned), len(planned["moves"]), planned["tolerated"]) == ({"a": 19, "b": 11}, 10, 4)
 
     expected = cluster.owners() | {move["node"]: move["to"] for move in planned["moves"]}
-    running = controller("--spread-by=zone")
+    running = controller(*flags)
 
     eventually_equal(cluster.owners, expected)
     eventually_equal(lambda: running.metric("shuffler_imbalance_nodes"), 0)
-    eventually_equal(lambda: len(recorder.writes()), 100)
+    eventually_equal(lambda: len(recorder.writes()), 10)
 
 
 def test_what_kubectl_writes_gives_the_plan_of_the_live_cluster(cluster, plan, tmp_path):

@@ -47,9 +47,9 @@ def shuffler(cluster):
 def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=debian_program("chromium", "chromium"), args=["--disable-gpu", "--disable-quic"]
-        )
+        # A page takes it a quarter of the CPU time that it takes the whole Chromium.
+        shell = debian_program("chromium-headless-shell", "chromium-headless-shell")
+        yield playwright.chromium.launch(executable_path=shell, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture
