@@ -1,6 +1,7 @@
 """The controller as a process: its connection, its HTTP endpoints and its signals."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from shuffler.reporting.metrics import Metrics
 from shuffler.runtime import process
 from shuffler.runtime.logs import Log
 from shuffler.runtime.server import metrics_app, serving
+from shuffler.runtime.supervision import run_all
 from shuffler.settings import Settings
 from shuffler.units import Address
 
@@ -45,12 +47,15 @@ async def _serve(settings: Settings, registry: Registry | None, endpoints: Endpo
         app = metrics_app(metrics.registry, lambda: shuffler.state.problem)
         bound = await stack.enter_async_context(serving(app, endpoints.metrics, "--metrics-address"))
         urls = {"metrics": f"http://{bound}/metrics"}
+        runs: list[Callable[[], Awaitable[None]]] = [process.release_memory]
         if endpoints.ui:
             from shuffler.ui.server import ui_app  # Most deployments never need it.
 
-            page = serving(ui_app(shuffler, endpoints.ui), endpoints.ui, "--ui-address")
+            app, overview = ui_app(shuffler, endpoints.ui)
+            runs.append(overview.run)
+            page = serving(app, endpoints.ui, "--ui-address")
             urls["ui"] = f"http://{await stack.enter_async_context(page)}/"
         log.info("Starting", server=connection.server, **urls)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(process.release_memory())
+            tasks.create_task(run_all(*runs))
             await shuffler.run()

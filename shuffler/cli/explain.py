@@ -6,7 +6,12 @@ from typing import Any
 import click
 
 from shuffler.cli import options
+from shuffler.cli.looking import look
 from shuffler.cli.output import DOCUMENTS, print_document, print_facts, print_table, printable, warn
+from shuffler.inspection.forecast import forecast
+from shuffler.inspection.pod_explanation import explain_pod
+from shuffler.inspection.what_if import require
+from shuffler.spelling import kind_and_name
 
 
 @click.command()
@@ -25,8 +30,6 @@ def explain(node: str, namespace: str | None, output: str, **flags: Any) -> None
     In a node's table, "score 5 -> 50" is a plugin's raw score and then the weighted one, and "-" means that
     the plugin was not asked. An extender that overrode it is named in parentheses.
     """
-    from shuffler.spelling import kind_and_name
-
     kind, name = kind_and_name(node)
     if kind == "pod" and "/" in name:  # As the binder's messages write it.
         namespace, _, name = name.partition("/")
@@ -34,9 +37,6 @@ def explain(node: str, namespace: str | None, output: str, **flags: Any) -> None
 
 
 def _explain_pod(namespace: str | None, name: str, output: str, flags: dict[str, Any]) -> None:
-    from shuffler.cli.looking import look
-    from shuffler.inspection.pod_explanation import explain_pod
-
     found = look(partial(explain_pod, namespace=namespace, name=name), flags, pods=True)
     warn(found.warnings)
     if output in DOCUMENTS:
@@ -54,10 +54,6 @@ def _explain_pod(namespace: str | None, name: str, output: str, flags: dict[str,
 
 
 def _explain_node(namespace: str | None, name: str, output: str, flags: dict[str, Any]) -> None:
-    from shuffler.cli.looking import look
-    from shuffler.inspection.forecast import forecast
-    from shuffler.inspection.what_if import require
-
     ahead = look(lambda found, _: forecast(found), flags, leader_elect_namespace=namespace)
     found = ahead.explain(require("node", name, ahead.survey.nodes, "; for a pod, write pod/NAME"))
     warn(ahead.warnings())

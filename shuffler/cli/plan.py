@@ -5,7 +5,10 @@ from typing import Any
 import click
 
 from shuffler.cli import options
+from shuffler.cli.looking import look
 from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
+from shuffler.inspection.plan import report
+from shuffler.inspection.what_if import WhatIf
 
 
 @click.command()
@@ -20,10 +23,6 @@ from shuffler.cli.output import DOCUMENTS, print_document, print_table, printabl
 @options.looking
 def plan(add: list[str], remove: list[str], weights: list[str], output: str, **flags: Any) -> None:
     """Show the moves that the controller would make. Writes nothing."""
-    from shuffler.cli.looking import look
-    from shuffler.inspection.plan import report
-    from shuffler.inspection.what_if import WhatIf
-
     planned = look(lambda found, _: report(found, WhatIf(add, remove, weights)), flags)
     warn(planned.warnings)
     if output in DOCUMENTS:

@@ -1,9 +1,7 @@
-"""Prints a `Status`, once or whenever it changes: as a table, or as a document for scripts."""
+"""A `Status` as a table, and as a document for scripts."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import aclosing
 from datetime import datetime
 
 import click
@@ -13,69 +11,18 @@ from shuffler.api.objects import PartitionStatus
 from shuffler.api.pause_note import PauseNote
 from shuffler.api.pods import PendingState
 from shuffler.cli.output import DOCUMENTS, print_document, print_table, printable, warn
-from shuffler.inspection.configuration import Given
-from shuffler.inspection.status import Status, status_of
+from shuffler.inspection.status import Status
 from shuffler.inspection.survey import Survey, status_on
-from shuffler.kube.client import Client
-from shuffler.kube.errors import KubeError
 from shuffler.kube.wire import parse_time
 from shuffler.reporting.pending import Pending
-from shuffler.runtime.timing import now, wall_clock
+from shuffler.runtime.timing import wall_clock
 from shuffler.spelling import in_ranges
-from shuffler.units import format_age, format_time
+from shuffler.units import format_age
 
 _MOST_NAMES = 5
-_SHORTEST_REST = 1.0
-_REST_PER_SECOND_OF_READING = 4  # Each look lists all nodes.
-_SHORTEST_PATIENCE = 5.0
 
 
-async def show(client: Client, given: Given, output: str, *, watch: bool) -> None:
-    async with aclosing(given):
-        if watch:
-            await _watch(client, given, output)
-        else:
-            _print(await status_of(client, given), output)
-
-
-async def _watch(client: Client, given: Given, output: str) -> None:
-    """A failure ends it only at the first look. Afterwards it says that what it has shown is old."""
-    shown: object = None
-    read_at: datetime | None = None
-    seconds = 0.0
-
-    def lost(why: object = "the API server does not answer") -> None:
-        nonlocal shown
-        if shown and read_at:
-            warn([f"the cluster was last read at {format_time(read_at)}; still trying: {why}"])
-        shown = None
-
-    while True:
-        started, late = now(), asyncio.get_running_loop().call_later(_SHORTEST_PATIENCE + 2 * seconds, lost)
-        try:
-            seen = await status_of(client, given)
-        except KubeError as error:
-            if read_at is None:
-                raise
-            lost(error)
-        else:
-            seconds = min(now() - started, 2 * seconds + 1)  # One stall must not make it drowsy.
-            first, read_at = read_at is None, wall_clock()
-            # Neither a beat nor the passing of time is news.
-            wide = [_wide(seen.survey, name, age=str) for name in _rows(seen) if output == "wide"]
-            if (news := (_document(seen, heartbeats=False), wide)) != shown:
-                shown = news
-                if output == "yaml":
-                    click.echo("---")
-                elif output != "json":
-                    click.echo("\n" * (not first) + f"At {format_time(read_at)}:")
-                _print(seen, output)
-        finally:
-            late.cancel()
-        await asyncio.sleep(max(_SHORTEST_REST, _REST_PER_SECOND_OF_READING * seconds))
-
-
-def _print(seen: Status, output: str) -> None:
+def print_status(seen: Status, output: str) -> None:
     warn(seen.warnings)
     if output in DOCUMENTS:
         print_document(_document(seen), output)
@@ -90,6 +37,12 @@ def _print(seen: Status, output: str) -> None:
     print_table(list(rows.values()), "No Scheduler objects. Apply one to add a partition.")
     lines = [*_summary(seen), *(_in_force(seen.survey) if output == "wide" else ())]
     click.echo("\n" + "\n".join(map(printable, lines)))
+
+
+def news_in(seen: Status, output: str) -> object:
+    """It changes when the output does, but not for a beat or with the passing of time."""
+    wide = [_wide(seen.survey, name, age=str) for name in _rows(seen) if output == "wide"]
+    return _document(seen, heartbeats=False), wide
 
 
 def _document(seen: Status, *, heartbeats: bool = True) -> dict[str, object]:

@@ -7,7 +7,6 @@ from shuffler.api import keys
 from shuffler.cache.changes import NodeChanged, StateChanged
 from shuffler.cache.state import ClusterState
 from shuffler.partitions.changes import Planned
-from shuffler.partitions.view import PartitionsView
 from shuffler.reporting.events import Events
 from shuffler.reporting.mistakes import Mistake, find_mistakes
 from shuffler.reporting.progress import Progress
@@ -22,10 +21,7 @@ _REST_PER_SECOND_OF_WORK = 50
 
 
 class MistakeReport:
-    def __init__(
-        self, state: ClusterState, partitions: PartitionsView, progress: Progress, events: Events
-    ) -> None:
-        self._partitions = partitions
+    def __init__(self, state: ClusterState, progress: Progress, events: Events) -> None:
         self._term = 0
         self._state = state
         self._progress = progress
@@ -41,7 +37,8 @@ class MistakeReport:
         while True:
             await self._wakeup.wait()
             started = now()
-            if self._state.may_act and self._partitions.status().moves_valid:  # Else a plan is to come.
+            # While the moves are not valid, a plan is to come.
+            if self._state.may_act and self._progress.partitions.status().moves_valid:
                 await self._look()
             await asyncio.sleep(
                 _SHORTEST_REST + min(_REST_PER_SECOND_OF_WORK * (now() - started), _LONGEST_REST)
@@ -63,7 +60,7 @@ class MistakeReport:
         nodes = state.machines.primaries()
         if nodes and not (any(targets.values()) or self._progress.unplaceable):
             return  # The first nodes have only just come, and no plan has seen them.
-        loads = {name: self._partitions.ledger.loads.get(name, 0) for name in state.schedulers}
+        loads = {name: self._progress.partitions.ledger.loads.get(name, 0) for name in state.schedulers}
         shares = targets if self._progress.deferred else loads
         seen = state.policy, dict(state.schedulers), dict(state.states), nodes, shares, targets
         found = await state.environment.compute(partial(find_mistakes, *seen), size=len(nodes))

@@ -149,7 +149,7 @@ class PartitionPublisher:
             return "False", WRITES_REJECTED, rejections
         if progress.balanced and progress.refusal:
             return "Unknown", "PlanTooLarge", f"No node moves for fairness: {progress.refusal}."
-        if progress.balanced and progress.waiting_for_plugins:
+        if progress.balanced and progress.partitions.status().waiting_for_plugins:
             return "Unknown", "PluginFailing", "Some nodes wait for a plugin; see the log."
         if progress.balanced and (partition.state is SchedulerState.ACTIVE or not partition.nodes):
             return "True", "Balanced", "Every partition is within the tolerance."

@@ -27,7 +27,7 @@ class Progress:
     def __init__(self, state: ClusterState, partitions: PartitionsView, metrics: Metrics) -> None:
         self._state = state
         self._metrics = metrics
-        self._partitions = partitions
+        self.partitions = partitions
         self._moves = partitions.ledger.moves
         self._term = 0
         self._wakeup = Wakeup()
@@ -42,7 +42,7 @@ class Progress:
         self.refusal: str | None = None  # Why no exact plan can be made.
         subscribe = state.changes.subscribe
         subscribe(self._changed, changes.RebalanceChanged)
-        subscribe(self._placed, changes.NodePlaced, changes.MovesPlanned)
+        subscribe(self._placed, changes.NodePlaced)
         subscribe(self._moves_planned, changes.MovesPlanned)
         subscribe(self._plan_made, changes.Planned)
         subscribe(self._may_have_converged, changes.MoveChanged, changes.Planned)
@@ -50,29 +50,21 @@ class Progress:
 
     def summary(self) -> Summary:
         """Until the first plan, the targets are the sizes."""
-        state, sizes = self._state, self._partitions.ledger.sizes
+        state, sizes = self._state, self.partitions.ledger.sizes
+        targets = sizes if self.targets is None else self.targets
         waits = state.pods.waits if state.pods.current else None
-        return Summary(
-            state.schedulers, state.states, sizes, sizes if self.targets is None else self.targets, waits
-        )
+        return Summary(state.schedulers, state.states, sizes, targets, waits)
 
     @property
     def imbalance(self) -> int:
         """The moves that are still to make."""
-        return (
-            len(self._moves)
-            + self.deferred
-            + sum(name not in self._moves for name in self._partitions.stranded())
-        )
+        stranded = sum(name not in self._moves for name in self.partitions.stranded())
+        return len(self._moves) + self.deferred + stranded
 
     @property
     def balanced(self) -> bool:
         """No plan is being carried out, or waits to be."""
-        return self._partitions.status().settled and not (self._carrying_out or self._partitions.rejections)
-
-    @property
-    def waiting_for_plugins(self) -> bool:
-        return self._partitions.status().waiting_for_plugins
+        return self.partitions.status().settled and not (self._carrying_out or self.partitions.rejections)
 
     @property
     def rebalance(self) -> str | None:
@@ -82,7 +74,7 @@ class Progress:
     @property
     def rejections(self) -> str | None:
         """The nodes that cannot be written, and why."""
-        rejections = self._partitions.rejections
+        rejections = self.partitions.rejections
         if not (names := heapq.nsmallest(_MOST_NAMED, rejections)):
             return None
         more = f" and {len(rejections) - len(names)} more" if len(rejections) > len(names) else ""
@@ -100,7 +92,7 @@ class Progress:
                 self._moved = True  # Also by the handoffs that a new leader has taken over.
                 continue
             self._planned, self._cause = False, self._cause if self.deferred else None
-            if (status := self._partitions.status()).moves_valid and not status.cause:
+            if (status := self.partitions.status()).moves_valid and not status.cause:
                 if self._changed_at is not None and self._moved:
                     self._metrics.convergence.observe(now() - self._changed_at)
                 self._changed_at, self._moved = None, False
@@ -110,21 +102,17 @@ class Progress:
             self._wakeup.set()
 
     def _placed(self, _: object) -> None:
-        self._moved = True
         self._changed()
+        self._moved = True
 
     def _changed(self, *_: object) -> None:
         if self._changed_at is None:
             self._changed_at = now()
         if self._term != self._state.term:
-            self._begin_term()
-
-    def _begin_term(self) -> None:
-        self._term = self._state.term
-        self.targets, self._cause, self._planned = None, None, True
-        self._changed_at, self._moved = now(), False
-        self.last_moves = {}  # Another leader may have made later ones.
-        self._wakeup.set()
+            self._term, self._changed_at, self._moved = self._state.term, now(), False
+            self.targets, self._cause, self._planned = None, None, True
+            self.last_moves = {}  # Another leader may have made later ones.
+            self._wakeup.set()
 
     def _note_move(self, change: changes.Moved) -> None:
         last = change.move.cause, self._state.clock()
@@ -137,15 +125,15 @@ class Progress:
         for flow in change.plan.flows:
             reasons[flow.reason] += flow.nodes
         log.info("Planned moves", cause=change.plan.describe(), moves=reasons.total(), **reasons)
+        self._placed(change)
         self._planned = True
         if not self._state.settings.dry_run:
             self._metrics.rebalances.inc()
 
     def _plan_made(self, change: changes.Planned) -> None:
         self._metrics.planning.observe(change.seconds)
-        self.last_moves = {
-            name: last for name, last in self.last_moves.items() if name in self._state.schedulers
-        }
+        for name in self.last_moves.keys() - self._state.schedulers.keys():
+            del self.last_moves[name]
         if (plan := change.plan) is None:
             return
         if plan.exact.refusal and not self.refusal:

@@ -21,14 +21,12 @@ class Reporter:
     ) -> None:
         self.progress = progress = Progress(state, partitions, metrics)
         events = Events(state, client)
-        self.mistakes = MistakeReport(state, partitions, progress, events)
+        self.mistakes = MistakeReport(state, progress, events)
         self._runs = [progress.run, self.mistakes.run]
         if not state.settings.dry_run:
-            publishers = (
-                PartitionPublisher(state, client, progress),
-                LeaderStatusPublisher(state, client, progress),
-            )
-            self._runs += [events.run, *(each.run for each in publishers)]
+            self._runs.append(events.run)
+            self._runs.append(PartitionPublisher(state, client, progress).run)
+            self._runs.append(LeaderStatusPublisher(state, client, progress).run)
         metrics.registry.register(Gauges(state, progress))
         PodMetrics(state, metrics, client.namespace)
         state.changes.subscribe(metrics.count_write, WriteEnded)

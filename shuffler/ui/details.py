@@ -1,75 +1,74 @@
-"""What the page shows when asked: a node, a pod, a past decision or a what-if, as the commands would."""
+"""What `explain` and `plan` would say, from a running controller."""
 
 import asyncio
-from dataclasses import replace
+from collections.abc import Mapping
 
 from msgspec import to_builtins
 
-from maintainer import SchedulerState
+from shuffler.cache.machines import Machine
 from shuffler.errors import InputError
-from shuffler.inspection.explanation import Explanation, explain_node, standings
+from shuffler.inspection.configuration import Configuration
+from shuffler.inspection.explanation import Explanation, explain_node
 from shuffler.inspection.forecast import forecast
 from shuffler.inspection.plan import report
 from shuffler.inspection.pod_explanation import PodExplanation, explain_pod
-from shuffler.inspection.survey import Survey
+from shuffler.inspection.survey import Survey, status_of_holder
 from shuffler.inspection.what_if import WhatIf, require
 from shuffler.node_shuffler import NodeShuffler
 from shuffler.runtime.environment import in_batches
-from shuffler.ui.overview import Overview
 
 _MOST_MOVES = 200
 
 
-class Details:
-    def __init__(self, shuffler: NodeShuffler, overview: Overview) -> None:
-        self._state, self._client = shuffler.state, shuffler.client
-        self._progress = shuffler.reporter.progress
-        self._partitions = shuffler.partitions
-        self._overview = overview
+async def node(shuffler: NodeShuffler, name: str) -> Explanation:
+    state, partitions, progress = shuffler.state, shuffler.partitions, shuffler.reporter.progress
+    name, status = name.removeprefix("node/"), partitions.status()
+    planned = status.settled and status.moves_valid and status.classified and not progress.deferred
+    machine, decision = state.machines.get(name), partitions.decision(name)
+    # If the ledger holds every move that is to come, a forecast would add nothing.
+    if machine and decision and planned and state.may_act and not state.pause:
+        found = survey_of(shuffler, {name: machine})
+        return explain_node(found, name, decision, partitions.ledger, progress.refusal)
+    found = await _with_all_nodes(shuffler)
+    await asyncio.to_thread(require, "node", name, found.nodes)
+    return (await forecast(found)).explain(name)
 
-    async def node(self, name: str) -> Explanation:
-        state, name = self._state, name.removeprefix("node/")
-        machine, decision = state.machines.get(name), self._partitions.decision(name)
-        if machine and decision and self._all_is_planned():
-            found = replace(self._overview.survey(), nodes={name: machine})
-            return explain_node(found, name, decision, self._partitions.ledger, self._progress.refusal)
-        found = await self._survey()
-        await asyncio.to_thread(require, "node", name, found.nodes)
-        return (await forecast(found)).explain(name)
 
-    async def pod(self, name: str) -> PodExplanation:
-        namespace, _, name = name.partition("/")
-        if not (namespace and name):
-            raise InputError("name a pod as NAMESPACE/NAME")
-        return await explain_pod(await self._survey(), self._client, namespace, name)
+async def pod(shuffler: NodeShuffler, name: str) -> PodExplanation:
+    namespace, _, name = name.partition("/")
+    if not (namespace and name):
+        raise InputError("name a pod as NAMESPACE/NAME")
+    return await explain_pod(await _with_all_nodes(shuffler), shuffler.client, namespace, name)
 
-    async def decision(self, number: str, node: str | None) -> dict[str, object]:
-        """Another process gives the same numbers to other moves, so an address has the node too."""
-        states = self._state.states  # It forgets a deleted scheduler once that has no nodes.
-        for entry, decision, _ in self._overview.history.entries:
-            if decision and str(entry.number) == number and node in (None, entry.node):
-                asked = {name: states.get(name, SchedulerState.INACTIVE) for name in decision.asked}
-                trace = [step._asdict() for step in decision.trace]
-                return {**to_builtins(entry), "schedulers": standings(decision, asked), "trace": trace}
-        raise InputError("the trace of that decision is no longer kept")
 
-    async def what_if(self, what_if: WhatIf) -> dict[str, object]:
-        planned = await report(await self._survey(), what_if)
-        count = len(planned.moves)
-        del planned.moves[_MOST_MOVES:]
-        return {**to_builtins(planned), "moveCount": count}
+async def plan(shuffler: NodeShuffler, what_if: WhatIf) -> dict[str, object]:
+    planned = await report(await _with_all_nodes(shuffler), what_if)
+    count = len(planned.moves)
+    del planned.moves[_MOST_MOVES:]
+    return {**to_builtins(planned), "moveCount": count}
 
-    def _all_is_planned(self) -> bool:
-        """The ledger holds every move that is to come, so a forecast would add nothing."""
-        state, status = self._state, self._partitions.status()
-        planned = status.settled and status.moves_valid and status.classified
-        return planned and state.may_act and not (state.pause or self._progress.deferred)
 
-    async def _survey(self) -> Survey:
-        state = self._state
-        if state.problem:
-            raise InputError(f"the controller is not ready: {state.problem}")
-        nodes = {
-            n: m async for n in in_batches(list(self._partitions.ledger)) if (m := state.machines.get(n))
-        }
-        return replace(self._overview.survey(), nodes=nodes)
+def survey_of(shuffler: NodeShuffler, nodes: Mapping[str, Machine]) -> Survey:
+    """From the controller's own cache. It is cheap, and has its warnings even without the nodes."""
+    state, progress = shuffler.state, shuffler.reporter.progress
+    told = progress if state.may_act else status_of_holder(state.lease)
+    uncounted = state.pods.problem and f"pending pods are not counted: {state.pods.problem}"
+    return Survey(
+        Configuration(state.settings, state.policy),
+        dict(state.schedulers),
+        dict(state.states),
+        "the controller's own watch",
+        nodes,
+        [*filter(None, (progress.rejections, uncounted))],
+        pause=state.pause,
+        binder_leads=state.binder_leads,
+        refused_reload=state.refused_reload,
+        rebalance=told.rebalance if told else None,
+    )
+
+
+async def _with_all_nodes(shuffler: NodeShuffler) -> Survey:
+    state, names = shuffler.state, list(shuffler.partitions.ledger)
+    if state.problem:
+        raise InputError(f"the controller is not ready: {state.problem}")
+    return survey_of(shuffler, {n: m async for n in in_batches(names) if (m := state.machines.get(n))})

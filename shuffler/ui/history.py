@@ -3,9 +3,12 @@
 from collections import deque
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
+from maintainer import SchedulerState
 from shuffler.cache.state import ClusterState
+from shuffler.errors import InputError
+from shuffler.inspection.explanation import standings
 from shuffler.partitions.changes import Moved
 from shuffler.partitions.view import PartitionsView
 from shuffler.plugins.framework import Decision
@@ -31,6 +34,16 @@ class History:
         self.entries = deque[tuple[Entry, Decision | None, int]]()  # The newest first, with their bytes.
         self._bytes = 0
         state.changes.subscribe(self._add, Moved)
+
+    async def find(self, number: str, node: str | None) -> dict[str, object]:
+        """Another process gives the same numbers to other moves, so an address has the node too."""
+        states = self._state.states  # It forgets a deleted scheduler once that has no nodes.
+        for entry, decision, _ in self.entries:
+            if decision and str(entry.number) == number and node in (None, entry.node):
+                asked = {name: states.get(name, SchedulerState.INACTIVE) for name in decision.asked}
+                trace = [step._asdict() for step in decision.trace]
+                return {**to_builtins(entry), "schedulers": standings(decision, asked), "trace": trace}
+        raise InputError("the trace of that decision is no longer kept")
 
     def _add(self, change: Moved) -> None:
         node, move, entries = change.before, change.move, self.entries

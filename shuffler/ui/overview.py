@@ -7,8 +7,6 @@ from itertools import islice
 from msgspec.structs import asdict
 
 from shuffler.cache.changes import SchedulersChanged, StateChanged
-from shuffler.inspection.configuration import Configuration
-from shuffler.inspection.survey import Survey, status_of_holder
 from shuffler.kube.client import named
 from shuffler.kube.errors import StatusError, UnreachableError
 from shuffler.kube.resources import SCHEDULERS
@@ -18,6 +16,7 @@ from shuffler.reporting.summary import Partition, Summary
 from shuffler.runtime.supervision import run_all
 from shuffler.runtime.timing import now
 from shuffler.spelling import in_ranges
+from shuffler.ui.details import survey_of
 from shuffler.ui.history import History
 from shuffler.ui.on_demand import OnDemand
 from shuffler.ui.waiting import waiting_pods
@@ -62,7 +61,7 @@ class Overview:
             "pauseMeaning": state.pause and state.pause.meaning,
             "pauseNote": state.pause_note,
             "problem": state.problem,
-            "warnings": self.survey().all_warnings() + mistakes,
+            "warnings": survey_of(self._shuffler, {}).all_warnings() + mistakes,
             "nodes": len(self._shuffler.partitions.ledger),
             "unowned": summary.unowned if state.may_act else None,
             "imbalance": self._progress.imbalance if state.may_act else None,
@@ -72,24 +71,6 @@ class Overview:
             "waiting": waiting and waiting.report,
             "waitingProblem": self.waiting.problem,
         }
-
-    def survey(self) -> Survey:
-        """Without the nodes."""
-        state = self._state
-        told = self._progress if state.may_act else status_of_holder(state.lease)
-        uncounted = state.pods.problem and f"pending pods are not counted: {state.pods.problem}"
-        return Survey(
-            Configuration(state.settings, state.policy),
-            dict(state.schedulers),
-            dict(state.states),
-            "the controller's own watch",
-            {},
-            [*filter(None, (self._progress.rejections, uncounted))],
-            pause=state.pause,
-            binder_leads=state.binder_leads,
-            refused_reload=state.refused_reload,
-            rebalance=told.rebalance if told else None,
-        )
 
     def _row(self, partition: Partition, summary: Summary) -> dict[str, object]:
         name, maintainer = partition.name, self._state.maintainer

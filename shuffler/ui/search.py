@@ -4,11 +4,11 @@ import asyncio
 import heapq
 from collections.abc import Sequence
 
-from maintainer import LedgerView
 from shuffler.api.selector import is_namespace_name, is_object_name
 from shuffler.kube.client import Client, named
 from shuffler.kube.errors import KubeError
 from shuffler.kube.pods import POD_SUMMARIES
+from shuffler.node_shuffler import NodeShuffler
 from shuffler.spelling import kind_and_name
 from shuffler.ui.on_demand import OnDemand
 from shuffler.ui.waiting import Waiting
@@ -17,12 +17,10 @@ _MOST_MATCHES = 20
 _PATIENCE = 5.0  # For the API server. Nodes are found without it.
 
 
-async def search(
-    ledger: LedgerView, waiting: OnDemand[Waiting], client: Client, text: str
-) -> dict[str, object]:
+async def search(shuffler: NodeShuffler, waiting: OnDemand[Waiting], text: str) -> dict[str, object]:
     """After a kind, a whole name finds that one alone. A pod that does not wait needs its whole name."""
     kind, text = kind_and_name(text.strip().lower())
-    pods, problem = list[str](), None
+    ledger, pods, problem = shuffler.partitions.ledger, list[str](), None
     nodes = [] if kind == "pod" else await asyncio.to_thread(_matches, text, list(ledger), bool(kind))
     if kind != "node":
         try:
@@ -30,7 +28,7 @@ async def search(
                 found = await waiting.first()
                 pods = await asyncio.to_thread(_matches, text, found.names if found else [], bool(kind))
                 if not (pods or nodes):
-                    pods = await _pods_named(client, text)
+                    pods = await _pods_named(shuffler.client, text)
             problem = waiting.problem
         except (KubeError, TimeoutError) as error:
             problem = str(error) or f"no answer within {_PATIENCE:g}s"

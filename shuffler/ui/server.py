@@ -1,10 +1,6 @@
 """Serves the page. It has no login, so it answers only to names that mean this machine, and only to GET."""
 
-import asyncio
 import ipaddress
-from collections.abc import AsyncIterator
-from contextlib import suppress
-from functools import partial
 from importlib.resources import files
 
 from aiohttp import web
@@ -13,8 +9,8 @@ from aiohttp.typedefs import Handler
 from shuffler.errors import InputError
 from shuffler.inspection.what_if import WhatIf
 from shuffler.node_shuffler import NodeShuffler
-from shuffler.runtime.supervision import supervised
-from shuffler.ui.details import Details
+from shuffler.runtime.supervision import Runnable
+from shuffler.ui import details
 from shuffler.ui.node_map import node_map
 from shuffler.ui.overview import Overview
 from shuffler.ui.search import search
@@ -37,7 +33,9 @@ _MOST_CHANGES = 100
 _LONGEST_REST_AFTER_PODS = 30.0
 
 
-def ui_app(shuffler: NodeShuffler, address: Address) -> web.Application:
+def ui_app(shuffler: NodeShuffler, address: Address) -> tuple[web.Application, Runnable]:
+    """With what must run beside it."""
+
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _is_ours(request.headers.get("Host", ""), address):
@@ -49,39 +47,29 @@ def ui_app(shuffler: NodeShuffler, address: Address) -> web.Application:
     async def harden(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(_HEADERS)
 
-    async def reading(_: web.Application) -> AsyncIterator[None]:
-        task = asyncio.create_task(supervised(overview.run))
-        yield
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
-
     overview = Overview(shuffler)
     app = web.Application(middlewares=[guard])
     app.on_response_prepare.append(harden)
-    app.cleanup_ctx.append(reading)
     app.add_routes(_api(shuffler, overview))
     for file in files(__package__).joinpath("static").iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
             app.router.add_get("/" + file.name.removesuffix("index.html"), _constant(file.read_bytes(), kind))
-    return app
+    return app, overview
 
 
 def _api(shuffler: NodeShuffler, overview: Overview) -> list[web.RouteDef]:
     """The overview waits behind nothing else, since the page takes its silence for a frozen controller."""
-    state, details, pins = shuffler.state, Details(shuffler, overview), shuffler.reporter.mistakes.pins
     pulse, quick, searches, with_plugins = Turns(), Turns(), Turns(), Turns()
     with_pods = Turns(_LONGEST_REST_AFTER_PODS)  # Each may list a namespace's unbound pods.
-    ledger = shuffler.partitions.ledger
-    find = partial(search, ledger, overview.waiting, shuffler.client)
+    history = overview.history
     handlers = {
         "overview": pulse.handler(lambda _: overview.read()),
-        "map": quick.handler(lambda r: node_map(state, ledger, pins, r.query.get("layout", ""))),
-        "decision": quick.handler(lambda r: details.decision(r.query.get("number", ""), r.query.get("node"))),
-        "search": searches.handler(lambda r: find(r.query.get("q", ""))),
-        "node": with_plugins.handler(lambda r: details.node(r.query.get("name", ""))),
-        "plan": with_plugins.handler(lambda r: details.what_if(_what_if(r))),
-        "pod": with_pods.handler(lambda r: details.pod(r.query.get("name", ""))),
+        "map": quick.handler(lambda r: node_map(shuffler, r.query.get("layout", ""))),
+        "decision": quick.handler(lambda r: history.find(r.query.get("number", ""), r.query.get("node"))),
+        "search": searches.handler(lambda r: search(shuffler, overview.waiting, r.query.get("q", ""))),
+        "node": with_plugins.handler(lambda r: details.node(shuffler, r.query.get("name", ""))),
+        "plan": with_plugins.handler(lambda r: details.plan(shuffler, _what_if(r))),
+        "pod": with_pods.handler(lambda r: details.pod(shuffler, r.query.get("name", ""))),
     }
     return [web.get(f"/api/{name}", handler) for name, handler in handlers.items()]
 

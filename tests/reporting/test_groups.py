@@ -5,7 +5,7 @@ from asyncio import sleep
 from shuffler.api.pods import PendingState
 from shuffler.kube.election import BINDER_LEASE_NAME
 from shuffler.kube.wire import format_micro_time
-from shuffler.ui.overview import Overview
+from shuffler.ui.details import survey_of
 from tests.reporting.groups import ALL_PODS, add_pods, end_pod_watches, metric, pod_watches, start_group
 from tests.simulation.world import LEADER_LEASES, PARTITIONS, simulated, wall_clock
 
@@ -100,7 +100,7 @@ async def test_what_the_first_release_stored_of_loans_is_removed(world):
 @simulated()
 async def test_a_failing_pod_watch_shows_and_no_stale_count_does(world):
     def warnings():
-        return Overview(world.leader().shuffler).survey().warnings
+        return survey_of(world.leader().shuffler, {}).warnings
 
     await start_group(world)
     add_pods(world, "a")
