@@ -6,8 +6,8 @@ from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.cli import main
 from shuffler.sandbox.kube_scheduler import pod_body
+from testbed.kube_scheduler import KubeScheduler
 from testbed.router import Router
-from tests.admission.binder.extender import scheduler
 from tests.inspection.dump.samples import json_of
 from tests.support.pods import PODS, add_pod
 from tests.support.waiting import eventually, eventually_equal
@@ -27,7 +27,7 @@ def test_it_names_the_route_the_hold_the_schedulers_reasons_and_a_binder_that_is
     cluster.add_node("only")
     _, second = GroupConfig(SchedulerConfig("shards"), 2).member_configs()
     leader = controller()
-    with Router(cluster.control_plane, ["shards"]) as router, scheduler(cluster, second):
+    with Router(cluster.control_plane, ["shards"]) as router, KubeScheduler(cluster.control_plane, second):
         eventually_equal(cluster.owners, {"only": "shards-2"})
         eventually(router.leads)
         add_pod(cluster, "preemptor", "other", nominated="only")

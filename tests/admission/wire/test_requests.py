@@ -5,8 +5,8 @@ Each pod is bound to two nodes. By our count one has room for a probe, and the o
 
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.admission.wire.binding import binder_pods
+from testbed.kube_scheduler import KubeScheduler
 from testbed.nodes import node_body
-from tests.admission.binder.extender import scheduler
 from tests.admission.wire.bodies import decode
 from tests.support.api import NODES
 from tests.support.pods import PODS, add_pod
@@ -65,11 +65,10 @@ def quantity(resource, units):
     return f"{units}m" if resource == "cpu" else str(units)
 
 
-def test_a_probe_fits_beside_a_pod_just_where_our_count_leaves_room(cluster, request):
+def test_a_probe_fits_beside_a_pod_just_where_our_count_leaves_room(cluster):
     minor = int(cluster.get("/version")["minor"])
     heavy = {"metadata": {"name": "heavy"}, "handler": "heavy", "overhead": {"podFixed": {"cpu": "2"}}}
     cluster.create(RUNTIME_CLASSES, heavy)
-    request.addfinalizer(lambda: cluster.delete(f"{RUNTIME_CLASSES}/heavy"))
     cases, expected = CASES + SINCE_1_34 * (minor >= 34), {}
     for number, (resource, spec, status) in enumerate(cases):
         for spare in (1, 2):
@@ -97,5 +96,5 @@ def test_a_probe_fits_beside_a_pod_just_where_our_count_leaves_room(cluster, req
         tried = all(each["status"].get("conditions") for each in probes)
         return tried and {each["metadata"]["name"]: "nodeName" in each["spec"] for each in probes}
 
-    with scheduler(cluster, SchedulerConfig("judge", confined=False, qps=5000)):
+    with KubeScheduler(cluster.control_plane, SchedulerConfig("judge", confined=False, qps=5000)):
         assert eventually(verdicts, timeout=120) == expected
