@@ -15,6 +15,7 @@ from shuffler.partitions.node.overwrites import Overwrites
 from shuffler.partitions.node.queue import NodeQueue
 from shuffler.partitions.rebalance.controller import Rebalance
 from shuffler.partitions.rebalance.demand import Demand
+from shuffler.plugins.framework import Decision
 from shuffler.runtime.supervision import run_all
 
 
@@ -35,7 +36,10 @@ class Partitions:
 
         self.ledger: LedgerView = moves.ledger
         self.rejections, self.stranded = moves.rejections, moves.stranded
-        self.status, self.decision = self._rebalance.status, self._eligibility.decision
+        self.status = self._rebalance.status
+
+    def decision(self, name: str) -> Decision | None:
+        return self._eligibility.round.decision(name)
 
     async def run(self) -> None:
         wait = partial(self._rebalance.wait.run, on_overdue=self._nodes.look_again)
@@ -46,7 +50,7 @@ class Partitions:
             self._overwrites.observe(change.overwritten)
         if self._moves.follow_node(change.name):
             self._demand.off_plan()
-        self._eligibility.follow_node(change.name)
+        self._eligibility.round.follow_node(change.name)
         self._state.changes.emit(MoveChanged(change.name))
 
     def _follow(self, _: object) -> None:

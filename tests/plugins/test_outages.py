@@ -128,11 +128,11 @@ async def test_new_nodes_are_placed_while_a_webhook_catches_up(world, server):
     leader = world.start()
     await sleep(30)
     server.state, server.latency = "up", 1
-    await world.until(lambda: leader.shuffler.partitions._eligibility.catching_up)
+    await world.until(lambda: leader.shuffler.partitions._eligibility.round.catching_up)
     world.set_reachable(False)
     await sleep(2)
     world.set_reachable(True)
 
     [new] = world.add_nodes(1)
     await world.until(lambda: world.owners()[new], within=20)
-    assert leader.shuffler.partitions._eligibility.catching_up
+    assert leader.shuffler.partitions._eligibility.round.catching_up

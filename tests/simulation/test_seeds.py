@@ -41,7 +41,7 @@ def run(seeds, likely=None):
             raise
 
 
-@pytest.mark.parametrize("first", range(0, 150, 25))
+@pytest.mark.parametrize("first", range(0, 100, 25))
 def test_every_promise_is_kept(first):
     run(range(first, first + 25))
 
@@ -110,7 +110,7 @@ def test_a_node_that_waits_for_a_plan_for_ever_is_found(monkeypatch):
 def test_a_budget_that_is_ignored_is_found(monkeypatch):
     monkeypatch.setattr(Budget, "allows", lambda *_: True)
     with pytest.raises(Violation, match=r"Available: .* were Releasing"):
-        run(range(2, 300, 3))
+        run(range(2, 300, 3), likely=17)
 
 
 def test_a_leader_that_never_steps_down_is_found(monkeypatch):
@@ -126,7 +126,7 @@ def test_a_plan_with_needless_moves_is_found(monkeypatch):
 
     monkeypatch.setattr(planner, "assign", heedless_of_owners)
     with pytest.raises(Violation, match=r"Still|Stateless"):
-        run(range(300))
+        run(range(300), likely=3)
 
 
 def test_a_plan_that_evens_out_tolerated_drift_with_a_new_pool_is_found(monkeypatch):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from maintainer import EnqueueReason, Move
 from shuffler import node_shuffler
+from shuffler.partitions.changes import Planned
 from shuffler.runtime.retry import Failure
 from shuffler.settings import Settings
 from tests.simulation.api import Refusal
@@ -79,6 +80,22 @@ async def test_the_report_in_the_guide_needs_nothing_but_the_state_and_the_view(
     world.add_nodes(1)
     await world.until(lambda: "Some nodes have no owner" in caplog.text, within=1)
     running.cancel()
+
+
+@simulated()
+async def test_a_change_that_leaves_the_inputs_as_they_were_costs_no_plan(world):
+    await world.start_with(4, "ab")
+    state, plans = world.leader().shuffler.state, []
+    state.changes.subscribe(plans.append, Planned)
+    state.changed()
+    state.schedulers_changed()
+    await world.rest()
+    assert not plans
+
+    world.set_spec("a", weight=3)
+    await world.rest()
+    assert plans
+    assert world.sizes() == {"a": 3, "b": 1}
 
 
 @simulated()

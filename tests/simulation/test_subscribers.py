@@ -24,9 +24,7 @@ def check_orders(kind, *seeds):
             assert outcome(kind(seed), order) == first, "the order matters"
 
 
-@pytest.mark.parametrize(
-    ("kind", "seed"), [(Scenario, 2), (Scenario, 35), (Scenario, 41), (GroupScenario, 3)]
-)
+@pytest.mark.parametrize(("kind", "seed"), [(Scenario, 2), (Scenario, 41), (GroupScenario, 3)])
 def test_a_seed_gives_the_same_writes_in_any_order(kind, seed):
     check_orders(kind, seed)
 

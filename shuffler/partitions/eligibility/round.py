@@ -38,13 +38,15 @@ class Round:
     def __init__(
         self,
         state: ClusterState,
-        schedulers: SchedulerSet,
         ledger: LedgerView,
         decisions: Decisions,
         demand: Demand,
+        schedulers: SchedulerSet,
     ) -> None:
-        self.ready = self.catching_up = self._ended = False
-        self.frozen: set[str] = set()
+        self.ready = False  # The ledger's classes are those of this policy and these schedulers.
+        self.catching_up = False  # A plugin that had failed is back, and is not through the frozen nodes.
+        self.frozen: set[str] = set()  # Nobody may take them: a plugin has failed or is too slow.
+        self._ended = False
         self._state = state
         self._ledger = ledger
         self._decisions = decisions
@@ -62,7 +64,7 @@ class Round:
         self._unanswered: set[str] = set()  # No complete decision has been made for their fingerprint.
         self._failed: set[str] = set()  # To be asked about again, at `_retry_at`.
         self._retry_at = NEVER
-        self._answered_at = now()
+        self._answered_at = NEVER
         self._wakeup = Wakeup()
 
     def end(self) -> None:
@@ -76,12 +78,14 @@ class Round:
     def follow_node(self, name: str) -> None:
         if (node := self._state.machines.primary(name)) is None:
             self._fingerprints.pop(name, None)
+            self._decisions.forget(name)
             for names in (self._unanswered, self.frozen, self._failed):
                 names.discard(name)
         elif self._started and self._fingerprints.get(name) != self._fingerprint(node):
             self._request(node, urgent=True)
 
     async def run(self) -> None:
+        self._answered_at = now()
         if class_key := await self._framework.class_key(self._schedulers):
             self._fingerprint = lambda node: _digest(class_key(node))
         self._started = True

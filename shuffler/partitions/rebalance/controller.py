@@ -63,15 +63,15 @@ class Rebalance:
     def status(self) -> RebalanceStatus:
         cause = self._demand.cause
         settled = not (self._replanning or cause or self._scheduler_changes)
-        ready, waiting = self._eligibility.ready, self._waiting_for_plugins()
+        ready, waiting = self._eligibility.round.ready, self._waiting_for_plugins()
         return RebalanceStatus(cause, self._moves_valid(), settled, ready, waiting)
 
     def _moves_valid(self) -> bool:
         return not (self._stale or self._replanning)
 
     def _waiting_for_plugins(self) -> bool:
-        eligibility = self._eligibility
-        return bool(self._demand.partial_cause and (eligibility.frozen or eligibility.catching_up))
+        plugins = self._eligibility.round
+        return bool(self._demand.partial_cause and (plugins.frozen or plugins.catching_up))
 
     # When
 
@@ -138,7 +138,7 @@ class Rebalance:
 
     def _fair_at(self) -> float:
         """When nodes may next move for fairness. Never on the half picture at the end of an outage."""
-        if self._state.pause or self._state.maintainer.recovering or self._eligibility.catching_up:
+        if self._state.pause or self._state.maintainer.recovering or self._eligibility.round.catching_up:
             return NEVER
         return max(self._delay.end, self._demand.retry_at)
 
@@ -168,14 +168,14 @@ class Rebalance:
         if not self._waiting_for_plugins():
             demand.redo_partial_plan()
 
-        frozen, plan = self._eligibility.frozen, None
+        frozen, plan = bool(self._eligibility.round.frozen), None
         if self._replanning or not demand.cause or now() < self._fair_at():
             plan = await self._plan()
         if self._moves_valid() and (plan is None or plan.rebalances):
             self.wait.begin(now(), {}, anew=False)
             self._replanning = True  # An exact plan replaces the pending moves, rather than undoing them.
             await self._call_off_moves()
-            frozen, plan = self._eligibility.frozen, await self._plan()
+            frozen, plan = bool(self._eligibility.round.frozen), await self._plan()
         if plan is None:
             return None
 
@@ -196,7 +196,7 @@ class Rebalance:
 
     def _basis(self) -> object:
         """A watch that has been in trouble for a moment, and has shown nothing new, changes nothing."""
-        return Inputs.of(self._state)._replace(problem=None), self._eligibility.rounds
+        return Inputs.of(self._state)._replace(problem=None), self._eligibility.round
 
     async def _still_stands(self) -> bool:
         """Changes that have been undone, such as a spell of Unknown, cost no plan."""
@@ -219,7 +219,7 @@ class Rebalance:
             left_out = Counter((ledger.node_class(name), ledger.destination(name)) for name in stranded)
             snapshot = replace(snapshot, counts=Counter(snapshot.counts) - left_out)
         self._planned_for, demand.placed, demand.abandoned = self._basis(), False, False
-        tolerance = None if self._eligibility.catching_up else state.policy.tolerance
+        tolerance = None if self._eligibility.round.catching_up else state.policy.tolerance
         may_rebalance = now() >= self._fair_at()
         plan = await state.environment.compute(
             partial(make_plan, snapshot, tolerance, demand.cause, state.pause, may_rebalance=may_rebalance),

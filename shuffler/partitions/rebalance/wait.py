@@ -43,13 +43,13 @@ class PlanWait:
 
     @property
     def may_plan(self) -> bool:
-        return self._state.may_act and self._eligibility.ready and not self._state.reading_leases
+        return self._state.may_act and self._eligibility.round.ready and not self._state.reading_leases
 
     def applies_to(self, name: str, *, in_handoff: bool) -> bool:
         """True if no worker may take up this node now."""
         if self._moves_valid():
             return not self._state.may_act
-        if not (self._state.may_act and self._exempt and self._eligibility.ready):
+        if not (self._state.may_act and self._exempt and self._eligibility.round.ready):
             return True
         stays = not (self._moves[name].move or self._moves.must_leave(name))  # It needs a repair at most.
         return not (stays or in_handoff or self._moves.ledger.owner(name) in self._exempt)
