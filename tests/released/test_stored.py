@@ -6,7 +6,8 @@ policy file, selector and pin, so a controller that misreads one of those moves 
 
 import json
 
-from shuffler import NodeShuffler, Settings, keys
+from shuffler import NodeShuffler, Settings
+from shuffler.api import keys
 from shuffler.kube.client import Client
 from shuffler.units import NodeCount
 from tests.released.snapshots import FLAGS, STORED, agree, balance, handoffs, partitions, restore, shuffler
@@ -111,4 +112,4 @@ def test_explain_reads_a_stored_last_move_and_handoff(cluster):
 @simulated()
 async def test_a_policy_file_with_every_key_of_a_webhook_loads(world):
     settings = Settings(config=str(STORED / "policy-with-webhook.yaml"))
-    assert NodeShuffler(Client(world.start().link), settings).policy.tolerance == NodeCount.parse("3")
+    assert NodeShuffler(Client(world.start().link), settings).state.policy.tolerance == NodeCount.parse("3")
