@@ -19,7 +19,7 @@ commands:
   shuffler demo --keep: {type: flag, default: false}
   shuffler demo --kube-scheduler: {type: flag, default: false}
   shuffler demo --nodes: {type: integer range, default: 200}
-  shuffler demo --story: {type: choice, default: partitions, choices: [partitions, group]}
+  shuffler demo --story: {type: choice, default: null, choices: [partitions, group]}
   shuffler drain: {usage: name}
   shuffler drain --config: {type: text, default: null, variable: SHUFFLER_CONFIG}
   shuffler drain --context: {type: text, default: null, variable: SHUFFLER_CONTEXT}
