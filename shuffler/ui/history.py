@@ -33,6 +33,7 @@ class History:
         self._state = state
         self.entries = deque[tuple[Entry, Decision | None, int]]()  # The newest first, with their bytes.
         self._bytes = 0
+        self._last: tuple[Decision | None, int] = None, 0  # With its bytes. Most nodes share a decision.
         state.changes.subscribe(self._add, Moved)
 
     async def find(self, number: str, node: str | None) -> dict[str, object]:
@@ -50,7 +51,9 @@ class History:
         number, source = entries[0][0].number + 1 if entries else 1, node.owner
         entry = Entry(number, self._state.clock(), node.name, source, move.target, move.reason, move.cause)
         decision = self._partitions.decision(node.name)
-        size = 4 * (len(source or "") + len(move.cause)) + (decision.size if decision else 0)
+        if decision is not self._last[0]:
+            self._last = decision, decision.size if decision else 0
+        size = 4 * (len(source or "") + len(move.cause)) + self._last[1]
         self._bytes += size
         while entries and (len(entries) >= _LENGTH or self._bytes > _MOST_BYTES):
             self._bytes -= entries.pop()[2]
