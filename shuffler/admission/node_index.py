@@ -26,6 +26,11 @@ class NodeIndex:
         self.size = 0  # Of its answers, roughly, in bytes.
         self._size_of_set = 200 + len(nodes) // 8
 
+    @cached_property
+    def resources(self) -> set[str]:
+        """Those that any node lists."""
+        return set[str]().union(*(node.allocatable for node in self.nodes))
+
     def members(self, nodes: NodeSet) -> Iterator[Node]:
         return compress(self.nodes, map(int, reversed(f"{nodes:b}")))
 

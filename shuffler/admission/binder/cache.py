@@ -27,7 +27,7 @@ from shuffler.runtime.supervision import for_each, run_all
 from shuffler.runtime.timing import WallClock, now
 from shuffler.units import format_time
 
-LONGEST_REQUEST = 34.0  # The API server gives up on a write after this.
+_LONGEST_REQUEST = 34.0  # The API server gives up on a write after this.
 _MOST_READS = 16  # At once, for reviews.
 _LINGER = 0.05
 _SHORT_WATCH = 2.0  # The server is asked to end it after a second.
@@ -50,7 +50,7 @@ class Case:
 
 
 class Cache:
-    """The only writer of the ledger, but for the reservations and refusals of the binder."""
+    """It tells the ledger what is stored. The judge tells it of each verdict."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Cache:
         self._nodes = watch(BINDER_NODES, ledger.nodes, self.on_node, linger=lambda: _LINGER)
         pods = binder_pods(lambda: self._minor, lately=lately)
         self._pods = watch(pods, {}, self.on_pod, field_selector=UNFINISHED)
-        watch(VOLUME_CLAIMS, ledger.claims, [lambda old, new: ledger.holds.update_claim(old, new, now())])
+        watch(VOLUME_CLAIMS, ledger.claims, [lambda old, new: ledger.update_claim(old, new, now())])
         watch(VOLUME_SUMMARIES, ledger.volumes, [lambda old, new: ledger.update_volume(old, new, now())])
         watch(ATTACH_LIMITS, ledger.attach_limits)
         watch(NAMESPACES, ledger.namespaces)
@@ -208,7 +208,7 @@ class Cache:
             self._on_synced()
 
     async def _take_over(self) -> None:
-        """`catch_up` reads one node, but a rival for a claim or a zone may be on any."""
+        """`_catch_up` reads one node, but a rival for a claim or a zone may be on any."""
         while True:
             await self._new_term.wait()
             self._new_term.clear()
@@ -227,8 +227,7 @@ class Cache:
                 async for event in events:
                     pod = event.object
                     if event.type == "DELETED":
-                        for reservation in list(ledger.placements.of_pod(pod.uid)):
-                            ledger.release(reservation)
+                        ledger.forget(pod.uid)
                     elif node := ledger.nodes.get(pod.node):
                         ledger.foresee(pod, node, self._pods.version, now())
             return True
@@ -238,9 +237,8 @@ class Cache:
         """An admitted bind can still fail, and nobody tells us."""
         while True:
             await asyncio.sleep(1)
-            self.ledger.placements.forget_old(now())
-            self.ledger.holds.forget_lapsed(now())
-            ended = [each for each in self.ledger.reservations if now() > each.admitted_at + LONGEST_REQUEST]
+            self.ledger.forget_old(now())
+            ended = [each for each in self.ledger.reservations if now() > each.admitted_at + _LONGEST_REQUEST]
             await for_each(ended, self._look_for, at_once=min(len(ended), 4))
 
     async def _look_for(self, reservation: Placement) -> None:

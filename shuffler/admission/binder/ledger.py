@@ -44,6 +44,7 @@ class Ledger:
         self.attach_limits: dict[str, AttachLimits] = {}
         self.namespaces: dict[str, ApiObject] = {}
 
+        # Others only read these.
         self.waiting = Waiting()
         self.holds = Holds()
         self.placements = Placements()
@@ -103,6 +104,9 @@ class Ledger:
     def update_node(self, old: Node | None, new: Node | None) -> None:
         if not (old and new and (old.labels, old.taints) == (new.labels, new.taints)):
             self._domains.clear()
+
+    def update_claim(self, old: VolumeClaim | None, new: VolumeClaim | None, time: float) -> None:
+        self.holds.update_claim(old, new, time)
 
     def update_volume(self, old: VolumeSummary | None, new: VolumeSummary | None, time: float) -> None:
         """A scheduler takes a local volume a second before it binds the pod, which then fits only there."""
@@ -170,6 +174,10 @@ class Ledger:
             if placement in self.reservations:
                 self._unreserve(placement)
             self.placements.remove(placement)
+
+    def forget_old(self, time: float) -> None:
+        self.placements.forget_old(time)
+        self.holds.forget_lapsed(time)
 
     def occupants(self, node: str) -> Iterator[Pod]:
         room = self.room(node)

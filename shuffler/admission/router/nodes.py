@@ -79,7 +79,7 @@ class Nodes:
 
     def have_places(self, wanted: int, requests: Requests, nodes: NodeSet, *, alone: bool = False) -> bool:
         """Whether so many pods of this size fit. A resource that no node lists is left out."""
-        columns = [(self._column(name), amount) for name, amount in requests if self._is_listed(name)]
+        columns = [(self._column(name), amount) for name, amount in requests if name in self._index.resources]
         return has_places(wanted, columns, nodes, alone=alone)
 
     def have_victims(self, wanted: int, priority: int, nodes: NodeSet) -> bool:
@@ -110,14 +110,8 @@ class Nodes:
         for number, node in enumerate(self._nodes):
             self._owned[node.owner] |= 1 << number
         self._counts: dict[Selectors, Mapping[str, int]] = {}
-        self._resources: set[str] | None = None  # That any node lists.
         self._columns: dict[Measure, Column] = {}
         self._touched: set[str] = set()  # The nodes on which those may have changed.
-
-    def _is_listed(self, resource: str) -> bool:
-        if self._resources is None:
-            self._resources = set().union(*(node.allocatable for node in self._nodes))
-        return resource in self._resources
 
     def _column(self, measure: Measure) -> Column:
         if measure not in self._columns:
