@@ -19,8 +19,8 @@ import trustme
 from aiohttp import web
 
 from benchmarks.measuring.usage import peak_mib
-from shuffler.admission.webhook import MOST_BYTES
 from shuffler.admission.reviews import allow, read_review
+from shuffler.admission.webhook import MOST_BYTES
 from shuffler.runtime import process
 from shuffler.runtime.server import serving
 from shuffler.units import Address

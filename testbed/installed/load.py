@@ -21,7 +21,7 @@ SLOTS = 3  # So many pods of the population fill a node.
 _CORES = 10
 _GANG = "scheduling.x-k8s.io/pod-group"
 _GANGS = 8
-_TICK = 0.25
+_TICK = 0.5
 _AT_ONCE = 4
 
 
@@ -58,7 +58,7 @@ class Load:
                 missing = Counter(self.population) - Counter(self._alive.values())
                 await for_each(missing.elements(), self._add, _AT_ONCE)
                 if self.gating:
-                    await self._add_gated(f"gang-{self._releases}-{tick // 2 % _GANGS}" if tick % 2 else "")
+                    await self._add_gated(tick)
             await asyncio.sleep(_TICK)
 
     async def release(self) -> None:
@@ -73,13 +73,14 @@ class Load:
         await for_each(gated, ungate, _AT_ONCE)
 
     async def grow_gangs(self) -> None:
-        """Returns once every gang has got another pod."""
-        wanted = len(self._gated) + 2 * _GANGS + 1
-        await until(lambda: len(self._gated) >= wanted, "more gated pods")
+        """Gives every gang another pod, and adds as many on their own."""
+        async with self._arriving:
+            await for_each(range(2 * _GANGS), self._add_gated, _AT_ONCE)
 
     async def finish(self) -> list[str]:
         """Ends the arrivals, and waits for as long as pods are being bound. Returns the broken promises."""
         self.population, self.gating = {}, ""
+        self._lifetime = 0  # So that those which wait soon get their turn.
         await self.release()
         with suppress(GaveUp):
             while left := self._unbound():
@@ -96,7 +97,8 @@ class Load:
     async def _add(self, wanted: str) -> None:
         self._alive[await self._create(wanted, _CORES, {})] = wanted
 
-    async def _add_gated(self, gang: str) -> None:
+    async def _add_gated(self, turn: int) -> None:
+        gang = f"gang-{self._releases}-{turn // 2 % _GANGS}" if turn % 2 else ""
         gates = [{"name": "example.com/admission"}]
         name = await self._create(self.gating, 0, {_GANG: gang} if gang else {}, schedulingGates=gates)
         self._gated.append(name)

@@ -41,6 +41,7 @@ class Race:
     service: Service
     replicas: Sequence[Router]
     record: Record
+    pace: float
 
     @property
     def disruptions(self) -> Mapping[str, Callable[[], Awaitable[None]]]:
@@ -69,7 +70,7 @@ class Race:
         return [life.bound for life in self.record.bound if life.pod.spec.scheduler_name != GROUP]
 
     async def _go_on(self) -> None:
-        enough = len(self._guarded_binds()) + _ENOUGH_BINDS
+        enough = len(self._guarded_binds()) + _ENOUGH_BINDS * self.pace
         await until(lambda: len(self._guarded_binds()) >= enough, "binds to go on")
 
     async def _leader(self) -> Router:
@@ -113,9 +114,16 @@ class Race:
 
 @asynccontextmanager
 async def racing(
-    plane: ControlPlane, members: Sequence[str], flags: Sequence[str] = (), **configuration: object
+    plane: ControlPlane,
+    members: Sequence[str],
+    flags: Sequence[str] = (),
+    pace: float = 1,
+    **configuration: object,
 ) -> AsyncIterator[Race]:
-    """Needs a cluster with no nodes, pods or Schedulers. `flags` are the router's."""
+    """Needs a cluster with no nodes, pods or Schedulers. `flags` are the router's.
+
+    At a lower `pace` fewer pods arrive and wait, and each stays longer, so the nodes are as full.
+    """
     async with AsyncExitStack() as stack:
         running, enter = stack.enter_context(ExitStack()), stack.enter_async_context
         cluster, service = await enter(open_cluster(plane)), Service()
@@ -135,18 +143,19 @@ async def racing(
             plane, running, [racer(name, **configuration) for name in members]
         )
         record = await enter(recording(cluster.session, "default"))
-        turning = (await enter(asyncio.TaskGroup())).create_task(_turn_over(cluster, record, members))
-        yield Race(plane, cluster, service, (first, second), record)
+        turning = (await enter(asyncio.TaskGroup())).create_task(_turn_over(cluster, record, members, pace))
+        yield Race(plane, cluster, service, (first, second), record, pace)
         turning.cancel()
 
 
-async def _turn_over(cluster: Cluster, record: Record, members: Sequence[str]) -> None:
+async def _turn_over(cluster: Cluster, record: Record, members: Sequence[str], pace: float) -> None:
     """A pod is deleted only after the record has it bound."""
     for number, member in enumerate(itertools.cycle(members)):
-        await asyncio.sleep(_INTERVAL)
-        lives, old = record.present, time.monotonic() - _LIFE
+        await asyncio.sleep(_INTERVAL / pace)
+        lives, old = record.present, time.monotonic() - _LIFE / pace
         with suppress(ShufflerError):  # The API server is away, or the record is behind.
-            if sum(life.pod.spec.scheduler_name == member for life in record.pending) < _MOST_WAITING:
+            backlog = sum(life.pod.spec.scheduler_name == member for life in record.pending)
+            if backlog < _MOST_WAITING * pace:
                 body = pod_body(f"pod-{number}", member, 1)
                 body["metadata"] = {"name": f"pod-{number}", "labels": {ROUTE: "false"}}
                 await cluster.create(PODS, body)

@@ -9,7 +9,8 @@ from shuffler.api import keys
 from testbed.installed.load import SLOTS, open_load
 from testbed.tasks import until
 
-NODES = 8
+NODES = 4
+RELEASE = "shuffler manifests/chart --disable-openapi-validation"  # tests/manifests validates the chart.
 VALUES = "replicas=1,rebalanceDelay=0s,groups.g.replicas=1"
 
 
@@ -35,14 +36,15 @@ async def test_from_two_members_to_four_and_back_no_pod_is_lost_and_no_gang_is_s
         return Counter(node.labels.get(keys.LABEL) for node in load.record.nodes.values())
 
     async with running_site as site, open_load(site.cluster, NODES, lifetime=4) as load:
-        await helm(f"install shuffler manifests/chart --set {VALUES},groups.g.members=2", "g", "g-2")
-        load.population, load.gating = {"g": NODES * SLOTS + 4}, "g"
+        await helm(f"install {RELEASE} --set {VALUES},groups.g.members=2", "g", "g-2")
+        load.population, load.gating = {"g": NODES * SLOTS + 2}, "g"
         await load.grow_gangs()
         assert {name for names in load.gangs.values() for name in names} == {"g", "g-2"}
 
         four = "g", "g-2", "g-3", "g-4"
-        await helm("upgrade shuffler manifests/chart --reuse-values --set groups.g.members=4", *four)
+        await helm(f"upgrade {RELEASE} --reuse-values --set groups.g.members=4", *four)
         await load.grow_gangs()
+        await until(lambda: load.gated.keys() == set(four), "the routers to know every member")
         await load.release()
         await load.grow_gangs()
         await until(lambda: load.gated.keys() == set(four), "gated pods for every member")

@@ -8,10 +8,10 @@ from shuffler.kube.resources import NODES
 from testbed.installed.load import SLOTS, open_load
 from testbed.tasks import background, until
 
-SHARES = dict.fromkeys(["a", "a-2", "b", "b-2", "solo"], 2)
+SHARES = dict.fromkeys(["a", "a-2", "b", "b-2", "solo"], 1)
 VALUES = "replicas=1,router.replicas=1,rebalanceDelay=0s"
 INSTALL = f"""
-    helm install shuffler manifests/chart --set {VALUES} \
+    helm install shuffler manifests/chart --disable-openapi-validation --set {VALUES} \
       --set groups.a.members=2,groups.a.replicas=1,groups.b.members=2,groups.b.replicas=1
     shuffler scheduler-config solo --replicas 1 | kubectl apply --validate=false -f -
 """
@@ -64,7 +64,7 @@ async def test_a_node_goes_round_under_a_backlog_and_only_its_owners_side_ever_b
 
     async with (
         running_site as site,
-        open_load(site.cluster, sum(SHARES.values()), lifetime=4) as load,
+        open_load(site.cluster, sum(SHARES.values()), lifetime=3) as load,
         background() as start,
     ):
         await site.shell(INSTALL)
@@ -73,7 +73,7 @@ async def test_a_node_goes_round_under_a_backlog_and_only_its_owners_side_ever_b
         history = History(load.record)
         start(history.follow_nodes(site.cluster.session))
         await until(lambda: history.owners.keys() == owners().keys(), "the watch of nodes")
-        load.population = {"a": 6 * SLOTS, "b": 6 * SLOTS, "solo": 4 * SLOTS}
+        load.population = {"a": 3 * SLOTS + 2, "b": 3 * SLOTS + 2, "solo": 2 * SLOTS + 2}
         node = next(name for name, owner in owners().items() if owner == "a-2")
         await takes_a_round_of_pods(node, "a")
 

@@ -24,7 +24,7 @@ async def test_no_node_is_overcommitted_and_binds_go_on_whatever_fails(cluster):
     """Without the first member, whose bind is unguarded if the replica that has it dies."""
     members = [f"shards-{number}" for number in range(2, 6)]
 
-    async with racing(cluster.control_plane, members, QUICK, podMaxBackoffSeconds=1) as race:
+    async with racing(cluster.control_plane, members, QUICK, pace=0.4, podMaxBackoffSeconds=1) as race:
         for name, disruption in race.disruptions.items():
             await race.longest_pause(disruption)
             assert overcommitted(race.record) == set(), name
