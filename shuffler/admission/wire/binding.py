@@ -56,7 +56,11 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     waiter = None if spec.node_name else _to_waiter(body, requests)
     if waiter and spec.scheduling_gates:
         return Pod(*metadata.reference, NOTHING, NOTHING, waiter=waiter)
-    recent = bool(lately) and (status.condition("PodScheduled", "True").last_transition_time or "") > lately
+    # Whatever its status: a scheduler that lost the answer to its bind marks a bound pod as failed.
+    recent = bool(lately and spec.node_name) and any(
+        each.type == "PodScheduled" and (each.last_transition_time or "") > lately
+        for each in status.conditions
+    )
     whole = whole or recent or not spec.node_name
     terms = _read_terms(metadata, spec) if whole or spec.topology_spread_constraints else None
     labels = metadata.labels if terms else None

@@ -32,6 +32,19 @@ def test_a_gated_pod_needs_nothing_yet():
     assert read(schedulingGates=[{"name": "later"}], volumes=claims("data")).needs is None
 
 
+@pytest.mark.parametrize("status", ["True", "False"])  # A bind that lost its answer is marked as failed.
+@pytest.mark.parametrize(
+    ("time", "recent"), [("2030-01-01T00:00:01Z", True), ("2029-01-01T00:00:00Z", False)]
+)
+def test_a_list_keeps_the_labels_of_a_pod_that_was_bound_lately(status, time, recent):
+    listed = binder_pods(lambda: 34, lately=lambda: "2030-01-01T00:00:00Z")
+    conditions = [{"type": "PodScheduled", "status": status, "lastTransitionTime": time}]
+    kept = decode(
+        listed, "p", {"labels": {"a": "b"}}, spec={"nodeName": "n"}, status={"conditions": conditions}
+    )
+    assert (kept.recent, kept.labels) == (recent, {"a": "b"} if recent else {})
+
+
 MANY = range(5000)
 VAST = {
     "claims": {"volumes": claims(*map(str, MANY))},
