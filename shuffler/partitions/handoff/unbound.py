@@ -28,9 +28,8 @@ class UnboundPods:
 
     def __init__(self, quiet: float, patience: float) -> None:
         self._quiet, self._patience = quiet, patience
-        self._pods: dict[
-            str, tuple[float, Heading]
-        ] = {}  # By UID, with when it was first seen. Oldest first.
+        # By UID, with when it was first seen. Oldest first.
+        self._pods: dict[str, tuple[float, Heading]] = {}
         self._asked_at = self._read_at = 0.0
         # When the oldest pod of each sort was first seen.
         self._oldest_changed = self._oldest_overdue = self._oldest_in_doubt = NEVER

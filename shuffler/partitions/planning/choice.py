@@ -48,7 +48,10 @@ def _choose(
     def offer(flow: Flow, nodes: list[_Ranked]) -> _Offer:
         name = nodes[-1][1]
         score = scores.get(name, {})
-        target = max(room, key=lambda each: (score.get(each, 0), (flow.source, each) in paired))
+        if score:
+            target = max(room, key=lambda each: (score.get(each, 0), (flow.source, each) in paired))
+        else:  # The same, without a pass over all the targets for each of them.
+            target = next((each for each in room if (flow.source, each) in paired), next(iter(room)))
         loss = score.get(flow.source or "", 0) - score.get(target, 0)
         return name in avoid, loss, nodes[-1], target, (flow.source, target) in paired, flow, nodes
 
