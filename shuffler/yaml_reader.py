@@ -1,8 +1,8 @@
 """YAML as kubectl reads it, for kubeconfigs, policy files, scheduler configurations and dumps.
 
-libyaml decodes the bytes and parses them, and kubectl's parser is a port of it. We take its events, since
-PyYAML's C loader has no place to count aliases and holds a whole dump in memory, and a subclass of its Python
-loader takes 2.5 times as long. A message quotes no value, since it may be a secret.
+libyaml parses, and kubectl's parser is a port of it. We take its events, since PyYAML's C loader has no
+place to count aliases and holds a whole dump in memory, and a subclass of its Python loader takes 2.5 times
+as long. A message quotes no value, since it may be a secret.
 """
 
 import json
@@ -53,8 +53,17 @@ def typed(text: str, *, dates: bool = False) -> object:
     return text
 
 
+def as_utf8(content: bytes) -> bytes:
+    """PowerShell writes UTF-16, and `cat` leaves a byte order mark wherever a file began."""
+    try:
+        return content.decode(json.detect_encoding(content)).replace("\ufeff", "").encode()
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is not UTF-8 or UTF-16 text, at byte {error.start:,}") from None
+
+
 def only_document(content: bytes, kind: str, plain: Plain = typed) -> object:
     """Of a file in YAML or JSON. Raises ValueError."""
+    content = as_utf8(content)
     try:
         documents = [value for value, _ in YamlReader(content, plain).documents() if value is not None]
     except YamlSyntaxError:
@@ -67,7 +76,7 @@ def only_document(content: bytes, kind: str, plain: Plain = typed) -> object:
 
 
 class YamlReader:
-    """Keys are always text.
+    """Of UTF-8. Keys are always text.
 
     A key that is given twice is refused, unless `last_key_wins`. Then `<<` too replaces the keys before it.
     The entries of a document's list `items` go to `on_item` if there is one, and are not kept.
@@ -98,9 +107,8 @@ class YamlReader:
             raise ValueError(f"it holds the control character {character}; save it as UTF-8 text") from None
         except yaml.MarkedYAMLError as error:
             mark: Any = error.problem_mark
-            if "nesting depth" in str(
-                error.problem
-            ):  # libyaml looks ahead, and may meet its own limit first.
+            # libyaml looks ahead, and may meet its own limit first.
+            if "nesting depth" in str(error.problem):
                 raise YamlError(_TOO_DEEP, mark) from None
             lines = self._content.split(b"\n", mark.line + 1)[max(mark.line - 1, 0) : mark.line + 1]
             hint = _slip(b"\n".join(lines).decode(errors="replace"))

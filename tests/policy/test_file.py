@@ -31,7 +31,7 @@ def parse(text):
     return file.parse(text.encode(), "policy.yaml")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("text", [POLICY, f"---\n{POLICY}---\n", JSON], ids=["yaml", "dashes", "json"])
 def test_it_reads_the_same_however_it_was_saved(text, newline, encoding):
@@ -40,6 +40,18 @@ def test_it_reads_the_same_however_it_was_saved(text, newline, encoding):
     assert policy.tolerance.of(1000) == 20
     assert policy.schedulers["batch"].weight == 2
     assert policy.plugins[0].args == {"note": "é 🚀"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_that_were_joined_may_each_have_a_byte_order_mark(encoding):
+    parts = HEAD, "schedulers:\n", "  batch: {weight: 2}\n"
+    policy = file.parse(b"".join(part.encode(encoding) for part in parts), "policy")
+    assert {name: each.weight for name, each in policy.schedulers.items()} == {"batch": 2}
+
+
+def test_a_slip_is_named_in_utf_16_too():
+    with pytest.raises(InputError, match="indent with spaces, not tabs"):
+        file.parse(f"{HEAD}schedulers:\n\tbatch:\n".encode("utf-16"), "policy")
 
 
 def test_names_stay_text_and_empty_keys_and_merges_work():
@@ -159,8 +171,8 @@ def test_a_bad_file_exits_2_with_one_line_that_names_the_cause(text, tmp_path, k
         (b"- a", "the top level: expected a mapping"),
         (b"spreadBy: []", "missing required field `apiVersion`"),
         (b"kind: ConfigMap", "kind: expected ShufflerConfiguration, got 'ConfigMap'"),
-        (HEAD.encode("utf-16-le"), "the control character U.0000; save it as UTF-8"),
-        (b"# caf\xe9\n", "not UTF-8 or UTF-16 text, at byte"),
+        (HEAD.encode() + b"\0", "the control character U.0000"),
+        (b"# caf\xe9\n", "not UTF-8 or UTF-16 text, at byte 5"),
     ],
 )
 def test_a_file_that_is_no_policy_is_refused(content, problem):

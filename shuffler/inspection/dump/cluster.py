@@ -117,6 +117,8 @@ def read_dump(
             split(_content(path), partial(take, name), partial(progress, name))
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{name}: it is cut off, or is not UTF-8 or UTF-16 text") from None
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
     return [each for each, _ in found.values()]

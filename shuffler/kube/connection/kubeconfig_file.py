@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from shuffler.errors import InputError
-from shuffler.yaml_reader import YamlError, YamlReader
+from shuffler.yaml_reader import YamlError, YamlReader, as_utf8
 
 
 class Extension(msgspec.Struct, frozen=True):
@@ -110,7 +110,8 @@ def read_kubeconfig(path: Path) -> Kubeconfig:
             f"cannot read kubeconfig {path}: {error.strerror}; check --kubeconfig or KUBECONFIG"
         ) from None
     try:
-        first = next((value for value, _ in YamlReader(content, last_key_wins=True).documents()), None)
+        documents = YamlReader(as_utf8(content), last_key_wins=True).documents()
+        first = next((value for value, _ in documents), None)
         return msgspec.convert(_without_nulls(first) or {}, Kubeconfig)
     except YamlError as error:
         cause = f"not valid YAML at line {error.line}, column {error.column}: {error.problem}"

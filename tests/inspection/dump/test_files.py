@@ -103,6 +103,7 @@ REFUSALS = {
     "names": ("node/n1\nnode/n2\n", "line 1: this is kubectl's table"),
     "empty": ("\n", "it is empty"),
     "prose": ("\nerror from server\n", "line 2: expected a Kubernetes object"),
+    "half a character": ("{}".encode("utf-16")[:-1], "it is cut off, or is not UTF-8 or UTF-16 text"),
     "binary": (b"\x1f\x8b\x08\xff", "it holds the control character U+001F; save it as UTF-8 text"),
     "Latin-1": (b"# caf\xe9 \n" + YAML.encode(), "it is not UTF-8 or UTF-16 text, at byte"),
     "bad JSON": ('{\n"kind": Node}', "line 2: JSON is malformed"),

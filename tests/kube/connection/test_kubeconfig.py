@@ -106,7 +106,7 @@ BAD_FILES = [
     (f"token: *{SECRET}", "not valid YAML at line 1"),
     (f"token: !!int {SECRET}", "not valid YAML"),
     ("users: &loop [*loop]", "not valid YAML"),
-    (f"\0{SECRET}!", "save it as UTF-8 text"),
+    (f"\0{SECRET}!", "not UTF-8 or UTF-16 text"),
     (_with(user={"token": [SECRET]}), "`$.users[0].user.token`"),
     (json.dumps(GOOD | {"users": GOOD["users"] * 2}), "two users are named 'prüfung'"),
     (json.dumps(GOOD | {"current-context": ""}), "no current-context; pass --context with one of 'prüfung'"),

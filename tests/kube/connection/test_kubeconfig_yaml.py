@@ -51,6 +51,12 @@ def test_the_token_is_the_one_that_kubectl_reads(kubectl, tmp_path, user):
     assert read_kubeconfig(path).users[0].user.token == viewed["users"][0]["user"]["token"]
 
 
+def test_a_byte_order_mark_may_start_any_line(tmp_path):
+    path = tmp_path / "config"
+    path.write_bytes("\ufeffkind: Config\n\ufeffusers: [{name: u, user: {token: a}}]\n".encode())
+    assert read_kubeconfig(path).users[0].user.token == "a"
+
+
 def test_an_escaped_surrogate_pair_is_refused_as_kubectl_refuses_it(kubectl, tmp_path):
     path = tmp_path / "config"
     path.write_text(json.dumps({"current-context": "🚀"}))
