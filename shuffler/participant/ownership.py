@@ -10,6 +10,7 @@ from shuffler.api import keys
 from shuffler.api.handoff import Handoff, Phase
 from shuffler.kube.client import Client, busy_delay, field_is
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.pods import UNFINISHED
 from shuffler.kube.reflector import Handlers, Reflector
 from shuffler.participant.heartbeat import WATCH_TIMEOUT, Heartbeat
 from shuffler.participant.resources import NODES, PODS, Node, Pod
@@ -21,7 +22,6 @@ from shuffler.runtime.timing import NEVER, Wakeup, now
 
 log = Log(__name__)
 
-UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _CONCURRENCY = 16
 
 

@@ -10,8 +10,9 @@ from shuffler.api import keys
 from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client, busy_delay, field_is
 from shuffler.kube.errors import ConflictError, KubeError, NotFoundError
+from shuffler.kube.pods import UNFINISHED
 from shuffler.kube.wire import format_micro_time
-from shuffler.participant.ownership import UNFINISHED, Ownership
+from shuffler.participant.ownership import Ownership
 from shuffler.participant.resources import BINDINGS, PODS, Node, Pod
 from shuffler.runtime.environment import PRODUCTION
 from shuffler.runtime.logs import Log

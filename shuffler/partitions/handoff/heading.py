@@ -16,11 +16,19 @@ from shuffler.api.pods import PodDetails
 from shuffler.kube.claims import RESOURCE_CLAIMS, VOLUME_CLAIMS, ResourceClaim, VolumeClaim, list_claims
 from shuffler.kube.client import Client, field_is
 from shuffler.kube.errors import KubeError, StatusError
-from shuffler.kube.pods import POD_DETAILS
+from shuffler.kube.pods import POD_DETAILS, Body
 from shuffler.kube.resources import Resource, T
 from shuffler.runtime.logs import Log
 
 log = Log(__name__)
+
+
+def _without_message(body: Body) -> PodDetails:
+    """A scheduler's message may have any length, and every unbound pod of the cluster may be read."""
+    return replace(POD_DETAILS.convert(body), message="", refusal="")
+
+
+PODS = Resource("v1", "Pod", "pods", Body, _without_message)
 
 
 class Claims(Struct, frozen=True):
@@ -93,7 +101,7 @@ async def read_headings(client: Client, schedulers: Collection[Scheduler]) -> Ma
     selector = field_is("spec.nodeName", "")
     if len(names) == 1:  # A field selector has no "or".
         selector = f"{field_is('spec.schedulerName', *names)},{selector}"
-    unbound = (await client.list(POD_DETAILS, selector)).items
+    unbound = (await client.list(PODS, selector)).items
     pods = [pod for pod in unbound if pod.wait and pod.scheduler_name in names]
     claims = Claims(
         await _claims(client, (pod.volume_claims for pod in pods), VOLUME_CLAIMS),

@@ -4,8 +4,7 @@ import msgspec
 import pytest
 
 from shuffler.kube.claims import BIND_COMPLETED, RESOURCE_CLAIMS, SELECTED_NODE, VOLUME_CLAIMS
-from shuffler.kube.pods import POD_DETAILS
-from shuffler.partitions.handoff.heading import Claims, Doubt, Heading, heading_of
+from shuffler.partitions.handoff.heading import PODS, Claims, Doubt, Heading, heading_of
 from tests.simulation.api import merge
 
 NOMINATED = {"status": {"nominatedNodeName": "a"}}
@@ -25,7 +24,7 @@ def read(resource, name, *parts):
 
 
 def judge(*parts, claims=None):
-    return heading_of(read(POD_DETAILS, "web", *parts), claims or Claims())
+    return heading_of(read(PODS, "web", *parts), claims or Claims())
 
 
 def headed_for(*nodes, doubt=None):
@@ -154,3 +153,12 @@ def test_claims_that_cannot_be_read_are_not_missing_and_cast_doubt_only_on_their
     assert judge(WITH_VOLUME, NOMINATED, claims=unread) == headed_for("a", doubt=Doubt.UNREAD)
     assert judge(WITH_TEMPLATE, claims=unread) is None
     assert judge(marked(), claims=unread) == headed_for()
+
+
+@pytest.mark.parametrize("reason", ["Unschedulable", "SchedulerError"])
+def test_a_drain_keeps_no_message_of_a_scheduler(reason):
+    message = 'binder.nodeshuffler.io" denied the request: ' + "x" * 100_000
+    mark = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
+    pod = read(PODS, "web", {"status": {"conditions": [mark]}})
+    assert heading_of(pod, Claims()).doubt is None
+    assert len(repr(pod)) < 1000
