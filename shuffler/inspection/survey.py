@@ -93,7 +93,7 @@ async def surveyed(client: Client, given: Given) -> Survey:
 async def survey(client: Client, configuration: Configuration, lease: LeaderLease | None = None) -> Survey:
     settings, policy = configuration.settings, configuration.policy
     lease = lease or await find_leader_lease_to_read(client, settings.leader_elect_namespace)
-    leader, status = lease.leader(wall_clock()), status_on(lease.lease)
+    leader, status = live_holder(lease.lease, wall_clock()), status_on(lease.lease)
     current = status if status and status.is_of(leader) else None
     schedulers = {s.name: s.filled_from(policy.schedulers) for s in await list_all(client, SCHEDULERS)}
 

@@ -31,9 +31,6 @@ class LeaderLease:
     def pause(self) -> Pause | None:
         return self.lease.pause if self.lease else None
 
-    def leader(self, wall_time: datetime) -> str | None:
-        return live_holder(self.lease, wall_time)
-
 
 def live_holder(lease: Lease | None, wall_time: datetime) -> str | None:
     """The holder, if by our clock it has renewed in time."""
