@@ -57,6 +57,9 @@ class MoveRecord(Struct, frozen=True, gc=False):
         return self.handoff is not None and self.handoff.phase is Phase.RELEASING
 
 
+_NO_RECORD = MoveRecord()
+
+
 class Moves:
     """The one writer of the ledger and the records. Only the leader's has moves."""
 
@@ -89,7 +92,7 @@ class Moves:
 
     def follow_node(self, name: str) -> bool:
         """True if it has come, gone or changed hands in a way that no plan or placement foresaw."""
-        ledger, record = self._ledger, self[name]
+        ledger, record = self._ledger, self._records.get(name, _NO_RECORD)
         if (node := self._state.machines.primary(name)) is None:
             known = name in ledger
             ledger.remove(name)

@@ -87,7 +87,8 @@ class Round:
     async def run(self) -> None:
         self._answered_at = now()
         if class_key := await self._framework.class_key(self._schedulers):
-            self._fingerprint = lambda node: _digest(class_key(node))
+            digest = lru_cache(1)(_digest)  # Most nodes are like the one before.
+            self._fingerprint = lambda node: digest(class_key(node))
         self._started = True
         refresh_at, failures = self._framework.expiry(), 0
         await self._request_all(self._ledger)

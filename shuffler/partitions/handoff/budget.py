@@ -7,6 +7,7 @@ forgotten once no node has left for a while, so that a move which is stuck canno
 
 from collections import Counter
 
+from shuffler.api import keys
 from shuffler.api.objects import Node
 from shuffler.cache.state import ClusterState
 from shuffler.partitions.changes import MoveChanged, Moved
@@ -33,7 +34,7 @@ class Budget:
         state.changes.subscribe(self._remember_size, Moved)
 
     def allows(self, node: Node) -> bool:
-        return node.name in self._slots or self._spare(node.owner) > 0
+        return node.owner is None or node.name in self._slots or self._spare(node.owner) > 0
 
     def wait(self, node: Node) -> Wait:
         self._wanted[node.owner] = None
@@ -88,7 +89,7 @@ class Budget:
     def _follow(self, change: MoveChanged) -> None:
         """A write is conditional, so it cannot land any more once the node shows another version."""
         node, slot = self._state.machines.primary(change.name), self._slots.get(change.name)
-        if node and self._moves[node.name].releasing:
+        if node and keys.HANDOFF in node.annotations and self._moves[node.name].releasing:
             self.take(node)
         elif slot and (node is None or node.version != slot[0].version):
             self.give_back(change.name)

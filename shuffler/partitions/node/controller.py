@@ -105,6 +105,8 @@ class NodeController:
         leftovers = keys.HANDOFF in node.annotations or keys.LOAN in node.annotations
         if not reason and (leftovers or machine.disagreeing() or mislabelled(state, node, record.handoff)):
             reason = EnqueueReason.ANNOTATION_MISMATCH
+        if not reason:
+            return None
         had_its_turn = bool(record.handoff or record.permitted or record.denial)
         failing = record.keeps_failing(Failure.ERROR, Failure.REJECTED)
-        return NodeToBeProcessed(node.name, reason, had_its_turn, failing) if reason else None
+        return NodeToBeProcessed(node.name, reason, had_its_turn, failing)

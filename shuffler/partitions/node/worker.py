@@ -101,6 +101,8 @@ class Worker:
         result = self.permits.check(machine.primary)
         if move and isinstance(result, Done):
             result = await self.handoffs.step(machine, move)
+            if state.maintainer.owners.get(item.name) == move.target:
+                return result  # The reply to the commit has queued the node again, if it needs more.
         elif in_handoff:
             await self.handoffs.step(machine, None)  # Aborts it.
         if state.pause is Pause.ALL:
