@@ -1,4 +1,7 @@
-"""Under a policy, the demo's "fewest possible" follows weights, pools, selectors and plugins."""
+"""The demo's "fewest possible" is the fewest, and follows weights, pools, selectors and plugins."""
+
+import itertools
+import random
 
 import pytest
 
@@ -11,11 +14,25 @@ from shuffler.plugins.framework import Framework
 from shuffler.plugins.handle import Handle
 from shuffler.plugins.registry import Registry
 from shuffler.policy.source import Policy
-from shuffler.sandbox.demo.change import goal_of_policy
+from shuffler.sandbox.demo.change import fewest_moves, goal_of_policy
 from shuffler.settings import DEFAULT_TOLERANCE, Settings
 
 NODES = [Node(f"n{index}", labels={"zone": zone}) for index, zone in enumerate("xxyy")]
 IN_ZONE_X = SchedulerSpec(node_selector=LabelSelector(match_labels={"zone": "x"}))
+
+
+def test_the_plain_sum_agrees_with_trying_every_assignment():
+    rng = random.Random(1)
+    for _ in range(100):
+        schedulers = "abc"[: rng.randint(1, 3)]
+        owners = [rng.choice([*"aabc", "gone", None]) for _ in range(rng.randint(0, 6))]
+        best = min(
+            sum(old != new for old, new in zip(owners, fair, strict=True))
+            for fair in itertools.product(schedulers, repeat=len(owners))
+            if max(map(fair.count, schedulers)) - min(map(fair.count, schedulers)) <= 1
+        )
+        seen = {machine: owner for machine, owner in enumerate(owners) if owner}
+        assert fewest_moves(range(len(owners)), schedulers, seen) == best
 
 
 def goal(spec, handles, beating):

@@ -1,5 +1,6 @@
 """What a step of a story did to the partitions, and how few moves could have done it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -40,8 +41,16 @@ class Change:
         return sum(owner == scheduler for owner in self.before.values()) - self.kept(scheduler)
 
 
+def fewest_moves(machines: Collection[str], schedulers: Collection[str], owners: Owners) -> int:
+    """For equal shares, give or take one. The sum is the demo's own, so that it checks the planner."""
+    sizes = Counter(map(owners.get, machines))
+    share, spare = divmod(len(machines), len(schedulers))
+    largest_first = sorted((sizes[name] for name in schedulers), reverse=True)
+    return len(machines) - sum(min(size, share + (rank < spare)) for rank, size in enumerate(largest_first))
+
+
 async def goal_of_policy(found: Survey, beating: Collection[str]) -> Goal:
-    """Asks the plugins once."""
+    """Asks the plugins once. Under a policy no plain sum gives the fewest moves, so the planner does."""
     states = {
         name: SchedulerState.ACTIVE if name in beating else SchedulerState.INACTIVE
         for name in found.schedulers

@@ -6,6 +6,7 @@ import math
 import shlex
 import sysconfig
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from functools import partial
 
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
@@ -22,7 +23,7 @@ from shuffler.policy.source import Policy
 from shuffler.runtime.supervision import for_each
 from shuffler.runtime.timing import now, wall_clock
 from shuffler.sandbox.control_plane import ControlPlane
-from shuffler.sandbox.demo.change import Change, Owners, goal_of_policy
+from shuffler.sandbox.demo.change import Change, Goal, Owners, fewest_moves, goal_of_policy
 from shuffler.sandbox.demo.drawing import Screen
 from shuffler.sandbox.kube_scheduler import kube_scheduler
 from shuffler.sandbox.process import TIMEOUT, Process, free_port, without_our_settings
@@ -138,7 +139,9 @@ class Stage:
         with self.screen.counting_moves(waiting) as on_moves:
             started = now()
             found = await survey(self._client, Configuration(Settings(), self._policy))
-            goal = await goal_of_policy(found, schedulers)
+            goal: Goal = partial(fewest_moves, found.nodes, schedulers)
+            if self.has_own_policy:
+                goal = await goal_of_policy(found, schedulers)
             # The controller asks the same plugins, and makes no move until they have answered.
             patience = _PATIENCE_WITH_PLUGINS + 2 * (now() - started) if may_deny else PATIENCE
             moves, deadline = 0, now() + patience
