@@ -95,8 +95,9 @@ def test_a_missing_or_older_crd_is_refused_with_the_remedy_and_left_alone_withou
 
 def test_a_release_of_the_first_chart_gains_a_group_with_its_values_reused(cluster, helm):
     helm("install", "shuffler", RELEASED_CHART)
-    with pytest.raises(RefusedError, match="upgrade with --reset-then-reuse-values"):
-        helm("upgrade", "shuffler", CHART, "--reuse-values", members(2))
+    for missing, flags in {"replicas": [], "resources": ["--set=router.replicas=3"]}.items():
+        with pytest.raises(RefusedError, match=f"router.{missing} is not set.*--reset-then-reuse-values"):
+            helm("upgrade", "shuffler", CHART, "--reuse-values", members(2), *flags)
     helm("upgrade", "shuffler", CHART, "--reset-then-reuse-values", members(2), "--set=podLabels.team=a")
     assert adopted(cluster) == group_of(2)
     assert cluster.get(f"{DEPLOYMENTS}/{ROUTER}")["spec"]["replicas"] == 2

@@ -42,8 +42,10 @@ namespace: {{ include "node-shuffler.namespace" . | quote }}
 {{- if kindIs "invalid" $router.enabled }}
 {{- $_ := set $router "enabled" (not (empty $groups)) }}
 {{- end }}
-{{- if and $router.enabled (kindIs "invalid" $router.replicas) }}
-{{- fail "router.replicas is not set, as when --reuse-values keeps the values of a chart that had no router; upgrade with --reset-then-reuse-values" }}
+{{- range $key := list "replicas" "resources" }}
+{{- if and $router.enabled (kindIs "invalid" (index $router $key)) }}
+{{- fail (printf "router.%s is not set, as when --reuse-values keeps the values of a chart that had no router; upgrade with --reset-then-reuse-values" $key) }}
+{{- end }}
 {{- end }}
 {{- toJson $router }}
 {{- end }}
