@@ -23,8 +23,9 @@ class WhatIf:
     def apply(self, found: Survey) -> tuple[Survey, list[str]]:
         """The cluster as it would be, and what has changed, in words."""
         schedulers, states, changes = dict(found.schedulers), dict(found.states), []
+        owners = () if schedulers.keys() >= {*self.remove} else found.sizes()  # That reads every node.
         for name in dict.fromkeys(self.remove):
-            if name not in found.sizes():
+            if name not in owners:
                 require("scheduler", name, schedulers)
             schedulers.pop(name, None)
             states[name] = SchedulerState.INACTIVE

@@ -76,7 +76,7 @@ class PartitionPublisher:
         """One pass. Returns when the next is due."""
         if self._reflector.problem or not self._reflector.installed or not self._may_write():
             return NEVER
-        summary = self._progress.summary()
+        summary, rejections = self._progress.summary(), self._progress.rejections  # It may read every node.
         wanted = {each.name: each for each in summary.partitions if each.name in summary.schedulers}
         self._attempts = {
             name: self._attempts.get(name, _Attempt()) for name in wanted.keys() | self._reflector.objects
@@ -84,7 +84,7 @@ class PartitionPublisher:
         outdated = []
         for name, attempt in self._attempts.items():
             stored = self._reflector.objects.get(name)
-            status = self._status(wanted[name], summary, stored) if name in wanted else None
+            status = self._status(wanted[name], summary, rejections, stored) if name in wanted else None
             if not (stored and stored.status == status) and not attempt.stands(stored, status):
                 rest = _POD_COUNTS_REST if _differ_only_in(_POD_COUNTS, stored, status) else 0
                 only_counts = _differ_only_in(_COUNTS, stored, status)
@@ -116,11 +116,11 @@ class PartitionPublisher:
             self._attempts[name] = _Attempt(now(), 0, status, versions)
 
     def _status(
-        self, partition: Partition, summary: Summary, stored: NodePartition | None
+        self, partition: Partition, summary: Summary, rejections: str | None, stored: NodePartition | None
     ) -> PartitionStatus:
         before = stored.status if stored else PartitionStatus()
         name, time = partition.name, format_time(self._state.clock())
-        conditions = [Condition("Balanced", *self._balanced(partition))]
+        conditions = [Condition("Balanced", *self._balanced(partition, rejections))]
         if summary.schedulers[name].spec.group:
             conditions.append(_GUARDED if self._state.binder_leads else _UNGUARDED)
         since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
@@ -140,12 +140,12 @@ class PartitionPublisher:
             unschedulable_pods=pending.unschedulable if pending else None,
         )
 
-    def _balanced(self, partition: Partition) -> tuple[str, str, str]:
+    def _balanced(self, partition: Partition, rejections: str | None) -> tuple[str, str, str]:
         """That condition's status, reason and message."""
         state, progress = self._state, self._progress
         if partition.state is SchedulerState.UNKNOWN:
             return "Unknown", "SchedulerUnknown", state.maintainer.describe(partition.name)
-        if rejections := progress.rejections:
+        if rejections:
             return "False", WRITES_REJECTED, rejections
         if progress.balanced and progress.refusal:
             return "Unknown", "PlanTooLarge", f"No node moves for fairness: {progress.refusal}."
