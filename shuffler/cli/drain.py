@@ -92,7 +92,6 @@ async def _drain(client: Client, found: Survey, commands: Commands, name: str, t
 
 
 async def _report(client: Client, scheduler: Scheduler, commands: Commands) -> None:
-
     schedulers = {each.name: each for each in await list_all(client, SCHEDULERS)}  # Hours may have passed.
     found, unread = await find_dependents(client, names_served(scheduler, schedulers))
     if unread:

@@ -46,7 +46,6 @@ def _set(
     context: str | None,
     leader_elect_namespace: str | None,
 ) -> None:
-
     done = with_client(
         kubeconfig, context, lambda client: set_pause(client, leader_elect_namespace, wanted, reason)
     )

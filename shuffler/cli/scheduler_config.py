@@ -123,7 +123,6 @@ def scheduler_config(
 
 
 def _remarks_on_group(group: GroupConfig, only_config: bool) -> Iterator[str]:
-
     if group.members > 1:
         yield from remarks_on_weights(group.template.configuration()["profiles"][0])
     if only_config:
@@ -151,7 +150,6 @@ async def _image_for_cluster(kubeconfig: str | None, context: str | None, notes:
 def _fitted_to_cluster(
     group: GroupConfig, kubeconfig: str | None, context: str | None, notes: list[str], only_config: bool
 ) -> GroupConfig:
-
     try:
         schedulers = asyncio.run(_schedulers(kubeconfig, context))
     except ShufflerError as error:
