@@ -82,8 +82,9 @@ def test_ctrl_c_while_the_servers_start_cleans_up(tmp_path):
 
 
 def test_a_controller_that_dies_ends_the_demo_with_an_error(tmp_path):
-    with Demo([*DEMO, "--story=partitions", "--nodes=3"], tmp_path) as demo:
-        demo.wait_for("1. ")
+    with Demo([*DEMO, "--story=partitions", "--nodes=50"], tmp_path) as demo:
+        demo.wait_for("2. ")  # The only run without a policy, where the demo's own sum gives the fewest.
+        assert demo.steps()[0] == ({"batch": 17, "services": 17, "training": 17}, 51, 51)
         (pid,) = eventually(
             lambda: [pid for pid, child in demo.children().items() if "shuffler run" in child]
         )
