@@ -93,7 +93,7 @@ class TracePod:
 
 
 @dataclass(frozen=True)
-class Workload:
+class Trace:
     source: str
     nodes: list[TraceNode]
     pods: list[TracePod]
@@ -122,13 +122,13 @@ class Workload:
         ]
         return cls(f"seeded rows in the shape of {_CREDIT}", nodes, pods)
 
-    def sample(self, every: int, offset: int) -> "Workload":
+    def sample(self, every: int, offset: int) -> "Trace":
         nodes, pods = self.nodes[offset::every], self.pods[offset::every]
         if not (nodes and pods):
             raise InputError(
                 f"--offset {offset} leaves nothing of {len(self.nodes)} nodes and {len(self.pods)} pods"
             )
-        return Workload(self.source, nodes, pods)
+        return Trace(self.source, nodes, pods)
 
 
 def _amounts(row: TraceNode | TracePod) -> dict[str, str]:

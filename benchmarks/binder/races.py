@@ -11,14 +11,14 @@ from testbed.programs import control_plane
 from testbed.races import alone
 from testbed.races.failover import racing
 from testbed.races.hold import preempt
-from testbed.trace import Workload
+from testbed.trace import Trace
 
 _MEMBERS = ("shards", "shards-2", "shards-3", "shards-4")
 _AFTER_CRASH = Settings().leader_elect_lease_duration + 12
 _LONGEST_PAUSE = {"SIGTERM": 2, "SIGKILL": _AFTER_CRASH, "SIGSTOP": _AFTER_CRASH}
 
 
-async def measure(trace: Workload, runs: int, progress: Callable[[str], None]) -> str:
+async def measure(trace: Trace, runs: int, progress: Callable[[str], None]) -> str:
     rows = [*await _failovers(runs, progress), *await _holds(runs), await _alone(trace)]
     return f"- Every flag of the leader election has its default.\n\n{verdicts(rows)}"
 
@@ -58,7 +58,7 @@ async def _holds(runs: int) -> list[list[str]]:
     ]
 
 
-async def _alone(trace: Workload) -> list[str]:
+async def _alone(trace: Trace) -> list[str]:
     with control_plane() as plane:
         results = await alone.results(plane, trace)
     others = results.total() - results["admitted"]

@@ -18,7 +18,7 @@ from shuffler.api import keys
 from shuffler.errors import ShufflerError
 from testbed.tables import markdown
 from testbed.tasks import for_each
-from testbed.trace import TracePod, Workload
+from testbed.trace import Trace, TracePod
 
 _ONE, _ROUTED, _UNEVEN = "One scheduler", "Four members, routed", "Four members, uneven"
 _COLUMNS = ("Schedulers", "Bound", "Median wait", "99th percentile", "Last bind", "The busiest one's pods")
@@ -36,8 +36,8 @@ class Options:
     share: float  # In percent.
     rate: float  # Pods a second.
 
-    def workload(self) -> Workload:
-        whole = Workload.read(self.folder) if self.folder else Workload.seeded()
+    def workload(self) -> Trace:
+        whole = Trace.read(self.folder) if self.folder else Trace.seeded()
         return whole.sample(self.every, self.offset)
 
 

@@ -14,14 +14,14 @@ from testbed.metrics import binds
 from testbed.races.racers import racer
 from testbed.router import Router
 from testbed.tasks import for_each, until
-from testbed.trace import Workload
+from testbed.trace import Trace
 from testbed.workload import open_workload
 
 _NAME = "alone"
 _CREATORS = 4
 
 
-async def results(plane: ControlPlane, trace: Workload) -> Counter[str]:
+async def results(plane: ControlPlane, trace: Trace) -> Counter[str]:
     """Its binds, by result. Once the nodes are full every third pod ends, and others take its room."""
     with ExitStack() as stack:
         await programs.start_kube_schedulers(plane, stack, [racer(_NAME)])

@@ -15,7 +15,7 @@ from shuffler.sandbox.extender import SlowExtender
 from shuffler.sandbox.kube_scheduler import start_kube_scheduler
 from testbed.races import alone
 from testbed.races.racers import packing, racer, small_node
-from testbed.trace import Workload
+from testbed.trace import Trace
 from tests.admission.members import configs, start
 from tests.admission.pods import MEMBERS, add_nodes, metric, pod, pods_in
 from tests.support.api import NODES
@@ -129,7 +129,7 @@ def test_a_group_beside_the_clusters_own_scheduler_with_the_router_and_without(c
 
 
 async def test_one_scheduler_alone_is_never_refused(cluster):
-    results = await alone.results(cluster.control_plane, Workload.seeded().sample(every=40, offset=0))
+    results = await alone.results(cluster.control_plane, Trace.seeded().sample(every=40, offset=0))
 
     assert results.keys() == {"admitted"}
     assert results["admitted"] > 100
