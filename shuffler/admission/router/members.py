@@ -17,7 +17,7 @@ from shuffler.kube.client import Client
 from shuffler.kube.errors import KubeError
 from shuffler.kube.resources import LEASES
 from shuffler.runtime.logs import Log
-from shuffler.runtime.supervision import for_each
+from shuffler.runtime.supervision import for_each, run_all
 from shuffler.runtime.timing import NEVER, Wakeup, now
 
 log = Log(__name__)
@@ -45,15 +45,12 @@ class Members:
         self._served_until: dict[str, dict[str, float]] = {}  # By group, then by scheduler name.
         self._lapsed: dict[str, Renewal] = {}  # By member: a renewal after which a read has shown no other.
         self._stale, self._wakeup, self._next_look = True, Wakeup(), NEVER
+        self._doubt = Wakeup()
         state.changes.subscribe(self._renewed, LeaseRenewed)
 
     async def run(self) -> None:
-        while True:
-            if self._state.synced:
-                self._read()
-            await self._confirm_lapses()
-            self._next_look = self._next_change()
-            await self._wakeup.wait(self._next_look)
+        """A Lease can take seconds to read, and news of the other members must not wait for that."""
+        await run_all(self._keep_time, self._settle_doubts)
 
     def follow_groups(self) -> None:
         self._stale = True
@@ -67,6 +64,20 @@ class Members:
     def earlier(self, group: str) -> Iterator[tuple[float, Group]]:
         """What another replica may still take the group to be, and until when. The latest first."""
         return (each for each in self._earlier if each[1].name == group and now() < each[0])
+
+    async def _keep_time(self) -> None:
+        while True:
+            if self._state.synced:
+                self._read()
+            if doubted := any(map(self._is_in_doubt, self._members)):
+                self._doubt.set()
+            self._next_look = now() + _FRESH if doubted else self._next_change()
+            await self._wakeup.wait(self._next_look)
+
+    async def _settle_doubts(self) -> None:
+        while True:
+            await self._doubt.wait()
+            await self._confirm_lapses()
 
     def _renewed(self, change: LeaseRenewed) -> None:
         """A live member's renewal changes nothing, unless the Lease now ends sooner than we would look."""

@@ -1,6 +1,7 @@
 """The members are read when something changes, and not in between. On virtual time."""
 
 import asyncio
+import math
 from types import SimpleNamespace
 
 from maintainer import SchedulerState
@@ -19,30 +20,43 @@ async def no_such_lease(*_):
     return None
 
 
+class Scene:
+    """The group `a`, whose members have just renewed their Leases and have nodes."""
+
+    def __init__(self, world, names, get=no_such_lease):
+        schedulers = {
+            name: Scheduler(name, spec=SchedulerSpec(group="a", lease=LeaseReference("default", name)))
+            for name in names
+        }
+        self._state = SimpleNamespace(
+            settings=world.settings,
+            changes=Broadcaster(),
+            synced=True,
+            schedulers=schedulers,
+            states=dict.fromkeys(names, SchedulerState.ACTIVE),
+            renewals={},
+        )
+        (groups := Groups()).update(schedulers.values())
+        self.owners = set(names)
+        self.members = Members(self._state, groups, SimpleNamespace(get=get), self.owners, lambda: None)
+        for name in names:
+            self.renew(name)
+
+    def renew(self, name="a", duration=15):
+        self._state.renewals[name] = Renewal(None, now(), now() + duration)
+        self._state.changes.emit(LeaseRenewed(name))
+
+
 @simulated(scheduler_timeout=60)
 async def test_renewals_cost_no_reading_and_a_lapse_and_a_return_are_seen_on_time(world):
-    member = Scheduler("a", spec=SchedulerSpec(group="a", lease=LeaseReference("default", "a")))
-    state = SimpleNamespace(
-        settings=world.settings,
-        changes=Broadcaster(),
-        synced=True,
-        schedulers={"a": member},
-        states={"a": SchedulerState.ACTIVE},
-        renewals={},
-    )
-    (groups := Groups()).update([member])
-    members = Members(state, groups, SimpleNamespace(get=no_such_lease), {"a"}, lambda: None)
-
-    def renew(duration=15):
-        state.renewals["a"] = Renewal(None, now(), now() + duration)
-        state.changes.emit(LeaseRenewed("a"))
+    scene = Scene(world, "a")
+    members, renew = scene.members, scene.renew
 
     async def after(seconds):
         await asyncio.sleep(seconds)
         group = members.of("a")
         return group.members[0].live, group.names["a"]
 
-    renew()
     running = asyncio.create_task(members.run())
     await asyncio.sleep(1)
     first = members.of("a")
@@ -60,4 +74,28 @@ async def test_renewals_cost_no_reading_and_a_lapse_and_a_return_are_seen_on_tim
     await asyncio.sleep(1)
     renew(duration=2)
     assert await after(2.1) == (False, Served.LATELY)
+    running.cancel()
+
+
+@simulated(scheduler_timeout=20)
+async def test_a_lease_that_cannot_be_read_delays_no_news_of_another_member(world):
+    """Or else this replica would route by an older group than the others, for longer than they allow for."""
+
+    async def hang(*_):
+        await asyncio.Event().wait()
+
+    async def after(seconds):
+        await asyncio.sleep(seconds)
+        group = scene.members.of("a")
+        return {each.name for each in group.members if each.staying}, group.names["b"]
+
+    scene = Scene(world, "abc", hang)
+    running = asyncio.create_task(scene.members.run())
+    for name in "bc":
+        scene.renew(name, duration=-math.inf)  # Released.
+
+    assert await after(16) == ({"a", "b", "c"}, Served.LATELY)
+    scene.owners.remove("c")
+    assert await after(0.2) == ({"a", "b"}, Served.LATELY)
+    assert await after(4) == ({"a"}, Served.LONG_AGO)
     running.cancel()
