@@ -49,6 +49,7 @@ class Ledger:
         self.holds = Holds()
         self.placements = Placements()
         self.reservations: dict[Placement, None] = {}  # The oldest first.
+        self.tainted: dict[str, None] = {}  # The nodes that have our taint.
         self._rooms = defaultdict[str, Room](Room)  # Holds no empty ones.
         self._counted: dict[PodSelector, Counter[str]] = {}  # Bound pods by node, without zeros.
         self._domains = Cache[object, Mapping[str, str]](8 * 2**20)
@@ -104,6 +105,10 @@ class Ledger:
     def update_node(self, old: Node | None, new: Node | None) -> None:
         if not (old and new and (old.labels, old.taints) == (new.labels, new.taints)):
             self._domains.clear()
+        if old:
+            self.tainted.pop(old.name, None)
+        if new and new.held:
+            self.tainted[new.name] = None
 
     def update_claim(self, old: VolumeClaim | None, new: VolumeClaim | None, time: float) -> None:
         self.holds.update_claim(old, new, time)

@@ -40,8 +40,7 @@ class Taints:
     async def run(self) -> None:
         while True:
             await self._wakeup.wait(now() + _PERIOD)
-            tainted = (name for name, node in self._ledger.nodes.items() if node.held)
-            nodes = [*(self._wanted | dict.fromkeys(tainted))]
+            nodes = [*(self._wanted | self._ledger.tainted)]
             await for_each(nodes, self._reconcile, at_once=min(len(nodes), 4))
 
     async def _reconcile(self, node: str) -> None:

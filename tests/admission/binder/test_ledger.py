@@ -85,6 +85,14 @@ def test_a_hold_ends_with_the_admission_and_returns_if_the_bind_fails():
     assert ledger.is_held("n1", 40)
 
 
+def test_it_knows_which_nodes_have_the_taint():
+    ledger, held = ledger_with(), replace(N1, held=True)
+    ledger.update_node(N1, held)
+    assert list(ledger.tainted) == ["n1"]
+    ledger.update_node(held, None)
+    assert not ledger.tainted
+
+
 def test_a_namespace_that_the_watch_lacks_is_selected_by_its_name():
     def selects(name):
         return ledger_with().selects(
