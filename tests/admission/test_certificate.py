@@ -453,4 +453,4 @@ async def test_a_bad_pair_is_named_and_the_last_good_one_stays_until_it_expires(
 
     assert (certificate.context, certificate.problem) == (context, None)
     time += timedelta(days=2)
-    assert "expired at" in certificate.problem
+    assert certificate.problem.startswith(f"the certificate {tmp_path}/tls.crt expired at")

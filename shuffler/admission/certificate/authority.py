@@ -95,7 +95,7 @@ class Authority:
             with tempfile.NamedTemporaryFile() as file:  # `ssl` reads keys only from a path.
                 file.write(_with_key(certificate, key))
                 file.flush()
-                to.serve(Path(file.name), Path(file.name))
+                to.serve(Path(file.name), Path(file.name), origin="of the router")
         except OSError as error:
             raise ShufflerError(
                 f"cannot load the certificate from a temporary file: {error}; mount a writable /tmp"

@@ -21,19 +21,20 @@ class Certificate:
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)  # With no leaf, it fails every handshake.
         self.fingerprint = ""  # The SHA-256 of the leaf's DER, in hex.
         self.expiry: datetime | None = None
+        self._origin = ""  # Follows "the certificate" in a message.
 
     @property
     def problem(self) -> str | None:
         if self.expiry is None:
             return "there is no certificate yet" + (f": {self.obstacle}" if self.obstacle else "")
-        return self.obstacle or self._expired("the certificate", self.expiry)
+        return self.obstacle or self._expired(self._origin, self.expiry)
 
     def expiry_timestamp(self) -> float:
         return self.expiry.timestamp() if self.expiry else 0
 
-    def serve(self, chain: Path, key: Path) -> datetime:
+    def serve(self, chain: Path, key: Path, origin: str = "") -> datetime:
         """For new connections, until the time that it returns. A bad or expired pair changes nothing."""
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context, origin = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), origin or str(chain)
         try:
             leaf = x509.load_pem_x509_certificates(chain.read_bytes())[0]
             context.load_cert_chain(chain, key, password="")  # Or OpenSSL would ask for one.
@@ -41,12 +42,14 @@ class Certificate:
             raise InputError(f"{key} is not the unencrypted PEM key of {chain}") from None
         except ValueError:
             raise InputError(f"{chain} does not hold a certificate in PEM format") from None
-        if problem := self._expired(f"the certificate {chain}", leaf.not_valid_after_utc):
+        if problem := self._expired(origin, leaf.not_valid_after_utc):
             raise InputError(problem)
-        self.context, self.expiry = context, leaf.not_valid_after_utc
+        self.context, self.expiry, self._origin = context, leaf.not_valid_after_utc, origin
         self.fingerprint = leaf.fingerprint(SHA256()).hex()
         self.on_change()
         return self.expiry
 
-    def _expired(self, what: str, expiry: datetime) -> str | None:
-        return None if self.clock() < expiry else f"{what} expired at {format_time(expiry)}; renew it"
+    def _expired(self, origin: str, expiry: datetime) -> str | None:
+        if self.clock() < expiry:
+            return None
+        return f"the certificate {origin} expired at {format_time(expiry)}; renew it"
