@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property, reduce
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, reduce
 from itertools import compress
 from operator import and_, or_
+from typing import Any, TypeVar, TypeVarTuple
 
 from shuffler.admission.node_sets import Column, NodeSet, set_of
 from shuffler.admission.values import Node, Taint, Toleration
@@ -14,14 +15,27 @@ from shuffler.api.selector import NODE_NAME, Match, NodeSelector
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 _INT64 = 2**63
 
+_Question = TypeVarTuple("_Question")
+_Answer = TypeVar("_Answer")
+
+
+def _once(find: Callable[["NodeIndex", *_Question], _Answer]) -> Callable[["NodeIndex", *_Question], _Answer]:
+    """A `cache` of a bound method would be a cycle, and keep an old index until the next collection."""
+
+    def answer(index: "NodeIndex", *question: *_Question) -> _Answer:
+        known: _Answer | None = index._answers.get((find, question))
+        if known is None:
+            known = index._answers[find, question] = find(index, *question)
+        return known
+
+    return answer
+
 
 class NodeIndex:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
-        self.selected, self.tolerated = cache(self._selected), cache(self._tolerated)
-        self._labelled, self._with_key = cache(self._find_labelled), cache(self._find_with_key)
-        self._values, self._integers = cache(self._read_values), cache(self._read_integers)
+        self._answers: dict[object, Any] = {}
         self.keys_asked: set[str] = set()
         self.size = 0  # Of its answers, roughly, in bytes.
         self._size_of_set = 200 + len(nodes) // 8
@@ -34,7 +48,8 @@ class NodeIndex:
     def members(self, nodes: NodeSet) -> Iterator[Node]:
         return compress(self.nodes, map(int, reversed(f"{nodes:b}")))
 
-    def _selected(self, selectors: tuple[NodeSelector, ...]) -> NodeSet:
+    @_once
+    def selected(self, selectors: tuple[NodeSelector, ...]) -> NodeSet:
         """Those that meet each."""
         self.size += self._size_of_set
         nodes = self.all
@@ -43,10 +58,12 @@ class NodeIndex:
             nodes &= reduce(or_, terms, 0)
         return nodes
 
-    def _find_labelled(self, key: str, value: str) -> NodeSet:
+    @_once
+    def _labelled(self, key: str, value: str) -> NodeSet:
         return set_of(self._values(key).get(value, ()))
 
-    def _find_with_key(self, key: str) -> NodeSet:
+    @_once
+    def _with_key(self, key: str) -> NodeSet:
         return set_of(number for numbers in self._values(key).values() for number in numbers)
 
     def _matching(self, match: Match) -> NodeSet:
@@ -67,7 +84,8 @@ class NodeIndex:
             return column.at_least(bound + 1)
         return column.at_least(1) & ~column.at_least(bound)
 
-    def _read_values(self, key: str) -> Mapping[str, list[int]]:
+    @_once
+    def _values(self, key: str) -> Mapping[str, list[int]]:
         """The nodes that have each value of a label."""
         values = defaultdict[str, list[int]](list)
         for number, node in enumerate(self.nodes if key in self._keys else ()):
@@ -75,14 +93,16 @@ class NodeIndex:
                 values[value].append(number)
         return values
 
-    def _read_integers(self, key: str) -> Column:
+    @_once
+    def _integers(self, key: str) -> Column:
         return Column([_shifted(node.labels.get(key, "")) for node in self.nodes])
 
     @cached_property
     def _keys(self) -> set[str]:
         return {NODE_NAME}.union(*(node.labels for node in self.nodes))
 
-    def _tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+    @_once
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
         self.size += self._size_of_set + 3 * len(repr(tolerations))
         nodes = self.all
         for taint, tainted in self._taints.items():
