@@ -68,20 +68,19 @@ def test_a_seed_fixes_the_input():
     assert mixes.mix(7) == mixes.mix(7) != mixes.mix(8)
 
 
+@pytest.fixture(scope="class")
+def strict(stage):
+    """It sees only its partition, and no binder guards it."""
+    names = [node_name(number) for number in range(PARTITION)]
+    term = {"matchExpressions": [{"key": HOST, "operator": "In", "values": names}]}
+    affinity = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    base = {"profiles": [{"pluginConfig": [{"name": "NodeAffinity", "args": {"addedAffinity": affinity}}]}]}
+    with arms.one(stage.one.plane, base, name="strict") as arm:
+        yield arm
+
+
 class TestControls:
     """The comparison catches real schedulers that do not act as one."""
-
-    @pytest.fixture(scope="class")
-    def strict(self, stage):
-        """It sees only its partition, and no binder guards it."""
-        names = [node_name(number) for number in range(PARTITION)]
-        term = {"matchExpressions": [{"key": HOST, "operator": "In", "values": names}]}
-        affinity = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-        base = {
-            "profiles": [{"pluginConfig": [{"name": "NodeAffinity", "args": {"addedAffinity": affinity}}]}]
-        }
-        with arms.one(stage.one.plane, base, name="strict") as arm:
-            yield arm
 
     async def test_a_strict_partition_is_caught_evicting_beside_empty_nodes(self, stage, strict):
         outcome = await stage.run(CASES["empty-nodes"], strict)

@@ -8,12 +8,15 @@ from shuffler.kube.resources import NODES
 from testbed.installed.load import SLOTS, open_load
 from testbed.tasks import background, until
 
-SHARES = dict.fromkeys(["a", "a-2", "b", "b-2", "solo"], 1)
+# Each side has two nodes, so it always keeps one on which pods end. That wakes its backlog, which would
+# otherwise wait half a minute for kube-scheduler's sweep.
+SHARES = {"a": 1, "a-2": 1, "b": 1, "b-2": 1, "solo": 2}
 VALUES = "replicas=1,router.replicas=1,rebalanceDelay=0s"
 INSTALL = f"""
     helm install shuffler manifests/chart --disable-openapi-validation --set {VALUES} \
       --set groups.a.members=2,groups.a.replicas=1,groups.b.members=2,groups.b.replicas=1
     shuffler scheduler-config solo --replicas 1 | kubectl apply --validate=false -f -
+    kubectl patch scheduler solo --type=merge --patch='{{"spec": {{"weight": 2}}}}'
 """
 
 
@@ -73,7 +76,7 @@ async def test_a_node_goes_round_under_a_backlog_and_only_its_owners_side_ever_b
         history = History(load.record)
         start(history.follow_nodes(site.cluster.session))
         await until(lambda: history.owners.keys() == owners().keys(), "the watch of nodes")
-        load.population = {"a": 3 * SLOTS + 2, "b": 3 * SLOTS + 2, "solo": 2 * SLOTS + 2}
+        load.population = dict.fromkeys(["a", "b", "solo"], 3 * SLOTS + 2)
         node = next(name for name, owner in owners().items() if owner == "a-2")
         await takes_a_round_of_pods(node, "a")
 
