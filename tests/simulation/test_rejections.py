@@ -179,3 +179,19 @@ async def test_a_node_whose_commit_is_rejected_loses_its_label_once_however_ofte
     with edited(world, "b", 60):
         await sleep(600)
     assert sorted(write.name for write in world.writes(since) if not label_of(write.after)) == names
+
+
+@simulated()
+async def test_a_rejected_label_that_is_wanted_no_more_is_reported_no_longer(world):
+    world.add_schedulers("a", spec={"labelNodes": False})
+    world.add_nodes(2, "a")
+    world.start()
+    await world.rest()
+    world.api.admission = reject_node_writes
+    world.set_spec("a", labelNodes=True)
+    await sleep(900)  # The backoff is at its longest.
+    assert world.balanced("a")["reason"] == "WritesRejected"
+
+    world.set_spec("a", labelNodes=False)
+
+    await world.until(lambda: world.balanced("a")["status"] == "True", within=10)

@@ -78,7 +78,9 @@ class NodeController:
         """Queue every node whose Node, NMNode, CNR and label do not agree."""
         suspects = self._moves.ledger if self._check_labels else self._state.machines.disagreeing
         self._check_labels = False
-        await self._enqueue_all(sorted(name for name in suspects if name not in self._queue))
+        # A queued move puts all of that right. Any other queued node may have nothing left to retry.
+        moves, queue = self._moves.ledger.moves, self._queue
+        await self._enqueue_all(sorted(name for name in suspects if not (name in moves and name in queue)))
 
     async def _enqueue_all(self, names: list[str]) -> None:
         async for name in self._state.environment.in_batches(names):
