@@ -1,5 +1,9 @@
 """The order of the subscribers changes nothing that a controller writes or reports."""
 
+import asyncio
+import random
+import re
+
 import pytest
 
 from shuffler.cache.changes import NodeChanged
@@ -8,20 +12,33 @@ from tests.simulation.groups.scenario import GroupScenario
 from tests.simulation.scenario import Scenario
 
 
+class Reversed(random.Random):
+    """Puts the handlers in the opposite order to a `Random` of the same seed, so every pair changes places."""
+
+    def randint(self, first, last):
+        return first + last - super().randint(first, last)
+
+
+async def counts(replicas):
+    """Counters and histograms. It is async because the gauges beside them read the loop's clock."""
+    families = (each for replica in replicas for each in replica.shuffler.metrics.registry.collect())
+    samples = (sample for each in families if each.type != "gauge" for sample in each.samples)
+    return [each for each in samples if not re.search("^process_|_created$", each.name)]
+
+
 def outcome(scenario, order):
-    """Every write to any object with its time, Events and NodePartitions too, and the final owners."""
+    """Every write to any object with its time, Events and NodePartitions too, and each replica's metrics."""
     world = scenario.world
-    world.order.seed(order)
-    world.same_races = True
+    world.order, world.same_races = order, True
     scenario.run()
-    return [(each.time, each.collection, each.name, each.after) for each in world.api.history], world.owners()
+    writes = [(each.time, each.collection, each.name, each.after) for each in world.api.history]
+    return writes, asyncio.run(counts(world.replicas))
 
 
-def check_orders(kind, *seeds):
-    for seed in seeds:
-        first = outcome(kind(seed), order=0)
-        for order in (1, 2):
-            assert outcome(kind(seed), order) == first, "the order matters"
+def check_orders(kind, seed):
+    assert outcome(kind(seed), random.Random(seed)) == outcome(kind(seed), Reversed(seed)), (
+        "the order matters"
+    )
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(Scenario, 2), (Scenario, 41), (GroupScenario, 3)])
@@ -42,4 +59,4 @@ def test_a_handler_that_reads_what_another_has_yet_to_write_is_found(monkeypatch
 
     monkeypatch.setattr(Partitions, "__init__", with_a_hasty_handler)
     with pytest.raises(AssertionError, match="the order matters"):
-        check_orders(Scenario, *range(10))
+        check_orders(Scenario, 2)
