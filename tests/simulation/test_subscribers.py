@@ -13,7 +13,7 @@ from tests.simulation.scenario import Scenario
 
 
 class Reversed(random.Random):
-    """Puts the handlers in the opposite order to a `Random` of the same seed, so every pair changes places."""
+    """Puts the handlers in the opposite order to a `Random` of the same seed, so every pair swaps."""
 
     def randint(self, first, last):
         return first + last - super().randint(first, last)
