@@ -20,7 +20,10 @@ log = Log(__name__)
 
 
 class ClusterState:
-    """It does no I/O, and every replica keeps one. Each field is written by one watch of this folder."""
+    """It does no I/O, and every replica keeps one. Each field is written by one watch of this folder.
+
+    The one exception: after a plan, the partitions have the maintainer admit a needed flapping scheduler.
+    """
 
     def __init__(
         self, settings: Settings, policy: Policy, clock: WallClock, environment: Environment

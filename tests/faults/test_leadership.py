@@ -69,9 +69,9 @@ def replica_with_clock(cluster, offset):
     thread = threading.Thread(target=lambda: asyncio.run(run()), name="replica")
     thread.start()
     try:
-        eventually(lambda: started and started[0].problem is None)
+        eventually(lambda: started and started[0].state.problem is None)
         # By this clock each scheduler is Unknown until its next beat, and would miss its share of new nodes.
-        eventually_equal(lambda: set(started[0].maintainer.states.values()), {SchedulerState.ACTIVE})
+        eventually_equal(lambda: set(started[0].state.states.values()), {SchedulerState.ACTIVE})
         yield
     finally:
         stop.set()
