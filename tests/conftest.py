@@ -15,6 +15,7 @@ from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.controller import Controller  # noqa: E402
 
 _CONTROLLERS = pytest.StashKey[list[Controller]]()
+_LONGEST = {"test_as_one.py", "test_kube_schedulers.py", "test_tutorial.py", "test_admission.py"}
 
 
 def pytest_configure():
@@ -26,8 +27,8 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """The tests that wait minutes for kube-scheduler's sweep go first, so that no run ends by idling."""
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/admission/test_kube"))
+    """A worker runs a whole file. The longest go first, so that no run ends with three workers idle."""
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
 
 
 def pytest_collection_finish():
