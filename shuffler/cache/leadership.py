@@ -10,9 +10,9 @@ class Leadership:
         self._state = state
         self.election = Election(client, state.settings, self._follow, state.clock, state.environment)
         state.identity = self.election.identity
-        self._follow()  # A dry run leads without a campaign.
 
     async def run(self) -> None:
+        self._follow()  # A dry run leads without a campaign.
         try:
             await self.election.run()
         finally:
