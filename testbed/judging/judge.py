@@ -1,12 +1,13 @@
 """Finds in a record what no scheduler should have done. Where a watch leaves doubt, it acquits."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from testbed.judging.record import Life, Record
 from testbed.judging.rules import Placed, objections
 
+ASSUMED = "which its scheduler had given to a pod whose bind was then refused"
 _LAG = 5.0  # How long before a bind its scheduler may have chosen the node.
 
 
@@ -62,20 +63,37 @@ def needless_preemptions(record: Record) -> list[Breach]:
     A pod whose volume may tie it to some nodes is acquitted.
     """
     return [
-        Breach(f"it preempted, and {room} had room", life.pod.name, node)
+        Breach(f"it preempted, and {room}", life.pod.name, node)
         for life in record.lives.values()
         if {(life.pod.metadata.namespace, claim) for claim in life.pod.claims} <= record.exclusive_claims
         for at, node in life.nominations[:1]
         if any(each.node == node and _may_be_victim(each, life) for each in record.evicted)
-        and (room := _room_throughout(record, life, at))
+        and (room := _describe_room(record, life, at))
     ]
+
+
+def _describe_room(record: Record, life: Life, until: float) -> str | None:
+    if not (node := _room_throughout(record, life, until)):
+        return None
+    assumed = [
+        Placed(each.pod, record.nodes[name])
+        for each in record.lives.values()
+        if each is not life
+        and each.created < until
+        and each.pod.spec.scheduler_name == life.pod.spec.scheduler_name
+        for at, message in each.failures
+        if life.created < at < until + _LAG
+        for name in record.nodes.keys() & set(message.split())
+    ]
+    other = _room_throughout(record, life, until, assumed)
+    return f"{other} had room" if other else f"{node} had room, {ASSUMED}"
 
 
 def _may_be_victim(evicted: Life, of: Life) -> bool:
     return evicted.leaving > of.created and evicted.pod.spec.priority < of.pod.spec.priority
 
 
-def _room_throughout(record: Record, life: Life, until: float) -> str | None:
+def _room_throughout(record: Record, life: Life, until: float, taken: Iterable[Placed] = ()) -> str | None:
     """Another pod takes room wherever it was nominated or bound, even later: it may have been assumed."""
     others = [each for each in record.lives.values() if each is not life and each.gone > life.created]
     against = [
@@ -84,6 +102,7 @@ def _room_throughout(record: Record, life: Life, until: float) -> str | None:
         if each.created < until
         for node in _claimed(each, until + _LAG) & record.nodes.keys()
     ]
+    against += taken
     # A victim that was never bound had been assumed on the preemptor's node.
     nominated = record.nodes[life.nominations[0][1]]
     against += (Placed(each.pod, nominated) for each in others if each.evicted and not each.node)

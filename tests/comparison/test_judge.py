@@ -148,3 +148,20 @@ def test_a_pod_that_is_refused_had_taken_room_only_if_it_waited_for_a_volume(cla
     script.refuse("other", 1)
 
     assert bool(judge.needless_preemptions(script.record)) == needless
+
+
+@pytest.mark.parametrize("refused", ["before its creation", "meanwhile", "at another scheduler"])
+def test_room_that_its_own_scheduler_had_assumed_is_named_as_that(refused):
+    script, whole = Script(nodes=2), template("web", 4)
+    script.place("victim", whole, 0)
+    elsewhere = {"schedulerName": "another"} if refused == "at another scheduler" else {}
+    script.create("other", whole | {"spec": whole["spec"] | elsewhere})
+    if refused == "before its creation":
+        script.refuse("other", 1)
+    script.create("urgent", whole | {"spec": whole["spec"] | {"priority": 1}})
+    script.evict("victim")
+    script.nominate("urgent", 0)
+    script.refuse("other", 1)
+
+    (breach,) = judge.needless_preemptions(script.record)
+    assert str(breach).endswith(judge.ASSUMED) == (refused == "meanwhile")
