@@ -43,7 +43,7 @@ def settled(cluster):
     return eventually(read, timeout=120)
 
 
-def race(cluster, name, rounds, schedulers, owners=("a", "b")):
+def race(cluster, name, rounds, schedulers, owners=("a", "b"), *, guarded=True):
     """Each round has a node for each owner, and twice as many pods as fit. Returns the pods on each node."""
     nodes = []
     for pool in (f"{name}-{number}" for number in range(rounds)):
@@ -58,7 +58,10 @@ def race(cluster, name, rounds, schedulers, owners=("a", "b")):
 
     def filled():
         taken = Counter(settled(cluster).values())
-        return all(taken[node] >= SLOTS for node in nodes) and [taken[node] for node in nodes]
+        # Without a binder, all of a round's pods may land on one of its nodes.
+        return (not guarded or all(taken[node] >= SLOTS for node in nodes)) and [
+            taken[node] for node in nodes
+        ]
 
     return eventually(filled)
 
@@ -90,7 +93,7 @@ def test_four_schedulers_fill_every_slot_and_no_more_though_one_binds_through_an
     extender, made = stack.enter_context(binding_extender(cluster))
     racers = [*(racer(name, extenders=slow) for name in "abc"), racer("d", extenders=[*slow, extender])]
     start(cluster, stack, racers)
-    assert max(race(cluster, "unguarded", 3, "abcd")) > SLOTS
+    assert max(race(cluster, "unguarded", 3, "abcd", guarded=False)) > SLOTS
     made.clear()
     running = router(alone=True)
 
