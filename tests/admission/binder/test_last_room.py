@@ -58,10 +58,8 @@ def race(cluster, name, rounds, schedulers, owners=("a", "b"), *, guarded=True):
 
     def filled():
         taken = Counter(settled(cluster).values())
-        # Without a binder, all of a round's pods may land on one of its nodes.
-        return (not guarded or all(taken[node] >= SLOTS for node in nodes)) and [
-            taken[node] for node in nodes
-        ]
+        least = SLOTS if guarded else 0  # Without a binder, all of a round's pods may land on one node.
+        return all(taken[node] >= least for node in nodes) and [taken[node] for node in nodes]
 
     return eventually(filled)
 
