@@ -42,6 +42,7 @@ class MoveRecord(Struct, frozen=True, gc=False):
     drained: Outcome | None = None  # How the wait for the old owner's pods has ended.
     # These outlast a move that is called off, so that planning it again does not reset the backoff.
     failures: Mapping[Failure, int] = {}
+    erring_since: float = 0.0  # When its errors became too many to be bad luck.
     refused_by: frozenset[str] | None = None  # Not None: plans pick the node last, and avoid these targets.
     needs_dry_run: bool = False  # Its commit has kept failing, so no handoff begins before one passes.
 
@@ -172,6 +173,8 @@ class Moves:
         """Returns how many failures of this kind the node has had in a row."""
         count = self[name].failures.get(failure, 0) + 1
         self._update(name, failures={**self[name].failures, failure: count})
+        if failure is Failure.ERROR and count == _MOST_FAILURES:
+            self._update(name, erring_since=now())
         self._tell(name)
         return count
 
@@ -186,13 +189,13 @@ class Moves:
         self._update(name, needs_dry_run=False)
 
     def restart_backoff(self, name: str) -> None:
-        self._update(name, failures={})
+        self._update(name, failures={}, erring_since=0.0)
 
     def needs_no_write(self, name: str) -> None:
         self._rejections.pop(name, None)
 
     def forget_failures(self, name: str) -> None:
-        self._update(name, failures={}, needs_dry_run=False)
+        self._update(name, failures={}, erring_since=0.0, needs_dry_run=False)
         if self._rejections.pop(name, None):
             self._tell(name)
 

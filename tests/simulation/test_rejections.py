@@ -9,7 +9,7 @@ from tests.partitions.handoff.stage import ACKNOWLEDGE, ends_with, join, most_re
 from tests.simulation.api import Refusal
 from tests.simulation.ordeal import REJECTIONS, edited, reject_owners
 from tests.simulation.promises import check_still
-from tests.simulation.schedulers import label_of
+from tests.simulation.schedulers import handoff_of, label_of
 from tests.simulation.world import CNRS, NODES, owner_of, simulated
 
 
@@ -61,6 +61,31 @@ async def test_another_node_moves_for_fairness_in_place_of_one_whose_commit_is_r
     reject_owners(world, lambda node, _: node == stuck)
     await ends_with(world, old=2, new=2)
     assert world.owners()[stuck] == "old"
+
+
+@pytest.mark.parametrize("lasting", [False, True], ids=["briefly", "for good"])
+@simulated(max_unavailable=NodeCount.parse("1"))
+async def test_an_offer_that_has_long_waited_for_the_budget_is_given_up_only_if_errors_last(world, lasting):
+    errors = []
+
+    def fail_to_release(before, after):
+        name = after["metadata"]["name"]
+        if name == waiting and handoff_of(after).get("phase") == "Releasing" and (lasting or len(errors) < 3):
+            errors.append(name)
+            raise Refusal(500, "etcdserver: unwell")
+        return after
+
+    world.schedulers.delays["old"] = 0.7 * world.settings.handoff_timeout
+    since = await join(world, ACKNOWLEDGE, ACKNOWLEDGE, nodes=8)
+    await sleep(1.2 * world.settings.handoff_timeout)
+    waiting = min(name for name, each in world.handoffs().items() if each["phase"] == "Offered")
+    world.api.admission = fail_to_release
+    await ends_with(world, old=4, new=4)
+
+    assert len(errors) >= 3
+    assert world.owners()[waiting] == ("old" if lasting else "new")
+    if not lasting:
+        check_still(world, since, 4)
 
 
 @simulated()

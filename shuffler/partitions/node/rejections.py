@@ -39,7 +39,9 @@ class Rejections:
             await self._put_back_in_service(name)
             await self._give_up(name, retry.answer)
         elif retry.failure is Failure.ERROR and record.handoff:
-            timed_out = now() >= record.since + self.state.settings.handoff_timeout
+            # An offered node is still in use, and may have spent its time waiting for the budget.
+            since = record.since if record.releasing else max(record.since, record.erring_since)
+            timed_out = now() >= since + self.state.settings.handoff_timeout
             # If the abort gets through, the trouble is with the commit and not with the server.
             if timed_out and await self._put_back_in_service(name):
                 await self._give_up(name, retry.answer)
