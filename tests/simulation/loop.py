@@ -70,6 +70,17 @@ class VirtualEnvironment(Environment):
         return result
 
 
+class _NumberedTask(asyncio.Task):
+    """A TaskGroup cancels its tasks in the order of a set, which would else follow their addresses."""
+
+    def __init__(self, loop, coroutine, **options):
+        self._number = next(loop.task_numbers)
+        super().__init__(coroutine, loop=loop, **options)
+
+    def __hash__(self):
+        return self._number
+
+
 class VirtualLoop(asyncio.BaseEventLoop):
     """Has no sockets or threads. Timers for the same instant fire in the order in which they were set."""
 
@@ -77,6 +88,8 @@ class VirtualLoop(asyncio.BaseEventLoop):
         super().__init__()
         self._now, self._turns = 0.0, 0
         self._timers, self._order = [], itertools.count()
+        self.task_numbers = itertools.count()
+        self.set_task_factory(_NumberedTask)
 
     def time(self):
         return self._now
