@@ -18,7 +18,7 @@ from benchmarks.measuring.report import describe_machine
 from benchmarks.partitions import against, churn, double_booking, drain, dumps, planner, suites
 from benchmarks.router import speed as router
 from shuffler.errors import InputError, ShufflerError
-from shuffler.sandbox import kubernetes_binaries
+from shuffler.sandbox.binaries import kubernetes_binaries
 from testbed.trace import NODE_FILE, POD_FILE
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import MEMBER_QPS, SchedulerConfig
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from shuffler.sandbox.router import BINDER
 from testbed.control_plane import ControlPlane
 from testbed.kube_scheduler import KubeScheduler

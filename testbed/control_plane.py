@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from shuffler.sandbox import Binaries, Process, control_plane, kubernetes_binaries
+from shuffler.sandbox import control_plane
+from shuffler.sandbox.binaries import Binaries, kubernetes_binaries
+from shuffler.sandbox.process import Process
 
 if TYPE_CHECKING:
     from kubernetes.client import Configuration

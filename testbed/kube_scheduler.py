@@ -3,9 +3,9 @@
 from typing import Self
 
 from shuffler.admin.scheduler_config import SchedulerConfig
-from shuffler.sandbox import Process
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import kube_scheduler
+from shuffler.sandbox.process import Process
 
 
 class KubeScheduler:

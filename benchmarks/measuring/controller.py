@@ -15,7 +15,7 @@ import aiohttp
 from benchmarks.measuring.leaks import Footprint
 from benchmarks.measuring.usage import cpu_seconds, peak_mib
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from testbed import CHECKOUT
 from testbed.api import send
 from testbed.control_plane import ControlPlane

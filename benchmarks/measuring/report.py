@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring.usage import Cost
-from shuffler.sandbox import Binaries
+from shuffler.sandbox.binaries import Binaries
 from shuffler.sandbox.process import go_runtime
 from testbed.tables import markdown
 

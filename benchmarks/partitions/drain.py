@@ -8,7 +8,7 @@ from benchmarks.measuring.report import Row, table
 from benchmarks.measuring.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 from testbed.control_plane import ControlPlane
 from testbed.tasks import until
 

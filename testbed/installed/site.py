@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import Process
-from shuffler.sandbox.process import go_runtime
+from shuffler.sandbox.process import Process, go_runtime
 from testbed import CHECKOUT
 from testbed.cluster import Cluster, open_cluster
 from testbed.conda import conda_program

@@ -17,8 +17,8 @@ from typing import Any
 import aiohttp
 import yaml
 
-from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.kube_scheduler import start_kube_scheduler
+from shuffler.sandbox.process import Process, free_port
 from testbed.cluster import Cluster
 
 _ADDRESS = re.compile(r"(--[a-z-]*address)=.*:(\d+)")

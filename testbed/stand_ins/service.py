@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
-from shuffler.sandbox import free_port
+from shuffler.sandbox.process import free_port
 
 
 class Service:

@@ -27,7 +27,7 @@ from shuffler.errors import InputError, ShufflerError
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect
 from shuffler.runtime.server import serving
-from shuffler.sandbox import free_port
+from shuffler.sandbox.process import free_port
 from shuffler.sandbox.router import BINDER, ROUTER
 from shuffler.settings import Settings
 from shuffler.units import Address

@@ -14,7 +14,7 @@ from yarl import URL
 
 from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import ROUTE
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from shuffler.sandbox.router import ROUTER
 from tests.admission.certificates import write_certificate
 from tests.admission.pods import MEMBERS, REQUIRED, add_members, dealt, metric, pod

@@ -11,7 +11,7 @@ from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
 from shuffler.cli import main
 from shuffler.kube import client
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 from tests.cli.test_members import commands
 from tests.support.cluster import SCHEDULERS
 from tests.support.pods import PODS, add_pod

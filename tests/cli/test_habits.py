@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from shuffler.cli import main
-from shuffler.sandbox import kubernetes_binaries
+from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.version import VERSION
 from tests.support.commands import parse
 

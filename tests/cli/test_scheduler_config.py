@@ -19,8 +19,7 @@ from click.testing import CliRunner
 
 from shuffler.admin.scheduler_config import DEFAULT_IMAGE
 from shuffler.cli import main
-from shuffler.sandbox import Process, free_port
-from shuffler.sandbox.process import go_runtime
+from shuffler.sandbox.process import Process, free_port, go_runtime
 from tests.kube.connection.kubeconfigs import document, exec_user
 from tests.support.cluster import SCHEDULERS, leases
 from tests.support.waiting import eventually

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from shuffler import new_command, with_plugin
 from shuffler.cli import main
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 from tests.plugins.webhook_server import WebhookServer
 from tests.support.cluster import SCHEDULERS, leases
 from tests.support.commands import write_policy

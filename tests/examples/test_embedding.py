@@ -6,7 +6,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 from tests.support.api import leases
 from tests.support.waiting import eventually_equal
 

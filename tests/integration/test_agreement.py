@@ -10,7 +10,7 @@ import requests
 
 from shuffler.api.keys import PIN
 from shuffler.reporting.summary import NO_BINDER
-from shuffler.sandbox import free_port
+from shuffler.sandbox.process import free_port
 from tests.support.api import NODES, PARTITIONS, SCHEDULERS
 from tests.support.commands import Commands, write_policy
 from tests.support.pods import add_pod

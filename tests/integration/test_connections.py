@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from tests.support.limits import limited
 from tests.support.waiting import eventually, eventually_equal
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from shuffler.sandbox import kubernetes_binaries
+from shuffler.sandbox.binaries import kubernetes_binaries
 from shuffler.sandbox.process import go_runtime
 from testbed.conda import conda_program
 

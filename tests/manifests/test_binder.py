@@ -14,8 +14,8 @@ import yaml
 from shuffler.admin.group_config import GroupConfig
 from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
-from shuffler.sandbox import Process, free_port
 from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.process import Process, free_port
 from testbed import webhooks
 from tests.manifests.admission import CORDON, refusal
 from tests.manifests.rendering import CHART, chart_with, with_router

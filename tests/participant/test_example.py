@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import requests
 
 from shuffler.api import keys
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 from tests.participant.conftest import PODS, ROOT, add_pod
 from tests.support.api import NODES, SCHEDULERS, owner_of
 from tests.support.proxy import hang

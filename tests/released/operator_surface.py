@@ -8,7 +8,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from shuffler.cli import load_command, main
-from shuffler.sandbox import free_port
+from shuffler.sandbox.process import free_port
 from testbed.router import Router
 from tests.released.snapshots import FLAGS, handoffs, restore, shuffler
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from shuffler.errors import InputError, ShufflerError
-from shuffler.sandbox import kubernetes_binaries
+from shuffler.sandbox.binaries import kubernetes_binaries
 from testbed.conda import conda_program
 
 

@@ -11,14 +11,15 @@ from pathlib import Path
 import pytest
 
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import Process, free_port, process
+from shuffler.sandbox import process
+from shuffler.sandbox.process import Process, free_port
 from tests.support.waiting import consistently, eventually
 
 # The child holds a connection to the test, which closes when the child dies.
 CHILD = "import socket, sys; socket.create_connection(('127.0.0.1', int(sys.argv[1]))).recv(1)"
 PARENT = """
 import pathlib, sys
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 child = Process([sys.executable, "-c", *sys.argv[2:]], pathlib.Path(sys.argv[1]))
 sys.stdin.read()
 """
@@ -57,7 +58,8 @@ def test_a_port_that_has_yet_to_be_bound_is_not_given_out_again(monkeypatch):
     monkeypatch.setattr(process, "_PORTS", range(19800, 20000))  # So few that chance would repeat some.
     ours = [free_port() for _ in range(50)]
     script = f"""
-from shuffler.sandbox import free_port, process
+from shuffler.sandbox.process import free_port
+from shuffler.sandbox import process
 process._PORTS = {process._PORTS}
 print(*(free_port() for _ in range(50)))
 """

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import yaml
 
-from shuffler.sandbox import CRDS
+from shuffler.sandbox.control_plane import CRDS
 from testbed.nodes import node_body
 from tests.support.api import (
     CNRS,

@@ -6,7 +6,7 @@ import sys
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from tests.support.waiting import eventually
 
 # Short enough for a quick test, and long enough that a busy machine does not cost the leader its Lease.

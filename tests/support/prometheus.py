@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import requests
 
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from tests.support.debian import debian_program
 
 

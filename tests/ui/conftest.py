@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from shuffler.sandbox import free_port
+from shuffler.sandbox.process import free_port
 from tests.support.commands import Commands
 from tests.support.debian import debian_program
 

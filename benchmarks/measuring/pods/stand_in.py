@@ -15,7 +15,7 @@ import msgspec
 from benchmarks.measuring.pods.samples import Samples
 from benchmarks.measuring.pods.server import Config, Counts
 from shuffler.errors import ShufflerError
-from shuffler.sandbox import Process, free_port
+from shuffler.sandbox.process import Process, free_port
 from testbed import CHECKOUT
 from testbed.api import connect, send
 from testbed.control_plane import ControlPlane

@@ -9,7 +9,7 @@ from shuffler.admission.binder import peers
 from shuffler.admission.webhook import MOST_BYTES
 from shuffler.api.keys import HELD
 from shuffler.kube.election import BINDER_LEASE_NAME
-from shuffler.sandbox import Process
+from shuffler.sandbox.process import Process
 from testbed.races.racers import small_node
 from testbed.router import Router
 from tests.admission.pods import HOST, add_members, metric, pod, pods_in, term

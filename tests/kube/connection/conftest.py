@@ -13,7 +13,7 @@ import yaml
 from aiohttp import web
 
 from shuffler.kube.connection import kubeconfig as kubeconfig_module
-from shuffler.sandbox import kubernetes_binaries
+from shuffler.sandbox.binaries import kubernetes_binaries
 from tests.kube.connection.kubeconfigs import document, encoded
 
 
