@@ -15,7 +15,7 @@ from comparison.bodies import HOST, PRIORITIES, ZONE, Body
 from comparison.outcome import Outcome
 from comparison.stage import Stage
 from comparison.turn import Turn, take_turn
-from testbed.tasks import PATIENCE, GaveUp
+from shuffler.sandbox.waiting import PATIENCE, GaveUp
 
 _WAVES = 3
 _FULLNESS = (0.5, 0.75, 0.95, 1.1, 1.4)  # What the pods request, of what the nodes have.

@@ -13,9 +13,9 @@ from comparison.cases import Case
 from comparison.extender import extender
 from comparison.outcome import Outcome
 from comparison.turn import take_turn
+from shuffler.sandbox.waiting import PATIENCE, GaveUp
 from testbed.control_plane import ControlPlane
 from testbed.controller_manager import controller_manager
-from testbed.tasks import PATIENCE, GaveUp
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ from comparison import probes
 from comparison.arms import UNGUARDED, Arm
 from shuffler.api import keys
 from shuffler.errors import ShufflerError
+from shuffler.sandbox.waiting import PATIENCE, GaveUp, until
 from testbed.api import METADATA, METADATA_LIST, send
 from testbed.cluster import Cluster, open_cluster
 from testbed.judging.objects import Stored
 from testbed.judging.record import NEVER, Life, Record, recording
 from testbed.stand_ins.kubelets import kubelets
-from testbed.tasks import PATIENCE, GaveUp, for_each, until
+from testbed.tasks import for_each
 
 Body = Mapping[str, Any]
 

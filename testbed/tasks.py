@@ -1,31 +1,15 @@
-"""Waiting for a condition, and work that goes on meanwhile."""
+"""Work in several tasks, whose first failure is raised as it is."""
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import TypeVar
 
 from shuffler.errors import ShufflerError
 
-PATIENCE = 120.0
-_POLL_INTERVAL = 0.05
-
 T = TypeVar("T")
 
 Start = Callable[[Coroutine[object, object, None]], None]
-
-
-class GaveUp(ShufflerError):
-    pass
-
-
-async def until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
-    deadline = time.monotonic() + patience
-    while not condition():
-        if time.monotonic() > deadline:
-            raise GaveUp(f"waited in vain for {what}")
-        await asyncio.sleep(_POLL_INTERVAL)
 
 
 @contextlib.asynccontextmanager

@@ -9,8 +9,8 @@ from benchmarks.measuring.usage import Cost, Meter
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox.process import Process
+from shuffler.sandbox.waiting import until
 from testbed.control_plane import ControlPlane
-from testbed.tasks import until
 
 _WRITES_PER_MOVE = 2  # Releasing, and the commit.
 _PATIENCE = 600.0

@@ -9,10 +9,11 @@ from benchmarks.upgrade import nodes
 from benchmarks.upgrade.cert_manager import CertManager
 from benchmarks.upgrade.releases import Release, steps
 from shuffler.kube.resources import NODES
+from shuffler.sandbox.waiting import until
 from testbed.installed.load import SLOTS, Load, open_load
 from testbed.installed.site import Site, open_site
 from testbed.judging import judge
-from testbed.tasks import background, until
+from testbed.tasks import background
 
 _GROUP, _MEMBERS, _UNUSED = "shards", ("shards", "shards-2", "shards-3", "shards-4"), "shards-5"
 _NODES = 24

@@ -9,10 +9,14 @@ from typing import TypeVar
 from shuffler.errors import ShufflerError
 from shuffler.runtime.timing import now
 
-POLL_INTERVAL = 0.05
-PATIENCE = 90.0
+_POLL_INTERVAL = 0.02
+PATIENCE = 120.0
 
 _T = TypeVar("_T")
+
+
+class GaveUp(ShufflerError):
+    """What was waited for has not come about in time."""
 
 
 async def enter_together(
@@ -25,9 +29,11 @@ async def enter_together(
         return await asyncio.gather(*entering)
 
 
-async def until(condition: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
+async def until(
+    condition: Callable[[], object], what: str = "a condition", patience: float = PATIENCE
+) -> None:
     deadline = now() + patience
     while not condition():
         if now() > deadline:
-            raise ShufflerError(f"waited {patience:.0f}s in vain for {what}")
-        await asyncio.sleep(POLL_INTERVAL)
+            raise GaveUp(f"waited {patience:.0f}s in vain for {what}")
+        await asyncio.sleep(_POLL_INTERVAL)

@@ -11,11 +11,12 @@ from typing import Any
 from shuffler.api import keys
 from shuffler.kube.resources import NODES
 from shuffler.sandbox.kube_scheduler import pod_body
+from shuffler.sandbox.waiting import GaveUp, until
 from testbed.cluster import PODS, Cluster
 from testbed.judging import judge
 from testbed.judging.record import Record, recording
 from testbed.nodes import node_body
-from testbed.tasks import GaveUp, background, for_each, until
+from testbed.tasks import background, for_each
 
 SLOTS = 3  # So many pods of the population fill a node.
 _CORES = 10

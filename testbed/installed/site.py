@@ -12,13 +12,14 @@ from pathlib import Path
 
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.process import Process, go_runtime
+from shuffler.sandbox.waiting import GaveUp, until
 from testbed import CHECKOUT
 from testbed.cluster import Cluster, open_cluster
 from testbed.conda import conda_program
 from testbed.control_plane import ControlPlane
 from testbed.stand_ins.deployments import Deployments
 from testbed.stand_ins.kube_proxy import Services, egress_flag
-from testbed.tasks import GaveUp, background, until
+from testbed.tasks import background
 
 _PATIENCE = 600.0
 

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.kube.resources import NODES
-from shuffler.sandbox.waiting import enter_together
+from shuffler.sandbox.waiting import enter_together, until
 from testbed import programs
 from testbed.cluster import PODS, open_cluster
 from testbed.control_plane import ControlPlane
 from testbed.metrics import binds
 from testbed.races.racers import racer
 from testbed.router import Router
-from testbed.tasks import for_each, until
+from testbed.tasks import for_each
 from testbed.trace import Trace
 from testbed.workload import open_workload
 

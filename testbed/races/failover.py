@@ -14,7 +14,7 @@ from shuffler.api.keys import ROUTE
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import SCHEDULERS
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.waiting import enter_together
+from shuffler.sandbox.waiting import enter_together, until
 from testbed import programs
 from testbed.cluster import PODS, Cluster, open_cluster
 from testbed.control_plane import ControlPlane
@@ -24,7 +24,6 @@ from testbed.programs import GROUP
 from testbed.races.racers import add_nodes, racer
 from testbed.router import Router
 from testbed.stand_ins.service import Service
-from testbed.tasks import until
 
 _CORES = {f"node-{number}": 3 for number in range(4)}  # Each pod takes one.
 _INTERVAL = 0.05  # Between new pods.

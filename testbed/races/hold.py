@@ -9,7 +9,7 @@ from shuffler.admission.wire.nodes import BINDER_NODES
 from shuffler.kube.client import Client
 from shuffler.kube.http import connect as connect_client
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.waiting import enter_together
+from shuffler.sandbox.waiting import enter_together, until
 from testbed import programs
 from testbed.cluster import PODS, Cluster, open_cluster
 from testbed.control_plane import ControlPlane
@@ -17,7 +17,6 @@ from testbed.judging.judge import overcommitted
 from testbed.judging.record import NEVER, Life, Record, recording
 from testbed.races.racers import add_nodes, racer
 from testbed.router import Router
-from testbed.tasks import until
 from testbed.workload import watched
 
 _HELD, _SPARE = "held", "spare"

@@ -13,7 +13,8 @@ import pytest
 
 from shuffler import participant, plugins
 from shuffler.plugins import interface
-from tests.participant.conftest import PODS, add_pod, until
+from shuffler.sandbox.waiting import until
+from tests.participant.conftest import PODS, add_pod
 
 ROOT = Path(__file__).parents[2]
 

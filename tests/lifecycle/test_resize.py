@@ -6,8 +6,8 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from shuffler.api import keys
+from shuffler.sandbox.waiting import until
 from testbed.installed.load import SLOTS, open_load
-from testbed.tasks import until
 
 NODES = 4
 RELEASE = "shuffler manifests/chart --disable-openapi-validation"  # tests/manifests validates the chart.

@@ -5,8 +5,9 @@ from collections import Counter
 
 from shuffler.api import keys
 from shuffler.kube.resources import NODES
+from shuffler.sandbox.waiting import until
 from testbed.installed.load import SLOTS, open_load
-from testbed.tasks import background, until
+from testbed.tasks import background
 
 # Each side has two nodes, so it always keeps one on which pods end. That wakes its backlog, which would
 # otherwise wait half a minute for kube-scheduler's sweep.

@@ -1,6 +1,5 @@
 """The shipped RBAC, pods, and a proxy that connects as the participants' ServiceAccount."""
 
-import asyncio
 import json
 from pathlib import Path
 
@@ -12,12 +11,6 @@ from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 PODS = "/api/v1/namespaces/default/pods"
-
-
-async def until(check):
-    async with asyncio.timeout(60):
-        while not check():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 def add_pod(cluster, name, scheduler="a", **spec):

@@ -9,7 +9,8 @@ import pytest
 
 from shuffler.api import keys
 from shuffler.participant import BindRefusedError, BindUnknownError, InputError, participate
-from tests.participant.conftest import PODS, add_pod, may_change, until
+from shuffler.sandbox.waiting import until
+from tests.participant.conftest import PODS, add_pod, may_change
 from tests.support.api import NODES, PARTITIONS, SCHEDULERS
 from tests.support.proxy import answer, drop, hang, lose_reply
 from tests.support.waiting import eventually

@@ -6,8 +6,9 @@ from contextlib import ExitStack, asynccontextmanager
 import pytest
 
 from shuffler.participant import BindRefusedError, BindUnknownError, participate
+from shuffler.sandbox.waiting import until
 from testbed.router import Router
-from tests.participant.conftest import PODS, add_pod, until
+from tests.participant.conftest import PODS, add_pod
 from tests.support.proxy import drop
 
 SHORT_LEASE = (

@@ -1,6 +1,5 @@
 """Pieces of kubeconfigs, and the plainest use of one."""
 
-import asyncio
 import base64
 import sys
 
@@ -47,9 +46,3 @@ def exec_user(script, **fields):
 async def send_once(path, request=GET):
     async with connect(path) as connection:
         return await connection.send(request)
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():  # noqa: ASYNC110 - the condition may lie in another process
-            await asyncio.sleep(0.01)

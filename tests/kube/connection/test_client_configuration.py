@@ -15,7 +15,8 @@ from shuffler import connect
 from shuffler.errors import InputError
 from shuffler.kube.connection import credentials
 from shuffler.kube.errors import UnreachableError
-from tests.kube.connection.kubeconfigs import GET, certificate_user, exec_user, until
+from shuffler.sandbox.waiting import until
+from tests.kube.connection.kubeconfigs import GET, certificate_user, exec_user
 
 
 async def send_once(configuration):

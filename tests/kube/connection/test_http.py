@@ -16,7 +16,8 @@ from shuffler.kube.connection import lines as lines_module
 from shuffler.kube.errors import UnreachableError
 from shuffler.kube.http import connect
 from shuffler.kube.transport import Request
-from tests.kube.connection.kubeconfigs import GET, send_once, until
+from shuffler.sandbox.waiting import until
+from tests.kube.connection.kubeconfigs import GET, send_once
 
 HANG = Request("GET", "/hang", timeout=60)
 
