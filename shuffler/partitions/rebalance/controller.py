@@ -56,7 +56,6 @@ class Rebalance:
         self._stale = True  # The inputs have changed, and no plan has begun since.
         self._replanning = False  # The pending moves are being replaced.
         self._scheduler_changes: list[str] = []  # Since the last exact plan, in words.
-        self._redoing = False  # The last exact plan was overtaken by single placements.
         self._rested_at = 0.0
         self.wait = PlanWait(state, moves, eligibility, self._moves_valid)
 
@@ -86,7 +85,7 @@ class Rebalance:
         if not (anew or changed or seen.roster != before.roster):
             return
         if seen.policy is not before.policy:
-            demand.cause = "the policy changed"
+            demand.call_for("the policy changed", overriding=True)
         if seen.term != before.term:
             self._begin_term()
         self._baseline.admit_unheard()
@@ -105,8 +104,7 @@ class Rebalance:
         self._baseline = Baseline(state)
         # Nodes with a loan of 0.1 count for their owners, so a plan is due.
         lent = any(keys.LOAN in node.annotations for node in state.machines.primaries())
-        self._demand.cause = UNFINISHED if self._ledger.moves else LOANS_ENDED if lent else None
-        self._demand.partial_cause = None
+        self._demand.begin_term(UNFINISHED if self._ledger.moves else LOANS_ENDED if lent else None)
         if state.settings.rebalance_delay:
             self._delay.extend()
 
@@ -147,7 +145,8 @@ class Rebalance:
     async def rebalance_scheduler_nodes(self) -> None:
         state, started = self._state, now()
         self._replanning = self._stale
-        self._stale = self._demand.nodes_changed = False
+        self._stale = False
+        self._demand.plan_begun()
         plan = await self._replan()
         self._replanning = False
         self.wait.planned()
@@ -163,7 +162,8 @@ class Rebalance:
         demand, baseline = self._demand, self._baseline
         baseline.start()
         interrupted = await self._call_off_moves() if self._replanning else None
-        demand.cause = joined(baseline.changes()) or demand.cause or interrupted
+        demand.call_for(joined(baseline.changes()), overriding=True)
+        demand.call_for(interrupted)
         baseline.note_departures()
         if not self._waiting_for_plugins():
             demand.redo_partial_plan()
@@ -180,18 +180,14 @@ class Rebalance:
             return None
 
         if plan.rebalances:
-            demand.cause, demand.partial_cause = None, plan.cause if frozen else None
+            demand.planned_exactly(plan.cause if frozen else None)
             baseline.planned_exactly()
         self._scheduler_changes = baseline.changes()
         self._decisions.aim_at(plan.exact.targets)
         if plan.flows:
             await self._enter_moves(plan)
             await self._still_stands()
-        demand.nodes_changed |= demand.placed  # No plan has seen those.
-        if plan.rebalances:
-            # Placements get one more try at being exact. More could loop, while nodes keep coming.
-            self._redoing = demand.placed and not self._redoing
-            demand.cause = demand.cause or (plan.cause if self._redoing or demand.abandoned else None)
+        demand.moves_entered(plan, beside_workers=bool(plan.flows) and not self._replanning)
         return plan
 
     def _basis(self) -> object:
@@ -218,7 +214,8 @@ class Rebalance:
         if stranded := self._moves.stranded():
             left_out = Counter((ledger.node_class(name), ledger.destination(name)) for name in stranded)
             snapshot = replace(snapshot, counts=Counter(snapshot.counts) - left_out)
-        self._planned_for, demand.placed, demand.abandoned = self._basis(), False, False
+        self._planned_for = self._basis()
+        demand.snapshot_taken()
         tolerance = None if self._eligibility.round.catching_up else state.policy.tolerance
         may_rebalance = now() >= self._fair_at()
         plan = await state.environment.compute(
@@ -227,7 +224,7 @@ class Rebalance:
         )
         if not await self._still_stands():
             return None
-        demand.cause = demand.cause or plan.cause
+        demand.call_for(plan.cause)
         return plan
 
     async def _enter_moves(self, plan: Plan) -> None:
@@ -250,7 +247,6 @@ class Rebalance:
                 self._decisions.place(name)
             elif ledger.node_class(name).allows(move.target):
                 moves.set(name, self._decisions.detour(name, move))
-        self._demand.nodes_changed |= not self._replanning  # No plan has seen what the workers placed.
         state.changes.emit(MovesPlanned(plan))
 
     def _overtaken(self, cell: Cell, planned: Mapping[Cell, int]) -> bool:

@@ -1,13 +1,14 @@
-"""What has happened to single nodes since the last plan, and calls for another."""
+"""Why another plan is due: what has happened since the last one, and what that one left undone."""
 
 from shuffler.cache.state import ClusterState
 from shuffler.partitions.changes import RebalanceChanged
+from shuffler.partitions.planning.plan import Plan
 from shuffler.runtime.retry import Failure
 from shuffler.runtime.timing import QuietPeriod, Wakeup, now
 
 
 class Demand:
-    """The other parts report through its methods. Only the rebalance, as it plans, clears the fields."""
+    """Others only read its fields."""
 
     def __init__(self, state: ClusterState) -> None:
         self._state = state
@@ -16,9 +17,19 @@ class Demand:
         self.nodes_changed = False
         self.churn = QuietPeriod(state.settings.settle)
         self.placed = False  # A worker has placed a node since the plan took its snapshot.
-        self.abandoned = False  # Or has given up a move.
+        self._abandoned = False  # Or has given up a move.
+        self._redoing = False  # The last exact plan was overtaken by single placements.
         self.retry_at = 0.0
         self.wakeup = Wakeup()  # Set when the next plan may have come closer.
+
+    # What has happened
+
+    def begin_term(self, cause: str | None) -> None:
+        self.cause, self.partial_cause = cause, None
+
+    def call_for(self, cause: str | None, *, overriding: bool = False) -> None:
+        """An exact plan. An earlier cause stands, unless this one is `overriding`."""
+        self.cause = (cause or self.cause) if overriding else (self.cause or cause)
 
     def off_plan(self) -> None:
         self.nodes_changed = True
@@ -30,7 +41,7 @@ class Demand:
 
     def move_abandoned(self, cause: str) -> None:
         """A move for fairness will not be made, so another node should move in its place."""
-        self.cause, self.abandoned = self.cause or cause, True
+        self.cause, self._abandoned = self.cause or cause, True
         self.retry_at = now() + self._state.environment.backoff(Failure.ABANDONED, 1)
         self.wakeup.set()
 
@@ -44,3 +55,21 @@ class Demand:
 
     def redo_partial_plan(self) -> None:
         self.cause, self.partial_cause = self.cause or self.partial_cause, None
+
+    # How far the plan has come
+
+    def plan_begun(self) -> None:
+        self.nodes_changed = False
+
+    def snapshot_taken(self) -> None:
+        self.placed = self._abandoned = False
+
+    def planned_exactly(self, partial_cause: str | None) -> None:
+        self.cause, self.partial_cause = None, partial_cause
+
+    def moves_entered(self, plan: Plan, *, beside_workers: bool) -> None:
+        self.nodes_changed |= self.placed or beside_workers  # No plan has seen what the workers placed.
+        if plan.rebalances:
+            # Placements get one more try at being exact. More could loop, while nodes keep coming.
+            self._redoing = self.placed and not self._redoing
+            self.call_for(plan.cause if self._redoing or self._abandoned else None)
