@@ -52,7 +52,8 @@ class Members:
         """A Lease can take seconds to read, and news of the other members must not wait for that."""
         await run_all(self._keep_time, self._settle_doubts)
 
-    def follow_groups(self) -> None:
+    def invalidate(self) -> None:
+        """They are read again before the next pod is routed."""
         self._stale = True
         self._wakeup.set()
 
@@ -83,7 +84,7 @@ class Members:
         """A live member's renewal changes nothing, unless the Lease now ends sooner than we would look."""
         member, renewal = self._members.get(change.name), self._state.renewals.get(change.name)
         if member and not (member.live and renewal and renewal.lapses_at >= self._next_look):
-            self.follow_groups()
+            self.invalidate()
 
     def _next_change(self) -> float:
         served = all(at == NEVER for names in self._served_until.values() for at in names.values())
@@ -169,7 +170,7 @@ class Members:
                 renewed.append(name)
             else:
                 self._lapsed[name] = renewal
-                self.follow_groups()
+                self.invalidate()
 
         await for_each(doubted, confirm, at_once=min(len(doubted), 8))
         if any(map(self._is_in_doubt, renewed)):

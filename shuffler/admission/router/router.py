@@ -73,7 +73,7 @@ class Router:
         await run_all(self._members.run, self._devices.run, self._services.run)
 
     def follow_groups(self) -> None:
-        self._members.follow_groups()
+        self._members.invalidate()
         self._metrics.follow(self._groups)
         self._services.follow(needed=bool(self._groups.spreading))
 
