@@ -3,6 +3,7 @@
 from collections import Counter
 
 from shuffler.api.pods import PodSummary, Wait
+from shuffler.runtime.counting import add
 
 
 class Pods:
@@ -22,6 +23,4 @@ class Pods:
 
     def forget(self, name: str) -> None:
         if (pod := self.pending.pop(name, None)) and pod.wait:
-            self.waits[pod.wait] -= 1
-            if not self.waits[pod.wait]:
-                del self.waits[pod.wait]
+            add(self.waits, pod.wait, -1)

@@ -39,12 +39,11 @@ class Environment:
         """`work` may run on a thread, so it must read nothing that the event loop changes."""
         return work() if size <= self.largest_inline else await self.on_thread(work)
 
-    async def in_batches(self, items: Iterable[_T], cost: int = 1) -> AsyncIterator[_T]:
-        """Other tasks get a turn after each batch. An item counts for `cost` usual ones."""
-        size = max(self.batch_size // cost, 1)
+    async def in_batches(self, items: Iterable[_T]) -> AsyncIterator[_T]:
+        """Other tasks get a turn after each batch."""
         for count, item in enumerate(items, 1):
             yield item
-            if count % size == 0:
+            if count % self.batch_size == 0:
                 await asyncio.sleep(0)
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from shuffler.runtime.index import Index
 from shuffler.runtime.timing import NEVER
 
 
@@ -54,7 +55,7 @@ class Waitlist:
     def __init__(self, requeue: Callable[[str], None]) -> None:
         self._requeue = requeue
         self._waits: dict[str, tuple[str, asyncio.TimerHandle | None]] = {}
-        self._names: dict[str, dict[str, None]] = {}  # Holds no empty ones.
+        self._names = Index[str, str]()  # By what they wait for.
 
     def add(self, name: str, wait: Wait) -> None:
         self.discard(name)
@@ -63,19 +64,17 @@ class Waitlist:
             wait.on,
             None if wait.until == NEVER else loop.call_at(wait.until, self._end, name),
         )
-        self._names.setdefault(wait.on, {})[name] = None
+        self._names.set(wait.on, name, True)
 
     def discard(self, name: str) -> None:
         if name in self._waits:
             on, timer = self._waits.pop(name)
             if timer:
                 timer.cancel()
-            del self._names[on][name]
-            if not self._names[on]:
-                del self._names[on]
+            self._names.set(on, name, False)
 
     def waiting(self, on: str, most: int | None = None) -> list[str]:
-        return list(islice(self._names.get(on, ()), most))
+        return list(islice(self._names.of(on), most))
 
     def wake(self, on: str, most: int | None = None) -> None:
         for name in self.waiting(on, most):

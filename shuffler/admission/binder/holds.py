@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shuffler.admission.index import Index
 from shuffler.admission.values import NO_TERMS, Pod
 from shuffler.api import keys
 from shuffler.kube.claims import VolumeClaim
+from shuffler.runtime.index import Index
 
 # kube-scheduler waits this long for a volume. It also ends the holds of a scheduler that has died.
 LONGEST_HOLD = 600.0

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from shuffler.admission.index import Index
 from shuffler.admission.values import NO_TERMS, Node, Pod, PodSelector
+from shuffler.runtime.index import Index
 
 KEPT_FOR = 900.0  # Between choosing a node and binding, kube-scheduler waits at most this long at Permit.
 _MOST_BYTES = 8 * 2**20  # For each of the two queues.

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from functools import partial
 
-from shuffler.admission.index import Index
 from shuffler.admission.values import Service
 from shuffler.admission.wire.routing import SERVICES
 from shuffler.kube.client import Client
 from shuffler.kube.reflector import Handlers, Reflector
+from shuffler.runtime.index import Index
 from shuffler.runtime.supervision import Tasks
 
 # Each Service's name and selector, by its namespace and the first label of that selector.
