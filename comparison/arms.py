@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import os
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -86,10 +84,8 @@ def group(
 @contextlib.contextmanager
 def controller(plane: ControlPlane, *flags: str) -> Iterator[Process]:
     directory = Path(tempfile.mkdtemp(prefix="controller-", dir=plane.directory))
-    command = [sys.executable, "-P", "-m", "shuffler", "run", f"--kubeconfig={plane.kubeconfig}"]
-    command += [f"--metrics-address=127.0.0.1:{free_port()}", *flags]
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("SHUFFLER_", "KUBE"))}
-    process = Process(command, directory / "shuffler.log", env)
+    address = f"--metrics-address=127.0.0.1:{free_port()}"
+    process = plane.start_shuffler("run", address, *flags, log=directory / "shuffler.log")
     try:
         yield process
     finally:

@@ -2,9 +2,8 @@
 
 import base64
 import contextlib
-import json
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import trustme
 
@@ -44,9 +43,9 @@ class Router(RouterProcess):
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            for configuration in (*self.configurations(self.port), *([binder_right()] * self._binder)):
-                self._plane.apply(json.dumps(configuration))
-                stack.callback(self._delete, configuration)
+            for each in (*self.configurations(self.port), *(binder_right() if self._binder else ())):
+                self._plane.request("PATCH", f"{_path(each)}?fieldManager=testbed&force=true", each)
+                stack.callback(self._plane.request, "DELETE", _path(each))
             if self._own_certificate:
                 stack.callback(self._plane.kubectl, "delete", "--ignore-not-found", "secret", SECRET)
             stack.callback(self.kill)
@@ -80,5 +79,6 @@ class Router(RouterProcess):
     def kill(self) -> None:
         self.process.kill()  # Whichever runs by then.
 
-    def _delete(self, configuration: dict[str, object]) -> None:
-        self._plane.kubectl("delete", "--wait=false", "--filename=-", stdin=json.dumps(configuration))
+
+def _path(manifest: dict[str, Any]) -> str:
+    return f"/apis/{manifest['apiVersion']}/{manifest['kind'].lower()}s/{manifest['metadata']['name']}"

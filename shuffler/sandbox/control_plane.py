@@ -10,13 +10,14 @@ import os
 import secrets
 import ssl
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.binaries import Binaries
-from shuffler.sandbox.process import TIMEOUT, Process, free_port, go_runtime
+from shuffler.sandbox.process import TIMEOUT, Process, free_port, go_runtime, without_our_settings
 
 # The wheel has a copy of the checkout's crds/ beside this file.
 _PACKAGED_CRDS = Path(__file__).with_name("crds")
@@ -37,6 +38,7 @@ class ControlPlane:
     kubeconfig: Path
     ca_file: Path
     key_file: Path
+    _process_type = Process
 
     def __init__(self, binaries: Binaries) -> None:
         self.binaries = binaries
@@ -93,6 +95,29 @@ class ControlPlane:
         if result.returncode:
             raise ShufflerError(f"kubectl {arguments[0]} failed: {' '.join(result.stderr.split())}")
         return result.stdout
+
+    def request(self, method: str, path: str, body: object = None) -> Any:
+        """In a tenth of kubectl's time. A PATCH is a server-side apply. A refusal raises ShufflerError."""
+        content_type = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
+        try:
+            tls = ssl.create_default_context(cafile=self.ca_file)
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=TIMEOUT, context=tls)
+            with contextlib.closing(connection):
+                connection.request(method, path, None if body is None else json.dumps(body), headers)
+                response = connection.getresponse()
+                answer = response.read().decode()
+        except (OSError, http.client.HTTPException) as error:
+            raise ShufflerError(f"{method} {path} failed: {error}") from error
+        if response.status >= http.HTTPStatus.MULTIPLE_CHOICES:
+            raise ShufflerError(f"{method} {path} failed: {response.status} {answer}")
+        return json.loads(answer) if response.headers.get_content_subtype() == "json" else answer
+
+    def start_shuffler(self, *arguments: str, log: Path) -> Process:
+        """On this cluster, unless an argument names another. Settings for a real cluster do not apply."""
+        command, *flags = arguments
+        program = [sys.executable, "-P", "-m", "shuffler", command, f"--kubeconfig={self.kubeconfig}"]
+        return self._process_type([*program, *flags], log, without_our_settings())
 
     def apply(self, manifests: str) -> None:
         """`kubectl apply` without the server's OpenAPI schema, which is nine tenths of its work.
@@ -160,10 +185,7 @@ class ControlPlane:
     def _serves(self, path: str) -> bool:
         self._etcd.check("etcd")
         try:
-            tls = ssl.create_default_context(cafile=self.ca_file)
-            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=5, context=tls)
-            with contextlib.closing(connection):
-                connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
-                return connection.getresponse().status == http.HTTPStatus.OK
-        except (OSError, http.client.HTTPException):
+            self.request("GET", path)
+        except ShufflerError:
             return False
+        return True

@@ -27,7 +27,8 @@ def start_kube_scheduler(
 ) -> Process:
     """With only the rights of that ServiceAccount."""
     directory = Path(tempfile.mkdtemp(prefix=f"{account}-", dir=plane.directory))
-    token = plane.kubectl("create", "token", account, f"--namespace={namespace}", "--duration=24h").strip()
+    path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+    token = plane.request("POST", path, {"spec": {"expirationSeconds": 24 * 3600}})["status"]["token"]
     kubeconfig = plane.write_kubeconfig(directory / "kubeconfig", token=token)
     connection = {**(configuration.get("clientConnection") or {}), "kubeconfig": str(kubeconfig)}
     file = directory / "config.yaml"

@@ -1,8 +1,6 @@
 """Runs the real router on loopback, and has the API server call it."""
 
 import contextlib
-import json
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -13,10 +11,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from shuffler.admin.needs_binder import RIGHT
+from shuffler.admin.yaml_writer import to_yaml
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.control_plane import ControlPlane
 from shuffler.sandbox.kube_scheduler import pod_body
-from shuffler.sandbox.process import Process, free_port, without_our_settings
+from shuffler.sandbox.process import Process, free_port
 
 ROUTER = "zz-node-shuffler-router"  # Webhooks are called in the order of their names.
 BINDER = "node-shuffler-binder"
@@ -44,7 +43,7 @@ class RouterProcess:
             "Mutating", ROUTER, "route", ["pods"], ["CREATE", "UPDATE"], matchConditions=[names_it]
         )
         self._register("Validating", BINDER, "bind", ["pods/binding", "bindings"], ["CREATE"])
-        self._plane.apply(json.dumps(binder_right()))
+        self._plane.apply(to_yaml(*binder_right()))
         with self._start() as process:
             self._wait_until_judging()
             self._wait_until_routing(group)
@@ -89,12 +88,13 @@ class RouterProcess:
             "rules": [rule],
         }
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{kind}WebhookConfiguration"}
-        self._plane.apply(json.dumps({**head, "metadata": {"name": name}, "webhooks": [webhook | more]}))
+        self._plane.apply(to_yaml({**head, "metadata": {"name": name}, "webhooks": [webhook | more]}))
 
     def _start(self, *flags: str) -> Process:
-        command = [sys.executable, "-P", "-m", "shuffler", "router", f"--kubeconfig={self._plane.kubeconfig}"]
-        command += [f"--address=127.0.0.1:{self.port}", f"--metrics-address=127.0.0.1:{self._metrics_port}"]
-        self.process = Process([*command, *flags], self.directory / "router.log", without_our_settings())
+        addresses = f"--address=127.0.0.1:{self.port}", f"--metrics-address=127.0.0.1:{self._metrics_port}"
+        self.process = self._plane.start_shuffler(
+            "router", *addresses, *flags, log=self.directory / "router.log"
+        )
         return self.process
 
     def _wait_until_judging(self) -> None:
@@ -107,9 +107,8 @@ class RouterProcess:
         """Sends dry runs until one has reached the webhook."""
 
         def called() -> bool:
-            raw = f"--raw=/api/v1/namespaces/default/{resource}?dryRun=All"
             with contextlib.suppress(ShufflerError):  # There is no such pod to bind.
-                self._plane.kubectl("create", raw, "--filename=-", stdin=json.dumps(body))
+                self._plane.request("POST", f"/api/v1/namespaces/default/{resource}?dryRun=All", body)
             return any(each.value for each in self._samples(f"shuffler_{webhook}_duration_seconds_count"))
 
         self._wait_until_ready()
@@ -119,7 +118,7 @@ class RouterProcess:
         self.process.wait_until(lambda: self.get("/readyz") == "ok\n", "the router")
 
 
-def binder_right() -> dict[str, object]:
+def binder_right() -> list[dict[str, object]]:
     """What tells a group's admission policy that the binder is installed."""
     rbac = "rbac.authorization.k8s.io"
     common = {"apiVersion": f"{rbac}/v1", "metadata": {"name": BINDER}}
@@ -127,6 +126,7 @@ def binder_right() -> dict[str, object]:
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": BINDER},
         "subjects": [{"apiGroup": rbac, "kind": "Group", "name": "system:serviceaccounts"}],
     }
-    role = {**common, "kind": "ClusterRole", "rules": [RIGHT]}
-    binding = {**common, "kind": "ClusterRoleBinding", **granted}
-    return {"apiVersion": "v1", "kind": "List", "items": [role, binding]}
+    return [
+        {**common, "kind": "ClusterRole", "rules": [RIGHT]},
+        {**common, "kind": "ClusterRoleBinding", **granted},
+    ]
