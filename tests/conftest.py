@@ -13,16 +13,23 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.controller import Controller  # noqa: E402
+from tests.support.forked import Forked  # noqa: E402
 
 _CONTROLLERS = pytest.StashKey[list[Controller]]()
 _LONGEST = {"test_as_one.py", "test_kube_schedulers.py", "test_tutorial.py", "test_admission.py"}
+# Both cost CPU time, and no test fills the server or profiles it.
+_APISERVER_FLAGS = ["--enable-priority-and-fairness=false", "--profiling=false"]
+
+
+class _SharedControlPlane(ControlPlane):
+    _process_type = Forked
 
 
 def pytest_configure():
     # A shell's background job ignores SIGINT, and so would each command that a test ends with Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Half of the CPU time goes to Go programs. These make them collect less often, and not spin for work.
-    os.environ.setdefault("GOGC", "300")
+    os.environ.setdefault("GOGC", "600")
     os.environ.setdefault("GOMAXPROCS", "1")
 
 
@@ -39,7 +46,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def control_plane():
-    with ControlPlane() as plane:
+    with _SharedControlPlane(apiserver_flags=_APISERVER_FLAGS) as plane:
         with closing(Cluster(plane)) as cluster:
             cluster.reset()  # Before a test that needs no `cluster` can store anything.
         yield plane

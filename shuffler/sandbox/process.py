@@ -73,18 +73,18 @@ class Process:
             ["/bin/sh", "-c", "trap '' HUP; read _; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0
         )
         try:
-            with log.open("ab") as output:
-                self._child = subprocess.Popen(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    env=env,
-                    process_group=self._watchdog.pid,
-                )
+            self._child = self._spawn(command, env, self._watchdog.pid)
         except OSError as error:
             self._watchdog.communicate()
             raise ShufflerError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    def _spawn(
+        self, command: Sequence[str | Path], env: Mapping[str, str] | None, group: int
+    ) -> subprocess.Popen[bytes]:
+        with self.log.open("ab") as log:
+            return subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, process_group=group
+            )
 
     def __enter__(self) -> Self:
         return self

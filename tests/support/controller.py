@@ -6,7 +6,8 @@ import sys
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from shuffler.sandbox.process import Process, free_port
+from shuffler.sandbox.process import free_port
+from tests.support.forked import Forked
 from tests.support.waiting import eventually
 
 # Short enough for a quick test, and long enough that a busy machine does not cost the leader its Lease.
@@ -18,10 +19,10 @@ TIMINGS = {
 }
 
 
-class Controller(Process):
+class Controller(Forked):
     """Has all of Process too: terminate(), kill(), signal(), wait() and returncode. Flags beat TIMINGS."""
 
-    def __init__(self, *flags, kubeconfig, log, env=None, program=("-m", "shuffler")):
+    def __init__(self, *flags, kubeconfig, log, env=None, program=("-P", "-m", "shuffler")):
         self.address = f"127.0.0.1:{free_port()}"
         command = [sys.executable, *program, "run", f"--metrics-address={self.address}"]
         if kubeconfig:
