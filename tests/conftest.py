@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 from contextlib import closing
 
@@ -16,9 +17,12 @@ from tests.support.controller import Controller  # noqa: E402
 from tests.support.forked import Forked  # noqa: E402
 
 _CONTROLLERS = pytest.StashKey[list[Controller]]()
-_LONGEST = {"test_as_one.py", "test_kube_schedulers.py", "test_tutorial.py", "test_admission.py"}
-# Both cost CPU time, and no test fills the server or profiles it.
-_APISERVER_FLAGS = ["--enable-priority-and-fairness=false", "--profiling=false"]
+# Where a file can take half a minute or more.
+_SLOW = re.compile(
+    r"tests/(comparison|examples|faults|integration|lifecycle|ui)/"
+    r"|/test_(admission|demo|disruptions|helm|kube_schedulers|packaging|planner|seeds)\.py"
+)
+_APISERVER_FLAGS = ["--enable-priority-and-fairness=false"]  # It costs CPU time, and no test fills a queue.
 
 
 class _SharedControlPlane(ControlPlane):
@@ -34,8 +38,10 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """A worker runs a whole file. The longest go first, so that no run ends with three workers idle."""
-    items.sort(key=lambda item: item.path.name not in _LONGEST)
+    """A worker runs a whole file. Slow ones move up by half, so that no run ends with three workers idle."""
+    files = dict.fromkeys(item.path for item in items)
+    places = {path: place / 2 if _SLOW.search(str(path)) else place for place, path in enumerate(files)}
+    items.sort(key=lambda item: (places[item.path], item.path))
 
 
 def pytest_collection_finish():

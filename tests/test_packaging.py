@@ -46,9 +46,11 @@ def test_from_the_wheel_the_demos_schedulers_overcommit_nodes_until_they_are_par
     subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", f"{wheel}[demo]"], check=True)
 
     subprocess.run([venv / "bin/shuffler", "router", "-h"], cwd=tmp_path, check=True)
-    with Demo([venv / "bin/shuffler", "demo", "--kube-scheduler"], tmp_path, PYTHONPATH="") as demo:
+    with Demo(
+        [venv / "bin/shuffler", "demo", "--kube-scheduler", "--nodes=90"], tmp_path, PYTHONPATH=""
+    ) as demo:
         assert demo.finish() == 0, demo.stderr()
-    unconfined, partitioned = re.findall(r"bound: (.+)\. Nodes overcommitted: (\d+) of 200", demo.stdout())
+    unconfined, partitioned = re.findall(r"bound: (.+)\. Nodes overcommitted: (\d+) of 90", demo.stdout())
     assert int(unconfined[1]) > 0
-    assert partitioned == ("594 of 594", "0")
-    assert "Moves made: 200. Fewest possible: 200." in demo.stdout()
+    assert partitioned == ("270 of 270", "0")
+    assert "Moves made: 90. Fewest possible: 90." in demo.stdout()

@@ -9,7 +9,7 @@ from typing import TypeVar
 from shuffler.errors import ShufflerError
 from shuffler.runtime.timing import now
 
-_POLL_INTERVAL = 0.02
+_POLL_INTERVAL = 0.05
 PATIENCE = 120.0
 
 _T = TypeVar("_T")

@@ -36,6 +36,7 @@ def test_following_the_tutorial_puts_the_plugin_and_the_webhook_to_work(tmp_path
     env = {
         "CHECKOUT": str(ROOT),
         "PATH": os.pathsep.join(map(str, programs)),
+        "PIP_COMPILE": "0",
         "PYTHONPATH": sysconfig.get_path("purelib"),
     }
 

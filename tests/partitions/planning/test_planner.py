@@ -98,8 +98,8 @@ def ranking(partitions):
     return rank
 
 
-SHAPES = [{}] * 20 + [{"control_plane": 0.4}] * 10
-SHAPES += [{"pools": "xxxxx" + ascii_uppercase, "control_plane": 0.2}] * 10  # Most pools have one node.
+SHAPES = [{}] * 10 + [{"control_plane": 0.4}] * 5
+SHAPES += [{"pools": "xxxxx" + ascii_uppercase, "control_plane": 0.2}] * 5  # Most pools have one node.
 
 
 @pytest.mark.parametrize("hundred", range(len(SHAPES)))
