@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 import msgspec
 from msgspec import Struct
 
+from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api.objects import ApiObject
 from shuffler.errors import ShufflerError
 from shuffler.kube import wire
@@ -149,11 +150,11 @@ async def watched(client: Client, resource: Resource[T]) -> AsyncIterator[Reflec
 
 def delete_pods(plane: ControlPlane) -> None:
     """With no grace period, since no kubelet would end it."""
-    plane.kubectl("delete", f"--raw={_PODS.path()}?gracePeriodSeconds=0")
+    plane.request("DELETE", f"{_PODS.path()}?gracePeriodSeconds=0")
 
 
 async def start_schedulers(
-    plane: ControlPlane, stack: contextlib.ExitStack, *names: str, confined: bool = True
+    plane: ControlPlane, stack: contextlib.ExitStack, *names: str | SchedulerConfig, confined: bool = True
 ) -> None:
     """Starts kube-schedulers side by side. They run until `stack` closes, even if this is cancelled."""
     await enter_together(stack, *(KubeScheduler(plane, name, confined=confined) for name in names))

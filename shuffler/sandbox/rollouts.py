@@ -1,6 +1,5 @@
 """Rolls out the Deployments of `shuffler scheduler-config`, as a controller manager and a kubelet would."""
 
-import json
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -50,9 +49,8 @@ class Rollouts:
                 self._sync(self._deployments())
 
     def _deployments(self) -> dict[_Key, Manifest]:
-        selector = f"--selector={NAME_LABEL}={APPLICATION}"
-        found = json.loads(
-            self._plane.kubectl("get", "deployments", "--all-namespaces", selector, "-o", "json")
+        found = self._plane.request(
+            "GET", f"/apis/apps/v1/deployments?labelSelector={NAME_LABEL}={APPLICATION}"
         )
         return {(each["metadata"]["namespace"], each["metadata"]["name"]): each for each in found["items"]}
 
@@ -85,5 +83,5 @@ class Rollouts:
             **dict.fromkeys(("readyReplicas", "availableReplicas"), ready),
         }
         if any(deployment["status"].get(field, 0) != value for field, value in status.items()):
-            patch = ("--subresource=status", "--type=merge", "-p", json.dumps({"status": status}))
-            self._plane.kubectl("patch", "deployment", key[1], "-n", key[0], *patch)
+            path = "/apis/apps/v1/namespaces/{}/deployments/{}/status".format(*key)
+            self._plane.request("PUT", path, deployment | {"status": status})
