@@ -1,14 +1,15 @@
 """Half of a kube-scheduler's nodes move while it is busy binding pods to them. For tests and benchmarks.
 
-The old owner picks nodes for all its pods at once, and binds 50 a second. The new owner sees only those that
-are bound. If it gets a node too early, it finds room there for two of its own pods, where there is room for
-one.
+The old owner picks nodes for all its pods at once, and binds one a second for each node that moves, so that
+any size takes as long. The new owner sees only those that are bound. If it gets a node too early, it finds
+room there for two of its own pods, where there is room for one.
 """
 
 import asyncio
 import contextlib
 from dataclasses import dataclass
 
+from shuffler.admin.scheduler_config import SchedulerConfig
 from shuffler.api import keys
 from shuffler.api.objects import HandoffMode
 from shuffler.kube.client import Client
@@ -24,13 +25,9 @@ from testbed.workload import CONCURRENCY, delete_pods, first_failure, open_workl
 CONTROLLER_FLAGS = ("--max-unavailable=50%", "--settle=200ms")
 """All the nodes move in one batch, and soon enough to meet the backlog."""
 
-NODE_COUNT = 100
-MOVED = NODE_COUNT // 2
-
 _OLD, _NEW = "incumbent", "newcomer"
-_OLD_PODS, _OLD_CPU = 800, "1900m"  # They would also fit on the half that it keeps.
-_NEW_PODS, _NEW_CPU = 2 * MOVED, "11"
-_BOUND_BEFORE_JOINING = 150  # Past the client's burst of 100, so that it has picked more than it has bound.
+_OLD_CPU, _NEW_CPU = "1900m", "11"
+_OLD_PODS_PER_MOVED = 16  # They would also fit on the half that it keeps.
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,9 @@ class Result:
     overcommitted: list[str]
 
 
-def join_during_backlog(plane: ControlPlane, handoff: HandoffMode, *, marked: bool = False) -> Result:
+def join_during_backlog(
+    plane: ControlPlane, handoff: HandoffMode, *, moved: int, marked: bool = False
+) -> Result:
     """Needs a cluster with no nodes, pods or Schedulers, and a controller that has CONTROLLER_FLAGS.
 
     With `marked`, the old owner's pods are marked unschedulable before it starts. It leaves no pod behind.
@@ -50,7 +49,7 @@ def join_during_backlog(plane: ControlPlane, handoff: HandoffMode, *, marked: bo
 
     async def run() -> Result:
         async with connect(str(plane.kubeconfig)) as connection:
-            return await _join(plane, Client(connection), schedulers, handoff, marked)
+            return await _join(plane, Client(connection), schedulers, handoff, marked, moved)
 
     try:
         with contextlib.ExitStack() as schedulers:
@@ -62,8 +61,14 @@ def join_during_backlog(plane: ControlPlane, handoff: HandoffMode, *, marked: bo
 
 
 async def _join(
-    plane: ControlPlane, client: Client, schedulers: contextlib.ExitStack, handoff: HandoffMode, marked: bool
+    plane: ControlPlane,
+    client: Client,
+    schedulers: contextlib.ExitStack,
+    handoff: HandoffMode,
+    marked: bool,
+    moved: int,
 ) -> Result:
+    node_count, old_pods = 2 * moved, _OLD_PODS_PER_MOVED * moved
     async with watched(client, NODES) as nodes, open_workload(client) as workload:
 
         def labelled(scheduler: str) -> int:
@@ -75,26 +80,27 @@ async def _join(
         for name, weight in ((_OLD, 1), (_NEW, 0)):
             spec = {"labelNodes": True, "weight": weight}
             await client.create(SCHEDULERS, {"metadata": {"name": name}, "spec": spec})
-        await for_each(range(NODE_COUNT), create_node, at_once=CONCURRENCY)
+        await for_each(range(node_count), create_node, at_once=CONCURRENCY)
         # The newcomer waits at weight 0, so that the time it takes to start does not use up the backlog.
         await asyncio.gather(
             start_schedulers(plane, schedulers, _NEW),
-            workload.submit(_OLD, _OLD_PODS, _OLD_CPU, marked=marked),
+            workload.submit(_OLD, old_pods, _OLD_CPU, marked=marked),
         )
-        await until(lambda: labelled(_OLD) == NODE_COUNT, "the nodes to be labelled")
-        await start_schedulers(plane, schedulers, _OLD)
+        await until(lambda: labelled(_OLD) == node_count, "the nodes to be labelled")
+        await start_schedulers(plane, schedulers, SchedulerConfig(_OLD, qps=moved))
         await client.patch(SCHEDULERS, _OLD, {"spec": {"handoff": handoff.value}})
-        await until(lambda: workload.bound(_OLD) >= _BOUND_BEFORE_JOINING, "the first binds")
+        # Past the client's burst, which is twice its rate, so that it has picked more than it has bound.
+        await until(lambda: workload.bound(_OLD) >= 3 * moved, "the first binds")
 
         await client.patch(SCHEDULERS, _NEW, {"spec": {"weight": 1}})
-        await until(lambda: labelled(_OLD) < NODE_COUNT, "the handoff to begin")
+        await until(lambda: labelled(_OLD) < node_count, "the handoff to begin")
         began, backlog = now(), await workload.backlog(_OLD)
-        await until(lambda: labelled(_NEW) == MOVED, "the handoff to end")
+        await until(lambda: labelled(_NEW) == moved, "the handoff to end")
         seconds = now() - began
 
-        await workload.submit(_NEW, _NEW_PODS, _NEW_CPU)
+        await workload.submit(_NEW, 2 * moved, _NEW_CPU)
         await until(lambda: workload.bound(_NEW) and workload.all_tried(_NEW), "the new owner's binds")
-        await until(lambda: workload.bound(_OLD) == _OLD_PODS, "the old owner's last binds")
+        await until(lambda: workload.bound(_OLD) == old_pods, "the old owner's last binds")
         return Result(
             backlog=len(backlog),
             marked=sum(pod.unschedulable for pod in backlog),

@@ -7,10 +7,11 @@ from shuffler.api.objects import HandoffMode
 from shuffler.errors import ShufflerError
 from shuffler.kube.resources import LEASES, NODES, SCHEDULERS
 from testbed.control_plane import ControlPlane
-from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+from testbed.double_booking import CONTROLLER_FLAGS, join_during_backlog
 from testbed.programs import control_plane
 from testbed.tables import markdown
 
+MOVED = 50  # Also the old owner's binds a second, which is kube-scheduler's default.
 _COLUMNS = (
     "Handoff",
     "Backlog",
@@ -32,7 +33,7 @@ def _row(
     plane: ControlPlane, handoff: HandoffMode, marked: bool, progress: Callable[[str], None]
 ) -> list[str]:
     with Controller(plane, *CONTROLLER_FLAGS):
-        result = join_during_backlog(plane, handoff, marked=marked)
+        result = join_during_backlog(plane, handoff, marked=marked, moved=MOVED)
     for resource in (NODES, SCHEDULERS, LEASES.within("kube-system")):
         plane.kubectl("delete", f"--raw={resource.path()}")
 

@@ -6,10 +6,11 @@
 import pytest
 
 from shuffler.api.objects import HandoffMode
-from testbed.double_booking import CONTROLLER_FLAGS, MOVED, join_during_backlog
+from testbed.double_booking import CONTROLLER_FLAGS, join_during_backlog
 
-# Some 600 on a quiet machine. Even this many take four times --drain-delay to bind.
-REAL_BACKLOG = 400
+MOVED = 12
+# Some 150 on a quiet machine. Even this many take four times --drain-delay to bind.
+REAL_BACKLOG = 8 * MOVED
 # A busy machine may begin the handoff late. Every attempt must be safe, and one must meet a real backlog.
 ATTEMPTS = 3
 
@@ -19,7 +20,7 @@ def test_a_scheduler_that_joins_during_a_backlog_overcommits_no_node(cluster, co
     for _ in range(ATTEMPTS):
         shuffler = controller(*CONTROLLER_FLAGS)
 
-        result = join_during_backlog(cluster.control_plane, HandoffMode.DRAIN, marked=marked)
+        result = join_during_backlog(cluster.control_plane, HandoffMode.DRAIN, marked=marked, moved=MOVED)
 
         assert result.marked == (result.backlog if marked else 0)
         assert result.overcommitted == []
