@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import trustme
+
 from shuffler.sandbox import control_plane
 from shuffler.sandbox.binaries import Binaries, kubernetes_binaries
 from shuffler.sandbox.process import Process
@@ -55,4 +57,9 @@ class ControlPlane(control_plane.ControlPlane):
         self._apiserver.kill()
 
     def _start_apiserver(self, *flags: str) -> Process:
+        if not self.key_file.exists():  # The server would make an RSA key, which slows every handshake.
+            authority = trustme.CA()
+            certificate = authority.issue_cert("127.0.0.1", "localhost", "kubernetes.default.svc")
+            certificate.private_key_pem.write_to_path(self.key_file)
+            self.ca_file.write_bytes(certificate.cert_chain_pems[0].bytes() + authority.cert_pem.bytes())
         return super()._start_apiserver(*flags, *self._apiserver_flags)

@@ -33,7 +33,7 @@ def pytest_configure():
     # A shell's background job ignores SIGINT, and so would each command that a test ends with Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Half of the CPU time goes to Go programs. These make them collect less often, and not spin for work.
-    os.environ.setdefault("GOGC", "600")
+    os.environ.setdefault("GOGC", "400")
     os.environ.setdefault("GOMAXPROCS", "1")
 
 

@@ -52,7 +52,7 @@ def test_following_the_tutorial_puts_the_plugin_and_the_webhook_to_work(tmp_path
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    shell(set_up)
+    shell(f"export PIP_NO_BUILD_ISOLATION=0\n{set_up}")  # No isolation. The plugin's own build has it.
     for name, content in FILES.items():
         (tmp_path / name).write_text(content)
     shell(install)

@@ -170,9 +170,8 @@ def test_the_dockerfile_installs_a_working_entry_point_from_the_files_that_it_co
                 (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / target)
         elif instruction == "RUN":
             command = re.sub(r"^python\b", lambda _: shlex.quote(sys.executable), moved)
-            subprocess.run(
-                command, shell=True, cwd=source, env=os.environ | installed | {"PIP_COMPILE": "0"}, check=True
-            )
+            quickly = {"PIP_COMPILE": "0", "PIP_NO_BUILD_ISOLATION": "0"}  # Both turn the feature off.
+            subprocess.run(command, shell=True, cwd=source, env=os.environ | installed | quickly, check=True)
         elif instruction == "ENTRYPOINT":
             entry_point = json.loads(moved)
     shutil.rmtree(source)
