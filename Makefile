@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # Each worker starts one control plane, and often waits for it. Pass options on with PYTEST_ARGS='-k election'.
 test: lint
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -38,7 +38,7 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """A worker runs a whole file. Slow ones move up by half, so that no run ends with three workers idle."""
+    """A worker runs a whole file. Slow ones move up by half, so that no run ends with most workers idle."""
     files = dict.fromkeys(item.path for item in items)
     places = {path: place / 2 if _SLOW.search(str(path)) else place for place, path in enumerate(files)}
     items.sort(key=lambda item: (places[item.path], item.path))
