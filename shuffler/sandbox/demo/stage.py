@@ -86,7 +86,7 @@ class Stage:
 
     async def delete_pods(self) -> None:
         with self.screen.working("Deleting the pods"):
-            await asyncio.to_thread(self.plane.request, "DELETE", PODS.path())
+            await asyncio.to_thread(self.plane.kubectl, "delete", f"--raw={PODS.path()}")
             await until(lambda: not self.pods, "the pods to go")
 
     async def add_scheduler(self, name: str, **spec: object) -> None:
