@@ -150,7 +150,7 @@ async def watched(client: Client, resource: Resource[T]) -> AsyncIterator[Reflec
 
 def delete_pods(plane: ControlPlane) -> None:
     """With no grace period, since no kubelet would end it."""
-    plane.request("DELETE", f"{_PODS.path()}?gracePeriodSeconds=0")
+    plane.kubectl("delete", f"--raw={_PODS.path()}?gracePeriodSeconds=0")
 
 
 async def start_schedulers(

@@ -96,22 +96,25 @@ class ControlPlane:
             raise ShufflerError(f"kubectl {arguments[0]} failed: {' '.join(result.stderr.split())}")
         return result.stdout
 
-    def request(self, method: str, path: str, body: object = None) -> Any:
+    def request(self, method: str, path: str, body: object = None, timeout: float = 20.0) -> Any:
         """In a tenth of kubectl's time. A PATCH is a server-side apply. A refusal raises ShufflerError."""
         content_type = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
         try:
             tls = ssl.create_default_context(cafile=self.ca_file)
-            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=TIMEOUT, context=tls)
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=timeout, context=tls)
             with contextlib.closing(connection):
                 connection.request(method, path, None if body is None else json.dumps(body), headers)
                 response = connection.getresponse()
                 answer = response.read().decode()
         except (OSError, http.client.HTTPException) as error:
             raise ShufflerError(f"{method} {path} failed: {error}") from error
+        reply = (
+            json.loads(answer) if response.headers.get_content_subtype() == "json" else {"message": answer}
+        )
         if response.status >= http.HTTPStatus.MULTIPLE_CHOICES:
-            raise ShufflerError(f"{method} {path} failed: {response.status} {answer}")
-        return json.loads(answer) if response.headers.get_content_subtype() == "json" else answer
+            raise ShufflerError(f"{method} {path} failed: {response.status} {reply.get('message')}")
+        return reply
 
     def start_shuffler(self, *arguments: str, log: Path) -> Process:
         """On this cluster, unless an argument names another. Settings for a real cluster do not apply."""
@@ -185,7 +188,7 @@ class ControlPlane:
     def _serves(self, path: str) -> bool:
         self._etcd.check("etcd")
         try:
-            self.request("GET", path)
+            self.request("GET", path, timeout=5)
         except ShufflerError:
             return False
         return True
