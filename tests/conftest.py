@@ -68,6 +68,12 @@ def cluster(control_plane):
 
 
 @pytest.fixture
+def new_interpreters(monkeypatch):
+    """No controller or router is forked. A fork shares its hash seed, and skips the interpreter's exit."""
+    monkeypatch.setenv("PYTHONFAULTHANDLER", "1")
+
+
+@pytest.fixture
 def controller(cluster, request, tmp_path):
     """Starts `shuffler run` with the given flags and, unless `wait` is false, waits until it is ready."""
     started = request.node.stash[_CONTROLLERS] = []

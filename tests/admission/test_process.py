@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from http.client import HTTPResponse
 
+import pytest
 import trustme
 from yarl import URL
 
@@ -96,6 +97,7 @@ def test_a_new_certificate_is_served_without_a_restart(cluster, router):
     assert metric(running, "shuffler_router_certificate_expiry_timestamp_seconds") == expiry.timestamp()
 
 
+@pytest.mark.usefixtures("new_interpreters")
 def test_sigterm_finishes_the_review_in_flight(cluster, router):
     add_members(cluster)
     running, body = router(), review(pod()).encode()

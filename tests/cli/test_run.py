@@ -73,6 +73,7 @@ def test_a_port_in_use_is_named_in_one_line(refusal, control_plane):
     assert f"{address}: Address already in use" in line
 
 
+@pytest.mark.usefixtures("new_interpreters")
 def test_variables_stand_in_for_flags_and_a_flag_wins(cluster, controller):
     cluster.add_scheduler("bare")
     cluster.add_beating_scheduler("beating")

@@ -1,5 +1,6 @@
 """Starts `shuffler` by a fork of a process that has imported it, since imports are most of a short run."""
 
+import atexit
 import contextlib
 import multiprocessing
 import os
@@ -22,9 +23,9 @@ class Forked(Process):
     """Any other program, and one with its own settings for the interpreter, is started as usual."""
 
     def _spawn(self, command, env, group):
-        if command[: len(_PROGRAM)] != _PROGRAM or _for_python(env) != _for_python(os.environ):
+        env = dict(os.environ if env is None else env)
+        if command[: len(_PROGRAM)] != _PROGRAM or _for_python(env) != _USUAL:
             return super()._spawn(command, env, group)
-        self.log.touch()
         return _Child(command[len(_PROGRAM) :], env, self.log, group)
 
 
@@ -32,13 +33,26 @@ def _for_python(env):
     return {name: value for name, value in env.items() if name.startswith("PYTHON")}
 
 
+_USUAL = _for_python(os.environ)
+
+
+@atexit.register
+def _kill_all():
+    """Before multiprocessing's own handler, which would wait for ever for a child that is stopped."""
+    for child in multiprocessing.active_children():
+        child.kill()
+
+
 class _Child:
     """As much of a Popen as `Process` uses."""
 
     def __init__(self, *arguments):
-        self._process = _context.Process(target=_run, args=arguments, daemon=True)
-        with _polling:
+        ours, theirs = _context.Pipe()
+        self._process = _context.Process(target=_run, args=(*arguments, theirs))
+        with _polling, theirs:
             self._process.start()
+        with ours:
+            ours.recv()  # From now on it is in the watchdog's group.
         self.pid = self._process.pid
 
     def poll(self):
@@ -59,11 +73,13 @@ class _Child:
         self.send_signal(signal.SIGKILL)
 
 
-def _run(arguments, env, log, group):
+def _run(arguments, env, log, group, started):
     os.setpgid(0, group)
     os.environ.clear()
     os.environ.update(env)
     with log.open("ab") as output:
         for descriptor in (1, 2):
             os.dup2(output.fileno(), descriptor)
+    with started:
+        started.send(True)
     main(arguments, prog_name="shuffler")

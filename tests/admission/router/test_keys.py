@@ -4,6 +4,8 @@ import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from shuffler.api.keys import ROUTE, ROUTE_KEY
 from testbed.router import Router
 from tests.admission.pods import MEMBERS, ZONE, add_members, add_nodes, dealt, name_for, pod, pods_in, spread
@@ -68,6 +70,7 @@ def test_a_replica_remembers_what_it_has_routed_before_the_watch_shows_it(cluste
     assert [answer(running, of_gang(name)) for name in GANGS] == early
 
 
+@pytest.mark.usefixtures("new_interpreters")
 def test_a_replica_that_learns_of_a_new_member_first_waits_for_the_others_pods(
     cluster, router, stack, tmp_path
 ):
