@@ -42,7 +42,11 @@ class Hold(Struct, frozen=True):
 
 
 class Override(Struct, frozen=True):
-    """From an extender: use this in place of the plugin's answer."""
+    """From an extender: use this in place of the plugin's answer.
+
+    An extender wraps one plugin or webhook. Its `before_POINT` gets the point's arguments, and can skip the
+    plugin. Its `after_POINT` gets those and the result. It needs its own `reads` for decisions to be shared.
+    """
 
     result: object
 
@@ -65,6 +69,14 @@ class Plugin(Protocol):
     """Every method is optional, so do not inherit from this. None and True both mean "no objection".
 
     `schedulers` holds every Scheduler that is not Draining, alive or not. Other points see live ones only.
+    No method may change its arguments, and an answer of a wrong type is a failure. A plain method that hangs
+    cannot be stopped, so its node waits until it returns.
+
+    Scores are scaled so that the highest is 100, and then weighted. Like a filter, `select` may cost
+    fairness.
+
+    `plan`, `explain` and dry runs never call the last four, which surround a move. After two denials, another
+    scheduler or node is tried. `unreserve` is not called if the process stops first.
     """
 
     def reads(self, schedulers: Mapping[str, Scheduler]) -> Reads | None: ...

@@ -1,4 +1,8 @@
-"""Takes the server, TLS, proxy and token from a program's own `kubernetes.client.Configuration`."""
+"""Takes the server, TLS, proxy and token from a program's own `kubernetes.client.Configuration`.
+
+The token and the client certificate are read again every minute and after a 401, following a call of
+`refresh_api_key_hook`. The rest is read once.
+"""
 
 import asyncio
 import ssl
