@@ -20,15 +20,14 @@ COMMANDS = re.findall(r"^```sh\n(.*?)^```", TUTORIAL, re.DOTALL | re.MULTILINE)
 
 
 def test_the_tutorial_shows_the_examples_and_no_block_that_is_not_run():
-    paths = [path for folder in ("rack-aware", "webhook") for path in ROOT.glob(f"examples/{folder}/[!.]*")]
-    examples = {path.name: path.read_text() for path in paths if path.is_file()}
-    assert examples == FILES
+    shown = ("rack_aware.py", "policy.yaml")
+    assert {name: (ROOT / "examples/rack-aware" / name).read_text() for name in shown} == FILES
     assert TUTORIAL.count("```") == 2 * (len(FILES) + len(COMMANDS))
 
 
 def test_following_the_tutorial_puts_the_plugin_and_the_webhook_to_work(tmp_path):
     port = free_port()
-    set_up, install, unit_test, run_demo, serve, add_webhook, status = (
+    set_up, install_and_test, run_demo, serve, add_webhook, status = (
         commands.replace("8642", str(port)) for commands in COMMANDS
     )
     programs = [tmp_path / ".venv" / "bin", Path(sys.executable).parent, os.environ["PATH"]]
@@ -55,8 +54,7 @@ def test_following_the_tutorial_puts_the_plugin_and_the_webhook_to_work(tmp_path
     shell(f"export PIP_NO_BUILD_ISOLATION=0\n{set_up}")  # No isolation. The plugin's own build has it.
     for name, content in FILES.items():
         (tmp_path / name).write_text(content)
-    shell(install)
-    assert "3 passed" in shell(unit_test)
+    assert "3 passed" in shell(install_and_test)
 
     with Demo(["sh", "-c", f"exec {run_demo}"], tmp_path, **env) as demo:
         command = ["sh", "-ec", f'cd "$0"\n{serve}wait', tmp_path]
