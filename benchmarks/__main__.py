@@ -10,13 +10,12 @@ from typing import Any
 import click
 
 from benchmarks.binder import races
-from benchmarks.binder import speed as binder
 from benchmarks.groups import advice, extender, pod_events, trace
 from benchmarks.groups.churn import run as group_churn
 from benchmarks.measuring.bench import Benches
 from benchmarks.measuring.report import describe_machine
 from benchmarks.partitions import against, churn, double_booking, drain, dumps, planner, suites
-from benchmarks.router import speed as router
+from benchmarks.replica import run as replica
 from shuffler.errors import InputError, ShufflerError
 from shuffler.sandbox.binaries import kubernetes_binaries
 from testbed.trace import NODE_FILE, POD_FILE
@@ -57,8 +56,7 @@ _USUAL: _Scenarios = {
     "extender": lambda given: extender.measure(given.size(400), given.runs, _progress, packed=False),
     "extender-packed": lambda given: extender.measure(given.size(400), given.runs, _progress, packed=True),
     "advise": lambda given: advice.measure(given.size(32), given.runs, _progress),
-    "router": lambda given: router.measure(given.size(), given.runs, given.seconds, _progress),
-    "binder": lambda given: binder.measure(given.size(), given.runs, _progress),
+    "replica": lambda given: replica.measure(given.size(8000), given.runs, given.seconds, _progress),
     "binder-races": lambda given: races.measure(given.of_trace.workload(), given.runs, _progress),
 }
 _ALL: _Scenarios = {
@@ -75,14 +73,14 @@ _ALL: _Scenarios = {
     "--nodes",
     type=click.IntRange(1),
     help="By default 5,000, but 400 behind the extender, 4,000 in drain, and 32 for each member in advise. "
-    "large has tenfold.",
+    "large has tenfold, and replica 8,000.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option(
     "--minutes", default=30.0, type=click.FloatRange(0.1), show_default=True, help="Of either churn."
 )
 @click.option(
-    "--seconds", default=10.0, type=click.FloatRange(1), show_default=True, help="Of router: each load."
+    "--seconds", default=8.0, type=click.FloatRange(1), show_default=True, help="Of replica: each load."
 )
 @click.option(
     "--against",

@@ -1,5 +1,6 @@
 """The seeded pods of a large cluster, each made from a sample when it is needed."""
 
+import itertools
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from benchmarks.measuring.pods.samples import Kind, Samples, Stage
 
 MEMBERS = tuple(f"scheduler-{index}" for index in range(4))
 PODS_PER_NODE = 30
+NODE_TYPES = 20
 
 _DAEMON_SETS = 2
 _KINDS = {Kind.DEPLOYMENT: 60, Kind.STATEFUL_SET: 15, Kind.JOB: 25}
@@ -23,9 +25,18 @@ class Owner:
     kind: Kind
     millicores: int
     mib: int
+    trait: str = ""  # Its pods are made from these samples, and not from those of its kind.
+
+    @property
+    def namespace(self) -> str:
+        return f"team-{self.number % _NAMESPACES}"
+
+    @property
+    def revision(self) -> str:
+        return f"{self.number * 2654435761 % 16**10:010x}"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Replica:
     owner: Owner
     ordinal: int
@@ -33,28 +44,46 @@ class Replica:
     stage: Stage = Stage.READY
     generation: int = 0  # How often it has been replaced by a new pod.
     version: int = 1
+    scheduler: str = ""  # If the router has chosen it.
+    rule: str = ""
+
+    @property
+    def name(self) -> str:
+        app = f"service-{self.owner.number}"
+        if self.owner.kind is Kind.STATEFUL_SET:
+            return f"{app}-{self.ordinal}"
+        return f"{app}-{self.owner.revision}-{self.ordinal:04x}{self.generation}"
+
+    @property
+    def uid(self) -> str:
+        return f"{self.owner.number:08x}-0000-4000-8000-{self.ordinal:06x}{self.generation:06x}"
 
     def json(self, samples: Samples) -> str:
-        owner, ordinal = self.owner, self.ordinal
-        app, revision = f"service-{owner.number}", f"{owner.number * 2654435761 % 16**10:010x}"
-        keeps_name = owner.kind is Kind.STATEFUL_SET
+        owner = self.owner
+        usual = "default-scheduler" if owner.kind is Kind.DAEMON_SET else MEMBERS[owner.number % 4]
         values = {
-            "name": f"{app}-{ordinal}" if keeps_name else f"{app}-{revision}-{ordinal:04x}{self.generation}",
-            "namespace": f"team-{owner.number % _NAMESPACES}",
-            "uid": f"{owner.number:08x}-0000-4000-8000-{ordinal:06x}{self.generation:06x}",
+            "name": self.name,
+            "namespace": owner.namespace,
+            "uid": self.uid,
             "version": str(self.version),
-            "app": app,
+            "app": f"service-{owner.number}",
             "owner": f"{owner.number:08x}-0000-4000-9000-000000000000",
-            "revision": revision,
-            "ordinal": str(ordinal),
-            "node": f"node-{self.node:06}",
-            "scheduler": "default-scheduler" if owner.kind is Kind.DAEMON_SET else MEMBERS[owner.number % 4],
+            "revision": owner.revision,
+            "ordinal": str(self.ordinal),
+            "node": node_name(self.node),
+            "scheduler": self.scheduler or usual,
+            "rule": self.rule,
+            "type": f"type-{owner.number % NODE_TYPES}",
             "cpu": f"{owner.millicores}m",
             "memory": f"{owner.mib}Mi",
         }
-        pieces = samples[owner.kind][self.stage].copy()
+        pieces = samples[owner.trait or owner.kind][self.stage].copy()
         pieces[1::2] = [values[blank] for blank in pieces[1::2]]
         return "".join(pieces)
+
+
+def node_name(number: int) -> str:
+    return f"node-{number:06}"
 
 
 def running(nodes: int, count: int) -> list[Replica]:
@@ -64,7 +93,7 @@ def running(nodes: int, count: int) -> list[Replica]:
         for owner in (Owner(number, Kind.DAEMON_SET, 100, 128) for number in range(_DAEMON_SETS))
         for node in range(nodes)
     ]
-    replicas = _replicas(random.Random(0))
+    replicas = ((owner, ordinal) for owner, size in workloads(_DAEMON_SETS) for ordinal in range(size))
     pods += (Replica(*next(replicas), index % nodes) for index in range(count - len(pods)))
     return pods[:count]
 
@@ -77,16 +106,10 @@ def hopeless(count: int) -> list[Replica]:
     return [Replica(owners[index // 10], index % 10, 0, Stage.MARKED) for index in range(count)]
 
 
-def queued(count: int, batch: int) -> list[Replica]:
-    """New pods of the same mix, each meant for a node of its own."""
-    replicas = _replicas(random.Random(batch), number=(batch + 2) * 10**6)
-    return [Replica(*next(replicas), node, Stage.QUEUED) for node in range(count)]
-
-
-def _replicas(rng: random.Random, number: int = _DAEMON_SETS) -> Iterator[tuple[Owner, int]]:
-    while True:
+def workloads(first: int) -> Iterator[tuple[Owner, int]]:
+    """Numbered from `first`, each with its number of replicas."""
+    rng = random.Random(0)
+    for number in itertools.count(first):
         (kind,) = rng.choices(list(_KINDS), list(_KINDS.values()))
         (replicas,) = rng.choices(list(_REPLICAS), list(_REPLICAS.values()))
-        owner = Owner(number, kind, rng.randrange(50, 1301, 10), rng.randrange(64, 4097, 64))
-        yield from ((owner, ordinal) for ordinal in range(replicas))
-        number += 1
+        yield Owner(number, kind, rng.randrange(50, 1301, 10), rng.randrange(64, 4097, 64)), replicas

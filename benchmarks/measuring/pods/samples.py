@@ -22,16 +22,18 @@ class Kind(enum.StrEnum):
 
 
 class Stage(enum.StrEnum):
+    SENT = enum.auto()  # As admission sees it. Only the samples of a trait have this.
     QUEUED = enum.auto()
     MARKED = enum.auto()
     BOUND = enum.auto()
+    CREATING = enum.auto()
     STARTING = enum.auto()
     READY = enum.auto()
     TERMINATING = enum.auto()
 
 
-Samples = dict[Kind, dict[Stage, list[str]]]
-"""Pieces of JSON, and between each two the name of a blank: a key of _BLANKS, `uid` or `version`."""
+Samples = dict[str, dict[Stage, list[str]]]
+"""By kind: pieces of JSON, and between each two the name of a blank, such as `uid` or a key of _BLANKS."""
 
 # Each is valid where it stands, and occurs nowhere else.
 _BLANKS = {
@@ -69,8 +71,10 @@ async def take_samples(session: aiohttp.ClientSession) -> Samples:
             Stage.QUEUED: ("POST", _PODS, "kube-controller-manager", body),
             Stage.MARKED: ("PATCH", f"{pod}/status", "kube-scheduler", _mark()),
             Stage.BOUND: ("POST", f"{pod}/binding", "kube-scheduler", binding),
-            Stage.STARTING: ("PATCH", f"{pod}/status", "kubelet", _running(body["spec"], ready=False)),
-            Stage.READY: ("PATCH", f"{pod}/status", "kubelet", _running(body["spec"], ready=True)),
+            **{
+                stage: ("PATCH", f"{pod}/status", "kubelet", _status(body["spec"], stage))
+                for stage in (Stage.CREATING, Stage.STARTING, Stage.READY)
+            },
             Stage.TERMINATING: ("DELETE", pod, "kube-controller-manager", {}),
         }
         samples[kind] = {}
@@ -169,7 +173,10 @@ def _mark() -> dict[str, object]:
     return {"status": {"conditions": [{**mark, "lastTransitionTime": _SINCE}]}}
 
 
-def _running(spec: Mapping[str, Any], *, ready: bool) -> dict[str, object]:
+def _status(spec: Mapping[str, Any], stage: Stage) -> dict[str, object]:
+    runs, ready = stage is not Stage.CREATING, stage is Stage.READY
+    waiting = {"waiting": {"reason": "ContainerCreating"}}
+
     def statuses(containers: str, state: Mapping[str, object]) -> list[dict[str, object]]:
         return [
             {
@@ -178,7 +185,7 @@ def _running(spec: Mapping[str, Any], *, ready: bool) -> dict[str, object]:
                 "imageID": f"registry.example.com/{_APP}@sha256:{64 * 'a'}",
                 "containerID": f"containerd://{64 * 'c'}",
                 "ready": ready,
-                "state": state,
+                "state": state if runs else waiting,
                 "allocatedResources": each["resources"]["requests"],
                 "resources": each["resources"],
                 "volumeMounts": each["volumeMounts"],
@@ -189,7 +196,7 @@ def _running(spec: Mapping[str, Any], *, ready: bool) -> dict[str, object]:
     holds = dict.fromkeys(["PodScheduled", "PodReadyToStartContainers", "Initialized"], True)
     holds |= {"ContainersReady": ready, "Ready": ready}
     status = {
-        "phase": "Running",
+        "phase": "Running" if runs else "Pending",
         "conditions": [{"type": k, "status": str(v), "lastTransitionTime": _SINCE} for k, v in holds.items()],
         "hostIP": "192.0.2.1",
         "podIP": "198.51.100.1",

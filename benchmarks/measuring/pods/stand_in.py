@@ -40,13 +40,6 @@ class StandIn:
     async def set_waiting(self, count: int) -> None:
         await send(self._session, "POST", f"/stand-in/waiting?count={count}")
 
-    async def queue(self, count: int, batch: int) -> None:
-        """In place of the last batch."""
-        await send(self._session, "POST", f"/stand-in/queue?count={count}&batch={batch}")
-
-    async def bind(self, indexes: list[int]) -> None:
-        await send(self._session, "POST", "/stand-in/bind", msgspec.json.encode(indexes))
-
     async def expire(self) -> None:
         await send(self._session, "POST", "/stand-in/expire")
 
