@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from benchmarks.binder import races
-from benchmarks.groups import advice, extender, pod_events, trace
+from benchmarks.groups import advice, full, pod_events, scaling, trace
 from benchmarks.groups.churn import run as group_churn
 from benchmarks.measuring.bench import Benches
 from benchmarks.measuring.report import describe_machine
@@ -32,6 +32,7 @@ class _Options:
     minutes: float
     seconds: float
     commit: str
+    backlog: int
     of_trace: trace.Options
 
     def size(self, default: int = 5000) -> int:
@@ -39,6 +40,9 @@ class _Options:
 
     def benches(self, nodes: int, schedulers: int = 4) -> Benches:
         return Benches(nodes, [f"scheduler-{index}" for index in range(schedulers)], self.runs, _progress)
+
+    def scaling(self, series: scaling.Series) -> str:
+        return scaling.measure(series, self.runs, _progress)
 
 
 # Each gives its report, or a coroutine that does.
@@ -53,8 +57,11 @@ _USUAL: _Scenarios = {
     "double-booking": lambda _: double_booking.measure(_progress),
     "trace": lambda given: trace.measure(given.of_trace, given.runs, _progress),
     "pods": lambda given: pod_events.measure(given.benches(given.size())),
-    "extender": lambda given: extender.measure(given.size(400), given.runs, _progress, packed=False),
-    "extender-packed": lambda given: extender.measure(given.size(400), given.runs, _progress, packed=True),
+    "extender": lambda given: given.scaling(scaling.four(given.size(400), packed=False)),
+    "extender-packed": lambda given: given.scaling(scaling.four(given.size(400), packed=True)),
+    "many-members": lambda given: given.scaling(scaling.many(given.size(30))),
+    "short-of-cpu": lambda given: given.scaling(scaling.short_of_cpu(given.size(2000))),
+    "full": lambda given: full.measure(given.size(100), given.backlog, given.runs, _progress),
     "advise": lambda given: advice.measure(given.size(32), given.runs, _progress),
     "replica": lambda given: replica.measure(given.size(8000), given.runs, given.seconds, _progress),
     "binder-races": lambda given: races.measure(given.of_trace.workload(), given.runs, _progress),
@@ -72,8 +79,8 @@ _ALL: _Scenarios = {
 @click.option(
     "--nodes",
     type=click.IntRange(1),
-    help="By default 5,000, but 400 behind the extender, 4,000 in drain, and 32 for each member in advise. "
-    "large has tenfold, and replica 8,000.",
+    help="In place of a scenario's own number. large has tenfold, and many-members and advise so many for "
+    "each member.",
 )
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Runs of each timing.")
 @click.option(
@@ -89,6 +96,9 @@ _ALL: _Scenarios = {
     metavar="COMMIT",
     show_default=True,
     help="Of cold-start: the other code.",
+)
+@click.option(
+    "--backlog", default=100, type=click.IntRange(1), show_default=True, help="Of full: the pods that wait."
 )
 @click.option(
     "--trace",
@@ -119,6 +129,7 @@ def main(
     minutes: float,
     seconds: float,
     commit: str,
+    backlog: int,
     **of_trace: Any,
 ) -> None:
     """Measure the scenarios named, or all but cold-start and the two of churn, and print Markdown tables.
@@ -132,7 +143,7 @@ def main(
         if sys.platform != "linux":
             raise ShufflerError("the benchmarks need Linux: they read CPU time and memory from /proc")
         click.echo(f"{describe_machine(kubernetes_binaries(_progress))}\n- Median and range of {runs} runs.")
-        given = _Options(nodes, runs, minutes, seconds, commit, trace.Options(**of_trace))
+        given = _Options(nodes, runs, minutes, seconds, commit, backlog, trace.Options(**of_trace))
         for scenario in scenarios or _USUAL:
             _progress(f"Measuring {scenario}")
             report = _ALL[scenario](given)

@@ -30,7 +30,8 @@ def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str:
 
         @cache
         def speed(members: int) -> float:
-            rate = median(stream.run(members, members * nodes, base, {}).figures.rate for _ in range(runs))
+            load = stream.Load.filling(members * nodes)
+            rate = median(stream.run(members, load, base, {}).figures.rate for _ in range(runs))
             progress(f"{members} of them: {rate:.1f} pods a second")
             return rate
 
@@ -55,8 +56,8 @@ def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str:
     )
     return (
         f"- `advise` reads one scrape, taken after {_BURST} pods behind an extender that takes "
-        f"{1000 * _DELAY:g} ms. A group gets {nodes:,} nodes and {stream.pods_for(nodes):,} pods for each "
-        f"member.\n\n{markdown(heads, rows)}\n\n{verdicts([good])}"
+        f"{1000 * _DELAY:g} ms. A group gets {nodes:,} nodes and {stream.Load.filling(nodes).pods:,} pods "
+        f"for each member.\n\n{markdown(heads, rows)}\n\n{verdicts([good])}"
     )
 
 

@@ -1,14 +1,17 @@
 """One stream of pods, timed from the first creation to the last bind, and what each process spent on it."""
 
 import asyncio
+import contextlib
 import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from benchmarks.groups import turns
 from benchmarks.groups.turns import Pids, Run
+from benchmarks.measuring.cpu_cap import capped
 from benchmarks.measuring.usage import cpu_seconds, machine_cpu_seconds
 from comparison.arms import Base
 from comparison.turn import Turn
@@ -18,8 +21,7 @@ from testbed.judging.record import Life
 from testbed.nodes import node_body
 from testbed.tasks import for_each
 
-MOST_WAITING = 64
-
+_LEAST_WAITING, _WAITING_FOR_EACH = 64, 16  # Pods, and pods for each scheduler.
 _CORES = 15  # Of a pod.
 _PODS_THAT_FIT = 2  # On a node, which has 31.5 cores.
 _CREATORS = 16
@@ -34,25 +36,33 @@ class Figures:
     cpu: Mapping[str, float]  # Milliseconds for each pod, by what the processes are.
 
 
-def pods_for(nodes: int) -> int:
-    """They fill 90% of the cluster, so schedulers that raced would overcommit nodes."""
-    return round(0.9 * _PODS_THAT_FIT * nodes)
+@dataclass(frozen=True)
+class Load:
+    nodes: int
+    pods: int
+    cores: float = 0  # The cap on each scheduler's CPU, if there is one.
+
+    @classmethod
+    def filling(cls, nodes: int) -> Self:
+        """The pods fill 90% of the cluster, so schedulers that raced would overcommit nodes."""
+        return cls(nodes, round(0.9 * _PODS_THAT_FIT * nodes))
 
 
-def run(schedulers: int, nodes: int, base: Base, others: Pids) -> Run[Figures]:
-    bodies = [node_body(f"node-{number:06}") for number in range(nodes)]
-    return turns.run(schedulers, bodies, base, partial(_measure, pods_for(nodes), others))
+def run(schedulers: int, load: Load, base: Base, others: Pids) -> Run[Figures]:
+    bodies = [node_body(f"node-{number:06}") for number in range(load.nodes)]
+    return turns.run(schedulers, bodies, base, partial(_measure, load, others))
 
 
-async def _measure(count: int, others: Pids, turn: Turn, pids: Pids) -> Figures:
-    pids = pids | others | {"feeder_and_recorder": [os.getpid()]}
+async def _measure(load: Load, others: Pids, turn: Turn, pids: Pids) -> Figures:
+    count, pids = load.pods, pids | others | {"feeder_and_recorder": [os.getpid()]}
 
     def spent() -> dict[str, float]:
         return {part: sum(map(cpu_seconds, processes)) for part, processes in pids.items()}
 
-    before, busy, started = spent(), machine_cpu_seconds(), time.monotonic()
-    await _stream(turn, count)
-    seconds, busy = time.monotonic() - started, machine_cpu_seconds() - busy
+    with capped(pids["schedulers"], load.cores) if load.cores else contextlib.nullcontext():
+        before, busy, started = spent(), machine_cpu_seconds(), time.monotonic()
+        await _stream(turn, count)
+        seconds, busy = time.monotonic() - started, machine_cpu_seconds() - busy
     await asyncio.sleep(_AFTERMATH)
     cpu = {part: after - before[part] for part, after in spent().items()} | {"machine": busy}
     return Figures(count / seconds, busy / seconds, {part: 1000 * used / count for part, used in cpu.items()})
@@ -60,7 +70,8 @@ async def _measure(count: int, others: Pids, turn: Turn, pids: Pids) -> Figures:
 
 async def _stream(turn: Turn, count: int) -> None:
     """A pod is created whenever one is bound, so creating costs each pod alike, whatever the pace."""
-    room, bound = asyncio.Semaphore(MOST_WAITING), set[Life]()
+    most_waiting = max(_LEAST_WAITING, _WAITING_FOR_EACH * len(turn.arm.schedulers))
+    room, bound = asyncio.Semaphore(most_waiting), set[Life]()
 
     def notice(life: Life) -> None:
         if life.node and life not in bound:
@@ -80,5 +91,5 @@ async def _stream(turn: Turn, count: int) -> None:
 
     turn.record.listeners.append(notice)
     await for_each(range(count), create, _CREATORS)
-    for _ in range(MOST_WAITING):  # All of it is free again once the last pod is bound.
+    for _ in range(most_waiting):  # All of it is free again once the last pod is bound.
         await take_room()

@@ -1,4 +1,4 @@
-"""What a process, or the whole machine, has used so far, as /proc tells it."""
+"""What a process, or the whole machine, has used so far, as the kernel tells it."""
 
 import asyncio
 import os
@@ -52,9 +52,8 @@ async def until_idle(pid: int) -> None:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of all its threads, in user and kernel mode."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / _TICKS
+    """Of all its threads, in user and kernel mode. /proc has it only to a hundredth of a second."""
+    return time.clock_gettime(~pid << 3 | 2)  # The clock that clock_getcpuclockid(3) gives on Linux.
 
 
 def peak_mib(pid: int) -> float:
