@@ -15,6 +15,7 @@ from benchmarks.measuring.usage import cpu_seconds
 from comparison.turn import Turn
 from shuffler.sandbox.kube_scheduler import pod_body
 from shuffler.sandbox.router import refusals
+from testbed.judging.record import Life
 from testbed.nodes import node_body
 from testbed.tables import markdown
 
@@ -74,16 +75,25 @@ async def _play(slots: int, backlog: int, turn: Turn, pids: Pids) -> _Figures:
     def spent() -> float:
         return sum(cpu_seconds(pid) for each in pids.values() for pid in each)
 
-    running, binds, cpu, began = list(turn.record.bound), turn.binds(), spent(), time.monotonic()
-    turn.record.listeners.append(
-        lambda life: running.append(life) if life.bound == turn.record.changed else None
-    )
-    for number in range(_ENDING * _SECONDS):
-        await turn.cluster.delete(turn.path("Pod", running[number].pod.name))
+    async def replace_oldest() -> None:
+        await turn.cluster.delete(turn.path("Pod", (await running.get()).pod.name))
         await turn.create(next(bodies))
-        await asyncio.sleep(began + (number + 1) / _ENDING - time.monotonic())
-    ended, cpu, bound = time.monotonic(), spent() - cpu, running[slots:]
-    used = sum(max(min(life.gone, ended) - max(life.bound, began), 0) for life in running)
+
+    def notice(life: Life) -> None:
+        if life.bound == turn.record.changed:
+            running.put_nowait(life)
+
+    running = asyncio.Queue[Life]()
+    for life in turn.record.bound:
+        running.put_nowait(life)
+    turn.record.listeners.append(notice)
+    binds, cpu, began = turn.binds(), spent(), time.monotonic()
+    async with asyncio.timeout(4 * _SECONDS), asyncio.TaskGroup() as tasks:
+        for number in range(_ENDING * _SECONDS):
+            tasks.create_task(replace_oldest())
+            await asyncio.sleep(began + (number + 1) / _ENDING - time.monotonic())
+    ended, cpu, bound = time.monotonic(), spent() - cpu, turn.record.bound[slots:]
+    used = sum(max(min(life.gone, ended) - max(life.bound, began), 0) for life in turn.record.bound)
     return _Figures(
         len(bound) / (ended - began),
         100 * used / (slots * (ended - began)),
