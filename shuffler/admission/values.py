@@ -75,8 +75,9 @@ class Waiter(Struct, frozen=True, cache_hash=True, weakref=True):
 
     scheduler_name: str
     key: Key | None
-    requests: Requests  # None are counted of a pod that is gated, or unschedulable and not preempting.
+    requests: Requests  # None are counted of a pod that is gated.
     with_devices: bool = False  # The rule for devices chose its scheduler.
+    fits_nowhere: bool = False  # It is unschedulable and not preempting, so it is about to take no room.
 
 
 class Bind(Struct, frozen=True, gc=False):

@@ -21,6 +21,7 @@ class Rule(StrEnum):
     KEY = "key"
     TOPOLOGY = "topology"
     PREEMPTOR = "preemptor"
+    FULL = "full"
     TURN = "turn"
 
 

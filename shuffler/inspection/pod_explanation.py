@@ -25,6 +25,7 @@ _RULES: dict[str, str] = {
     Rule.KEY: "with the other pods of its route key or gang",
     Rule.TOPOLOGY: "with the other pods that its spread or affinity is about",
     Rule.PREEMPTOR: "which gets the pods that may have to preempt",
+    Rule.FULL: "with the other pods that had to wait for room",
     Rule.TURN: "whose turn it was",
 }
 # kube-scheduler writes "0/5 nodes are available: 1 Too many pods, 4 Insufficient cpu. preemption: ...".

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Set
 
-from shuffler.admission.values import Key, Pod, Waiter
+from shuffler.admission.values import Key, Pod, Requests, Waiter
 from shuffler.runtime.counting import add, add_within
 from shuffler.runtime.timing import now
 
@@ -15,6 +15,8 @@ class Backlog:
     def __init__(self) -> None:
         # None holds zeros or empty counters.
         self._with_devices = Counter[str]()  # Pods, by scheduler name.
+        self._by_name = Counter[str]()  # Pods that are not gated, by scheduler name.
+        self._by_size: dict[Requests, Counter[str]] = {}  # The same, for each size.
         self._by_key: dict[str, Counter[str]] = {}  # Pods, by scheduler name.
         self._by_resource: dict[str, Counter[str]] = {}  # What they request, by scheduler name.
         self._routed = deque[tuple[float, Waiter]]()  # Lately, and when. The oldest first.
@@ -49,10 +51,19 @@ class Backlog:
         self._expire()
         return self._with_devices
 
-    def requested(self, resource: str, scheduler_names: Set[str]) -> int:
+    def lengths(self) -> Mapping[str, int]:
+        """By scheduler name."""
         self._expire()
-        amounts = self._by_resource.get(resource) or Counter()
-        return amounts.total() - sum(amounts[other] for other in amounts.keys() - scheduler_names)
+        return self._by_name
+
+    def of_size(self, requests: Requests, scheduler_names: Set[str]) -> int:
+        self._expire()
+        return _total(self._by_size.get(requests), scheduler_names)
+
+    def requested(self, resource: str, scheduler_names: Set[str]) -> int:
+        """By the pods that may yet find room."""
+        self._expire()
+        return _total(self._by_resource.get(resource), scheduler_names)
 
     def _expire(self) -> None:
         too_old = now() - _EXPECTED_FOR
@@ -68,5 +79,14 @@ class Backlog:
             add(self._with_devices, waiter.scheduler_name, change)
         if waiter.key:
             add_within(self._by_key, waiter.key.text, waiter.scheduler_name, change)
-        for resource, amount in waiter.requests:
+        if waiter.requests:
+            add(self._by_name, waiter.scheduler_name, change)
+            add_within(self._by_size, waiter.requests, waiter.scheduler_name, change)
+        for resource, amount in () if waiter.fits_nowhere else waiter.requests:
             add_within(self._by_resource, resource, waiter.scheduler_name, change * amount)
+
+
+def _total(amounts: Counter[str] | None, scheduler_names: Set[str]) -> int:
+    if not amounts:
+        return 0
+    return amounts.total() - sum(amounts[other] for other in amounts.keys() - scheduler_names)

@@ -9,7 +9,7 @@ from shuffler.admission.router.rules import Route, Skip
 from shuffler.api.pods import Rule
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2)
-_TO_MEMBERS = (Rule.DEVICES, Rule.KEY, Rule.TOPOLOGY, Rule.PREEMPTOR, Rule.TURN)
+_TO_MEMBERS = (Rule.DEVICES, Rule.KEY, Rule.TOPOLOGY, Rule.PREEMPTOR, Rule.FULL, Rule.TURN)
 
 
 class RouterMetrics:

@@ -171,7 +171,19 @@ class Router:
             0 if key else self._turns.next(group.name, pod),
             self._backlog.with_devices(),
             namespace.labels if namespace else None,
+            not key and self._must_wait(pod, group),
+            self._backlog.lengths(),
         )
+
+    def _must_wait(self, pod: NewPod, group: Group) -> bool:
+        """Whether the pods of its size that wait already will take all the room that it could use.
+
+        Only two thirds of them count, since a third of the places may be missed. A pod that may use no node
+        races for no slot: it waits for new nodes, which may come all at once.
+        """
+        ahead = self._backlog.of_size(main_requests(pod.requests), group.names.keys())
+        nodes = self._nodes.usable(pod, (each.name for each in group.members))
+        return bool(nodes) and not self._nodes.have_places(1 + 2 * ahead // 3, pod.requests, nodes)
 
     def _must_preempt(self, pod: NewPod, group: Group) -> bool:
         """A place is kept spare for each member, since other replicas route pods too."""

@@ -44,6 +44,8 @@ class Situation(Struct, frozen=True):
     turn: int = 0
     with_devices: Mapping[str, int] = {}  # The waiting pods that went by that rule, by scheduler name.
     namespace: Mapping[str, str] | None = None  # Its labels, if they are known.
+    must_wait: bool = False  # For room.
+    backlogs: Mapping[str, int] = {}  # The pods that wait, by scheduler name.
 
 
 class Route(Struct, frozen=True, gc=False):
@@ -68,6 +70,9 @@ _PATIENCE = {
     Tie.ROUTE_KEY: Served.LATELY,
     Tie.TOPOLOGY: Served.NOW,
 }
+# Every member with a backlog races for each slot that is freed, so few should have one. But if much room is
+# freed at once, one member must bind all of its own.
+_LONGEST_BACKLOG = 256
 
 
 def route(pod: NewPod, group: Group, situation: Situation) -> Route | None:
@@ -94,6 +99,8 @@ def route(pod: NewPod, group: Group, situation: Situation) -> Route | None:
             name = names.get(_by_hash(key.text, names))
     elif situation.must_preempt:
         rule, name = Rule.PREEMPTOR, for_preemptors
+    elif situation.must_wait and (name := _with_short_backlog(live, situation.backlogs)):
+        rule = Rule.FULL
     else:
         rule, name = Rule.TURN, _in_turn(situation.turn, live, nodes)
     return Route(name, rule) if name else None
@@ -150,6 +157,11 @@ def _by_hash(key: str, names: Collection[str]) -> str:
         return digest.digest()
 
     return max(names, key=rank, default="")
+
+
+def _with_short_backlog(live: Sequence[Member], backlogs: Mapping[str, int]) -> str | None:
+    names = (each.scheduler_name for each in live)
+    return next((name for name in names if backlogs.get(name, 0) < _LONGEST_BACKLOG), None)
 
 
 def _in_turn(turn: int, live: Sequence[Member], nodes: Mapping[str, int]) -> str | None:

@@ -99,8 +99,8 @@ def _to_waiter(body: _Body, requests: Requests) -> Waiter:
     elif not (key or spreads) and rule in (None, Rule.TOPOLOGY):
         key = default_spread_key(metadata.namespace, metadata.owner_references)
     stuck = status.mark.reason == "Unschedulable" and not status.nominated_node_name
-    counted = () if stuck or spec.scheduling_gates else main_requests(requests)
-    return one_copy(Waiter(spec.scheduler_name[:LONGEST_NAME], key, counted, rule == Rule.DEVICES))
+    counted = () if spec.scheduling_gates else main_requests(requests)
+    return one_copy(Waiter(spec.scheduler_name[:LONGEST_NAME], key, counted, rule == Rule.DEVICES, stuck))
 
 
 def _read_terms(metadata: wire.Metadata, spec: Spec) -> Terms | None:

@@ -1,4 +1,4 @@
-"""Pods that may have to preempt go to one member, through the real API server. No scheduler runs."""
+"""Pods that may have to preempt, or to wait for room, go to one member, through the real API server. No scheduler runs."""
 
 import pytest
 
@@ -34,14 +34,14 @@ def test_only_a_pod_that_could_evict_another_and_lacks_room_is_a_preemptor(clust
     for node in full:
         cluster.create(pods_in(), urgent(30, nodeName=node))
     router()
-    assert rule_for(cluster, urgent()) == "turn"  # All have one priority.
+    assert rule_for(cluster, urgent()) == "full"  # All have one priority.
 
     cluster.create(pods_in(), pod("low", nodeName=full[0]))
     eventually_equal(lambda: rule_for(cluster, urgent()), "preemptor")
     assert (
         rule_for(cluster, pod(cpu=10))
         == rule_for(cluster, pod(cpu=10, priorityClassName="patient"))
-        == "turn"
+        == "full"
     )
     assert rule_for(cluster, urgent("100m")) == "turn"
 
@@ -57,7 +57,7 @@ def test_only_a_pod_that_could_evict_another_and_lacks_room_is_a_preemptor(clust
     assert dealt(cluster, urgent()) == {"shards": 8}
 
     cluster.delete(f"{pods_in()}/low?gracePeriodSeconds=0")
-    eventually_equal(lambda: rule_for(cluster, urgent()), "turn")
+    eventually_equal(lambda: rule_for(cluster, urgent()), "full")
 
 
 def test_a_burst_is_dealt_out_only_while_all_of_it_has_room(cluster, router, priorities):
@@ -107,3 +107,18 @@ def test_neither_a_gated_queue_nor_a_few_large_pods_make_an_empty_cluster_look_f
 
     cluster.create(pods_in(), pod(cpu=10))
     assert rule_for(cluster, urgent("10m")) == "turn"
+
+
+def test_pods_beyond_the_room_that_is_left_wait_at_one_member(cluster, router):
+    add_members(cluster)  # Room for 12.
+    router()
+
+    stored = [cluster.create(pods_in(), pod(cpu=10)) for _ in range(24)]
+
+    assert [*map(rule, stored)] == ["turn"] * 18 + ["full"] * 6
+    assert {each["spec"]["schedulerName"] for each in stored[18:]} == {"shards"}
+    assert rule_for(cluster, pod(cpu=1)) == "turn"
+    assert rule_for(cluster, pod(cpu=10, nodeSelector={"pool": "empty"})) == "turn"
+
+    cluster.add_nodes(2, prefix="new", owner="shards-2")
+    eventually_equal(lambda: rule_for(cluster, pod(cpu=10)), "turn")

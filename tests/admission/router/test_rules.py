@@ -40,10 +40,22 @@ def by_key(group, tie=Tie.ROUTE_KEY, **situation):
 
 def test_the_first_rule_that_applies_decides():
     pods = [replace(keyed(), claims_devices=True), keyed(), keyed(tie=Tie.TOPOLOGY), PLAIN]
-    rules = [routed(pod, members(), must_preempt=True).rule for pod in pods]
+    rules = [routed(pod, members(), must_preempt=True, must_wait=True).rule for pod in pods]
 
     assert rules == [Rule.DEVICES, Rule.KEY, Rule.TOPOLOGY, Rule.PREEMPTOR]
+    assert routed(PLAIN, members(), must_wait=True).rule is Rule.FULL
     assert routed(PLAIN, members()).rule is Rule.TURN
+
+
+def test_pods_that_must_wait_fill_one_live_members_backlog_after_another_and_then_take_turns():
+    group, backlogs, seen = members(m0={"live": False}), Counter(), {}
+    for turn in range(1068):
+        backlogs[name_for(PLAIN, group, must_wait=True, backlogs=backlogs, turn=turn)] += 1
+        seen[turn + 1] = dict(backlogs)
+
+    assert seen[256] == {"m1": 256}
+    assert seen[300] == {"m1": 256, "m2": 44}
+    assert seen[1068] == {"m1": 356, "m2": 356, "m3": 356}
 
 
 @pytest.mark.parametrize("seed", range(30))
