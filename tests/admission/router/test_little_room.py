@@ -1,4 +1,4 @@
-"""Pods that may have to preempt, or to wait for room, go to one member, through the real API server. No scheduler runs."""
+"""Pods that may have to preempt, or to wait for room, go to one member. No scheduler runs."""
 
 import pytest
 
