@@ -68,7 +68,8 @@ podAnnotations: {}
 groups: {}
 
 crds:
-  # Whether the first installation brings the CRDs. If Helm 4 reports a conflict, apply crds/ first or set this to false.
+  # Whether the first installation brings the CRDs. Set it to false to keep Gödel's, though `groups` needs ours, which
+  # accepts all that Gödel's does. If Helm 4 reports a conflict, apply crds/ first or set this to false.
   # A parent chart must list this one under `dependencies`, or only --skip-crds leaves them out.
   install: true
 
@@ -96,12 +97,14 @@ router:
   podAnnotations: {}
   certManager:
     # Whether cert-manager issues its certificate, rather than the router itself.
+    # The router then has no right to any Secret or webhook configuration.
     enabled: false
     # An issuer of yours, as {kind: ClusterIssuer, name: ...}. Without one, the chart adds a CA for the router alone.
     # Yours must fill in ca.crt.
     issuerRef: {}
 
 # Keys that your mutating webhooks set on nodes. Without them, the admission policies refuse our writes.
+# A stolen token of ours can change these keys too. --set replaces a list, so repeat the keys that it has.
 admissionPolicy:
   allowedLabels: []
   allowedAnnotations: []
@@ -111,6 +114,7 @@ monitoring:
   # Monitors for our pods and the members, alert rules and a Grafana dashboard. Needs the Prometheus Operator's CRDs.
   enabled: false
   # Labels by which your Prometheus and Grafana select them. Grafana's sidecar must search this namespace.
+  # The dashboard does not tell clusters apart, so give it a data source that holds only one.
   labels: {}
   # Members are sought in kube-system, in the namespaces of `groups`, and in these. Whoever can label a pod there can
   # get a token that reads the control plane's metrics.

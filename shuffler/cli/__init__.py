@@ -34,7 +34,7 @@ _COMMANDS = {
 _EXAMPLES = {
     "See the partitions": "{program} status",
     "Find out why a pod waits": "{program} explain pod/NAME -n NAMESPACE",
-    "Retire a scheduler, such as a member of a group": "{program} drain NAME",
+    "Retire a scheduler": "{program} drain NAME",
     "Pause for an upgrade, and then go on": '{program} pause --reason "cluster upgrade"\n{program} resume',
     "See the flags of a command": "{program} plan -h",
 }

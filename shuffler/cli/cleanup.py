@@ -33,7 +33,8 @@ def cleanup(
 ) -> None:
     """Take our keys and the binder's taint off every node, once the controller has stopped.
 
-    It stops and lists the waiting pods that would then have no scheduler.
+    It stops and lists the waiting pods that would then have no scheduler. It also refuses while a leader
+    runs, but cannot see a controller that has --no-leader-elect.
 
     With --keep-owner, the labels for kube-scheduler still go.
     """

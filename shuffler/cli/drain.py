@@ -50,6 +50,10 @@ def drain(
     """Take all nodes from a scheduler, so that it can be retired.
 
     It sets the weight to 0 and waits. Then it lists what still names the scheduler, and the next step.
+    Pinned nodes leave too. Nodes go in batches of the controller's --max-unavailable, so a drain usually
+    takes ten batches.
+
+    You must be allowed to patch the Scheduler, and to read Schedulers, NodePartitions, nodes and Leases.
 
     A group needs no drain to shrink: just lower its number of members.
     """

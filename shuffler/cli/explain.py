@@ -30,6 +30,8 @@ def explain(node: str, namespace: str | None, output: str, **flags: Any) -> None
 
     In a node's table, "score 5 -> 50" is a plugin's raw score and then the weighted one, and "-" means that
     the plugin was not asked. An extender that overrode it is named in parentheses.
+
+    To explain a pod, you must be allowed to list the pods of its namespace.
     """
     kind, name = kind_and_name(node)
     if kind == "pod" and "/" in name:  # As the binder's messages write it.

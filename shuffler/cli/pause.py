@@ -15,7 +15,7 @@ from shuffler.spelling import printable
 @click.command()
 @options.cluster
 @options.lease_namespace
-@click.option("--all", "everything", is_flag=True, help="Do not even place nodes that have no owner.")
+@click.option("--all", "everything", is_flag=True, help="Do not even place unowned nodes, or mend labels.")
 @click.option(
     "--reason",
     default="",
@@ -26,7 +26,10 @@ def pause(everything: bool, reason: str = "", **cluster: str | None) -> None:
     """Stop nodes from changing their owner, until `shuffler resume`. New nodes still get one.
 
     Pause before you upgrade the cluster or restart the schedulers, so that none loses its nodes meanwhile.
-    If no leader confirms the pause, it is stored, and the exit status is 1.
+    If no leader confirms the pause, it is stored, and the exit status is 1. It is 0 where no leader was ever
+    elected, as before the first installation.
+
+    The pause is kept on the leader's Lease. Deleting that ends it only if no replica runs.
     """
     if len(reason) > LONGEST_REASON:
         raise InputError(f"--reason has {len(reason)} characters, and may have at most {LONGEST_REASON}")

@@ -14,7 +14,11 @@ from shuffler.spelling import printable
 
 @click.command()
 @click.option(
-    "--add-scheduler", "add", multiple=True, metavar="NAME", help="Imagine that it joins. Repeatable."
+    "--add-scheduler",
+    "add",
+    multiple=True,
+    metavar="NAME",
+    help="Imagine that it joins, or returns if it is Inactive. Repeatable.",
 )
 @click.option(
     "--remove-scheduler", "remove", multiple=True, metavar="NAME", help="Imagine that it is gone. Repeatable."

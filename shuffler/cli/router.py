@@ -24,7 +24,8 @@ from shuffler.units import Address
 )
 @option(
     "--advertise-address",
-    "Where the other replicas reach this one. Without it: --address.",
+    "Where the other replicas reach this one. Without it: --address, with the host's own address in place "
+    "of 0.0.0.0.",
     type=options.ADDRESS,
 )
 @option(
