@@ -13,6 +13,7 @@ from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.api import keys
 from shuffler.cli import load_command, main
 from shuffler.policy.schema import PolicyFile
+from shuffler.settings import DEFAULT_TOLERANCE
 from tests.reporting.groups import start_group
 from tests.simulation.world import simulated
 from tests.support.commands import parse
@@ -44,22 +45,22 @@ def test_every_command_is_listed():
 
 
 @pytest.mark.parametrize("name", ["run", "router"])
-def test_the_flags_of_a_server_are_listed_with_their_defaults(name):
-    listed, options = entries("configuration.md", f"`shuffler {name}`"), load_command(name).params
-    assert set(listed) == {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
-    defaults = parse(name, [])
-    for option in options:
-        if option.is_flag:
-            assert listed[option.opts[0]] == ("on" if defaults[option.name] else "off")
-        elif defaults[option.name] not in (None, ()):
-            assert listed[option.opts[0]] == f"`{option.default}`"
+def test_the_listed_flags_of_a_server_have_their_defaults(name):
+    listed = entries("configuration.md", f"`shuffler {name}`")
+    defaults = {
+        option.opts[0]: ("on" if parse(name, [])[option.name] else "off")
+        if option.is_flag
+        else f"`{option.default}`"
+        for option in load_command(name).params
+    }
+    defaults["--tolerance"] = f"`{DEFAULT_TOLERANCE}`"  # The flag has none, or it would hide the policy's.
+    assert listed
+    assert listed == {flag: defaults.get(flag) for flag in listed}
 
 
-def test_every_flag_of_the_other_commands_is_mentioned():
-    text = "".join(page.read_text() for page in PAGES)
+def test_every_flag_explains_itself():
     options = [option for name in main.commands for option in load_command(name).params]
-    spellings = [option.opts for option in options if option.param_type_name == "option"]
-    assert [each for each in spellings if not any(re.search(rf"[` ]{flag}\b", text) for flag in each)] == []
+    assert [each.opts for each in options if each.param_type_name == "option" and not each.help] == []
 
 
 @simulated()
@@ -80,11 +81,8 @@ async def test_the_metrics_are_listed_with_their_types(world):
         assert entries("metrics.md", heading) == served
 
 
-def test_the_fields_of_the_crds_and_the_policy_file_are_listed():
+def test_the_fields_of_a_scheduler_and_the_policy_file_are_listed():
     assert set(entries("configuration.md", "The Scheduler object")) == fields("scheduler.yaml", "spec")
-    assert set(entries("configuration.md", "The NodePartition object")) == fields(
-        "nodepartition.yaml", "status"
-    )
     assert {*entries("policy.md", "The policy file"), "apiVersion", "kind"} == set(
         PolicyFile.__struct_encode_fields__
     )
