@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from benchmarks.binder import races
-from benchmarks.groups import advice, full, pod_events, scaling, trace
+from benchmarks.groups import advice, full, pod_events, scaling, side_by_side, trace
 from benchmarks.groups.churn import run as group_churn
 from benchmarks.measuring.bench import Benches
 from benchmarks.measuring.report import describe_machine
@@ -57,8 +57,7 @@ _USUAL: _Scenarios = {
     "double-booking": lambda _: double_booking.measure(_progress),
     "trace": lambda given: trace.measure(given.of_trace, given.runs, _progress),
     "pods": lambda given: pod_events.measure(given.benches(given.size())),
-    "extender": lambda given: given.scaling(scaling.four(given.size(400), packed=False)),
-    "extender-packed": lambda given: given.scaling(scaling.four(given.size(400), packed=True)),
+    "side-by-side": lambda given: side_by_side.measure(given.size(400), given.runs, _progress),
     "many-members": lambda given: given.scaling(scaling.many(given.size(30))),
     "short-of-cpu": lambda given: given.scaling(scaling.short_of_cpu(given.size(2000))),
     "full": lambda given: full.measure(given.size(100), given.backlog, given.runs, _progress),
@@ -133,8 +132,6 @@ def main(
     **of_trace: Any,
 ) -> None:
     """Measure the scenarios named, or all but cold-start and the two of churn, and print Markdown tables.
-
-    extender-packed is extender with MostAllocated.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
     as does one in which Drain or a trace overcommits a node, or Immediate overcommits none.

@@ -1,4 +1,4 @@
-"""The two sides of the comparison, as running processes. Both can stay up on one control plane."""
+"""The sides of the comparison, as running processes. They can stay up on one control plane."""
 
 import contextlib
 import json
@@ -39,6 +39,11 @@ class Arm:
         return self.schedulers[0].name
 
     @property
+    def names(self) -> list[str]:
+        """Without a router, its pods must name the schedulers in turn."""
+        return [self.name] if self.router else [each.name for each in self.schedulers]
+
+    @property
     def pids(self) -> dict[str, list[int]]:
         return {
             "schedulers": [each.process.pid for each in self.schedulers],
@@ -54,6 +59,14 @@ def one(plane: ControlPlane, base: Base = None, name: str = ONE) -> Iterator[Arm
     config = SchedulerConfig(name, confined=False, qps=MEMBER_QPS, base=base)
     with KubeScheduler(plane, config, port=free_port()) as scheduler:
         yield Arm(plane, [scheduler])
+
+
+@contextlib.contextmanager
+def racing(plane: ControlPlane, base: Base = None, count: int = 4) -> Iterator[Arm]:
+    """So many plain kube-schedulers, with nothing between them."""
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(count) as threads:
+        each = threads.map(stack.enter_context, (one(plane, base, f"racer-{n}") for n in range(count)))
+        yield Arm(plane, [arm.schedulers[0] for arm in each])
 
 
 @contextlib.contextmanager

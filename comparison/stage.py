@@ -38,6 +38,15 @@ class Stage:
 @contextlib.contextmanager
 def open_stage(plane: ControlPlane) -> Iterator[Stage]:
     """The plane must have our CRDs, and no nodes or Schedulers."""
+    with extender() as base, contextlib.ExitStack() as stack:
+        add_priority_classes(plane)
+        stack.enter_context(controller_manager(plane))
+        with ThreadPoolExecutor() as threads:
+            stage = Stage(*threads.map(stack.enter_context, (arms.one(plane, base), arms.group(plane, base))))
+        yield stage
+
+
+def add_priority_classes(plane: ControlPlane) -> None:
     classes = [
         {
             "apiVersion": "scheduling.k8s.io/v1",
@@ -47,9 +56,4 @@ def open_stage(plane: ControlPlane) -> Iterator[Stage]:
         }
         for name, n in PRIORITIES.items()
     ]
-    with extender() as base, contextlib.ExitStack() as stack:
-        plane.apply(json.dumps({"apiVersion": "v1", "kind": "List", "items": classes}))
-        stack.enter_context(controller_manager(plane))
-        with ThreadPoolExecutor() as threads:
-            stage = Stage(*threads.map(stack.enter_context, (arms.one(plane, base), arms.group(plane, base))))
-        yield stage
+    plane.apply(json.dumps({"apiVersion": "v1", "kind": "List", "items": classes}))

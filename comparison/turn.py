@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import secrets
 import time
 from collections import Counter
@@ -48,7 +49,7 @@ class _Names(msgspec.Struct):
 class Turn:
     def __init__(self, arm: Arm, beside: Arm, cluster: Cluster, namespace: str, record: Record) -> None:
         self.arm, self.cluster, self.namespace, self.record = arm, cluster, namespace, record
-        self.beside = beside
+        self.beside, self.scheduler_names = beside, itertools.cycle(arm.names)
         self._schedulers = [*dict.fromkeys([*arm.schedulers, *beside.schedulers])]
         self._replicas: dict[str, int] = {}
         self._created: set[str] = set()  # The UIDs of bare pods.
@@ -61,7 +62,7 @@ class Turn:
         """A pod or a workload that names no scheduler gets the arm's."""
         kind, spec = body["kind"], body.get("spec", {})
         if kind == "Pod":
-            body = {**body, "spec": {"schedulerName": self.arm.name, **spec}}
+            body = {**body, "spec": {"schedulerName": next(self.scheduler_names), **spec}}
         elif template := spec.get("template"):
             template = {**template, "spec": {"schedulerName": self.arm.name, **template["spec"]}}
             body = {**body, "spec": {**spec, "template": template}}

@@ -30,10 +30,6 @@ class Series:
     packed: bool = False
 
 
-def four(nodes: int, *, packed: bool) -> Series:
-    return Series(lambda _: Load.filling(nodes), {4: 3.5}, 1, delay=0.04, packed=packed)
-
-
 def many(nodes_each: int) -> Series:
     """The cluster grows with the group, so that every run takes about as long."""
     return Series(lambda size: Load.filling(size * nodes_each), {8: 7.5, 16: 14}, 2, delay=0.3, packed=True)

@@ -48,9 +48,9 @@ class Load:
         return cls(nodes, round(0.9 * _PODS_THAT_FIT * nodes))
 
 
-def run(schedulers: int, load: Load, base: Base, others: Pids) -> Run[Figures]:
+def run(schedulers: int, load: Load, base: Base, others: Pids, *, racing: bool = False) -> Run[Figures]:
     bodies = [node_body(f"node-{number:06}") for number in range(load.nodes)]
-    return turns.run(schedulers, bodies, base, partial(_measure, load, others))
+    return turns.run(schedulers, bodies, base, partial(_measure, load, others), racing=racing)
 
 
 async def _measure(load: Load, others: Pids, turn: Turn, pids: Pids) -> Figures:
@@ -87,7 +87,7 @@ async def _stream(turn: Turn, count: int) -> None:
 
     async def create(number: int) -> None:
         await take_room()
-        await turn.create(pod_body(f"pod-{number:05}", turn.arm.name, _CORES))
+        await turn.create(pod_body(f"pod-{number:05}", next(turn.scheduler_names), _CORES))
 
     turn.record.listeners.append(notice)
     await for_each(range(count), create, _CREATORS)

@@ -29,9 +29,14 @@ class Run(Generic[T]):
 
 
 def run(
-    schedulers: int, nodes: Sequence[Body], base: arms.Base, play: Callable[[Turn, Pids], Awaitable[T]]
+    schedulers: int,
+    nodes: Sequence[Body],
+    base: arms.Base,
+    play: Callable[[Turn, Pids], Awaitable[T]],
+    *,
+    racing: bool = False,
 ) -> Run[T]:
-    """One scheduler has the cluster to itself, with no webhook. Several are the members of a group."""
+    """One scheduler has the cluster to itself, with no webhook. Several are a group, unless `racing`."""
 
     async def take(arm: arms.Arm, pids: Pids) -> Run[T]:
         async with take_turn(arm, nodes, clear=False) as turn:
@@ -44,10 +49,11 @@ def run(
             figures, 100 * refusals(binds) / (binds.total() or 1), len(judge.overcommitted(turn.record))
         )
 
+    several = arms.racing if racing else arms.group
     with (
         control_plane() as plane,
         controller_manager(plane) as workloads,
-        arms.group(plane, base, schedulers) if schedulers > 1 else arms.one(plane, base) as arm,
+        several(plane, base, schedulers) if schedulers > 1 else arms.one(plane, base) as arm,
     ):
         others = {"etcd": [plane.etcd_pid], "controller_manager": [workloads.pid]}
         return asyncio.run(take(arm, arm.pids | others))

@@ -1,0 +1,54 @@
+"""A group beside one kube-scheduler, and beside four that race: speed, overcommitment, evictions, waits."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+
+from benchmarks.groups import stream, turns
+from benchmarks.measuring.report import spread
+from comparison.cases import CASES
+from comparison.outcome import Outcome
+from comparison.stage import add_priority_classes
+from comparison.turn import Turn
+from shuffler.sandbox.extender import SlowExtender
+from testbed.tables import markdown
+
+_DELAY = 0.04
+_SIDES = {"One scheduler": (1, False), "Four that race": (4, True), "A group of four": (4, False)}
+_PREEMPTORS = CASES["preemptors"]
+_PATIENCE = 300.0  # Schedulers that race choose the same victims again and again.
+
+
+def measure(nodes: int, runs: int, progress: Callable[[str], None]) -> str:
+    load = stream.Load.filling(nodes)
+    rows = defaultdict[str, dict[str, list[float]]](lambda: {side: [] for side in _SIDES})
+    with SlowExtender(_DELAY) as extender:
+        for number, (side, (size, racing)) in itertools.product(range(runs), _SIDES.items()):
+            filled = stream.run(size, load, extender.configuration(), {}, racing=racing)
+            burst = turns.run(size, _PREEMPTORS.nodes, None, _preempt, racing=racing)
+            figures = {
+                "Stream: pods a second": filled.figures.rate,
+                "Stream: CPU for a pod, on the whole machine, in ms": filled.figures.cpu["machine"],
+                "Stream: binds refused, in percent": filled.refused,
+                "Stream: nodes overcommitted": filled.overcommitted,
+                "Preemptors: evictions": burst.figures.evicted.total(),
+                "Preemptors: the longest wait, in s": burst.figures.longest_wait,
+                "Preemptors: nodes overcommitted": burst.overcommitted,
+            }
+            for name, figure in figures.items():
+                rows[name][side].append(figure)
+            progress(f"{side}, run {number + 1} of {runs}: {[round(each, 1) for each in figures.values()]}")
+    cells = ([name, *(spread(each, digits=1) for each in sides.values())] for name, sides in rows.items())
+    return (
+        f"- A stream of {load.pods:,} pods fills {nodes:,} nodes to 90%, behind an extender that takes "
+        f"{1000 * _DELAY:g} ms. Then the comparison's case `preemptors` runs, with no extender.\n\n"
+        f"{markdown(['Measure', *_SIDES], cells)}"
+    )
+
+
+async def _preempt(turn: Turn, _: turns.Pids) -> Outcome:
+    await asyncio.to_thread(add_priority_classes, turn.arm.plane)
+    await _PREEMPTORS.play(turn)
+    await turn.settle(_PATIENCE)
+    return Outcome.of(turn, preempts=True)
