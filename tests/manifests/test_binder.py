@@ -33,8 +33,8 @@ BINDER = ("ValidatingWebhookConfiguration", webhooks.BINDER)
 HELD = {"key": keys.HELD, "effect": "PreferNoSchedule"}
 
 
-def bind(cluster, pod, node, user="someone", query=""):
-    body = {"metadata": {"name": pod}, "target": {"name": node}}
+def bind(cluster, pod, node, user="someone", query="", annotations=None):
+    body = {"metadata": {"name": pod, "annotations": annotations}, "target": {"name": node}}
     headers = {"Impersonate-User": user, "Impersonate-Group": "system:masters"}
     return cluster.request("POST", f"{PODS}/{pod}/binding{query}", json=body, headers=headers)
 
@@ -57,9 +57,9 @@ def accounts(objects):
 def test_of_each_group_one_scheduler_binds_without_the_binder_and_the_others_wait(
     cluster, namespaces, tmp_path
 ):
-    def webhook_for(user):
+    def webhook_for(user, annotations=None):
         """Its Service does not exist, so each call shows as a refusal."""
-        answer = bind(cluster, "p", "n", user, "?dryRun=All").json()["message"]
+        answer = bind(cluster, "p", "n", user, "?dryRun=All", annotations).json()["message"]
         return "".join(re.findall(r'failed calling webhook "(\w+)', answer))
 
     groups = {"a": {"members": 2}, "a-8": {"members": 2}, "b": {"members": 2, "group": "default-scheduler"}}
@@ -83,6 +83,7 @@ def test_of_each_group_one_scheduler_binds_without_the_binder_and_the_others_wai
         others["failurePolicy"] = "Fail"
         cluster.create(BINDING.rpartition("/")[0], objects[BINDER])
         eventually_equal(lambda: {name: webhook_for(user) for name, user in users.items()}, expected)
+        assert webhook_for("a-python-member", {keys.NEEDS_BINDER: "true"}) == "members"
         cluster.delete(BINDING)
         eventually_equal(lambda: webhook_for(users["b"]), "")
 

@@ -42,7 +42,8 @@ patches:
           [request.userInfo.username.split(':')[3].substring(size('kube-scheduler-'))].all(name,
           name in $(ROUTER_FIRST_MEMBERS) ? $(ROUTER_FIRST_MEMBERS)[name] == 'default-scheduler' :
           !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
-          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)))
+          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)) ||
+          'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({}))
       - op: replace
         path: /webhooks/1/matchConditions/0/expression
         value: >-
@@ -50,4 +51,5 @@ patches:
           [request.userInfo.username.split(':')[3].substring(size('kube-scheduler-'))].all(name,
           name in $(ROUTER_FIRST_MEMBERS) ? $(ROUTER_FIRST_MEMBERS)[name] == 'default-scheduler' :
           !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
-          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)))
+          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)) ||
+          'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({}))
