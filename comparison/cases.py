@@ -10,6 +10,7 @@ from comparison.bodies import HOST, UNROUTED, ZONE, Body, deployment, node_name,
 from comparison.extender import RESOURCE
 from comparison.turn import Turn
 from shuffler.errors import ShufflerError
+from shuffler.sandbox.waiting import until
 
 Play = Callable[[Turn], Awaitable[None]]
 
@@ -118,6 +119,19 @@ async def _one_node(turn: Turn) -> None:
     await turn.create_all(pod(f"small-{n}", template("small", 3), nodeName=node_name(n)) for n in range(15))
     await turn.create(pod("large", template("large", _WHOLE, labels=UNROUTED)))
     await turn.create_all(pods(4, template("choosy", 1, nodeSelector={HOST: node_name(5)})))
+
+
+@_case(nodes=4)
+async def _new_node(turn: Turn) -> None:
+    """Pods wait in a full cluster. A node registers, as a kubelet's does, and then becomes ready."""
+    await turn.create_all(pods(12, template("web", _HALF)))
+    await turn.settle()
+    node = bodies.nodes(5)[-1]
+    not_ready = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+    await turn.add_nodes([{**node, "spec": {"taints": [not_ready]}}])
+    await turn.settle()
+    await turn.patch("Node", node["metadata"]["name"], {"spec": {"taints": None}})
+    await until(lambda: len(turn.record.bound) == 10, "pods on the new node")
 
 
 @_case(nodes=24)
