@@ -30,6 +30,7 @@ EXPECTED = {
     "own-scheduler": (96, 34, 0),
     "exclusive-claim": (4, 4, 0),
     "one-node": (20, 0, 0),
+    "new-node": (10, 2, 0),
     "host-spread": (30, 0, 0),
     "drain-in-pause": (12, 0, 4),
     "preemptors": (48, 64, 64),
