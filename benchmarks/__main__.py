@@ -68,6 +68,7 @@ _USUAL: _Scenarios = {
 _ALL: _Scenarios = {
     **_USUAL,
     "cold-start": lambda given: against.measure(given.benches(given.size()), given.commit),
+    "cold-start-bare": lambda given: suites.cold_start_alone(given.benches(given.size())),
     "churn": lambda given: churn.measure(given.minutes, _progress),
     "group-churn": lambda given: group_churn.measure(given.minutes, _progress),
 }
@@ -131,7 +132,7 @@ def main(
     backlog: int,
     **of_trace: Any,
 ) -> None:
-    """Measure the scenarios named, or all but cold-start and the two of churn, and print Markdown tables.
+    """Measure the scenarios named, or all but the cold starts and the churns, and print Markdown tables.
 
     A missed target is reported in the table. A run that leaves the wrong owners, or leaks, exits 1,
     as does one in which Drain or a trace overcommits a node, or Immediate overcommits none.

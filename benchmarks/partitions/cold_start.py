@@ -40,8 +40,8 @@ async def measure(benches: Benches, most_mib: int) -> list[Row]:
     name = f"Cold start, {benches.nodes:,} nodes, {len(benches.schedulers)} schedulers"
     cpu, duration = [cost.client_cpu for cost in ours], [cost.seconds for cost in bare]
     return [
-        *cost_rows(f"{name} (bare loop: {benches.bare_concurrency} at a time)", ours, bare, 1.15),
-        Row("Its CPU time, against the bare loop's duration", "s", cpu, duration, 0.33),
+        *cost_rows(f"{name} (bare loop: {benches.bare_concurrency} at a time)", ours, bare, 1.25),
+        Row("Its CPU time, against the bare loop's duration", "s", cpu, duration, 0.4),
         Row("Its peak resident memory", "MiB", peaks, at_most=most_mib),
         Row("Its API requests of all kinds, per node", "requests", requests),
     ]

@@ -4,9 +4,15 @@ from benchmarks.measuring.bench import Benches
 from benchmarks.measuring.report import Row, table
 from benchmarks.partitions import cold_start, new_node, rebalance, restart, status_updates
 
+_SMALL_MIB = 85
+
+
+async def cold_start_alone(benches: Benches) -> str:
+    return table(await cold_start.measure(benches, _SMALL_MIB))
+
 
 async def small(benches: Benches) -> str:
-    rows = await cold_start.measure(benches, most_mib=85)
+    rows = await cold_start.measure(benches, _SMALL_MIB)
     for scenario in (rebalance, new_node, status_updates):
         benches.progress(scenario.__name__)
         rows += await scenario.measure(benches)
