@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from benchmarks.binder import races
+from benchmarks.binder import lone_pod, races
 from benchmarks.groups import advice, full, pod_events, scaling, side_by_side, trace
 from benchmarks.groups.churn import run as group_churn
 from benchmarks.measuring.bench import Benches
@@ -64,6 +64,7 @@ _USUAL: _Scenarios = {
     "advise": lambda given: advice.measure(given.size(32), given.runs, _progress),
     "replica": lambda given: replica.measure(given.size(8000), given.runs, given.seconds, _progress),
     "binder-races": lambda given: races.measure(given.of_trace.workload(), given.runs, _progress),
+    "lone-pod": lambda given: lone_pod.measure(given.runs, _progress),
 }
 _ALL: _Scenarios = {
     **_USUAL,
