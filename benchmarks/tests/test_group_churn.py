@@ -8,9 +8,12 @@ import pytest
 
 from benchmarks.groups.churn.members import CHANGES
 from benchmarks.groups.churn.outcome import Outcome
+from benchmarks.groups.churn.replicas import ROLES
+from benchmarks.groups.churn.taints import HeldTaints
 from benchmarks.groups.churn.waits import KIND, Absence
 from benchmarks.measuring.leaks import Footprint
 from benchmarks.measuring.report import percentile
+from shuffler.api import keys
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.judging.objects import Node, Pod
 from testbed.judging.record import NEVER, Life, Record
@@ -27,39 +30,63 @@ def life(name, created, bound=NEVER, gone=NEVER, member="shards"):
     return Life(msgspec.convert(body, Pod), created, bound, leaving=gone, gone=gone)
 
 
+def held_node(*taints):
+    return {"metadata": {"name": "n"}, "spec": {"taints": [{"key": key} for key in taints]}}
+
+
 def outcome_of(*lives):
-    record = Record()
+    """Of a run in which all has happened that must."""
+    record, taints, refused = Record(), HeldTaints(), life("refused", -2, -1, gone=0)
+    refused.failures = [(-2, "pod a/b of c has taken the cpu on n"), (-2, "the cpu on n is held for pod a/b")]
     record.see_node(msgspec.convert(node_body("n"), Node))
-    record.lives = {each.pod.name: each for each in lives}
-    members = SimpleNamespace(changes=Counter(CHANGES), killed=[Absence("shards", 0)], resized=[])
-    return Outcome(record, SimpleNamespace(left_out=0), members, 0, 100, FLAT, FLAT)
+    record.lives = {each.pod.name: each for each in (refused, *lives)}
+    for node in (held_node(keys.HELD), held_node()):
+        taints.see(node)
+    members = SimpleNamespace(changes=Counter(CHANGES), killed=[Absence("shards", -2)], resized=[])
+    replicas = SimpleNamespace(kills=Counter(ROLES))
+    return Outcome(record, members, replicas, taints, 0, 100, [95], FLAT, FLAT, [0] * len(FLAT))
 
 
 def test_a_node_that_was_overcommitted_for_a_moment_fails_the_run():
     in_turn = life("first", 0, 1, gone=2), life("second", 0, 3, gone=5)
     assert outcome_of(*in_turn).faults() == []
-    assert outcome_of(*in_turn, life("third", 0, 4)).faults() == ["overcommitted: n"]
+    outcome = outcome_of(*in_turn, life("third", 0, 4))
+    assert outcome.faults() == ["overcommitted: n"]
+    assert [line for line in outcome.evidence() if "bound" in line] == [
+        "At 3.000 s: second is bound to n",
+        "At 4.000 s: third is bound to n",
+    ]
 
 
-def test_an_unbound_pod_counts_with_its_age_and_misses_the_target():
-    outcome = outcome_of(life("bound", 1, 3), life("unbound", 30))
-    assert "| Longest wait | 70.0 s | at most 60 s | **no** |" in outcome.tables()
-    assert [line.split(",")[0] for line in outcome.misses()] == ["unbound"]
-    assert outcome.faults() == []
+def test_a_pod_that_stays_unbound_or_waits_for_minutes_fails_the_run():
+    outcome = outcome_of(life("late", 1, 350), life("unbound", 390), life("evicted unbound", 1, gone=2))
     outcome.ended = 400
-    assert outcome.faults() == ["stranded: unbound"]
+    assert outcome.faults() == ["stranded: late, unbound"]
 
 
 def test_a_leak_fails_the_run():
-    outcome = outcome_of(life("any", 0))
+    outcome = outcome_of()
     outcome.router = [Footprint(50, 0, 30, 100 + number) for number in range(10)]
-    assert outcome.faults() == ["Router: Series grew from 102.5 to 108.5"]
+    outcome.reservations = range(10)
+    assert outcome.faults() == [
+        "Router: Series grew from 102.5 to 108.5",
+        "Router: Reservations grew from 2.5 to 8.5",
+    ]
+
+
+def test_a_taint_or_a_reservation_that_is_left_fails_the_run():
+    outcome = outcome_of()
+    for node in (held_node("other"), held_node("other", keys.HELD), held_node(keys.HELD)):
+        outcome.taints.see(node)
+    outcome.reservations_left = 1
+    assert outcome.faults() == ["still tainted: n", "reservations left: 1"]
+    assert "| Times that a held node was tainted | 2 |" in outcome.tables()
 
 
 def test_a_run_in_which_nothing_happened_fails():
-    outcome = outcome_of()
-    outcome.members.changes, outcome.controller = Counter(), []
-    assert len(outcome.faults()) == 4
+    idle = SimpleNamespace(changes=Counter(), kills=Counter())
+    faults = Outcome(Record(), idle, idle, HeldTaints(), 0).faults()
+    assert [fault.partition(":")[0] for fault in faults] == ["the run proves nothing"] * 10
 
 
 @pytest.mark.parametrize(

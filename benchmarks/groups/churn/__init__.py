@@ -1,1 +1,1 @@
-"""Pods and members of a group come and go."""
+"""Pods keep a group's nodes near capacity, while its members and the router's replicas are killed."""

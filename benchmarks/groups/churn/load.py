@@ -1,127 +1,175 @@
-"""Seeded workloads under ever new names, of which every pod fits the cluster for as long as it waits.
+"""Seeded workloads under ever new names, which keep the nodes near capacity.
 
-That holds wherever the schedulers put them, because the pods of each kind that exist at once, bound or not,
-are limited. The 60 nodes have 31.5 cores each, and no pod asks for memory.
+A new workload waits until the pods of its source, bound or not, ask for few enough cores. So the backlog is
+short, and members race for each slot that is freed.
 
-- Four nodes have eight GPUs each, and a taint that only GPU pods tolerate. At most 32 such pods exist, and
-  each asks for one GPU and one core. So while one waits, a GPU is free, and cores with it.
-- At most 40 large pods of 16 cores exist, and 240 small ones of up to one core. While any of them waits, the
-  large ones are on at most 40 of the other 56 nodes. Without a large pod, a node has less than 16 cores left
-  only if small ones take over 15.5, and they can do that to 15 nodes. So one node has room for either kind.
-
-As the limits count the pods that wait, these also fit all together. Two large pods never fit one node, so
-members that raced would overcommit it.
+Urgent pods come on top of that, and need most of a node. Their victims take different times to stop, so the
+room is free in part for a while. Other members want it then, and the binder has to hold it.
 """
 
 import asyncio
 import itertools
 import random
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 from benchmarks.groups.churn.waits import KIND
 from shuffler.api import keys
+from shuffler.errors import ShufflerError
+from shuffler.kube.resources import NODES
 from shuffler.sandbox.kube_scheduler import pod_body
 from testbed.cluster import PODS, Cluster
-from testbed.judging.record import Life, Record
+from testbed.judging.record import NEVER, Life, Record
 from testbed.nodes import node_body
 from testbed.programs import GROUP
 
 Json = dict[str, Any]
 
-_NODES, _GPU_NODES = 60, 4
+_NODES, _CORES = 16, 32
+_GPU_NODES, _GPUS = 2, 8  # These come in addition, and only GPU pods tolerate their taint.
 _GPU = "example.com/gpu"
 _GANG = "scheduling.x-k8s.io/pod-group"
-_RUNS_FOR = (30, 90)  # Seconds from a pod's bind to its deletion.
+_URGENT = "urgent"
+_GRACE = (1, 10)  # Seconds that an evicted pod takes to stop.
 
 
-def node_bodies() -> list[Json]:
-    made: list[Json] = [node_body(f"node-{number:02}") for number in range(_NODES)]
-    for node in made[:: _NODES // _GPU_NODES]:
+async def prepare(cluster: Cluster) -> int:
+    """Creates the nodes and the PriorityClass. Returns the number of nodes."""
+    nodes: list[Json] = [node_body(f"node-{number:02}") for number in range(_NODES + _GPU_NODES)]
+    for node in nodes[_NODES:]:
         node["spec"] = {"taints": [{"key": _GPU, "effect": "NoSchedule"}]}
         for resources in ("capacity", "allocatable"):
-            node["status"][resources][_GPU] = "8"
-    return made
+            node["status"][resources][_GPU] = str(_GPUS)
+    for node in nodes:
+        node["status"]["allocatable"]["cpu"] = str(_CORES)
+        await cluster.create(NODES, node)
+    priority = {"metadata": {"name": _URGENT}, "value": 1000}
+    await cluster.post("/apis/scheduling.k8s.io/v1/priorityclasses", priority)
+    return len(nodes)
 
 
-def _pods(kind: str, number: int, count: int, cpu: str) -> list[Json]:
+def use(record: Record) -> float:
+    """The percentage of the cores that bound pods ask for now, on the nodes without GPUs."""
+    running = (life.pod for life in record.lives.values() if life.node and life.gone == NEVER)
+    millicores = sum(pod.requests["cpu"] for pod in running if pod.labels[KIND] != "gpu")
+    return millicores / (10 * _NODES * _CORES)
+
+
+def _pods(kind: str, number: int, count: int, cores: int, rng: random.Random) -> list[Json]:
     name = f"{kind}-{number}"
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": name, "controller": True}
-    pods: list[Json] = [pod_body(f"{name}-{index}", GROUP, cpu) for index in range(count)]
+    pods: list[Json] = [pod_body(f"{name}-{index}", GROUP, cores) for index in range(count)]
     for pod in pods:
         pod["metadata"] |= {"labels": {KIND: kind}, "ownerReferences": [owner]}
+        pod["spec"]["terminationGracePeriodSeconds"] = rng.randint(*_GRACE)
     return pods
 
 
-def _small(number: int, rng: random.Random) -> list[Json]:
-    return _pods("small", number, rng.randint(1, 5), rng.choice(("250m", "500m", "1")))
-
-
-def _large(number: int, _: random.Random) -> list[Json]:
-    """All go to one member, and need more nodes than its share."""
-    pods = _pods("gang" if number % 2 else "keyed", number, 20, "16")
+def _ordinary(number: int, rng: random.Random) -> list[Json]:
+    """The pods of a gang, or of a route key, all go to one member. Others are dealt in turn."""
+    (kind,) = rng.choices(("plain", "gang", "keyed"), (8, 1, 1))
+    pods = _pods(kind, number, rng.randint(2, 6), rng.choice((2, 4, 8)), rng)
     for pod in pods:
-        if number % 2:
+        if kind == "gang":
             pod["metadata"]["labels"][_GANG] = f"gang-{number}"
-        else:
+        elif kind == "keyed":
             pod["metadata"]["annotations"] = {keys.ROUTE_KEY: f"key-{number}"}
     return pods
 
 
 def _gpu(number: int, rng: random.Random) -> list[Json]:
     """They select no nodes, so the router also gives them to members whose own nodes have no GPU."""
-    pods = _pods("gpu", number, rng.randint(2, 4), "1")
+    pods = _pods("gpu", number, rng.randint(2, 4), 1, rng)
     for pod in pods:
         pod["spec"]["tolerations"] = [{"key": _GPU, "operator": "Exists"}]
         pod["spec"]["containers"][0]["resources"]["limits"] = {_GPU: "1"}
     return pods
 
 
+def _urgent(number: int, rng: random.Random) -> list[Json]:
+    pods = _pods(_URGENT, number, rng.randint(1, 2), 24, rng)
+    for pod in pods:
+        pod["spec"]["priorityClassName"] = _URGENT
+    return pods
+
+
+def _cores(pod: Json) -> int:
+    return int(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"])
+
+
 @dataclass(frozen=True)
 class _Source:
     workload: Callable[[int, random.Random], list[Json]]
-    every: float  # Seconds between workloads, give or take half.
-    most: int  # Pods that may exist at once.
+    every: float  # Seconds between workloads at least, give or take half.
+    most_cores: float  # Of its pods that exist at once.
+    runs_for: tuple[float, float]  # Seconds from a pod's bind to its end.
 
 
-_SOURCES = (_Source(_small, 1.7, 240), _Source(_large, 100, 40), _Source(_gpu, 60, 32))
+_SOURCES = (
+    _Source(_ordinary, 0.2, 0.97 * _NODES * _CORES, (20, 90)),
+    _Source(_gpu, 10, _GPU_NODES * _GPUS, (20, 90)),
+    _Source(_urgent, 20, 96, (5, 20)),
+)
+
+
+@dataclass(frozen=True)
+class _Progress:
+    placed: asyncio.Event = field(default_factory=asyncio.Event)  # Or gone without that.
+    gone: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Load:
     def __init__(self, cluster: Cluster, record: Record) -> None:
         self._cluster = cluster
-        self._bound: dict[str, asyncio.Event] = {}  # By the name of each pod that waits.
+        self._pods: dict[str, _Progress] = {}  # By name.
         record.listeners.append(self._notice)
-        self.left_out = 0  # Workloads that would have broken a limit.
 
-    async def run(self) -> None:
+    @property
+    def all_placed(self) -> bool:
+        return all(each.placed.is_set() for each in self._pods.values())
+
+    async def run(self, end: float) -> None:
+        """No pod arrives after `end`. Those that exist go on ending until this is cancelled."""
         async with asyncio.TaskGroup() as tasks:
             for seed, source in enumerate(_SOURCES):
-                tasks.create_task(self._submit(source, random.Random(seed), tasks))
+                tasks.create_task(self._submit(source, random.Random(seed), tasks, end))
 
     def _notice(self, life: Life) -> None:
-        if life.node and (bound := self._bound.get(life.pod.name)):
-            bound.set()
+        if progress := self._pods.get(life.pod.name):
+            if life.node or life.gone < NEVER:
+                progress.placed.set()
+            if life.gone < NEVER:
+                progress.gone.set()
 
-    async def _submit(self, source: _Source, rng: random.Random, tasks: asyncio.TaskGroup) -> None:
-        living: set[asyncio.Task[None]] = set()
-        await asyncio.sleep(source.every / 5)
+    async def _submit(
+        self, source: _Source, rng: random.Random, tasks: asyncio.TaskGroup, end: float
+    ) -> None:
+        living: dict[asyncio.Task[None], int] = {}  # With each pod's cores.
         for number in itertools.count():
-            pods, seconds = source.workload(number, rng), rng.uniform(*_RUNS_FOR)
-            living = {task for task in living if not task.done()}
-            if len(living) + len(pods) <= source.most:
-                living |= {tasks.create_task(self._live(pod, seconds)) for pod in pods}
-            else:
-                self.left_out += 1
             await asyncio.sleep(source.every * rng.uniform(0.5, 1.5))
+            pods = source.workload(number, rng)
+            while sum(living.values()) + sum(map(_cores, pods)) > source.most_cores:
+                _, left = await asyncio.wait(living, return_when=asyncio.FIRST_COMPLETED)
+                living = {task: living[task] for task in left}
+            if time.monotonic() > end:
+                return
+            for pod in pods:
+                living[tasks.create_task(self._live(pod, rng.uniform(*source.runs_for)))] = _cores(pod)
 
     async def _live(self, pod: Json, seconds: float) -> None:
         """It is never deleted while it waits, which would cut its wait short."""
         name = pod["metadata"]["name"]
-        self._bound[name] = asyncio.Event()
+        progress = self._pods[name] = _Progress()
         await self._cluster.create(PODS, pod)
-        await self._bound[name].wait()
-        del self._bound[name]
-        await asyncio.sleep(seconds)
-        await self._cluster.delete(PODS.path(name))
+        await progress.placed.wait()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(progress.gone.wait(), seconds)
+        del self._pods[name]
+        async with self._cluster.session.delete(f"{PODS.path(name)}?gracePeriodSeconds=0") as response:
+            answer = await response.text()
+            if not response.ok and response.status != HTTPStatus.NOT_FOUND:  # It was evicted.
+                raise ShufflerError(f"cannot delete pod {name}: {answer}")

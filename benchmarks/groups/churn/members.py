@@ -5,8 +5,8 @@ import itertools
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import AsyncGenerator, Callable
+from contextlib import ExitStack, aclosing
 
 from benchmarks.groups.churn.waits import Absence
 from shuffler.admin.group_config import GroupConfig, member_name
@@ -43,31 +43,36 @@ class Members:
     async def start(self) -> None:
         await self._start(*_configs(_MEMBERS))
 
-    async def run(self, progress: Callable[[str], None]) -> None:
-        rng, extra = random.Random(0), member_name(GROUP, _MEMBERS + 1)
+    async def run(self, end: float, progress: Callable[[str], None]) -> None:
+        """Every member runs when it returns."""
+        rng = random.Random(0)
+        async with aclosing(self._change(rng)) as changes:
+            async for name, change in changes:
+                self.changes[change] += 1
+                progress(f"{name} {change}")
+                if time.monotonic() + (pause := rng.uniform(*_PAUSE)) > end:
+                    return
+                await asyncio.sleep(pause)
 
-        async def done(name: str, change: str) -> None:
-            self.changes[change] += 1
-            progress(f"{name} {change}")
-            await asyncio.sleep(rng.uniform(*_PAUSE))
-
+    async def _change(self, rng: random.Random) -> AsyncGenerator[tuple[str, str], None]:
+        extra = member_name(GROUP, _MEMBERS + 1)
         for lost in itertools.cycle((False, True)):
             self.usual_size = False
             await self._resize(_MEMBERS + 1)
-            await done(extra, JOINED)
+            yield extra, JOINED
 
             absence = self._kill(extra) if lost else self._away(extra)
             await asyncio.sleep(_LEASE if lost else 0)
             await asyncio.to_thread(self._delete, self._running.pop(extra))
             await self._resize(_MEMBERS)
             absence.until, self.usual_size = time.monotonic(), True
-            await done(extra, LOST if lost else REMOVED)
+            yield extra, LOST if lost else REMOVED
 
             crashing = rng.choice(sorted(self._running))
             absence = self._kill(crashing)
             await self._start(self._running[crashing].config)  # Like a standby, it waits for the Lease.
             absence.until = time.monotonic()
-            await done(crashing, RESTARTED)
+            yield crashing, RESTARTED
 
     async def _resize(self, members: int) -> None:
         """The first member serves the unused names, so it is restarted."""

@@ -8,8 +8,8 @@ KIND = "kind"  # A label on each pod.
 
 
 def waited(life: Life, now: float) -> float:
-    """Its age, if it is still unbound."""
-    return min(life.bound, now) - life.created
+    """Its age, if it is still unbound. A pod can be evicted before its bind is stored."""
+    return min(life.bound, life.gone, now) - life.created
 
 
 @dataclass
