@@ -93,6 +93,7 @@ class Outcome:
             **{f"Members {change}": self.members.changes[change] for change in CHANGES},
             **{f"Kills of the router's {role}": self.replicas.kills[role] for role in ROLES},
             "Binds that passed unchecked, for want of an answer": self.unchecked.failed_open,
+            "Binds that passed `unguarded`, for want of a leader": self.unchecked.unguarded,
         }
         faults = {
             "Nodes overcommitted": len(overcommitted(self.record)),

@@ -15,13 +15,14 @@ from contextlib import ExitStack
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.waiting import PATIENCE, enter_together
 from testbed.control_plane import ControlPlane
-from testbed.metrics import leads
+from testbed.metrics import binds, leads
 from testbed.programs import GROUP
 from testbed.router import Router
 from testbed.stand_ins.service import Service
 
 ROLES = LEADER, STANDBY = "leader", "standby"
 
+_UNGUARDED = "unguarded"
 _PAUSE = (10, 40)  # Seconds between kills.
 
 
@@ -31,6 +32,7 @@ class Replicas:
         self.both = [Router(plane, [GROUP], own_certificate=True) for _ in range(2)]
         self.spared: Router | None = None
         self.kills: Counter[str] = Counter()
+        self._unguarded = 0  # By those that were killed.
 
     async def start(self, stack: ExitStack) -> None:
         first, second = self.both
@@ -57,8 +59,13 @@ class Replicas:
             self.kills[role] += 1
             progress(f"the router's {role} killed and restarted")
 
+    async def unguarded(self) -> int:
+        """The binds so far that a replica has admitted with no leader."""
+        return self._unguarded + sum([(await binds(each))[_UNGUARDED] for each in self.both])
+
     async def _restart(self, replica: Router) -> None:
         replica.process.check("the router")
+        self._unguarded += (await binds(replica))[_UNGUARDED]
         replica.kill()
         self._service.endpoints.remove(replica.port)
         await asyncio.to_thread(replica.start)

@@ -74,7 +74,7 @@ async def _run(minutes: float, progress: Callable[[str], None]) -> Outcome:
                 loading.cancel()  # The pods stay, since a deletion would end a reservation or a hold too.
                 await _rest(outcome)
                 watching.cancel()
-                outcome.unchecked = await unchecked(cluster, replicas.both)
+                outcome.unchecked = await unchecked(cluster, replicas)
         except ExceptionGroup as error:
             outcome.failure = str(first_failure(error))
             if not isinstance(first_failure(error), ShufflerError):
