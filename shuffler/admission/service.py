@@ -1,6 +1,7 @@
 """The router as a process: its parts and their watches, the two servers, and an orderly stop."""
 
 import asyncio
+import asyncio.sslproto
 import socket
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -35,6 +36,9 @@ from shuffler.units import Address
 log = Log(__name__)
 
 _MOST_CONNECTIONS = 512  # An API server opens one for each request that it is admitting.
+# From the API server, in one turn of the event loop. With less, many connections with reviews starve the one
+# with the pods' events, and each bind whose pod the watch has yet to show costs a request.
+_READ_BYTES = 256 * 2**10
 _EVERY_INTERFACE = ("", "0.0.0.0", "::")
 
 
@@ -53,6 +57,7 @@ async def serve(settings: Settings, options: Options) -> None:
     """Run until SIGTERM or SIGINT."""
     stop = asyncio.Event()
     process.prepare(on_stop=stop.set)
+    asyncio.sslproto.SSLProtocol.max_size = _READ_BYTES
     certificate, policies = Certificate(), SchedulerDefaults(settings, None)
     files = CertificateFiles(certificate, options.cert_dir) if options.cert_dir else None
     state = ClusterState(settings, policies.current, wall_clock, PRODUCTION)
