@@ -1,4 +1,4 @@
-"""Reads what the API server answers: an object, a page of a list, the lines of a watch, or a refusal."""
+"""Reads what the API server answers: an object, the lines of a watch, or a refusal."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from functools import cache
@@ -15,15 +15,6 @@ from shuffler.kube.transport import Response
 _Shape = TypeVar("_Shape")
 _ERRORS = {404: NotFoundError, 409: ConflictError, 410: ExpiredError}
 _decoder = cache(msgspec.json.Decoder)
-
-
-class Page(Struct):
-    class Metadata(Struct, rename="camel"):
-        resource_version: str = ""
-        next_page: str = msgspec.field(default="", name="continue")
-
-    metadata: Metadata
-    items: list[Raw] | None = None  # Read one at a time: a body can take twenty times the memory of its JSON.
 
 
 class WatchEvent(Struct, Generic[_Shape]):

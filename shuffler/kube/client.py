@@ -16,9 +16,10 @@ import msgspec
 
 from shuffler.api.objects import is_older
 from shuffler.errors import ShufflerError
-from shuffler.kube.answers import Page, WatchEvent, events, read, refusal, status_of
+from shuffler.kube.answers import WatchEvent, events, read, refusal, status_of
 from shuffler.kube.discovery import confirms_absence, release_tag
 from shuffler.kube.errors import ExpiredError, KubeError, NotFoundError, StatusError, TooLargeError
+from shuffler.kube.pages import Page, read_page
 from shuffler.kube.resources import Resource, T
 from shuffler.kube.transport import JSON, Linger, Request, Response, Transport
 from shuffler.runtime.environment import PRODUCTION
@@ -97,11 +98,12 @@ class Client:
             except TooLargeError:
                 limit = max(1, limit // 8)
                 continue
-            items += _listing(resource, page).items
-            if not page.metadata.next_page:
-                return Listing(items, page.metadata.resource_version)
-            params["continue"] = page.metadata.next_page
-            if sum(map(len, page.items or ())) < PAGE_BYTES // 3:
+            objects, metadata = read_page(resource, page)
+            items += objects
+            if not metadata.next_page:
+                return Listing(items, metadata.resource_version)
+            params["continue"] = metadata.next_page
+            if len(page) < PAGE_BYTES // 3:
                 limit = min(2 * limit, PAGE_SIZE)
             del page  # Or two would be held at once.
 
@@ -112,14 +114,15 @@ class Client:
         """
         params = {"resourceVersion": "0", **_selecting(field_selector)}
         with suppress(TooLargeError):
-            return _listing(resource, await self._page(resource, params, PAGE_BYTES))
+            objects, metadata = read_page(resource, await self._page(resource, params, PAGE_BYTES))
+            return Listing(objects, metadata.resource_version)
         return await self.list(resource, field_selector)
 
     async def version(self, resource: Resource[T], field_selector: str = "") -> str:
         """No write so far has a later one. It is etcd's, so no object of this kind need have it."""
         params = {"limit": "1", **_selecting(field_selector)}
         page = await retry_when_busy(partial(self._page, resource, params), self._random)
-        return page.metadata.resource_version
+        return read(page, Page[msgspec.Raw]).metadata.resource_version
 
     async def minor_version(self) -> int | None:
         """Of Kubernetes, as 34 for 1.34. None if the server does not say, or cannot be reached."""
@@ -201,12 +204,12 @@ class Client:
 
     async def _page(
         self, resource: Resource[T], params: dict[str, str], most_bytes: int | None = None
-    ) -> Page:
+    ) -> bytes:
         accept = _METADATA_LIST if resource.metadata_only else JSON
         request = Request("GET", resource.path(), self._timeout, params, accept=accept, most_bytes=most_bytes)
         body = await self._send("list", resource, "", request)
         self._absent.discard((resource.api_version, resource.plural))
-        return read(body, Page)
+        return body
 
     async def _object(self, verb: str, resource: Resource[T], name: str, request: Request) -> T:
         return resource.convert(read(await self._send(verb, resource, name, request), resource.body))
@@ -255,8 +258,3 @@ def _selecting(field_selector: str) -> dict[str, str]:
 
 def _accept(resource: Resource[T]) -> str:
     return _METADATA if resource.metadata_only else JSON
-
-
-def _listing(resource: Resource[T], page: Page) -> Listing[T]:
-    items = [resource.convert(read(item, resource.body)) for item in page.items or ()]
-    return Listing(items, page.metadata.resource_version)
