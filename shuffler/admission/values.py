@@ -161,6 +161,10 @@ class Pod(ApiObject, frozen=True, gc=False):
     def namespace(self) -> str:
         return self.name.partition("/")[0]
 
+    def takes_same_room(self, other: "Pod") -> bool:
+        """True of most versions of a bound pod. Equal needs are nearly always one object."""
+        return self.needs is other.needs and self.node == other.node != ""
+
 
 class Node(ApiObject, frozen=True, gc=False):
     allocatable: Mapping[str, int] = {}  # In the units of `Requests`.

@@ -69,6 +69,7 @@ class Cache:
         # The pod watch is current once it has reached this version, which is asked for after each doubt.
         self._target: str | None = None
         self._doubts = 0
+        self._lately = ""  # A little before the last list of pods began.
         self._new_term = asyncio.Event()
         self._taken_over = asyncio.Event()  # The ledger has what earlier leaders bound, on every node.
         self._taken_over.set()
@@ -81,13 +82,16 @@ class Cache:
             resource: Resource[T],
             objects: dict[str, T],
             listeners: Sequence[_Listener[T]] = (),
+            listing: Callable[[], None] = lambda: None,
             **options: Any,
         ) -> Reflector[T]:
             def tell(old: T | None, new: T | None) -> None:
                 for listener in listeners:
                     listener(old, new)
 
-            handlers = Handlers[T](partial(tell, None), lambda old: tell(old, None), self._check, update=tell)
+            handlers = Handlers[T](
+                partial(tell, None), lambda old: tell(old, None), self._check, listing, update=tell
+            )
             reflector = Reflector(
                 client, resource, handlers, watch_timeout, environment=environment, **options
             )
@@ -95,14 +99,17 @@ class Cache:
             self._reflectors.append(reflector)
             return reflector
 
+        def begin_list() -> None:
+            self._lately = format_time(clock() - _LATELY)
+
         def lately() -> str:
             """A list shows pods that we never saw unbound, and that a scheduler may not have seen yet."""
-            return "" if self._pods.version else format_time(clock() - _LATELY)
+            return "" if self._pods.version else self._lately
 
         self._nodes_listed = asyncio.Event()
         self._nodes = watch(BINDER_NODES, ledger.nodes, self.on_node, linger=lambda: _LINGER)
         pods = binder_pods(lambda: self._minor, lately=lately)
-        self._pods = watch(pods, {}, self.on_pod, field_selector=UNFINISHED)
+        self._pods = watch(pods, {}, self.on_pod, begin_list, field_selector=UNFINISHED)
         watch(VOLUME_CLAIMS, ledger.claims, [lambda old, new: ledger.update_claim(old, new, now())])
         watch(VOLUME_SUMMARIES, ledger.volumes, [lambda old, new: ledger.update_volume(old, new, now())])
         watch(ATTACH_LIMITS, ledger.attach_limits)

@@ -7,6 +7,7 @@ its bind is admitted until we know that it is not on the node.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from shuffler.admission.binder.holds import Holds
 from shuffler.admission.binder.placements import Placement, Placements
@@ -35,6 +36,13 @@ class Room:
 _EMPTY = Room()
 
 
+class Domains(NamedTuple):
+    """Of a spread."""
+
+    by_node: Mapping[str, str]
+    number: int
+
+
 class Ledger:
     def __init__(self) -> None:
         # As the watches have them.
@@ -52,7 +60,7 @@ class Ledger:
         self.tainted: dict[str, None] = {}  # The nodes that have our taint.
         self._rooms = defaultdict[str, Room](Room)  # Holds no empty ones.
         self._counted: dict[PodSelector, Counter[str]] = {}  # Bound pods by node, without zeros.
-        self._domains = Cache[object, Mapping[str, str]](8 * 2**20)
+        self._domains = Cache[object, Domains](8 * 2**20)
         self._refused_at = Cache[int, float](2**20)  # By the hash of a spread's selector.
 
     def room(self, node: str) -> Room:
@@ -85,8 +93,8 @@ class Ledger:
         """By node, the bound pods that it selects and whose own hard spread has this selector."""
         return self._counted.get(selector, {})
 
-    def domains(self, spread: Spread, terms: Terms) -> Mapping[str, str]:
-        """By node. One that lacks the key of any of the pod's hard spreads counts for none of them."""
+    def domains(self, spread: Spread, terms: Terms) -> Domains:
+        """A node that lacks the key of any of the pod's hard spreads counts for none of them."""
         keys = frozenset(each.topology_key for each in terms.spreads)
         question = spread.topology_key, keys, spread.node_selectors, spread.tolerations
         if (domains := self._domains.get(question)) is None:
@@ -94,8 +102,9 @@ class Ledger:
             counting = index.selected(spread.node_selectors)
             if spread.tolerations is not None:
                 counting &= index.tolerated(spread.tolerations)
-            domains = {node.name: node.labels[spread.topology_key] for node in index.members(counting)}
-            self._domains.put(question, domains, 40 * len(domains) + 10 * terms.size)
+            by_node = {node.name: node.labels[spread.topology_key] for node in index.members(counting)}
+            domains = Domains(by_node, len(set(by_node.values())))
+            self._domains.put(question, domains, 40 * len(by_node) + 10 * terms.size)
         return domains
 
     def refused_at(self, selector: PodSelector) -> float:
@@ -122,6 +131,10 @@ class Ledger:
 
     def update_pod(self, old: Pod | None, new: Pod | None, time: float) -> None:
         """From the watch. If there are both, they are versions of one pod."""
+        if old and new and new.takes_same_room(old) and new.name in (bound := self.room(new.node).bound):
+            del bound[new.name]  # The one that changed last comes last.
+            bound[new.name] = new
+            return
         if old and old.node:
             self._count(old, -1)
         if new and new.node:

@@ -1,6 +1,7 @@
 """The rules between pods. The scheduler has the last word, so only a rival that it has not seen counts."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from shuffler.admission.binder.attempt import Attempt, named
 from shuffler.admission.binder.ledger import Ledger
@@ -106,24 +107,23 @@ def overtakes(attempt: Attempt) -> bool:
 def _skew(attempt: Attempt, rule: Spread, selector: PodSelector) -> int:
     if (domain := attempt.node.labels.get(rule.topology_key)) is None:
         return 0
-    counts = _count(attempt, rule, selector)
-    fewest = min(counts.values()) if len(counts) >= max(rule.min_domains, 1) else 0
+    domains = attempt.ledger.domains(rule, attempt.terms)
+    counts = _count(attempt, domains.by_node, selector)
+    fewest = min(counts.values()) if len(counts) == domains.number >= max(rule.min_domains, 1) else 0
     return counts[domain] + attempt.ledger.selects(selector, attempt.pod) - fewest
 
 
-def _count(attempt: Attempt, rule: Spread, selector: PodSelector) -> Counter[str]:
-    """By domain, with zeros: the pods that have this spread themselves, and those that were placed lately."""
-    ledger = attempt.ledger
-    by_node = Counter(ledger.counted(selector))
-    for each in ledger.placements.perhaps_selected(selector):
-        counted = each not in ledger.reservations and each.pod.needs and selector in each.pod.needs.counted_by
-        if not counted and each.pod.uid != attempt.pod.uid and ledger.selects(selector, each.pod):
-            by_node[each.node.name] += 1
-    domains = ledger.domains(rule, attempt.terms)
-    counts = Counter(dict.fromkeys(domains.values(), 0))
-    for node, count in by_node.items():
+def _count(attempt: Attempt, domains: Mapping[str, str], selector: PodSelector) -> Counter[str]:
+    """By domain, without zeros: the pods that have this spread themselves, and those placed lately."""
+    ledger, counts = attempt.ledger, Counter[str]()
+    for node, count in ledger.counted(selector).items():
         if node in domains:
             counts[domains[node]] += count
+    for each in ledger.placements.perhaps_selected(selector):
+        pod, node = each.pod, each.node.name
+        counted = each not in ledger.reservations and pod.needs and selector in pod.needs.counted_by
+        if not counted and node in domains and pod.uid != attempt.pod.uid and ledger.selects(selector, pod):
+            counts[domains[node]] += 1
     return counts
 
 

@@ -47,6 +47,8 @@ class Nodes:
             add(self.sizes, old.owner, -1)
 
     def update_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new and new.takes_same_room(old):
+            return
         for pod, change in ((new, 1), (old, -1)):
             if pod and pod.node and pod.needs:
                 add(self._priorities, pod.needs.priority, change)

@@ -57,13 +57,9 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
     waiter = None if spec.node_name else _to_waiter(body, requests)
     if waiter and spec.scheduling_gates:
         return Pod(*metadata.reference, NOTHING, NOTHING, waiter=waiter)
-    # Whatever its status: a scheduler that lost the answer to its bind marks a bound pod as failed.
-    recent = bool(lately and spec.node_name) and any(
-        each.type == "PodScheduled" and (each.last_transition_time or "") > lately
-        for each in status.conditions
-    )
+    recent = bool(lately and spec.node_name) and _scheduled_at(status) > lately
     whole = whole or recent or not spec.node_name
-    terms = _read_terms(metadata, spec) if whole or spec.topology_spread_constraints else None
+    terms = _read_terms(metadata, spec) if whole or spec.hard_spreads else None
     labels = metadata.labels if terms else None
     counted_by: tuple[PodSelector, ...] = ()
     if labels and terms and terms.spreads and not metadata.deletion_timestamp:
@@ -84,6 +80,14 @@ def _to_pod(body: _Body, minor: int | None, whole: bool, lately: str) -> Pod:
         recent,
         waiter,
     )
+
+
+def _scheduled_at(status: Status) -> str:
+    """Whatever the condition says: a scheduler that lost the answer to its bind marks the pod as failed."""
+    for each in status.conditions:
+        if each.type == "PodScheduled":
+            return each.last_transition_time or ""
+    return ""
 
 
 def _to_waiter(body: _Body, requests: Requests) -> Waiter:

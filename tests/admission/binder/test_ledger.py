@@ -69,6 +69,13 @@ def test_a_list_shows_that_a_pod_has_left_unless_it_is_older_than_the_pod(listed
     assert occupants(ledger, N1) == left
 
 
+def test_a_new_status_changes_no_room_but_outdates_older_lists():
+    ledger = ledger_with(on(N1, P, "10"))
+    ledger.update_pod(on(N1, P, "10"), on(N1, P, "12"), 1)
+    ledger.compare(N1, [], "11", "12", 2)
+    assert (occupants(ledger, N1), ledger.room("n1").requested) == (["p"], {"cpu": 2, "pods": 1})
+
+
 @pytest.mark.parametrize(("watched", "present"), [("9", ["p"]), ("", ["p"]), ("10", [])])
 def test_a_list_adds_a_pod_only_if_the_watch_has_yet_to_reach_it(watched, present):
     ledger = ledger_with()
@@ -126,7 +133,7 @@ class History:
             del pods[name]
         elif old.node:
             resized = replace(old.needs, requests=(("cpu", rng.randint(1, 3)), ("pods", 1)))
-            pods[name] = replace(old, version=version, needs=resized)
+            pods[name] = replace(old, version=version, needs=rng.choice((old.needs, resized)))
         elif rng.random() < 0.5:
             pods[name] = on(rng.choice(NODES), old, version)
         else:
