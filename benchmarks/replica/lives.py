@@ -58,7 +58,7 @@ class Lives:
             await asyncio.sleep(0.005)
         answer = await connection.post(b"/route", reviews.route_review(pod, self._samples))
         pod.scheduler, pod.rule = reviews.route_in(reviews.admitted(pod, answer))
-        alone = pod.rule in (Rule.TURN, Rule.PREEMPTOR)
+        alone = pod.rule not in (Rule.KEY, Rule.TOPOLOGY, Rule.DEVICES)
         together = alone or self._tied.setdefault(pod.owner.number, pod.scheduler) == pod.scheduler
         if not (together and pod.scheduler in self._members and pod.rule in traits.rules_for(pod)):
             raise ShufflerError(f"a {pod.owner.trait} went to {pod.scheduler} by the rule {pod.rule}")
