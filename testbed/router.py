@@ -64,11 +64,13 @@ class Router(RouterProcess):
         """Those that have the API server call that port of the loopback."""
         bundle = base64.b64encode(self.ca_file.read_bytes()).decode()
         trust = {} if self._own_certificate else {"caBundle": bundle}
-        route, bind = ({"url": f"https://127.0.0.1:{port}/{path}", **trust} for path in ("route", "bind"))
+        route, bind, evict = (
+            {"url": f"https://127.0.0.1:{port}/{path}", **trust} for path in ("route", "bind", "evict")
+        )
         named = {group: group for group in self._groups if group != DEFAULT_SCHEDULER}
         return [
             *([router_configuration(self._groups, route)] if self._groups else []),
-            *([binder_configuration(named, bind)] if self._binder else []),
+            *([binder_configuration(named, bind, evict if self._groups else None)] if self._binder else []),
         ]
 
     def start(self) -> None:

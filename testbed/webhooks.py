@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from shuffler.admin.needs_binder import waits_for_binder
 from shuffler.api import keys
 from shuffler.api.pods import DEFAULT_SCHEDULER, MIRROR
-from shuffler.sandbox.router import BINDER, ROUTER
+from shuffler.sandbox.router import BINDER, ROUTER, eviction_webhook
 
 
 def router_configuration(
@@ -62,8 +62,12 @@ def router_configuration(
     }
 
 
-def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, object]) -> dict[str, object]:
-    """`groups` has each group's name, by that of its first member."""
+def binder_configuration(
+    groups: Mapping[str, str],
+    client_config: Mapping[str, object],
+    for_evictions: Mapping[str, object] | None = None,
+) -> dict[str, object]:
+    """`groups` has each group's name, by that of its first member. With any group, give `for_evictions`."""
 
     def webhook(prefix: str, failure_policy: str, condition: str) -> dict[str, object]:
         binds = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/binding", "bindings"]}
@@ -82,9 +86,10 @@ def binder_configuration(groups: Mapping[str, str], client_config: Mapping[str, 
         f"{waits_for_binder(groups)} || '{keys.NEEDS_BINDER}' in object.metadata.?annotations.orValue({{}})"
     )
     members = [webhook("members", "Fail", waits)] if groups else []
+    evictions = [eviction_webhook(for_evictions)] if for_evictions else []
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",
         "metadata": {"name": BINDER},
-        "webhooks": [*members, webhook("others", "Ignore", f"!({waits})")],
+        "webhooks": [*members, webhook("others", "Ignore", f"!({waits})"), *evictions],
     }

@@ -13,6 +13,7 @@ from shuffler.admission.binder.peers import asking_peers
 from shuffler.admission.certificate.files import CertificateFiles
 from shuffler.admission.certificate.secret import CertificateSecret
 from shuffler.admission.certificate.serving import Certificate
+from shuffler.admission.evictions import EvictionCheck
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
 from shuffler.admission.webhook import Webhook
@@ -94,7 +95,8 @@ async def serve(settings: Settings, options: Options) -> None:
         state.changes.subscribe(follow_schedulers, SchedulersChanged)
         parts = schedulers, PolicyWatch(state, policies, schedulers.follow_policy), issuer, binder, router
 
-        webhook = Webhook(router, metrics, binder, binder_metrics)
+        evictions = EvictionCheck(binder.groups, binder.cache, router.nodes, client, binder_metrics)
+        webhook = Webhook(router, metrics, binder, binder_metrics, evictions)
         probes = metrics_app(metrics.registry, problem)
         reports = await enter(serving(probes, options.metrics_address, "--metrics-address"))
         reviews = await enter(

@@ -12,6 +12,7 @@ from shuffler.admission.binder.binder import Binder
 from shuffler.admission.binder.metrics import BinderMetrics
 from shuffler.admission.binder.verdict import Result
 from shuffler.admission.departure import DepartureCheck
+from shuffler.admission.evictions import EvictionCheck
 from shuffler.admission.reviews import Unreadable, allow, read_bind, read_review, refuse
 from shuffler.admission.router.metrics import RouterMetrics
 from shuffler.admission.router.router import Router
@@ -29,10 +30,15 @@ _Answer = Callable[[bytes], Awaitable[bytes | None]]  # None: this replica canno
 
 class Webhook:
     def __init__(
-        self, router: Router, router_metrics: RouterMetrics, binder: Binder, binder_metrics: BinderMetrics
+        self,
+        router: Router,
+        router_metrics: RouterMetrics,
+        binder: Binder,
+        binder_metrics: BinderMetrics,
+        evictions: EvictionCheck,
     ) -> None:
         self._router, self._binder, self._binder_metrics = router, binder, binder_metrics
-        self._departure = DepartureCheck(binder.groups, binder.cache)
+        self._departure, self._evictions = DepartureCheck(binder.groups, binder.cache), evictions
         self.stopping = False  # Each answer ends its connection, so the next review goes to another replica.
         self._in_flight = 0  # In bytes.
         self._idle = asyncio.Event()
@@ -42,6 +48,7 @@ class Webhook:
             [
                 web.post("/route", partial(self._handle, self._route, router_metrics.duration.time)),
                 web.post("/bind", partial(self._handle, self._bind, binder_metrics.duration.time)),
+                web.post("/evict", partial(self._handle, self._evict, nullcontext)),
                 web.post("/departure", partial(self._handle, self._depart, nullcontext)),
                 web.post(peers.PATH, partial(self._handle, partial(peers.answer, binder), nullcontext)),
             ]
@@ -66,6 +73,11 @@ class Webhook:
             return allow(review)
         verdict = await self._binder.review(bind)
         return refuse(review, verdict.reason) if verdict.reason else allow(review)
+
+    async def _evict(self, body: bytes) -> bytes:
+        review = read_review(body)
+        objection = await self._evictions.objection(review)
+        return refuse(review, objection) if objection else allow(review)
 
     async def _depart(self, body: bytes) -> bytes:
         """With --no-hooks, Helm 3 deletes the router first and its webhook last."""

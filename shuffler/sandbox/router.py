@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -24,6 +24,29 @@ BINDER = "node-shuffler-binder"
 def refusals(binds: Counter[str]) -> int:
     """Of `RouterProcess.binds`, those that the scheduler had to try again."""
     return binds.total() - sum(binds[result] for result in ("admitted", "unreadable", "unguarded"))
+
+
+def eviction_webhook(client_config: Mapping[str, object]) -> dict[str, object]:
+    """For the binder's configuration, as the chart has it."""
+    marked = (
+        ".status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && "
+        "each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')"
+    )
+    conditions = {
+        "caller": "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')",
+        "marks-a-victim": f"object{marked} && !oldObject{marked}",
+    }
+    statuses = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/status"]}
+    return {
+        "name": "evictions.nodeshuffler.io",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": client_config,
+        "failurePolicy": "Ignore",
+        "sideEffects": "NoneOnDryRun",
+        "timeoutSeconds": 5,
+        "rules": [{**statuses, "scope": "Namespaced", "operations": ["UPDATE"]}],
+        "matchConditions": [{"name": key, "expression": value} for key, value in conditions.items()],
+    }
 
 
 class RouterProcess:
@@ -87,8 +110,11 @@ class RouterProcess:
             "sideEffects": "NoneOnDryRun",
             "rules": [rule],
         }
+        evictions = [eviction_webhook({"url": f"https://127.0.0.1:{self.port}/evict"})] * (path == "bind")
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{kind}WebhookConfiguration"}
-        self._plane.apply(to_yaml({**head, "metadata": {"name": name}, "webhooks": [webhook | more]}))
+        self._plane.apply(
+            to_yaml({**head, "metadata": {"name": name}, "webhooks": [webhook | more, *evictions]})
+        )
 
     def _start(self, *flags: str) -> Process:
         addresses = f"--address=127.0.0.1:{self.port}", f"--metrics-address=127.0.0.1:{self._metrics_port}"

@@ -15,6 +15,7 @@ from comparison.mixes import placed_by_one
 from comparison.outcome import differences
 from comparison.stage import open_stage
 from comparison.turn import take_turn
+from shuffler.admission.evictions import SINCE_MINOR
 from testbed.judging import judge
 from tests.support.cluster import Cluster
 
@@ -61,8 +62,9 @@ async def test_a_group_breaks_no_rule_leaves_no_pod_and_evicts_only_for_need(sta
     """A few of the seeded mixes. `make soak` runs many."""
     outcome = await mixes.run(stage, seed, stage.group)
 
-    # That one is a limit of groups. The slower the machine, the longer a bind waits for its refusal.
-    faults = [each for each in outcome.faults if not each.endswith(judge.ASSUMED)]
+    # Before that version it is a limit of groups, since the binder cannot refuse an eviction.
+    checked = int(stage.one.plane.request("GET", "/version")["minor"]) >= SINCE_MINOR
+    faults = [each for each in outcome.faults if checked or not each.endswith(judge.ASSUMED)]
     assert faults == [], "\n".join([*outcome.history, mixes.replay_command(seed)])
     assert outcome.bound
 

@@ -78,7 +78,7 @@ def test_of_each_group_one_scheduler_binds_without_the_binder_and_the_others_wai
     data = {"groups": '["a", "a-8", "c.d"]', "firstMembers": '{"b": "default-scheduler", "e": "renamed"}'}
     patch = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"{ROUTER}-groups"}, "data": data}
     for objects in (charted, with_router(tmp_path, patches=[{"patch": json.dumps(patch)}])):
-        members, others = objects[BINDER]["webhooks"]
+        members, others, _ = objects[BINDER]["webhooks"]
         assert (members["failurePolicy"], others["failurePolicy"]) == ("Fail", "Ignore")
         others["failurePolicy"] = "Fail"
         cluster.create(BINDING.rpartition("/")[0], objects[BINDER])

@@ -57,12 +57,15 @@ def flags(objects, command, name, ip="10.0.0.1"):
 )
 def test_the_webhooks_are_those_that_the_admission_tests_use(values, first_members, namespace):
     objects = chart_with(namespace=namespace, **values)
-    route, bind = (
-        {"service": {"name": ROUTER, "namespace": namespace, "path": p}} for p in ("/route", "/bind")
+    route, bind, evict = (
+        {"service": {"name": ROUTER, "namespace": namespace, "path": p}}
+        for p in ("/route", "/bind", "/evict")
     )
     routing = webhooks.router_configuration([*first_members.values()], route, namespace)
     assert objects[CONFIGURATION]["webhooks"] == routing["webhooks"]
-    assert objects[BINDER]["webhooks"] == webhooks.binder_configuration(first_members, bind)["webhooks"]
+    assert (
+        objects[BINDER]["webhooks"] == webhooks.binder_configuration(first_members, bind, evict)["webhooks"]
+    )
 
 
 def test_it_can_be_turned_off_and_with_no_group_it_is_the_binder_alone():

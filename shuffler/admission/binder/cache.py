@@ -121,6 +121,10 @@ class Cache:
         return None if self.synced else next(filter(None, (each.problem for each in self._reflectors)), None)
 
     @property
+    def minor(self) -> int | None:
+        return self._minor
+
+    @property
     def pods(self) -> Iterable[Pod]:
         return self._pods.objects.values()
 

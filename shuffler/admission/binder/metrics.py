@@ -25,6 +25,11 @@ class BinderMetrics:
             buckets=_BUCKETS,
             registry=registry,
         )
+        self.refused_evictions = Counter(
+            "shuffler_refused_evictions_total",
+            "Evictions that were refused because the preemptor seemed to fit without.",
+            registry=registry,
+        )
         self.reservations = gauge("shuffler_reservations", "Admitted binds that the watch has yet to show.")
         self.longest_refusal = gauge(
             "shuffler_longest_refusal_seconds", "For how long one waiting pod has been refused at every try."

@@ -29,6 +29,9 @@ class Waiting:
         pod, _ = self._waits.get(name, (None, 0))
         return pod if pod and pod.uid == uid else None
 
+    def pods(self) -> list[Pod]:
+        return [pod for pod, _ in self._waits.values()]
+
     def update(self, pod: Pod, time: float) -> None:
         _, since = self._waits.get(pod.name, (pod, time))
         self._waits[pod.name] = pod, since

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from shuffler.admission.binder.ledger import Ledger
 from shuffler.admission.node_index import NodeIndex
@@ -83,6 +83,13 @@ class Nodes:
         """Whether so many pods of this size fit. A resource that no node lists is left out."""
         columns = [(self._column(name), amount) for name, amount in requests if name in self._index.resources]
         return has_places(wanted, columns, nodes, alone=alone)
+
+    def with_room(self, requests: Requests, nodes: NodeSet) -> Iterator[Node]:
+        """Those on which one such pod fits."""
+        for name, amount in requests:
+            if name in self._index.resources:
+                nodes &= self._column(name).at_least(amount)
+        return self._index.members(nodes)
 
     def have_victims(self, wanted: int, priority: int, nodes: NodeSet) -> bool:
         """Whether they run so many pods of a lower priority."""

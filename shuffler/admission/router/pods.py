@@ -12,6 +12,7 @@ from shuffler.admission.wire.pods import Spec, Status
 from shuffler.admission.wire.requests import needs
 from shuffler.admission.wire.routing import key_of
 from shuffler.api import keys
+from shuffler.kube import wire
 from shuffler.kube.pods import Metadata, Owner, is_exempt
 
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit, for all keys and values together.
@@ -42,7 +43,7 @@ class _Metadata(Metadata, rename="camel"):
     managed_fields: Raw = Raw(b"null")
 
 
-class PodBody(Struct):
+class PodBody(wire.Partial):
     metadata: _Metadata
     spec: Spec
 

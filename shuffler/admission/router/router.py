@@ -64,6 +64,10 @@ class Router:
         cache.on_pod += self._nodes.update_pod, self._backlog.update_pod
 
     @property
+    def nodes(self) -> Nodes:
+        return self._nodes
+
+    @property
     def problem(self) -> str | None:
         """Why it cannot route yet."""
         if not self._state.synced:

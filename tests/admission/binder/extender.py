@@ -40,3 +40,25 @@ def extender(choose):
             }
         finally:
             server.shutdown()
+
+
+@contextmanager
+def binding_extender(cluster, before=lambda pod: None):
+    """It binds in a scheduler's place, by the older resource. Gives its entry, and each bind's status."""
+    made = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            before(asked["PodName"])
+            binding = {"metadata": {"name": asked["PodName"]}, "target": {"name": asked["Node"]}}
+            response = cluster.request("POST", "/api/v1/namespaces/default/bindings", json=binding)
+            made.append(response.status_code)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"Error": "" if response.ok else response.text}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield {"urlPrefix": f"http://127.0.0.1:{server.server_port}", "bindVerb": "bind"}, made
+        server.shutdown()

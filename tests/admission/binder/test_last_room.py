@@ -1,11 +1,7 @@
 """Real kube-schedulers race for the last room. The extender holds each between its look and its bind."""
 
-import json
-import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -16,6 +12,7 @@ from shuffler.sandbox.kube_scheduler import start_kube_scheduler
 from testbed.races import alone
 from testbed.races.racers import packing, racer, small_node
 from testbed.trace import Trace
+from tests.admission.binder.extender import binding_extender
 from tests.admission.members import configs, start
 from tests.admission.pods import MEMBERS, add_nodes, metric, pod, pods_in
 from tests.support.api import NODES
@@ -62,27 +59,6 @@ def race(cluster, name, rounds, schedulers, owners=("a", "b"), *, guarded=True):
         return all(taken[node] >= least for node in nodes) and [taken[node] for node in nodes]
 
     return eventually(filled)
-
-
-@contextmanager
-def binding_extender(cluster):
-    """It binds in a scheduler's place, by the older resource. Gives its entry, and each bind's status."""
-    made = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            binding = {"metadata": {"name": asked["PodName"]}, "target": {"name": asked["Node"]}}
-            response = cluster.request("POST", "/api/v1/namespaces/default/bindings", json=binding)
-            made.append(response.status_code)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"Error": "" if response.ok else response.text}).encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield {"urlPrefix": f"http://127.0.0.1:{server.server_port}", "bindVerb": "bind"}, made
-        server.shutdown()
 
 
 def test_four_schedulers_fill_every_slot_and_no_more_though_one_binds_through_an_extender(

@@ -18,6 +18,25 @@
   {{- end }}
 {{- end }}
 
+{{- /* See shuffler/admission/evictions.py. Takes the router's `namespace`. */}}
+{{- define "node-shuffler.evictions.webhook" -}}
+{{- $marked := ".status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')" -}}
+- name: evictions.nodeshuffler.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: node-shuffler-router, namespace: {{ quote .namespace }}, path: /evict}
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], scope: Namespaced, operations: [UPDATE]}
+  matchConditions:
+    - name: caller
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')
+    - name: marks-a-victim
+      expression: {{ printf "object%s && !oldObject%s" $marked $marked | quote }}
+{{- end }}
+
 {{- /* CEL: whether the caller is a kube-scheduler of ours whose name matches one of these patterns. */}}
 {{- define "node-shuffler.binder.isAccount" -}}
 request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-({{ join "|" . }})$')
@@ -61,6 +80,9 @@ webhooks:
   {{- include "node-shuffler.binder.webhook" $members | nindent 2 }}
   {{- end }}
   {{- include "node-shuffler.binder.webhook" $others | nindent 2 }}
+  {{- if $router.groups }}
+  {{- include "node-shuffler.evictions.webhook" (dict "namespace" $namespace) | nindent 2 }}
+  {{- end }}
   {{- if and $router.groups (lookup "v1" "Namespace" "" "default") }}
   {{- include "node-shuffler.departure.webhook" (dict "namespace" $namespace) | nindent 2 }}
   {{- end }}
