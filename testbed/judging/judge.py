@@ -60,15 +60,27 @@ def _broken_by(record: Record, life: Life, others: Sequence[Life]) -> Iterator[s
 def needless_preemptions(record: Record) -> list[Breach]:
     """Pods that evicted others although one node had room for them all the time since their creation.
 
-    A pod whose volume may tie it to some nodes is acquitted.
+    A pod whose volume may tie it to some nodes is acquitted. So is one whose victims another pod needed gone.
     """
+    nominees = [life for life in record.lives.values() if life.nominations]
+    rooms = {
+        life: room
+        for life in nominees
+        if {(life.pod.metadata.namespace, claim) for claim in life.pod.claims} <= record.exclusive_claims
+        and (room := _describe_room(record, life, life.nominations[0][0]))
+    }
+    # A nomination need not evict anyone, since the binder may refuse that.
+    needy = [life for life in nominees if life not in rooms]
+    unexplained = [
+        victim
+        for victim in record.evicted
+        if not any(_may_be_victim(victim, life, node) for life in needy for _, node in life.nominations)
+    ]
     return [
         Breach(f"it preempted, and {room}", life.pod.name, node)
-        for life in record.lives.values()
-        if {(life.pod.metadata.namespace, claim) for claim in life.pod.claims} <= record.exclusive_claims
-        for at, node in life.nominations[:1]
-        if any(each.node == node and _may_be_victim(each, life) for each in record.evicted)
-        and (room := _describe_room(record, life, at))
+        for life, room in rooms.items()
+        for _, node in life.nominations[:1]
+        if any(_may_be_victim(each, life, node) for each in unexplained)
     ]
 
 
@@ -100,8 +112,9 @@ def _tried(record: Record, failure: str) -> set[str]:
     return named or set(record.nodes if failure.startswith("running PreBind") else ())
 
 
-def _may_be_victim(evicted: Life, of: Life) -> bool:
-    return evicted.leaving > of.created and evicted.pod.spec.priority < of.pod.spec.priority
+def _may_be_victim(evicted: Life, of: Life, node: str) -> bool:
+    in_time = of.created < evicted.leaving < of.bound + _LAG
+    return evicted.node == node and in_time and evicted.pod.spec.priority < of.pod.spec.priority
 
 
 def _room_throughout(record: Record, life: Life, until: float, taken: Iterable[Placed] = ()) -> str | None:

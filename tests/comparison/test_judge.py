@@ -140,6 +140,19 @@ def test_a_preemption_is_needless_only_if_a_node_had_room_throughout(other_node)
     assert needless == (["urgent"] if other_node == "empty" else [])
 
 
+def test_a_nomination_is_no_preemption_if_another_pod_needed_the_victim_gone():
+    script, whole = Script(nodes=2), template("web", 4)
+    script.place("victim", whole, 0)
+    script.create("spared", whole | {"spec": whole["spec"] | {"priority": 1}})
+    script.nominate("spared", 0)
+    script.bind("spared", 1)
+    script.create("urgent", whole | {"spec": whole["spec"] | {"priority": 1}})
+    script.evict("victim")
+    script.nominate("urgent", 0)
+
+    assert judge.needless_preemptions(script.record) == []
+
+
 @pytest.mark.parametrize(("claim", "needless"), [("data", False), ("", True)])
 def test_a_pod_that_is_refused_had_taken_room_only_if_it_waited_for_a_volume(claim, needless):
     script, whole = Script(nodes=2), template("web", 4)
