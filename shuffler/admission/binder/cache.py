@@ -1,6 +1,7 @@
 """Keeps the ledger: by watches, and by reads where a watch may be behind."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ _MOST_READS = 16  # At once, for reviews.
 _LINGER = 0.05
 _SHORT_WATCH = 2.0  # The server is asked to end it after a second.
 _RETRY = 0.5
+_STALL = 2.0  # Less than a standby waits for the leader, and more than `_settle` sleeps.
 _VERSION_POLL = 300.0
 _LATELY = timedelta(seconds=30)  # It also allows for clocks that differ.
 
@@ -69,6 +71,7 @@ class Cache:
         # The pod watch is current once it has reached this version, which is asked for after each doubt.
         self._target: str | None = None
         self._doubts = 0
+        self._ran_at = -math.inf
         self._lately = ""  # A little before the last list of pods began.
         self._new_term = asyncio.Event()
         self._taken_over = asyncio.Event()  # The ledger has what earlier leaders bound, on every node.
@@ -147,6 +150,7 @@ class Cache:
 
     async def prepare(self, case: Case, deadline: float) -> None:
         """Read what the watches lack of the bind. Usually they have it all, and this does not wait."""
+        self._notice_stall()
         bind, nodes = case.bind, self.ledger.nodes
         case.node = nodes.get(bind.node)
         if case.node and self._has_pod(bind) and self._is_current() and self._taken_over.is_set():
@@ -189,6 +193,12 @@ class Cache:
                 self._target = self._target or target
         if not self._is_current():
             await self._list(node, consistent=True)
+
+    def _notice_stall(self) -> None:
+        """While this process stood still, binds passed without it. It may read a review before the watch."""
+        before, self._ran_at = self._ran_at, now()
+        if self._ran_at > before + _STALL:
+            self.doubt()
 
     def _has_pod(self, bind: Bind) -> bool:
         """Without a UID, ours may be an earlier pod of that name. If it is gated, it is out of date."""
@@ -252,6 +262,7 @@ class Cache:
         """An admitted bind can still fail, and nobody tells us."""
         while True:
             await asyncio.sleep(1)
+            self._notice_stall()
             self.ledger.forget_old(now())
             ended = [each for each in self.ledger.reservations if now() > each.admitted_at + _LONGEST_REQUEST]
             await for_each(ended, self._look_for, at_once=min(len(ended), 4))

@@ -158,6 +158,23 @@ def test_a_leader_whose_term_ends_while_it_reads_gives_no_verdict():
     play(script)
 
 
+@pytest.mark.parametrize("idle_after", [0, 0.5])
+def test_a_leader_that_was_frozen_counts_what_was_bound_without_it(idle_after):
+    async def script(cluster, leader, _):
+        await bind(cluster, leader, cluster.add_pod(Pod("earlier", "b")), "a2")
+        first, second = (cluster.add_pod(Pod(name, name, cpu=3)) for name in "ab")
+        await asyncio.sleep(1)
+        await stall_watch(cluster, leader)
+        leader.freeze()
+        await asyncio.sleep(2.5)  # Then a standby gives up on it, and admits a first member's bind.
+        cluster.land(Request(first, "a1", now()))
+        leader.thaw()
+        await asyncio.sleep(idle_after)
+        assert await bind(cluster, leader, second, "a1") is Result.REQUESTS
+
+    play(script)
+
+
 def test_a_leader_that_cannot_read_in_time_refuses_a_member_and_says_why():
     async def script(cluster, leader, _):
         leader.link.faults = Faults(silent_watch=1, busy=1, busy_statuses=(429,), only="/pods")
