@@ -31,7 +31,7 @@ from testbed.programs import control_plane
 from testbed.router import Router
 from testbed.tasks import background
 
-_FEWEST_NODES = 400
+_FEWEST_NODES = 800  # In a tenth of fewer, the pods that are yet to leave would fill a node.
 _WARM_UP = 400  # Pods, which are not measured.
 _TAKING_OVER = 1.5  # Seconds in which a new leader reads what the last one has bound.
 _POLL = 0.05
