@@ -13,13 +13,13 @@ from benchmarks.replica.nodes import TYPE, ZONE, ZONES
 from shuffler.api import keys
 from shuffler.api.pods import Rule
 
-_UNTIED = [Rule.TURN, Rule.FULL]  # A selector may allow too few nodes for all its workload's pods.
+_SELECTIVE = [Rule.TURN, Rule.FULL]  # A selector may allow too few nodes for all its workload's pods.
 # Of each twenty workloads: how many have this trait, and the rules that may route them.
 _MIX = {
-    "plain": (7, _UNTIED),
-    "high priority": (3, [*_UNTIED, Rule.PREEMPTOR]),
-    "node selector": (3, _UNTIED),
-    "node affinity": (2, _UNTIED),
+    "plain": (7, [Rule.TURN]),
+    "high priority": (3, [Rule.TURN, Rule.PREEMPTOR]),
+    "node selector": (3, _SELECTIVE),
+    "node affinity": (2, _SELECTIVE),
     "route key": (1, [Rule.KEY]),
     "gang": (1, [Rule.KEY]),
     "zone spread": (2, [Rule.TOPOLOGY]),

@@ -68,6 +68,7 @@ class NewPod(Struct, frozen=True, gc=False):
     tolerations: tuple[Toleration, ...] = ()
     alone_on_node: bool = False  # An anti-affinity may keep its like from its node.
     workload: str = ""  # With its namespace. It is the same for every revision of a Deployment.
+    gated: bool = False
 
 
 class Waiter(Struct, frozen=True, cache_hash=True, weakref=True):
@@ -77,6 +78,7 @@ class Waiter(Struct, frozen=True, cache_hash=True, weakref=True):
     key: Key | None
     requests: Requests  # None are counted of a pod that is gated.
     with_devices: bool = False  # The rule for devices chose its scheduler.
+    selectors: int = hash(())  # Only the hash of its node selectors, since they can be large.
     fits_nowhere: bool = False  # It is unschedulable and not preempting, so it is about to take no room.
 
 

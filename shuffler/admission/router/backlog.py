@@ -16,7 +16,7 @@ class Backlog:
         # None holds zeros or empty counters.
         self._with_devices = Counter[str]()  # Pods, by scheduler name.
         self._by_name = Counter[str]()  # Pods that are not gated, by scheduler name.
-        self._by_size: dict[Requests, Counter[str]] = {}  # The same, for each size.
+        self._alike: dict[tuple[Requests, int], Counter[str]] = {}  # The same, by size and node selectors.
         self._by_key: dict[str, Counter[str]] = {}  # Pods, by scheduler name.
         self._by_resource: dict[str, Counter[str]] = {}  # What they request, by scheduler name.
         self._routed = deque[tuple[float, Waiter]]()  # Lately, and when. The oldest first.
@@ -56,9 +56,9 @@ class Backlog:
         self._expire()
         return self._by_name
 
-    def of_size(self, requests: Requests, scheduler_names: Set[str]) -> int:
+    def alike(self, requests: Requests, selectors: int, scheduler_names: Set[str]) -> int:
         self._expire()
-        return _total(self._by_size.get(requests), scheduler_names)
+        return _total(self._alike.get((requests, selectors)), scheduler_names)
 
     def requested(self, resource: str, scheduler_names: Set[str]) -> int:
         """By the pods that may yet find room."""
@@ -81,7 +81,7 @@ class Backlog:
             add_within(self._by_key, waiter.key.text, waiter.scheduler_name, change)
         if waiter.requests:
             add(self._by_name, waiter.scheduler_name, change)
-            add_within(self._by_size, waiter.requests, waiter.scheduler_name, change)
+            add_within(self._alike, (waiter.requests, waiter.selectors), waiter.scheduler_name, change)
         for resource, amount in () if waiter.fits_nowhere else waiter.requests:
             add_within(self._by_resource, resource, waiter.scheduler_name, change * amount)
 

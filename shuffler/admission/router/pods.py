@@ -79,6 +79,7 @@ class PodBody(wire.Partial):
             spec.tolerations[:_MOST_TOLERATIONS],
             bool(spec.apart),
             f"{namespace}/{workload_of(owner.kind, owner.name, metadata.labels or {})}",
+            bool(spec.scheduling_gates),
         )
 
     def patch(self, scheduler_name: str, notes: Mapping[str, str], *, new: bool = False) -> bytes:

@@ -127,8 +127,8 @@ class Router:
         patch = body.patch(member, notes, new=True)
         if not request.dry_run:
             self._metrics.count(name, chosen)
-            counted = () if body.spec.scheduling_gates else main_requests(pod.requests)
-            self._backlog.expect(Waiter(member, pod.key, counted, chosen.rule is Rule.DEVICES))
+            counted = () if pod.gated else main_requests(pod.requests)
+            self._backlog.expect(Waiter(member, pod.key, counted, chosen.rule is Rule.DEVICES, hash(pod.selectors)))
             if chosen.rule is Rule.TURN:
                 self._turns.take(name, pod)
         return patch
@@ -175,17 +175,17 @@ class Router:
             0 if key else self._turns.next(group.name, pod),
             self._backlog.with_devices(),
             namespace.labels if namespace else None,
-            not key and self._must_wait(pod, group),
+            not (key or pod.gated) and self._must_wait(pod, group),
             self._backlog.lengths(),
         )
 
     def _must_wait(self, pod: NewPod, group: Group) -> bool:
-        """Whether the pods of its size that wait already will take all the room that it could use.
+        """Whether the pods like it that wait already will take all the room that it could use.
 
         Only two thirds of them count, since a third of the places may be missed. A pod that may use no node
         races for no slot: it waits for new nodes, which may come all at once.
         """
-        ahead = self._backlog.of_size(main_requests(pod.requests), group.names.keys())
+        ahead = self._backlog.alike(main_requests(pod.requests), hash(pod.selectors), group.names.keys())
         nodes = self._nodes.usable(pod, (each.name for each in group.members))
         return bool(nodes) and not self._nodes.have_places(1 + 2 * ahead // 3, pod.requests, nodes)
 

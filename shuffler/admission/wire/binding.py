@@ -104,7 +104,8 @@ def _to_waiter(body: _Body, requests: Requests) -> Waiter:
         key = default_spread_key(metadata.namespace, metadata.owner_references)
     stuck = status.mark.reason == "Unschedulable" and not status.nominated_node_name
     counted = () if spec.scheduling_gates else main_requests(requests)
-    return one_copy(Waiter(spec.scheduler_name[:LONGEST_NAME], key, counted, rule == Rule.DEVICES, stuck))
+    name, selectors = spec.scheduler_name[:LONGEST_NAME], hash(spec.node_selectors())
+    return one_copy(Waiter(name, key, counted, rule == Rule.DEVICES, selectors, stuck))
 
 
 def _read_terms(metadata: wire.Metadata, spec: Spec) -> Terms | None:

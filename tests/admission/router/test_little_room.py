@@ -111,6 +111,8 @@ def test_neither_a_gated_queue_nor_a_few_large_pods_make_an_empty_cluster_look_f
 
 def test_pods_beyond_the_room_that_is_left_wait_at_one_member(cluster, router):
     add_members(cluster)  # Room for 12.
+    for _ in range(3):
+        cluster.create(pods_in(), pod(cpu=10, nodeSelector={"pool": "empty"}))
     router()
 
     stored = [cluster.create(pods_in(), pod(cpu=10)) for _ in range(24)]
@@ -118,6 +120,7 @@ def test_pods_beyond_the_room_that_is_left_wait_at_one_member(cluster, router):
     assert [*map(rule, stored)] == ["turn"] * 18 + ["full"] * 6
     assert {each["spec"]["schedulerName"] for each in stored[18:]} == {"shards"}
     assert rule_for(cluster, pod(cpu=1)) == "turn"
+    assert rule_for(cluster, pod(cpu=10, schedulingGates=[{"name": "example.com/quota"}])) == "turn"
     assert rule_for(cluster, pod(cpu=10, nodeSelector={"pool": "empty"})) == "turn"
 
     cluster.add_nodes(2, prefix="new", owner="shards-2")
