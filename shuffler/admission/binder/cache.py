@@ -71,7 +71,7 @@ class Cache:
         # The pod watch is current once it has reached this version, which is asked for after each doubt.
         self._target: str | None = None
         self._doubts = 0
-        self._ran_at = -math.inf
+        self._ran_at, self._stalls = -math.inf, 0
         self._lately = ""  # A little before the last list of pods began.
         self._new_term = asyncio.Event()
         self._taken_over = asyncio.Event()  # The ledger has what earlier leaders bound, on every node.
@@ -148,9 +148,16 @@ class Cache:
         """Pods may have been bound without us, and the watch may not have shown them yet."""
         self._target, self._doubts = None, self._doubts + 1
 
+    def notice_stalls(self) -> int:
+        """How often this process has stood still, while binds passed without it."""
+        before, self._ran_at = self._ran_at, now()
+        if self._ran_at > before + _STALL:
+            self._stalls += 1
+            self.doubt()
+        return self._stalls
+
     async def prepare(self, case: Case, deadline: float) -> None:
         """Read what the watches lack of the bind. Usually they have it all, and this does not wait."""
-        self._notice_stall()
         bind, nodes = case.bind, self.ledger.nodes
         case.node = nodes.get(bind.node)
         if case.node and self._has_pod(bind) and self._is_current() and self._taken_over.is_set():
@@ -193,12 +200,6 @@ class Cache:
                 self._target = self._target or target
         if not self._is_current():
             await self._list(node, consistent=True)
-
-    def _notice_stall(self) -> None:
-        """While this process stood still, binds passed without it. It may read a review before the watch."""
-        before, self._ran_at = self._ran_at, now()
-        if self._ran_at > before + _STALL:
-            self.doubt()
 
     def _has_pod(self, bind: Bind) -> bool:
         """Without a UID, ours may be an earlier pod of that name. If it is gated, it is out of date."""
@@ -262,7 +263,7 @@ class Cache:
         """An admitted bind can still fail, and nobody tells us."""
         while True:
             await asyncio.sleep(1)
-            self._notice_stall()
+            self.notice_stalls()
             self.ledger.forget_old(now())
             ended = [each for each in self.ledger.reservations if now() > each.admitted_at + _LONGEST_REQUEST]
             await for_each(ended, self._look_for, at_once=min(len(ended), 4))

@@ -55,7 +55,14 @@ class Judge:
         self._overtaking = 0  # Binds that wait for their siblings.
 
     async def examine(self, case: Case, deadline: float) -> None:
-        """Look for a rival. The last look comes after the last wait."""
+        """Look for a rival. A process that wakes from a stall may go on before it has read the watch."""
+        stalls = self._cache.notice_stalls()
+        await self._examine(case, deadline)
+        if self._cache.notice_stalls() > stalls:
+            await self._examine(case, deadline)
+
+    async def _examine(self, case: Case, deadline: float) -> None:
+        """The last look comes after the last wait."""
         try:
             if self._cache.synced:
                 await self._cache.prepare(case, deadline)
