@@ -54,9 +54,13 @@ def measure(nodes: int, backlog: int, runs: int, progress: Callable[[str], None]
         row("99th percentile of waits", lambda each: each.longest_wait, " s", 1),
         row("CPU time", lambda each: each.cpu, " s", 1),
     ]
-    _, group = done.values()
+    one, group = done.values()
+    pairs = [(ours.figures, theirs.figures) for ours, theirs in zip(group, one, strict=True)]
+    rate, use = median(100 * a.rate / b.rate for a, b in pairs), median(100 * a.use / b.use for a, b in pairs)
     refused, worst = median(run.figures.refusals for run in group), max(run.overcommitted for run in group)
     judged = [
+        verdict("Binds a second, against one scheduler", f"{rate:.1f}%", "at least 99%", rate >= 99),
+        verdict("Slots in use, against one scheduler", f"{use:.1f}%", "at least 99%", use >= 99),
         verdict("Refusals for each bind", f"{refused:.2f}", "at most 1", refused <= 1),
         verdict("Nodes overcommitted, in the worst run", str(worst), "0", not worst),
     ]
