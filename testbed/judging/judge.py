@@ -74,7 +74,11 @@ def needless_preemptions(record: Record) -> list[Breach]:
     unexplained = [
         victim
         for victim in record.evicted
-        if not any(_may_be_victim(victim, life, node) for life in needy for _, node in life.nominations)
+        if not any(
+            _may_be_victim(victim, life, node) and abs(victim.leaving - at) < _LAG
+            for life in needy
+            for at, node in life.nominations
+        )
     ]
     return [
         Breach(f"it preempted, and {room}", life.pod.name, node)
