@@ -86,7 +86,11 @@ def binder_configuration(
         f"{waits_for_binder(groups)} || '{keys.NEEDS_BINDER}' in object.metadata.?annotations.orValue({{}})"
     )
     members = [webhook("members", "Fail", waits)] if groups else []
-    evictions = [eviction_webhook(for_evictions)] if for_evictions else []
+    callers = (
+        ("members", "Fail", waits_for_binder(groups)),
+        ("others", "Ignore", f"!({waits_for_binder(groups)})"),
+    )
+    evictions = [eviction_webhook(for_evictions, *each) for each in callers] if for_evictions else []
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",

@@ -10,6 +10,7 @@ The ledger does not know every reason why a pod may not fit. So each preemptor i
 import asyncio
 import math
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from shuffler.admission.binder.attempt import Attempt
@@ -38,6 +39,8 @@ _FOR_BINDS = 1.5  # A bind may wait a second for its volume, or for a sibling.
 _FOR_A_TRY = 0.5  # In which a scheduler sends the evictions of one preemption.
 _POLL = 0.05
 _MOST_WAITING = 32  # Each eviction takes a seat at the API server while it waits.
+_MOST_CANDIDATES = 256  # For the preemptor. A scheduler tries the oldest pods of a priority first.
+_LEFT_ALONE_FOR = 60.0  # A scheduler that named no preemptor may be one that stands still while we wait.
 _ANYWHERE = NewPod("", tolerations=(Toleration(operator="Exists"),))
 
 
@@ -72,6 +75,7 @@ class EvictionCheck:
         self._doubted_until = bounded.Cache[str, float](2**20)  # By the preemptor's UID.
         self._asked_at = bounded.Cache[str, float](2**20)  # By the victim's.
         self._spared_at = bounded.Cache[str, float](2**20)  # Likewise.
+        self._silent_at = bounded.Cache[str, float](2**20)  # By scheduler name.
         self._upheld: list[_Doubt] = []  # Lately.
         self._waiting = 0
 
@@ -103,15 +107,16 @@ class EvictionCheck:
 
     async def _examine(self, eviction: Eviction) -> _Doubt | None:
         began, owners = now(), self._members_beside(eviction.scheduler)
-        waiting = self._ledger.waiting.pods() if owners and self._waiting < _MOST_WAITING else []
-        if len(waiting) < 2:  # The bind of no other pod can be failing.
+        silent = began < self._silent_at.get(eviction.scheduler, -math.inf) + _LEFT_ALONE_FOR
+        alone = len(self._ledger.waiting) < 2  # The bind of no other pod can be failing.
+        if not owners or silent or alone or self._waiting >= _MOST_WAITING:
             return None
-        candidates = [*filter(eviction.may_be_for, waiting)]
+        candidates = [*islice(filter(eviction.may_be_for, self._ledger.waiting.pods()), _MOST_CANDIDATES)]
         if not (suspects := self._suspects(eviction, candidates, owners)):
             return None
         self._waiting += 1
         try:
-            with suppress(TimeoutError, KubeError, Unreadable):
+            with suppress(KubeError, Unreadable):
                 async with asyncio.timeout(_TO_IDENTIFY):
                     if not (pod := await self._nominee(eviction, candidates, suspects)):
                         return None
@@ -119,6 +124,8 @@ class EvictionCheck:
                 if read and await self._keeps_room(pod, read.as_new, owners, eviction.victim):
                     self._upheld.append(doubt := _Doubt(pod, eviction.scheduler, began, now()))
                     return doubt
+        except TimeoutError:
+            self._silent_at.put(eviction.scheduler, now(), len(eviction.scheduler))
         finally:
             self._waiting -= 1
         return None
@@ -130,7 +137,7 @@ class EvictionCheck:
         return members if len(members) > 1 or group == DEFAULT_SCHEDULER else []
 
     def _suspects(self, eviction: Eviction, candidates: list[Pod], owners: list[str]) -> set[str]:
-        """The UIDs of those that may have room, and may still be doubted. A full cluster has none."""
+        """The UIDs of those that may have room, and may still be doubted."""
         suspects, room = set[str](), dict[tuple[Needs | None, str], bool]()
         for pod in candidates:
             until = self._doubted_until.get(pod.uid, math.inf)

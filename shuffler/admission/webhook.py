@@ -76,7 +76,11 @@ class Webhook:
 
     async def _evict(self, body: bytes) -> bytes:
         review = read_review(body)
-        objection = await self._evictions.objection(review)
+        try:
+            objection = await self._evictions.objection(review)
+        except Unreadable as error:  # An error would keep most members from ever evicting this pod.
+            log.recurring("Admitting an eviction that cannot be read", problem=f"{error!s:.500}")
+            objection = None
         return refuse(review, objection) if objection else allow(review)
 
     async def _depart(self, body: bytes) -> bytes:

@@ -26,22 +26,25 @@ def refusals(binds: Counter[str]) -> int:
     return binds.total() - sum(binds[result] for result in ("admitted", "unreadable", "unguarded"))
 
 
-def eviction_webhook(client_config: Mapping[str, object]) -> dict[str, object]:
+def eviction_webhook(
+    client_config: Mapping[str, object], prefix: str, failure_policy: str, caller: str
+) -> dict[str, object]:
     """For the binder's configuration, as the chart has it."""
     marked = (
         ".status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && "
         "each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')"
     )
     conditions = {
-        "caller": "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')",
+        "caller": caller,
+        "is-a-kube-scheduler": "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')",
         "marks-a-victim": f"object{marked} && !oldObject{marked}",
     }
     statuses = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/status"]}
     return {
-        "name": "evictions.nodeshuffler.io",
+        "name": f"{prefix}.evictions.nodeshuffler.io",
         "admissionReviewVersions": ["v1"],
         "clientConfig": client_config,
-        "failurePolicy": "Ignore",
+        "failurePolicy": failure_policy,
         "sideEffects": "NoneOnDryRun",
         "timeoutSeconds": 5,
         "rules": [{**statuses, "scope": "Namespaced", "operations": ["UPDATE"]}],
@@ -110,7 +113,8 @@ class RouterProcess:
             "sideEffects": "NoneOnDryRun",
             "rules": [rule],
         }
-        evictions = [eviction_webhook({"url": f"https://127.0.0.1:{self.port}/evict"})] * (path == "bind")
+        evict = {"url": f"https://127.0.0.1:{self.port}/evict"}
+        evictions = [eviction_webhook(evict, "members", "Fail", "true")] * (path == "bind")
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{kind}WebhookConfiguration"}
         self._plane.apply(
             to_yaml({**head, "metadata": {"name": name}, "webhooks": [webhook | more, *evictions]})

@@ -96,4 +96,4 @@ def test_a_pod_that_a_rule_keeps_from_the_free_room_still_preempts(cluster, grou
 
     assert eventually(lambda: nodes_of_pods(cluster)["urgent"], timeout=30) == "full"
     assert (victims_left(cluster), metric(running, REFUSED)) == (0, 2 if checked and doubted else 0)
-    assert post(running, review({"metadata": 7}), path="/evict")[0] == 400
+    assert post(running, review({"metadata": 7}), path="/evict")[0] == 200

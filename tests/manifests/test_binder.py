@@ -62,6 +62,13 @@ def test_of_each_group_one_scheduler_binds_without_the_binder_and_the_others_wai
         answer = bind(cluster, "p", "n", user, "?dryRun=All", annotations).json()["message"]
         return "".join(re.findall(r'failed calling webhook "(\w+)', answer))
 
+    def may_evict(user):
+        mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+        headers = {"Impersonate-User": user, "Impersonate-Group": "system:masters"}
+        body = victim | {"status": victim["status"] | {"conditions": [mark]}}
+        return cluster.request("PUT", f"{PODS}/victim/status?dryRun=All", json=body, headers=headers).ok
+
+    victim = cluster.create(PODS, pod_body("victim", "a", 1))
     groups = {"a": {"members": 2}, "a-8": {"members": 2}, "b": {"members": 2, "group": "default-scheduler"}}
     charted = chart_with(groups=groups, router={"groups": ["c.d"], "firstMembers": {"e": "renamed"}})
     generated = [
@@ -78,12 +85,13 @@ def test_of_each_group_one_scheduler_binds_without_the_binder_and_the_others_wai
     data = {"groups": '["a", "a-8", "c.d"]', "firstMembers": '{"b": "default-scheduler", "e": "renamed"}'}
     patch = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"{ROUTER}-groups"}, "data": data}
     for objects in (charted, with_router(tmp_path, patches=[{"patch": json.dumps(patch)}])):
-        members, others, _ = objects[BINDER]["webhooks"]
+        members, others, *_ = objects[BINDER]["webhooks"]
         assert (members["failurePolicy"], others["failurePolicy"]) == ("Fail", "Ignore")
         others["failurePolicy"] = "Fail"
         cluster.create(BINDING.rpartition("/")[0], objects[BINDER])
         eventually_equal(lambda: {name: webhook_for(user) for name, user in users.items()}, expected)
         assert webhook_for("a-python-member", {keys.NEEDS_BINDER: "true"}) == "members"
+        assert {name for name, user in users.items() if not may_evict(user)} == waiting
         cluster.delete(BINDING)
         eventually_equal(lambda: webhook_for(users["b"]), "")
 

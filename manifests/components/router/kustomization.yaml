@@ -32,7 +32,7 @@ patches:
       - op: replace
         path: /webhooks/1/matchConditions/5/expression
         value: '!(request.namespace in ["kube-system","$(ROUTER_NAMESPACE)"])'
-  # The same callers as in the chart, which can write their names into one pattern. The second is the first, negated.
+  # The same callers as in the chart, which can write their names into one pattern. Each second is the first, negated.
   - target: {kind: ValidatingWebhookConfiguration, name: node-shuffler-binder}
     patch: |
       - op: replace
@@ -53,3 +53,19 @@ patches:
           !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
           name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)) ||
           'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({}))
+      - op: replace
+        path: /webhooks/2/matchConditions/0/expression
+        value: >-
+          (request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-') &&
+          [request.userInfo.username.split(':')[3].substring(size('kube-scheduler-'))].all(name,
+          name in $(ROUTER_FIRST_MEMBERS) ? $(ROUTER_FIRST_MEMBERS)[name] == 'default-scheduler' :
+          !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
+          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)))
+      - op: replace
+        path: /webhooks/3/matchConditions/0/expression
+        value: >-
+          !(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-') &&
+          [request.userInfo.username.split(':')[3].substring(size('kube-scheduler-'))].all(name,
+          name in $(ROUTER_FIRST_MEMBERS) ? $(ROUTER_FIRST_MEMBERS)[name] == 'default-scheduler' :
+          !(name in $(ROUTER_GROUPS)) && name.matches('-([2-9]|[1-9][0-9]+)$') &&
+          name.substring(0, name.lastIndexOf('-')) in $(ROUTER_GROUPS) + $(ROUTER_FIRST_MEMBERS).map(first, first)))

@@ -357,7 +357,24 @@ webhooks:
     matchConditions:
       - name: caller
         expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$') || 'nodeshuffler.io/needs-binder' in object.metadata.?annotations.orValue({}))"
-  - name: evictions.nodeshuffler.io
+  # A member that cannot bind must not evict either. Others would take the room, and it would evict again.
+  - name: members.evictions.nodeshuffler.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: node-shuffler-router, namespace: "node-shuffler", path: /evict}
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], scope: Namespaced, operations: [UPDATE]}
+    matchConditions:
+      - name: caller
+        expression: "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$')"
+      - name: is-a-kube-scheduler
+        expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')
+      - name: marks-a-victim
+        expression: "object.status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler') && !oldObject.status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')"
+  - name: others.evictions.nodeshuffler.io
     admissionReviewVersions: [v1]
     clientConfig:
       service: {name: node-shuffler-router, namespace: "node-shuffler", path: /evict}
@@ -368,6 +385,8 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], scope: Namespaced, operations: [UPDATE]}
     matchConditions:
       - name: caller
+        expression: "!(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-(shards-([2-9]|[1-9][0-9]+))$'))"
+      - name: is-a-kube-scheduler
         expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')
       - name: marks-a-victim
         expression: "object.status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler') && !oldObject.status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')"

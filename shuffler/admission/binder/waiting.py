@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from shuffler.admission.binder.verdict import Result
@@ -29,8 +30,12 @@ class Waiting:
         pod, _ = self._waits.get(name, (None, 0))
         return pod if pod and pod.uid == uid else None
 
-    def pods(self) -> list[Pod]:
-        return [pod for pod, _ in self._waits.values()]
+    def __len__(self) -> int:
+        return len(self._waits)
+
+    def pods(self) -> Iterator[Pod]:
+        """The oldest first."""
+        return (pod for pod, _ in self._waits.values())
 
     def update(self, pod: Pod, time: float) -> None:
         _, since = self._waits.get(pod.name, (pod, time))

@@ -128,7 +128,9 @@ class Router:
         if not request.dry_run:
             self._metrics.count(name, chosen)
             counted = () if pod.gated else main_requests(pod.requests)
-            self._backlog.expect(Waiter(member, pod.key, counted, chosen.rule is Rule.DEVICES, hash(pod.selectors)))
+            self._backlog.expect(
+                Waiter(member, pod.key, counted, chosen.rule is Rule.DEVICES, hash(pod.selectors))
+            )
             if chosen.rule is Rule.TURN:
                 self._turns.take(name, pod)
         return patch

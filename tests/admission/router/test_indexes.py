@@ -34,12 +34,19 @@ def test_a_routed_pod_counts_once_and_one_that_never_appears_is_forgotten(clock)
     for clock[0], count in ((6, 2), (11, 2), (17, 1)):
         assert waiting.with_key(KEY) == {"shards": count}
         assert waiting.requested("cpu", {"shards"}) == 100 * count
-        assert waiting.alike(WAITER.requests, WAITER.selectors, {"shards"}) == waiting.lengths()["shards"] == count
+        assert (
+            waiting.alike(WAITER.requests, WAITER.selectors, {"shards"})
+            == waiting.lengths()["shards"]
+            == count
+        )
     assert waiting.requested("cpu", {"another"}) == 0
 
     stuck = replace(seen, waiter=replace(WAITER, fits_nowhere=True))
     waiting.update_pod(seen, stuck)
-    assert (waiting.requested("cpu", {"shards"}), waiting.alike(WAITER.requests, WAITER.selectors, {"shards"})) == (0, 1)
+    assert (
+        waiting.requested("cpu", {"shards"}),
+        waiting.alike(WAITER.requests, WAITER.selectors, {"shards"}),
+    ) == (0, 1)
 
     waiting.update_pod(stuck, Pod("ml/one", node="node"))
     assert not any(vars(waiting).values())

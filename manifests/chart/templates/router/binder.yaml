@@ -18,20 +18,22 @@
   {{- end }}
 {{- end }}
 
-{{- /* See shuffler/admission/evictions.py. Takes the router's `namespace`. */}}
+{{- /* See shuffler/admission/evictions.py. Takes the same. */}}
 {{- define "node-shuffler.evictions.webhook" -}}
 {{- $marked := ".status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')" -}}
-- name: evictions.nodeshuffler.io
+- name: {{ .prefix }}.evictions.nodeshuffler.io
   admissionReviewVersions: [v1]
   clientConfig:
     service: {name: node-shuffler-router, namespace: {{ quote .namespace }}, path: /evict}
-  failurePolicy: Ignore
+  failurePolicy: {{ .failurePolicy }}
   sideEffects: NoneOnDryRun
   timeoutSeconds: 5
   rules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], scope: Namespaced, operations: [UPDATE]}
   matchConditions:
     - name: caller
+      expression: {{ quote .caller }}
+    - name: is-a-kube-scheduler
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')
     - name: marks-a-victim
       expression: {{ printf "object%s && !oldObject%s" $marked $marked | quote }}
@@ -80,8 +82,12 @@ webhooks:
   {{- include "node-shuffler.binder.webhook" $members | nindent 2 }}
   {{- end }}
   {{- include "node-shuffler.binder.webhook" $others | nindent 2 }}
-  {{- if $router.groups }}
-  {{- include "node-shuffler.evictions.webhook" (dict "namespace" $namespace) | nindent 2 }}
+  {{- with $router.firstMembers }}
+  {{- $waits := include "node-shuffler.binder.waits" . }}
+  # A member that cannot bind must not evict either. Others would take the room, and it would evict again.
+  {{- $members := dict "prefix" "members" "failurePolicy" "Fail" "namespace" $namespace "caller" $waits }}
+  {{- include "node-shuffler.evictions.webhook" $members | nindent 2 }}
+  {{- include "node-shuffler.evictions.webhook" (set $others "caller" (printf "!(%s)" $waits)) | nindent 2 }}
   {{- end }}
   {{- if and $router.groups (lookup "v1" "Namespace" "" "default") }}
   {{- include "node-shuffler.departure.webhook" (dict "namespace" $namespace) | nindent 2 }}
