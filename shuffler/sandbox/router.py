@@ -34,9 +34,10 @@ def eviction_webhook(
         ".status.?conditions.orValue([]).exists(each, each.type == 'DisruptionTarget' && "
         "each.status == 'True' && each.?reason.orValue('') == 'PreemptionByScheduler')"
     )
+    account = "^system:serviceaccount:[^:]+:kube-scheduler-"
     conditions = {
         "caller": caller,
-        "is-a-kube-scheduler": "request.userInfo.username.matches('^system:serviceaccount:[^:]+:kube-scheduler-')",
+        "is-a-kube-scheduler": f"request.userInfo.username.matches('{account}')",
         "marks-a-victim": f"object{marked} && !oldObject{marked}",
     }
     statuses = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/status"]}
