@@ -61,8 +61,8 @@ class Turn:
     async def create(self, body: Body) -> None:
         """A pod or a workload that names no scheduler gets the arm's."""
         kind, spec = body["kind"], body.get("spec", {})
-        if kind == "Pod":
-            body = {**body, "spec": {"schedulerName": next(self.scheduler_names), **spec}}
+        if kind == "Pod" and "schedulerName" not in spec:
+            body = {**body, "spec": {**spec, "schedulerName": next(self.scheduler_names)}}
         elif template := spec.get("template"):
             template = {**template, "spec": {"schedulerName": self.arm.name, **template["spec"]}}
             body = {**body, "spec": {**spec, "template": template}}

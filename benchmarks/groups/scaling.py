@@ -85,14 +85,9 @@ def _speed(done: _Runs, size: int, least: float) -> list[str]:
 
 def _watching(done: _Runs) -> list[list[str]]:
     """Every member reads every pod. So however many there are, none is faster than it can read them."""
-    cpu = {size: [each.figures.cpu["schedulers"] for each in runs] for size, runs in done.items()}
-    *_, fewer, more = cpu
-    each_more = [(b - a) / (more - fewer) for a, b in zip(cpu[fewer], cpu[more], strict=True)]
-    most = median(cpu[1]) / median(each_more)
-    return [
-        verdict("CPU that each further member spends on every pod", spread(each_more, " ms", 2)),
-        verdict("The speed that no number of members would pass", f"{most:.0f} times"),
-    ]
+    pairs = zip(done[1], done[max(done)], strict=True)
+    most = [one.figures.cpu["schedulers"] / group.figures.cpu["bystander"] for one, group in pairs]
+    return [verdict("The speed that no number of members would pass", spread(most, " times"))]
 
 
 def _rows(series: Series, done: _Runs) -> Iterator[list[str]]:

@@ -12,8 +12,8 @@ from typing import Self
 from benchmarks.groups import turns
 from benchmarks.groups.turns import Pids, Run
 from benchmarks.measuring.cpu_cap import capped
-from benchmarks.measuring.usage import cpu_seconds, machine_cpu_seconds
-from comparison.arms import Base
+from benchmarks.measuring.usage import cpu_seconds, machine_cpu_seconds, until_idle
+from comparison import arms
 from comparison.turn import Turn
 from shuffler.errors import ShufflerError
 from shuffler.sandbox.kube_scheduler import pod_body
@@ -48,7 +48,7 @@ class Load:
         return cls(nodes, round(0.9 * _PODS_THAT_FIT * nodes))
 
 
-def run(schedulers: int, load: Load, base: Base, others: Pids, *, racing: bool = False) -> Run[Figures]:
+def run(schedulers: int, load: Load, base: arms.Base, others: Pids, *, racing: bool = False) -> Run[Figures]:
     bodies = [node_body(f"node-{number:06}") for number in range(load.nodes)]
     return turns.run(schedulers, bodies, base, partial(_measure, load, others), racing=racing)
 
@@ -59,12 +59,17 @@ async def _measure(load: Load, others: Pids, turn: Turn, pids: Pids) -> Figures:
     def spent() -> dict[str, float]:
         return {part: sum(map(cpu_seconds, processes)) for part, processes in pids.items()}
 
-    with capped(pids["schedulers"], load.cores) if load.cores else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if load.cores:  # One more scheduler gets no pods, and so shows what it costs to watch the others'.
+            bystander = stack.enter_context(arms.one(turn.arm.plane, name="bystander"))
+            pids["bystander"] = bystander.pids["schedulers"]
+            await until_idle(*pids["bystander"])
+            stack.enter_context(capped(pids["schedulers"] + pids["bystander"], load.cores))
         before, busy, started = spent(), machine_cpu_seconds(), time.monotonic()
         await _stream(turn, count)
         seconds, busy = time.monotonic() - started, machine_cpu_seconds() - busy
-    await asyncio.sleep(_AFTERMATH)
-    cpu = {part: after - before[part] for part, after in spent().items()} | {"machine": busy}
+        await asyncio.sleep(_AFTERMATH)
+        cpu = {part: after - before[part] for part, after in spent().items()} | {"machine": busy}
     return Figures(count / seconds, busy / seconds, {part: 1000 * used / count for part, used in cpu.items()})
 
 
