@@ -12,6 +12,9 @@ from shuffler.advice.mix import GROUP, Mix
 from shuffler.api.pods import DEFAULT_SCHEDULER
 
 _USABLE = 0.9  # Of a scheduler's speed. A cycle has parts that are not timed, and a group refuses some binds.
+# As shares of a plain scheduler's own work for a pod, from the benchmark short-of-cpu.
+_AFFINITY = 0.35  # A member also filters and scores the nodes by our labels.
+_WATCHING = 0.07  # And it reads each pod that another member binds.
 _SPARE_QPS = 1.2
 _DEFAULT_QPS = 50
 _FEWEST_SCORED = 100  # Nodes. kube-scheduler looks for so many, whatever its percentage.
@@ -133,17 +136,25 @@ def _enough_nodes(measured: Measurement, rate: float) -> int | None:
     return math.floor(100 * nodes / measured.nodes) or None
 
 
+def _burden(measured: Measurement, share: float) -> float:
+    """What a member with this share of the pods has to do, if one scheduler with all of them has 1."""
+    own_work = 1 - measured.in_extenders / measured.cycle
+    return share + own_work * (share * _AFFINITY + (1 - share) * _WATCHING)
+
+
 def _make_group(advice: Advice, measured: Measurement, mix: Mix, rate: float, *, takes_over: bool) -> None:
     speeds = {}
     for members in range(2, MOST_MEMBERS + 1):
-        speeds[members] = _USABLE * measured.speed / mix.busiest(members)
+        speeds[members] = _USABLE * measured.speed / _burden(measured, mix.busiest(members))
         if speeds[members] >= rate:
             break
     else:
         advice.members, most = None, max(speeds.values())
         cause = f"it has at most {MOST_MEMBERS} members"
-        if (share := _USABLE * measured.speed / most) > 1.5 / MOST_MEMBERS:
+        if (share := mix.busiest(max(speeds, key=speeds.__getitem__))) > 1.5 / MOST_MEMBERS:
             cause = f"pods that must stay together give one member {share:.0%} of all"
+        elif measured.cycle_limit is Limit.CPU:
+            cause = "each member spends CPU on the pods of all others"
         advice.steps.append(
             f"No group reaches {rate:g} pods a second, since {cause}. The most is about {figure(most)}. "
             "Ask for less, or make each pod take less time."
@@ -170,7 +181,7 @@ def _make_group(advice: Advice, measured: Measurement, mix: Mix, rate: float, *,
             "parallelism first."
         )
         for fewer in range(2, members):
-            if percentage := _enough_nodes(measured, rate * mix.busiest(fewer)):
+            if percentage := _enough_nodes(measured, rate * _burden(measured, mix.busiest(fewer))):
                 advice.steps.append(
                     f"If they may choose among fewer nodes, {fewer} members should do, with "
                     f"percentageOfNodesToScore at {percentage} in groups.{GROUP}.config."

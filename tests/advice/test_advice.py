@@ -21,7 +21,7 @@ def advised(measured, rate, pods=()):
     return advise(measured, Mix(pods), rate, ["batch"])
 
 
-@pytest.mark.parametrize(("rate", "members"), [(None, None), (10, 1), (20, 2), (70, 4), (1150, 64)])
+@pytest.mark.parametrize(("rate", "members"), [(None, None), (10, 1), (20, 2), (70, 4), (1050, 64)])
 def test_the_group_grows_with_the_rate(rate, members):
     advice = advised(EXTENDER, rate)
     assert (advice.limit, advice.members, bool(advice.values)) == (
@@ -34,7 +34,15 @@ def test_the_group_grows_with_the_rate(rate, members):
 def test_a_rate_beyond_the_largest_group_gets_none():
     advice = advised(EXTENDER, 1300)
     assert (advice.members, advice.values) == (None, None)
-    assert "at most 64 members. The most is about 1,152" in advice.steps[0]
+    assert "at most 64 members. The most is about 1,052" in advice.steps[0]
+    assert "CPU on the pods of all others. The most is about 1,000" in advised(CPU, 2000).steps[0]
+
+
+@pytest.mark.parametrize(("members", "times"), [(4, 2.42), (8, 4.95)])
+def test_members_that_are_short_of_cpu_are_not_said_to_reach_more_than_real_ones(members, times):
+    """As the benchmark short-of-cpu measured."""
+    assert advised(replace(CPU, by_node=0), 1.01 * times * CPU.speed).members > members
+    assert advised(replace(CPU, by_node=0), 0.75 * times * CPU.speed).members <= members
 
 
 def test_a_scheduler_that_kept_up_has_a_limit_only_at_a_rate_beyond_it():
@@ -49,11 +57,11 @@ def test_one_throttled_burst_shows_among_weeks_of_calm():
 
 def test_fewer_nodes_are_proposed_only_down_to_what_kube_scheduler_allows():
     assert (advised(CPU, 150).members, advised(CPU, 150).settings) == (1, {"percentageOfNodesToScore": 3})
-    assert (advised(CPU, 300).members, advised(CPU, 300).settings) == (4, {})
+    assert (advised(CPU, 300).members, advised(CPU, 300).settings) == (6, {})
 
 
 def test_a_smaller_group_that_scores_fewer_nodes_is_offered_too():
-    assert "2 members should do, with percentageOfNodesToScore at 3 " in " ".join(advised(CPU, 300).steps)
+    assert "3 members should do, with percentageOfNodesToScore at 3 " in " ".join(advised(CPU, 300).steps)
     assert "fewer nodes" not in " ".join(advised(EXTENDER, 100).steps)
 
 
@@ -61,7 +69,7 @@ def test_fewer_nodes_are_not_said_to_reach_what_a_real_scheduler_missed():
     """As measured. With 7%, which is about the fewest nodes that it would score, it reached 556 a second."""
     real = replace(CPU, cycle=0.00433, by_node=0.00384, nodes=1500, nodes_scored=570)
     assert advised(real, 450).settings == {"percentageOfNodesToScore": 8}
-    assert (advised(real, 700).members, advised(real, 700).settings) == (4, {})
+    assert (advised(real, 700).members, advised(real, 700).settings) == (6, {})
 
 
 def test_a_throttled_scheduler_gets_a_qps_above_its_speed_and_so_above_its_present_one():
@@ -71,7 +79,7 @@ def test_a_throttled_scheduler_gets_a_qps_above_its_speed_and_so_above_its_prese
 
 def test_members_get_the_qps_that_their_speed_needs():
     assert advised(replace(CPU, cycle=0.001, by_node=0), 1500).values == {
-        "groups": {"shards": {"members": 2, "qps": 1200}}
+        "groups": {"shards": {"members": 3, "qps": 1200}}
     }
 
 
