@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.groups import turns
 from benchmarks.groups.turns import Pids
-from benchmarks.measuring.report import percentile, spread, verdict, verdicts
+from benchmarks.measuring.report import spread, verdict, verdicts
 from benchmarks.measuring.usage import cpu_seconds
 from comparison.turn import Turn
 from shuffler.sandbox.kube_scheduler import pod_body
@@ -30,7 +30,6 @@ class _Figures:
     rate: float  # Binds a second.
     use: float  # Of the slots, in percent, averaged over the time.
     refusals: float  # For each bind.
-    longest_wait: float  # The 99th percentile.
     cpu: float  # Of all processes but the benchmark's own, in seconds.
 
 
@@ -51,7 +50,6 @@ def measure(nodes: int, backlog: int, runs: int, progress: Callable[[str], None]
         row("Binds a second", lambda each: each.rate),
         row("Slots in use", lambda each: each.use, "%"),
         row("Refusals for each bind", lambda each: each.refusals),
-        row("99th percentile of waits", lambda each: each.longest_wait, " s", 1),
         row("CPU time", lambda each: each.cpu, " s", 1),
     ]
     one, group = done.values()
@@ -102,6 +100,5 @@ async def _play(slots: int, backlog: int, turn: Turn, pids: Pids) -> _Figures:
         len(bound) / (ended - began),
         100 * used / (slots * (ended - began)),
         refusals(turn.binds() - binds) / len(bound),
-        percentile([life.wait for life in bound], 99),
         cpu,
     )
